@@ -1,0 +1,50 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"fixpoint/internal/proxmox/sim"
+)
+
+func simProxmoxCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "proxmox",
+		Short: "Run a simulated Proxmox VE cluster",
+		Long:  "Run a simulated Proxmox VE cluster over HTTPS on loopback. Its state is in memory and ends with it.",
+	}
+	nodes := command.Flags().String("nodes", "px01,px02", "node `names`, separated by commas")
+	version := command.Flags().Int("version", 9, "major `release` to behave as: 8 or 9")
+	return simulatorCommand(command, "127.0.0.1:8006", func(flags simFlags) (runningSim, error) {
+		names := strings.Fields(strings.NewReplacer(",", " ", ";", " ").Replace(*nodes))
+		if len(names) == 0 {
+			return runningSim{}, fmt.Errorf("--nodes needs at least one name, not %q", *nodes)
+		}
+		server, err := sim.Start(sim.Options{
+			Listen: flags.listen, Nodes: names, Version: *version, Latency: flags.latency,
+			TaskTime: 50 * time.Millisecond, StatusLag: time.Second, AuthFailureDelay: time.Second, LockTimeout: 10 * time.Second,
+		})
+		if err != nil {
+			return runningSim{}, err
+		}
+		login := server.Login()
+		return runningSim{
+			title: "Simulated Proxmox VE with the nodes " + strings.Join(names, ", "),
+			login: login,
+			close: server.Close,
+			variables: []variable{
+				{"PROXMOX_VE_ENDPOINT", login.Endpoint},
+				{"PROXMOX_VE_USERNAME", login.Username},
+				{"PROXMOX_VE_PASSWORD", login.Password},
+				{"PROXMOX_VE_INSECURE", "true"},
+				{"PM_API_URL", login.Endpoint + "api2/json"},
+				{"PM_USER", login.Username},
+				{"PM_PASS", login.Password},
+				{"PM_TLS_INSECURE", "true"},
+			},
+		}, nil
+	})
+}

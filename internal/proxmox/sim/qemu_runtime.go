@@ -1,0 +1,125 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// staticMemory is the part of a VM's memory, in MiB, that cannot be hot-plugged.
+const staticMemory = 1024
+
+func vmMemory(values props) int { return memoryParts.parse(values["memory"]).intOr("current", 512) }
+
+func vmCores(values props) int { return values.intOr("sockets", 1) * values.intOr("cores", 1) }
+
+func agentEnabled(values props) bool { return agentParts.parse(values["agent"]).on("enabled") }
+
+// prepareVM does what comes before QEMU runs, and refuses a config that it could not run with.
+func (s *Server) prepareVM(g *guest) {
+	s.applyVMPending(g)
+	if cloudinitDrive(g.conf.values, "") != "" {
+		s.edit(g, func(conf *config) { s.writeCloudinitDrive(g, conf) })
+	}
+	values := g.conf.values
+	for _, key := range values.slots(driveFamilies) {
+		if file := parseDrive(key, values[key])["file"]; isVolumeID(file) {
+			s.volume(g.node, file)
+		}
+	}
+	if vmCores(values) > hostCores {
+		die("MAX %d vcpus allowed per VM on this node", hostCores)
+	}
+	if values.int("vcpus") > vmCores(values) {
+		die("start failed: QEMU exited with code 1")
+	}
+	checkMemoryLayout(values)
+	for _, key := range values.slots("hostpci") {
+		if pciParts.parse(values[key]).on("pcie") && !strings.Contains(values["machine"], "q35") {
+			die("q35 machine model is not enabled")
+		}
+	}
+	for _, key := range values.slots("net") {
+		if nic := vmNICParts.parse(values[key]); nic.has("bridge") {
+			s.checkBridge(g.node, nic["bridge"])
+		}
+	}
+}
+
+func checkMemoryLayout(values props) {
+	nodes, total := values.slots("numa"), 0.0
+	switch pluggable := slices.Contains(hotplugFeatures(values), "memory"); {
+	case pluggable && !values.on("numa"):
+		die("NUMA needs to be enabled for memory hotplug")
+	case pluggable && len(nodes) > 0:
+		die("cannot enable memory hotplugging with custom NUMA topology")
+	case pluggable && vmMemory(values) < staticMemory:
+		die("minimum memory must be %dMB", staticMemory)
+	case values.has("hugepages") && !values.on("numa"):
+		die("numa needs to be enabled to use hugepages")
+	case !values.on("numa"):
+		return
+	}
+	for _, key := range nodes {
+		node := numaParts.parse(values[key])
+		if !node.on("memory") {
+			die("missing NUMA node%d memory value", keyIndex(key))
+		}
+		if node.has("hostnodes") && !node.has("policy") {
+			die("you need to define a policy for hostnode %s", node["hostnodes"])
+		}
+		total += node.number("memory")
+	}
+	if total > 0 && int(total) != vmMemory(values) {
+		die("total memory for NUMA nodes must be equal to vm static memory")
+	}
+}
+
+func (s *Server) addVMStatus(status object, g *guest) {
+	values := g.conf.values
+	status["name"] = cmp.Or(values["name"], fmt.Sprint("VM ", g.id))
+	status["cpus"] = values.intOr("vcpus", min(vmCores(values), hostCores))
+	status["maxmem"], status["maxdisk"] = int64(vmMemory(values))*mib, bootDiskSize(values)
+	if s.version() >= 9 {
+		status["memhost"] = 0
+	}
+	if values.on("balloon") {
+		status["balloon_min"], status["shares"] = int64(values.int("balloon"))*mib, values.intOr("shares", 1000)
+	}
+	if len(values.slots("serial")) > 0 {
+		status["serial"] = 1
+	}
+}
+
+func bootDiskSize(values props) int64 {
+	for _, key := range append(bootOrder(values), values["bootdisk"]) {
+		if drive := parseDrive(key, values[key]); isDriveKey(key) && drive.has("size") && !isCDROM(drive) {
+			return parseSize(drive["size"])
+		}
+	}
+	return 0
+}
+
+// addMonitorStatus adds what the server asks of the QEMU process.
+func (s *Server) addMonitorStatus(status object, g *guest) {
+	if status["qmpstatus"] = status["status"]; !g.running {
+		return
+	}
+	if g.paused {
+		status["qmpstatus"] = "paused"
+	}
+	values, blocks := g.conf.values, object{}
+	for _, key := range values.slots(busFamilies) {
+		blocks[key] = object{"rd_bytes": 0, "wr_bytes": 0}
+	}
+	machine := machineParts.parse(s.pinnedMachine(values["machine"], "windows"))["type"]
+	if !strings.Contains(machine, "+pve") {
+		machine += "+pve0"
+	}
+	status["running-machine"], status["running-qemu"], status["proxmox-support"] = machine, s.release().qemu, object{}
+	status["blockstat"], status["diskread"], status["diskwrite"] = blocks, 0, 0
+	if values["balloon"] != "0" {
+		status["balloon"], status["ballooninfo"] = status["maxmem"], object{"actual": status["maxmem"], "max_mem": status["maxmem"]}
+	}
+}
