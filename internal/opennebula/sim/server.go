@@ -1,0 +1,249 @@
+// Package sim is a stateful stand-in for the XML-RPC API of OpenNebula 7.4.
+// It normalises, lags, locks and fails as the real daemon does.
+package sim
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const maxRequestBytes = 16 << 20
+
+// Options configures a simulator.
+type Options struct {
+	// Listen is the address to serve on. The default is a free loopback port.
+	Listen string
+	// StepTime is how long each stage of a transition lasts. With zero, a
+	// transition has finished by the time the next call is served.
+	StepTime time.Duration
+	// Latency delays every HTTP reply.
+	Latency time.Duration
+}
+
+// Login is what a client needs to connect as oneadmin.
+type Login struct {
+	Endpoint string `json:"endpoint"`
+	Username string `json:"username"`
+	Password string `json:"password"`
+}
+
+// Request is one call that arrived over HTTP.
+type Request struct {
+	Method string
+	// Args leaves out the session. Each is an int, bool, string or []any.
+	Args       []any
+	ReplyBytes int
+}
+
+// Reply is a successful call's result: Body for a read, ID for a write.
+type Reply struct {
+	ID   int
+	Body string
+}
+
+// Server is a running simulator. Its methods are safe for concurrent use.
+type Server struct {
+	options Options
+	login   Login
+	http    *http.Server
+
+	mu       sync.Mutex
+	cloud    *cloud
+	timer    *time.Timer
+	closed   bool
+	requests []Request
+	failing  map[string]*Error
+}
+
+// Start serves a fresh cloud with two hosts and three datastores.
+func Start(options Options) (*Server, error) {
+	if options.StepTime < 0 || options.Latency < 0 {
+		return nil, errors.New("step time and latency cannot be negative")
+	}
+	if options.Listen == "" {
+		options.Listen = "127.0.0.1:0"
+	}
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", options.Listen)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{
+		options: options,
+		login:   Login{Endpoint: "http://" + listener.Addr().String() + "/RPC2", Username: "oneadmin", Password: rand.Text()},
+		failing: map[string]*Error{},
+	}
+	s.cloud = newCloud(s.login, options.StepTime)
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /RPC2", s.serve)
+	s.http = &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
+	go func() { _ = s.http.Serve(listener) }()
+	return s, nil
+}
+
+// Close stops serving and abandons unfinished transitions.
+func (s *Server) Close() {
+	_ = s.http.Close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	if s.timer != nil {
+		s.timer.Stop()
+	}
+}
+
+// Login returns the endpoint and oneadmin's credentials.
+func (s *Server) Login() Login { return s.login }
+
+// Call runs a method such as "one.vm.info" in process, as oneadmin. It is not
+// listed by Requests and FailMethod does not affect it. The error is an *Error.
+func (s *Server) Call(method string, args ...any) (Reply, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer s.advance()
+	values := make([]any, len(args))
+	for i, arg := range args {
+		values[i] = arg
+		if ids, ok := arg.([]int); ok {
+			list := make([]any, len(ids))
+			for j, id := range ids {
+				list[j] = id
+			}
+			values[i] = list
+		}
+	}
+	return s.cloud.call(method, s.cloud.users.items[0], values)
+}
+
+// Settle returns when no transition is under way. It skips the remaining step
+// times, so a test can hold a state with a long StepTime and then release it.
+func (s *Server) Settle() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cloud.clock.finish()
+}
+
+// Requests lists the HTTP calls since the start or the last ResetRequests.
+func (s *Server) Requests() []Request {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.requests)
+}
+
+// ResetRequests empties the list of calls.
+func (s *Server) ResetRequests() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.requests = nil
+}
+
+// FailMethod makes every HTTP call of a method fail without effect until
+// restore is called. A negative code is sent as an XML-RPC fault.
+func (s *Server) FailMethod(method string, code int, message string) (restore func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.failing[method] = &Error{Code: code, Message: message, ID: -1}
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.failing, method)
+	}
+}
+
+// FailDriver makes a driver action fail until restore is called. The API call
+// that starts it still succeeds. A message, if any, lands in the object's ERROR.
+func (s *Server) FailDriver(action DriverAction, message string) (restore func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cloud.brokenDrivers[action] = message
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.cloud.brokenDrivers, action)
+	}
+}
+
+// Boots counts the times a VM's guest started: deployments, resumes after a
+// power-off, and reboots. Restoring saved memory is not a boot.
+func (s *Server) Boots(vmID int) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if v, ok := s.cloud.vms.items[vmID]; ok {
+		return v.boots
+	}
+	return 0
+}
+
+// advance runs the steps that are due and arranges to be called for the next.
+func (s *Server) advance() {
+	wait, pending := s.cloud.clock.runDue()
+	if !pending || s.timer != nil || s.closed {
+		return
+	}
+	s.timer = time.AfterFunc(wait, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.timer = nil
+		s.advance()
+	})
+}
+
+func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusRequestEntityTooLarge)
+		return
+	}
+	reply := s.answer(string(body))
+	select {
+	case <-time.After(s.options.Latency):
+	case <-r.Context().Done():
+		return
+	}
+	w.Header().Set("Content-Type", "text/xml; charset=utf-8")
+	w.Header().Set("Content-Length", fmt.Sprint(len(reply)))
+	_, _ = io.WriteString(w, reply)
+}
+
+func (s *Server) answer(body string) string {
+	method, params, err := decodeCall(body)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer s.advance()
+	var reply Reply
+	if err == nil {
+		reply, err = s.dispatch(method, params)
+	}
+	encoded := encodeReply(reply, err)
+	if len(params) > 0 {
+		params = params[1:]
+	}
+	s.requests = append(s.requests, Request{Method: method, Args: params, ReplyBytes: len(encoded)})
+	return encoded
+}
+
+func (s *Server) dispatch(method string, params []any) (Reply, error) {
+	if failure, ok := s.failing[method]; ok {
+		return Reply{}, failure.in(method)
+	}
+	if _, ok := s.cloud.methods[method]; !ok {
+		return Reply{}, unknownMethod(method)
+	}
+	if err := checkParameters("s", params); err != nil {
+		return Reply{}, err
+	}
+	name, password, _ := strings.Cut(params[0].(string), ":")
+	caller := s.cloud.authenticate(name, password)
+	if caller == nil {
+		return Reply{}, failure(CodeAuthentication, "User couldn't be authenticated, aborting call.").in(method)
+	}
+	return s.cloud.call(method, caller, params[1:])
+}
