@@ -1,0 +1,107 @@
+package converge
+
+import (
+	"github.com/zclconf/go-cty/cty"
+)
+
+// Attr is one attribute of a dialect. It is made by a constructor in binding.go and refined by the methods here.
+type Attr struct {
+	Name string
+	Type cty.Type
+	Binding
+	// Text replaces the field's description.
+	Text string
+
+	IsRequired, IsComputed, IsOutput, IsSensitive, IsDeprecated bool
+
+	// Defaults has the dialect's default for each address, in the model's terms.
+	Defaults []string
+	// Tolerated values meet an omission too.
+	Tolerated []string
+	IsLoose   bool
+	IsAlias   bool
+	IsGate    bool
+	// NoEffect gives the reason why the attribute is accepted and does nothing.
+	NoEffect string
+	// Entries makes a map attribute hold the options of the key in Addresses, each owned on its own.
+	Entries *Entries
+
+	namesSlot       bool
+	closedByDefault bool
+	// unset is the number that stands for an absent value.
+	unset cty.Value
+}
+
+// Entries maps the keys of a map attribute to options.
+type Entries struct {
+	// Option returns the option for a key, or says why there can be none.
+	Option func(key string) (string, error)
+}
+
+// Doc describes the attribute where the field's own description does not fit.
+func (a *Attr) Doc(text string) *Attr { a.Text = text; return a }
+
+// Required makes the CLI insist on a value.
+func (a *Attr) Required() *Attr { a.IsRequired = true; return a }
+
+// Computed marks an optional attribute as computed in the schema.
+func (a *Attr) Computed() *Attr { a.IsComputed = true; return a }
+
+// Output makes the attribute read-only.
+func (a *Attr) Output() *Attr { a.IsOutput = true; return a }
+
+// Sensitive hides the value in the CLI's output.
+func (a *Attr) Sensitive() *Attr { a.IsSensitive = true; return a }
+
+// Deprecated marks the attribute so in the schema.
+func (a *Attr) Deprecated() *Attr { a.IsDeprecated = true; return a }
+
+// Default sets what omitting the attribute asks for, one value for each address.
+func (a *Attr) Default(values ...string) *Attr { a.Defaults = values; return a }
+
+// Tolerate lists values that the incumbent writes when the attribute is omitted, so that they are no drift.
+func (a *Attr) Tolerate(values ...string) *Attr { a.Tolerated = values; return a }
+
+// Loose leaves an omitted setting alone, unless an earlier apply stated it.
+func (a *Attr) Loose() *Attr { a.IsLoose = true; return a }
+
+// Alias marks a second name for a setting. State fills it only while it is in use.
+func (a *Attr) Alias() *Attr { a.IsAlias = true; return a }
+
+// Gate makes an empty value mean that the block's device is absent. With several gates, all must be empty.
+func (a *Attr) Gate() *Attr { a.IsGate = true; return a }
+
+// Unset names the number that means "no value", such as 0 or -1.
+func (a *Attr) Unset(number int64) *Attr { a.unset = cty.NumberIntVal(number); return a }
+
+// DefaultAt returns the dialect's default for the attribute's i-th address.
+func (a *Attr) DefaultAt(i int) string {
+	if i < len(a.Defaults) {
+		return a.Defaults[i]
+	}
+	return ""
+}
+
+// decode returns a present value's text for each address.
+func (a *Attr) decode(value cty.Value) ([]string, error) {
+	if a.unset != cty.NilVal && value.RawEquals(a.unset) {
+		return make([]string, len(a.Addresses)), nil
+	}
+	return a.Decode(value)
+}
+
+// Spell returns the attribute's value for the given text at each address.
+func (a *Attr) Spell(values []string) cty.Value {
+	if a.unset != cty.NilVal && values[0] == "" {
+		return a.unset
+	}
+	return a.Encode(values)
+}
+
+// blank is the value of an attribute of a device that is not there.
+func (a *Attr) blank() cty.Value {
+	if a.unset != cty.NilVal {
+		return a.unset
+	}
+	return Zero(a.Type)
+}

@@ -1,0 +1,216 @@
+package converge
+
+import (
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+)
+
+// Dialect maps the attributes of one resource type to and from a model.
+type Dialect struct {
+	Model *Model
+	Doc   string
+	Root  *Block
+	// ParseID turns an import id, or the id in state, into the settings that identify the object.
+	ParseID func(id string) (Settings, error)
+	// ImportIDs shows the forms that ParseID takes.
+	ImportIDs []string
+}
+
+// Shape is how a schema presents a block.
+type Shape int
+
+// SDKv2 providers have the first three shapes, and framework providers the others too.
+const (
+	BlockList Shape = iota
+	BlockSet
+	// ObjectList is an attribute that holds a list of objects. The CLI lets it be written as blocks.
+	ObjectList
+	NestedObject
+	NestedList
+	NestedSet
+)
+
+// Block is a resource's body or a nested block type. In its members' addresses "%" stands for the slot of the
+// nearest block that has Slots.
+type Block struct {
+	Name, Doc  string
+	Shape      Shape
+	Min, Max   int
+	Computed   bool
+	Deprecated bool
+	Attrs      []*Attr
+	Blocks     []*Block
+
+	// Slots says which slot each block is about. Without it the block is a single group of settings.
+	Slots *Slots
+	// Class makes each block stand for a device of that class.
+	Class string
+	// Always keeps a block in state although it says nothing but defaults, so that references to it resolve.
+	Always bool
+	// Guarded refuses a change that ignore_changes may have copied from another block. It is for devices with data.
+	Guarded bool
+	// Alternate is a second way to write devices that a later block can hold too. It shows a device that the
+	// configuration lacks only while it is in use.
+	Alternate bool
+
+	object cty.Type
+}
+
+// Member is an attribute or a nested block.
+type Member interface{ addTo(*Block) }
+
+func (a *Attr) addTo(b *Block)       { b.Attrs = append(b.Attrs, a) }
+func (b *Block) addTo(parent *Block) { parent.Blocks = append(parent.Blocks, b) }
+
+// Members lets a group of members be declared once and used in several blocks.
+type Members []Member
+
+func (m Members) addTo(b *Block) {
+	for _, member := range m {
+		member.addTo(b)
+	}
+}
+
+// With returns the block with its members. Every block is finished this way.
+func (b Block) With(members ...Member) *Block {
+	Members(members).addTo(&b)
+	types := make(map[string]cty.Type, len(members))
+	for _, a := range b.Attrs {
+		types[a.Name] = a.Type
+	}
+	for _, nested := range b.Blocks {
+		types[nested.Name] = nested.Type()
+	}
+	b.object = cty.Object(types)
+	return &b
+}
+
+// Body is a resource's top level.
+func Body(members ...Member) *Block { return Block{}.With(members...) }
+
+// Group is a single block that only gathers settings.
+func Group(name, doc string, members ...Member) *Block {
+	return Block{Name: name, Doc: doc, Max: 1}.With(members...)
+}
+
+// ObjectType returns the type of one block.
+func (b *Block) ObjectType() cty.Type { return b.object }
+
+// Type returns the type that holds all blocks of this name.
+func (b *Block) Type() cty.Type {
+	switch b.Shape {
+	case NestedObject:
+		return b.object
+	case BlockSet, NestedSet:
+		return cty.Set(b.object)
+	default:
+		return cty.List(b.object)
+	}
+}
+
+// Elements returns the blocks in a value. An unknown value has none.
+func (b *Block) Elements(value cty.Value) []cty.Value {
+	switch {
+	case !present(value):
+		return nil
+	case b.Shape == NestedObject:
+		return []cty.Value{value}
+	}
+	return value.AsValueSlice()
+}
+
+// Collect is the inverse of Elements.
+func (b *Block) Collect(elements []cty.Value) cty.Value {
+	switch t := b.Type(); {
+	case len(elements) == 0 && b.Shape >= NestedObject:
+		return cty.NullVal(t)
+	case len(elements) == 0:
+		return Zero(t)
+	case t.IsSetType():
+		return cty.SetVal(elements)
+	case t.IsListType():
+		return cty.ListVal(elements)
+	}
+	return elements[0]
+}
+
+func (b *Block) elementPath(list cty.Path, index int) cty.Path {
+	if b.Type().IsListType() {
+		return list.IndexInt(index)
+	}
+	return list
+}
+
+// Attr returns the attribute of that name, or nil.
+func (b *Block) Attr(name string) *Attr {
+	for _, a := range b.Attrs {
+		if a.Name == name {
+			return a
+		}
+	}
+	return nil
+}
+
+// switchedOff reports whether a device's block says that there is no device: all its gates are false or empty.
+func (b *Block) switchedOff(element cty.Value) bool {
+	gates := 0
+	for _, a := range b.Attrs {
+		if !a.IsGate {
+			continue
+		}
+		gates++
+		value := member(element, a.Name)
+		closed := present(value) && value.RawEquals(Zero(a.Type)) || value.IsNull() && a.closedByDefault
+		if !closed {
+			return false
+		}
+	}
+	return gates > 0 && present(element)
+}
+
+// Resolve puts a slot into an address.
+func Resolve(address, slot string) string {
+	if rest, ok := strings.CutPrefix(address, "%"); ok {
+		return slot + rest
+	}
+	return address
+}
+
+// present reports whether a value is known and not null.
+func present(value cty.Value) bool { return value.IsKnown() && !value.IsNull() }
+
+var (
+	missing   = cty.NullVal(cty.DynamicPseudoType)
+	undecided = cty.DynamicVal
+)
+
+// member returns an attribute of an object that may be null or unknown.
+func member(object cty.Value, name string) cty.Value {
+	switch {
+	case !object.IsKnown():
+		return undecided
+	case object.IsNull():
+		return missing
+	}
+	return object.GetAttr(name)
+}
+
+// Zero returns the empty value of a type, as SDKv2 providers write it to state.
+func Zero(t cty.Type) cty.Value {
+	switch {
+	case t == cty.String:
+		return cty.StringVal("")
+	case t == cty.Number:
+		return cty.Zero
+	case t == cty.Bool:
+		return cty.False
+	case t.IsListType():
+		return cty.ListValEmpty(t.ElementType())
+	case t.IsSetType():
+		return cty.SetValEmpty(t.ElementType())
+	case t.IsMapType():
+		return cty.MapValEmpty(t.ElementType())
+	}
+	return cty.NullVal(t)
+}

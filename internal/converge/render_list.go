@@ -1,0 +1,206 @@
+package converge
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/zclconf/go-cty/cty"
+)
+
+// element is one candidate for a list of blocks.
+type element struct {
+	part
+	slot              string
+	inPrior, inConfig bool
+	// moves is set when the plan adds or removes the element's device.
+	moves bool
+	// wanted is set when state needs the element even if the configuration lacks it.
+	wanted bool
+}
+
+// list renders the blocks of one type. A group is a list that has at most one.
+func (r *renderer) list(b *Block, in sources) part {
+	at := in.member(b.Name)
+	held, desired := r.layoutOf(b, r.held, at.prior, at.slot), r.layoutOf(b, r.desired, at.config, at.slot)
+	isNew := in.prior.IsNull()
+	inheritedWhole := r.plan != nil && r.plan.Creating && r.plan.Inherits && b.Computed && b.Class != "" && at.config.IsNull()
+	if desired.undecided || inheritedWhole {
+		return part{value: undecided, touch: maybe}
+	}
+
+	var whole part
+	var elements []element
+	for _, slot := range r.candidates(b, at, held, desired) {
+		e := r.element(b, at, slot, held, desired)
+		elements = append(elements, e)
+		whole.touch = max(whole.touch, e.touch)
+	}
+	keep, order := r.keptOnRefresh(b, at, isNew), held.slots
+	if r.plan != nil {
+		reshaped := isNew || slices.ContainsFunc(elements, b.reshapedBy) || r.leaderMoved(b)
+		switch {
+		case reshaped:
+			keep, order = func(e element) bool { return e.inConfig || b.Always || e.inPrior && e.wanted }, desired.slots
+			if !isNew {
+				whole.touch = surely
+			}
+		case whole.touch == untouched && !at.prior.IsNull():
+			whole.notable = slices.ContainsFunc(elements, func(e element) bool { return e.inPrior && e.notable })
+			whole.value, r.orders[b] = at.prior, held.slots
+			return whole
+		case slices.ContainsFunc(elements, func(e element) bool { return e.touch == maybe && e.inConfig && !e.inPrior }):
+			return part{value: undecided, touch: maybe}
+		default:
+			keep = func(e element) bool { return e.inPrior }
+		}
+	}
+
+	var values []cty.Value
+	r.orders[b] = nil
+	for _, e := range b.arrange(elements, keep, order) {
+		values, r.orders[b] = append(values, e.value), append(r.orders[b], e.slot)
+		whole.notable = whole.notable || e.notable
+		if b.Class != "" {
+			r.placed[e.slot+"."+b.Class] = true
+		}
+	}
+	whole.value = b.Collect(values)
+	return whole
+}
+
+func (r *renderer) layoutOf(b *Block, decoded *Desired, value cty.Value, slot string) layout {
+	switch {
+	case decoded == nil:
+		return layout{}
+	case b.Slots != nil:
+		return decoded.layouts[place{b, slot}]
+	}
+	l := layout{elements: b.Elements(value), undecided: !value.IsKnown()}
+	if len(l.elements) > 0 {
+		l.slots = []string{slot}
+	}
+	return l
+}
+
+// candidates returns every slot that the list might show, in the order of a sequence if it is one.
+func (r *renderer) candidates(b *Block, at sources, held, desired layout) []string {
+	s := b.Slots
+	switch {
+	case s == nil:
+		return []string{at.slot}
+	case s.fixed != "":
+		if len(held.slots)+len(desired.slots) == 0 && r.settings[s.fixed] != b.Class && !b.Always && !b.hasOuterSettings() {
+			return nil
+		}
+		return []string{s.fixed}
+	case !s.sequence:
+		slots := slices.Concat(held.slots, desired.slots, slices.DeleteFunc(r.settings.Devices(b.Class), func(slot string) bool { return !s.Holds(slot) }))
+		seen := map[string]bool{}
+		return slices.DeleteFunc(slots, func(slot string) (repeated bool) {
+			repeated, seen[slot] = seen[slot], true
+			return repeated
+		})
+	}
+	leading := r.orders[s.follows]
+	count := max(len(held.slots), len(desired.slots), len(leading))
+	for address := range r.settings {
+		if key := Key(address); Family(key) == s.family && s.Holds(key) && len(leading) == 0 {
+			number, _ := strconv.Atoi(key[len(s.family):])
+			count = max(count, number+1)
+		}
+	}
+	slots := make([]string, count)
+	for i := range slots {
+		slots[i] = s.nth(leading, i)
+	}
+	return slots
+}
+
+func (r *renderer) element(b *Block, at sources, slot string, held, desired layout) element {
+	e := element{slot: slot}
+	at.slot = slot
+	at.prior, e.inPrior = held.element(slot)
+	at.config, e.inConfig = desired.element(slot)
+	if b.Class == "" {
+		at.noDevice = at.noDevice && b.Slots == nil
+		e.part = r.body(b, at)
+		e.wanted = e.notable
+		return e
+	}
+	at.noDevice = r.settings[slot] != b.Class && (!b.Always || r.plan == nil)
+	if r.plan != nil && r.plan.adds(slot) && !at.noDevice {
+		at.prior = missing
+	}
+	e.part = r.body(b, at)
+	if step, ok := r.steps[slot]; ok && (step.From == b.Class || step.To == b.Class) {
+		e.moves, e.touch = true, surely
+	}
+	e.notable = e.notable || !at.noDevice
+	if r.desired != nil {
+		// A device that the configuration now writes in another form leaves this list.
+		if want := r.desired.Wants[slot]; want.Value == b.Class && want.list.block != b {
+			e.notable = false
+		}
+	}
+	e.wanted = e.notable || r.plan == nil && b.switchedOff(at.prior)
+	return e
+}
+
+// reshapedBy reports whether the plan surely alters which blocks the list has. Only then does it take the
+// configuration's order, so that a second plan with fewer unknown values arrives at the same list.
+func (b *Block) reshapedBy(e element) bool {
+	gained := e.inConfig && !e.inPrior
+	lost := e.inPrior && !e.inConfig && !e.wanted && !b.Always
+	return e.moves || e.touch == surely && (gained || lost)
+}
+
+// leaderMoved reports whether the list that b follows has another order than in the prior state.
+func (r *renderer) leaderMoved(b *Block) bool {
+	return b.Slots != nil && b.Slots.follows != nil && !slices.Equal(r.orders[b.Slots.follows], r.held.layouts[place{b.Slots.follows, ""}].slots)
+}
+
+func (r *renderer) keptOnRefresh(b *Block, at sources, isNew bool) func(element) bool {
+	// A list that is null was planned unknown, or belongs to an import: it shows all there is.
+	showsAll := at.prior.IsNull() && (b.Shape < NestedObject || r.fill) && !isNew
+	return func(e element) bool {
+		switch {
+		case e.inPrior:
+			return e.wanted || b.Class == ""
+		case b.Always:
+			return true
+		case b.Class != "" && (r.placed[e.slot+"."+b.Class] || r.held.Wants[e.slot].Value == b.Class):
+			return false
+		case b.Alternate && len(b.Elements(at.prior)) == 0:
+			return false
+		}
+		return e.notable && (showsAll || !r.inherits || b.Class != "" && r.visible(e.slot))
+	}
+}
+
+// visible reports whether state shows an address that it does not have yet.
+func (r *renderer) visible(address string) bool {
+	_, statedEarlier := r.earlier[address]
+	return !r.inherits || statedEarlier
+}
+
+// arrange returns the kept elements, those named in order first. A sequence keeps its own order and its gaps.
+func (b *Block) arrange(elements []element, keep func(element) bool, order []string) []element {
+	if b.Slots != nil && b.Slots.sequence {
+		for len(elements) > 0 && !keep(elements[len(elements)-1]) {
+			elements = elements[:len(elements)-1]
+		}
+		return elements
+	}
+	elements = slices.DeleteFunc(elements, func(e element) bool { return !keep(e) })
+	rank := func(e element) int {
+		if i := slices.Index(order, e.slot); i >= 0 {
+			return i
+		}
+		return len(order)
+	}
+	slices.SortStableFunc(elements, func(x, y element) int { return rank(x) - rank(y) })
+	if b.Max > 0 && len(elements) > b.Max {
+		return elements[:b.Max]
+	}
+	return elements
+}

@@ -1,0 +1,75 @@
+// Package diag holds the errors and warnings that the CLI shows to a user.
+package diag
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+)
+
+// Diagnostic is one error or warning. The CLI folds warnings that share a summary, so a summary names its object.
+type Diagnostic struct {
+	Warning bool
+	Summary string
+	Detail  string
+	Path    cty.Path
+}
+
+// List collects diagnostics in the order they arose.
+type List []Diagnostic
+
+// Fail adds an error about the attribute at path, which may be nil.
+func (l *List) Fail(path cty.Path, summary, detail string) {
+	*l = append(*l, Diagnostic{Summary: summary, Detail: detail, Path: path})
+}
+
+// Warn adds a warning about the attribute at path, which may be nil.
+func (l *List) Warn(path cty.Path, summary, detail string) {
+	*l = append(*l, Diagnostic{Warning: true, Summary: summary, Detail: detail, Path: path})
+}
+
+// Failed reports whether the list holds an error.
+func (l List) Failed() bool {
+	return slices.ContainsFunc(l, func(d Diagnostic) bool { return !d.Warning })
+}
+
+// Errors returns the list without its warnings.
+func (l List) Errors() List {
+	return slices.DeleteFunc(slices.Clone(l), func(d Diagnostic) bool { return d.Warning })
+}
+
+// Err joins the list's errors, or returns nil when it has none.
+func (l List) Err() error {
+	var errs []error
+	for _, d := range l.Errors() {
+		errs = append(errs, fmt.Errorf("%s: %s", d.Summary, d.Detail))
+	}
+	return errors.Join(errs...)
+}
+
+// Error returns a list that holds only err.
+func Error(summary string, err error) List {
+	return List{{Summary: summary, Detail: err.Error()}}
+}
+
+// PathString writes a path as a configuration would: disk[0].size.
+func PathString(path cty.Path) string {
+	var text strings.Builder
+	for _, step := range path {
+		switch step := step.(type) {
+		case cty.GetAttrStep:
+			text.WriteString("." + step.Name)
+		case cty.IndexStep:
+			switch step.Key.Type() {
+			case cty.Number:
+				fmt.Fprintf(&text, "[%s]", step.Key.AsBigFloat().Text('f', 0))
+			case cty.String:
+				fmt.Fprintf(&text, "[%q]", step.Key.AsString())
+			}
+		}
+	}
+	return strings.TrimPrefix(text.String(), ".")
+}

@@ -1,0 +1,55 @@
+// Package plugin speaks the Terraform plugin protocol. The rest of the project sees only cty values and the
+// interfaces in this file.
+package plugin
+
+import (
+	"context"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"fixpoint/internal/diag"
+)
+
+// Provider is everything that one provider program serves.
+type Provider struct {
+	Config *Schema
+	// Configure must not contact the server: values may be unknown, and a plan may never need it.
+	Configure   func(ctx context.Context, config cty.Value) diag.List
+	Resources   map[string]Resource
+	DataSources map[string]DataSource
+}
+
+// State is what the CLI stores for one resource instance.
+type State struct {
+	Value   cty.Value
+	Private []byte
+}
+
+// Plan is a planned state, with the attributes that force a replacement.
+type Plan struct {
+	State
+	Replace []cty.Path
+}
+
+// Resource is a managed resource type. A null value means that the object does not exist.
+type Resource interface {
+	Schema() *Schema
+	Validate(config cty.Value) diag.List
+	Upgrade(version int64, stateJSON []byte) (cty.Value, diag.List)
+	Import(ctx context.Context, id string) (State, diag.List)
+	Read(ctx context.Context, prior State) (State, diag.List)
+	Plan(prior State, config cty.Value) (Plan, diag.List)
+	Apply(ctx context.Context, prior cty.Value, planned State, config cty.Value) (State, diag.List)
+}
+
+// Mover is a resource type that a moved block can reach from another type.
+type Mover interface {
+	MoveFrom(sourceType string, version int64, stateJSON, private []byte) (State, diag.List)
+}
+
+// DataSource is a read-only type.
+type DataSource interface {
+	Schema() *Schema
+	Validate(config cty.Value) diag.List
+	Read(ctx context.Context, config cty.Value) (cty.Value, diag.List)
+}

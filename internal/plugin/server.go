@@ -1,0 +1,111 @@
+package plugin
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
+	"github.com/zclconf/go-cty/cty"
+
+	"fixpoint/internal/diag"
+)
+
+// Serve answers the CLI that started this process, until it is done.
+func Serve(address string, provider *Provider) error {
+	return tf6server.Serve(address, func() tfprotov6.ProviderServer { return newServer(provider) })
+}
+
+type server struct {
+	unsupported
+	provider *Provider
+	// stopped ends when the user interrupts the CLI.
+	stopped context.Context
+	stop    context.CancelFunc
+}
+
+func newServer(provider *Provider) *server {
+	stopped, stop := context.WithCancel(context.Background())
+	return &server{provider: provider, stopped: stopped, stop: stop}
+}
+
+var capabilities = &tfprotov6.ServerCapabilities{GetProviderSchemaOptional: true, MoveResourceState: true}
+
+// interruptible returns a context that also ends with StopProvider.
+func (s *server) interruptible(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	release := context.AfterFunc(s.stopped, cancel)
+	return ctx, func() { release(); cancel() }
+}
+
+func (s *server) StopProvider(context.Context, *tfprotov6.StopProviderRequest) (*tfprotov6.StopProviderResponse, error) {
+	s.stop()
+	return &tfprotov6.StopProviderResponse{}, nil
+}
+
+func (s *server) GetMetadata(context.Context, *tfprotov6.GetMetadataRequest) (*tfprotov6.GetMetadataResponse, error) {
+	response := &tfprotov6.GetMetadataResponse{ServerCapabilities: capabilities}
+	for name := range s.provider.Resources {
+		response.Resources = append(response.Resources, tfprotov6.ResourceMetadata{TypeName: name})
+	}
+	for name := range s.provider.DataSources {
+		response.DataSources = append(response.DataSources, tfprotov6.DataSourceMetadata{TypeName: name})
+	}
+	return response, nil
+}
+
+func (s *server) GetProviderSchema(context.Context, *tfprotov6.GetProviderSchemaRequest) (*tfprotov6.GetProviderSchemaResponse, error) {
+	response := &tfprotov6.GetProviderSchemaResponse{
+		ServerCapabilities: capabilities,
+		Provider:           s.provider.Config.wire(),
+		ResourceSchemas:    map[string]*tfprotov6.Schema{},
+		DataSourceSchemas:  map[string]*tfprotov6.Schema{},
+	}
+	for name, resource := range s.provider.Resources {
+		response.ResourceSchemas[name] = resource.Schema().wire()
+	}
+	for name, source := range s.provider.DataSources {
+		response.DataSourceSchemas[name] = source.Schema().wire()
+	}
+	return response, nil
+}
+
+// ValidateProviderConfig accepts any block: the environment may complete it, so Configure judges it.
+func (s *server) ValidateProviderConfig(_ context.Context, request *tfprotov6.ValidateProviderConfigRequest) (*tfprotov6.ValidateProviderConfigResponse, error) {
+	return &tfprotov6.ValidateProviderConfigResponse{PreparedConfig: request.Config}, nil
+}
+
+func (s *server) ConfigureProvider(ctx context.Context, request *tfprotov6.ConfigureProviderRequest) (*tfprotov6.ConfigureProviderResponse, error) {
+	x := &exchange{valueType: s.provider.Config.Type()}
+	config := x.decode(request.Config)
+	x.run(func() diag.List { return s.provider.Configure(ctx, config) })
+	return &tfprotov6.ConfigureProviderResponse{Diagnostics: x.report()}, nil
+}
+
+func (s *server) ValidateDataResourceConfig(_ context.Context, request *tfprotov6.ValidateDataResourceConfigRequest) (*tfprotov6.ValidateDataResourceConfigResponse, error) {
+	source, x := lookUp(s.provider.DataSources, request.TypeName)
+	x.run(func() diag.List { return source.Validate(x.decode(request.Config)) })
+	return &tfprotov6.ValidateDataResourceConfigResponse{Diagnostics: x.report()}, nil
+}
+
+func (s *server) ReadDataSource(ctx context.Context, request *tfprotov6.ReadDataSourceRequest) (*tfprotov6.ReadDataSourceResponse, error) {
+	ctx, done := s.interruptible(ctx)
+	defer done()
+	source, x := lookUp(s.provider.DataSources, request.TypeName)
+	var value cty.Value
+	config := x.decode(request.Config)
+	x.run(func() (found diag.List) {
+		value, found = source.Read(ctx, config)
+		return found
+	})
+	return &tfprotov6.ReadDataSourceResponse{State: x.encode(value), Diagnostics: x.report()}, nil
+}
+
+func lookUp[T interface{ Schema() *Schema }](types map[string]T, name string) (T, *exchange) {
+	found, ok := types[name]
+	if !ok {
+		x := &exchange{valueType: cty.EmptyObject}
+		x.diagnostics.Fail(nil, "Unknown type", "This provider has no type named "+name+".")
+		return found, x
+	}
+	return found, &exchange{valueType: found.Schema().Type()}
+}

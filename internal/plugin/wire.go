@@ -1,0 +1,94 @@
+package plugin
+
+import (
+	"fmt"
+	"runtime/debug"
+
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/msgpack"
+
+	"fixpoint/internal/diag"
+)
+
+// exchange converts the values of one call and gathers its diagnostics.
+type exchange struct {
+	valueType   cty.Type
+	diagnostics diag.List
+}
+
+func (x *exchange) decode(value *tfprotov6.DynamicValue) cty.Value {
+	if value == nil {
+		return cty.NullVal(x.valueType)
+	}
+	decoded, err := msgpack.Unmarshal(value.MsgPack, x.valueType)
+	if err != nil {
+		x.diagnostics.Fail(nil, "The CLI sent a value that does not fit the schema", err.Error())
+	}
+	return decoded
+}
+
+func (x *exchange) encode(value cty.Value) *tfprotov6.DynamicValue {
+	if value == cty.NilVal {
+		value = cty.NullVal(x.valueType)
+	}
+	encoded, err := msgpack.Marshal(value, x.valueType)
+	if err != nil {
+		x.diagnostics.Fail(nil, "The provider made a value that does not fit the schema", err.Error())
+		return nil
+	}
+	return &tfprotov6.DynamicValue{MsgPack: encoded}
+}
+
+// run calls work unless the call has failed already. A panic becomes an error, so that the other resources of the
+// run still reach state.
+func (x *exchange) run(work func() diag.List) {
+	if x.diagnostics.Failed() {
+		return
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			x.diagnostics.Fail(nil, "The provider has a bug", fmt.Sprintf("%v\n\n%s", cause, debug.Stack()))
+		}
+	}()
+	x.diagnostics = append(x.diagnostics, work()...)
+}
+
+func (x *exchange) report() []*tfprotov6.Diagnostic {
+	reported := make([]*tfprotov6.Diagnostic, len(x.diagnostics))
+	for i, d := range x.diagnostics {
+		reported[i] = &tfprotov6.Diagnostic{
+			Severity: tfprotov6.DiagnosticSeverityError, Summary: d.Summary, Detail: d.Detail, Attribute: wirePath(d.Path),
+		}
+		if d.Warning {
+			reported[i].Severity = tfprotov6.DiagnosticSeverityWarning
+		}
+	}
+	return reported
+}
+
+// wirePath stops at a set, whose elements the protocol cannot address.
+func wirePath(path cty.Path) *tftypes.AttributePath {
+	if len(path) == 0 {
+		return nil
+	}
+	converted := tftypes.NewAttributePath()
+	for _, step := range path {
+		switch step := step.(type) {
+		case cty.GetAttrStep:
+			converted = converted.WithAttributeName(step.Name)
+		case cty.IndexStep:
+			switch step.Key.Type() {
+			case cty.Number:
+				index, _ := step.Key.AsBigFloat().Int64()
+				converted = converted.WithElementKeyInt(int(index))
+			case cty.String:
+				converted = converted.WithElementKeyString(step.Key.AsString())
+			default:
+				return converted
+			}
+		}
+	}
+	return converted
+}
