@@ -199,8 +199,8 @@ func (conf *config) checkTypes(section props) {
 
 func (conf *config) hash() string {
 	values := conf.values.clone()
-	if delete(values, "description"); conf.values.on("description") {
-		values["description"] = strings.TrimRight(conf.values["description"], "\n")
+	if values["description"] = strings.TrimRight(values["description"], "\n"); !conf.values.on("description") {
+		values["description"] = ""
 	}
 	return sha1Hex(fmt.Sprintf("%q %q %v %q %q %q", values, conf.pending, conf.deletes, conf.cloudinit, conf.snapshots, conf.raw))
 }
@@ -213,6 +213,10 @@ func (conf *config) readBack(section props, isPending bool) {
 		// The pattern that reads a line needs one character, and finds it in the blank after the colon.
 		if section[key] = strings.Trim(value, " \t"); section[key] == "" {
 			section[key] = " "
+			// The reader skips a line whose value its key does not allow.
+			if conf.kind.stored()[key].checkFormat(key, " ", 9) != nil {
+				delete(section, key)
+			}
 		}
 	}
 	lines := strings.TrimRight(section["description"], "\n")
@@ -251,10 +255,12 @@ func (conf *config) checkProtection(format string, args ...any) {
 
 func (conf *config) hasPending() bool { return len(conf.pending)+len(conf.deletes) > 0 }
 
-// dropIdlePending forgets the pending changes that would change nothing.
-func (conf *config) dropIdlePending() {
+// dropIdlePending forgets the pending changes that would change nothing, and reports whether there were any.
+func (conf *config) dropIdlePending() bool {
+	before := len(conf.pending) + len(conf.deletes)
 	maps.DeleteFunc(conf.pending, func(key, value string) bool { return conf.values.has(key) && conf.values[key] == value })
 	maps.DeleteFunc(conf.deletes, func(key string, _ bool) bool { return !conf.values.has(key) })
+	return len(conf.pending)+len(conf.deletes) < before
 }
 
 func (conf *config) commit(key string) {

@@ -2,12 +2,12 @@ package sim
 
 import (
 	"cmp"
-	"strconv"
 	"strings"
+	"time"
 )
 
-// roundsUntilRecovery is how long the HA manager waits for a silent node: with real rounds, two and a half minutes.
-const roundsUntilRecovery = 15
+// roundsUntilRecovery is how long the HA manager waits for a silent node: with real rounds, three minutes.
+const roundsUntilRecovery = 18
 
 // haConfig is the HA configuration and the manager's view of it.
 type haConfig struct {
@@ -84,10 +84,13 @@ func (s *Server) commandHA(command func()) {
 	s.scheduleHARound()
 }
 
-func (s *Server) scheduleHARound() {
+// scheduleHARound makes the manager notice a change, which on average comes half way between two rounds.
+func (s *Server) scheduleHARound() { s.haRoundAfter(s.options.StatusLag / 2) }
+
+func (s *Server) haRoundAfter(delay time.Duration) {
 	if !s.ha.roundIsDue {
 		s.ha.roundIsDue = true
-		s.after(s.options.StatusLag, s.runHARound)
+		s.after(delay, s.runHARound)
 	}
 }
 
@@ -107,7 +110,7 @@ func (s *Server) runHARound() {
 		case s.findNode(g.node).online:
 			if len(commands) > 0 {
 				// A guest that was just moved by hand fails back in a later round.
-				s.scheduleHARound()
+				s.haRoundAfter(s.options.StatusLag)
 			} else if best := s.bestNode(g); best != g.node && s.ha.failsBack(g) {
 				s.haMigrate(g, best)
 			}
@@ -128,7 +131,7 @@ func (s *Server) steer(g *guest) string {
 		}
 	case wanted != "started" && g.running:
 		s.powerOff(g)
-		s.scheduleHARound()
+		s.haRoundAfter(s.options.StatusLag)
 		return "request_stop"
 	}
 	return wanted
@@ -156,7 +159,7 @@ func (h *haConfig) placement(g *guest) (priorities props, strict bool) {
 	priorities = props{}
 	for _, entry := range splitList(source["nodes"]) {
 		name, priority, _ := strings.Cut(entry, ":")
-		priorities[name] = cmp.Or(priority, strconv.Itoa(0))
+		priorities[name] = cmp.Or(priority, "0")
 	}
 	return priorities, source.on("strict") || source.on("restricted")
 }

@@ -158,8 +158,8 @@ func writeRefusal(w http.ResponseWriter, r *http.Request, failure *apiError, bod
 
 // argument is a parameter as it arrived, before the schema has seen it.
 type argument struct {
-	values             []string
-	isList, isJSONBool bool
+	values                         []string
+	isList, isJSONBool, isJSONNull bool
 }
 
 type arguments map[string]argument
@@ -199,7 +199,7 @@ func (a arguments) addJSON(body []byte) error {
 			items = []any{value}
 		}
 		_, isBool := value.(bool)
-		parsed := argument{isList: isList, isJSONBool: isBool}
+		parsed := argument{isList: isList, isJSONBool: isBool, isJSONNull: value == nil}
 		for _, item := range items {
 			parsed.values = append(parsed.values, scalarText(item))
 		}

@@ -30,9 +30,7 @@ func updateContainer(c *call) {
 
 func (s *Server) checkContainerBridges(g *guest) {
 	for _, key := range g.conf.values.slots("net") {
-		if nic := containerNICParts.parse(g.conf.values[key]); !nic.has("mtu") {
-			s.checkBridge(g.node, nic["bridge"])
-		}
+		s.checkBridge(g.node, containerNICParts.parse(g.conf.values[key])["bridge"])
 	}
 }
 

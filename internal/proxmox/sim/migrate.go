@@ -31,7 +31,7 @@ func (k kind) migrate(c *call) any {
 	if g.running && !c.p.on("online") && !c.p.on("restart") {
 		die("%s", k.pick("can't migrate running VM without --online", "can't migrate running container without --online or --restart"))
 	}
-	m := migration{Server: c.Server, g: g, target: target, withLocalDisks: c.p.on("with-local-disks")}
+	m := migration{Server: c.Server, g: g, target: target, live: k == qemu && g.running, withLocalDisks: c.p.on("with-local-disks")}
 	m.storageMap = without(splitList(c.p[k.pick("targetstorage", "target-storage")]), "1")
 	for _, entry := range m.storageMap {
 		c.needOnGuest("VM.Config.Disk")
@@ -47,23 +47,36 @@ func (k kind) migrate(c *call) any {
 		})
 	}
 	return c.fork(k.pick("qmigrate", "vzmigrate"), idText(g.id), func(t *task) {
-		g.conf.checkLock()
-		if k == lxc && g.running && c.p.on("online") {
-			die("lxc live migration is currently not implemented")
-		}
+		abortOnFailure(t, func() { m.check(c.p) })
 		m.start(t)
 	})
 }
 
-func (m migration) start(t *task) {
+// abortOnFailure ends a migration as the server does: the reason is in the log alone.
+func abortOnFailure(t *task, step func()) {
+	if failure := try(step); failure != nil {
+		t.print("ERROR: migration aborted (duration 00:00:00): %s", failure.text())
+		die("migration aborted")
+	}
+}
+
+func (m migration) check(params props) {
 	g := m.g
-	m.live = g.kind == qemu && g.running
-	if devices := localDevices(g); len(devices) > 0 {
+	g.conf.checkLock()
+	if g.kind == lxc && g.running && params.on("online") {
+		die("lxc live migration is currently not implemented")
+	}
+	if devices := localDevices(g); len(devices) > 0 && (g.running || !params.on("force")) {
 		die("can't migrate VM which uses local devices: %s", strings.Join(devices, ", "))
 	}
 	if !m.findNode(m.target).online {
 		die("Can't connect to destination address using public key")
 	}
+	m.localVolumes(g.conf)
+}
+
+func (m migration) start(t *task) {
+	g := m.g
 	restart := g.kind == lxc && g.running
 	t.print("starting migration of %s %d to node '%s'", g.kind.label(), g.id, m.target)
 	t.holdConfigLock(g, "migrate")
@@ -71,15 +84,11 @@ func (m migration) start(t *task) {
 		m.powerOff(g)
 	}
 	t.work(func() {
-		failure := try(m.move)
-		if failure == nil && restart {
-			failure = try(func() { m.powerOn(g) })
-		}
-		if failure != nil {
-			// The reason is in the log alone.
-			t.print("ERROR: migration aborted (duration 00:00:00): %s", failure.text())
-			die("migration aborted")
-		}
+		abortOnFailure(t, func() {
+			if m.move(); restart {
+				m.powerOn(g)
+			}
+		})
 		t.print("migration finished successfully")
 	})
 }
@@ -137,7 +146,7 @@ func (m migration) localVolume(key, value string) *volume {
 		die("can't migrate local disk '%s': referenced by linked clone(s)", id)
 	case v.parent != "":
 		die("can't migrate '%s' as it's a clone of '%s'", id, v.parent)
-	case mirrored && !m.withLocalDisks:
+	case m.live && !m.withLocalDisks && family(key) != "unused" && !isCloudinit(id):
 		die("can't migrate local disk '%s': can't live migrate attached local disks without with-local-disks option", id)
 	case !mirrored && !target.supports(v.format):
 		die("storage migration for '%s' to storage '%s' failed - cannot migrate from storage type '%s' to '%s'", id, target.id, v.store.plugin, target.plugin)
@@ -150,23 +159,28 @@ func (m migration) isMirrored(key, id string) bool {
 	return m.live && indexed(key, busFamilies+" efidisk") && !isCloudinit(id)
 }
 
-func (m migration) move() {
-	g, conf := m.g, m.g.load()
-	type reference struct {
-		section props
-		key     string
-		v       *volume
-	}
-	var references []reference
+// volumeReference is a place in a config that names a volume.
+type volumeReference struct {
+	section props
+	key     string
+	v       *volume
+}
+
+func (m migration) localVolumes(conf *config) (references []volumeReference) {
 	for _, section := range []props{conf.values, conf.pending} {
-		for _, key := range append(g.kind.volumeKeys(section), section.slots("unused")...) {
+		for _, key := range append(conf.kind.volumeKeys(section), section.slots("unused")...) {
 			if v := m.localVolume(key, section[key]); v != nil {
-				references = append(references, reference{section, key, v})
+				references = append(references, volumeReference{section, key, v})
 			}
 		}
 	}
+	return references
+}
+
+func (m migration) move() {
+	g, conf := m.g, m.g.load()
 	copies := map[*volume]*volume{}
-	for _, r := range references {
+	for _, r := range m.localVolumes(conf) {
 		mirrored := m.isMirrored(r.key, r.v.id())
 		if copies[r.v] == nil {
 			copies[r.v] = m.transfer(r.v, mirrored)

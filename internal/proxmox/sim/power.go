@@ -132,7 +132,9 @@ func (k kind) reboot(c *call) any {
 	if k == qemu && c.isRunning(qemu) && c.guest(qemu).paused {
 		die("VM is paused - cannot shutdown")
 	}
-	c.checkRunning(k)
+	if !c.isRunning(k) {
+		die("VM %d not running", c.vmid())
+	}
 	return c.forkOnGuest(k, k.pick("qmreboot", "vzreboot"), func(t *task) {
 		g := c.guest(k)
 		if k == lxc && !c.system(g.id).ignoresShutdown {

@@ -165,14 +165,18 @@ func (c *call) checkVMClone() (props, bool) {
 	values, full := c.cloneSource(g.conf)
 	local := false
 	for _, key := range values.keys() {
-		c.needForDevice(key, values[key], "set")
-		if drive := parseDrive(key, values[key]); isDriveKey(key) && !oneOf(drive["file"], "none cdrom") {
-			store := c.parseVolume(drive["file"]).store
+		switch drive := parseDrive(key, values[key]); {
+		case family(key) == "serial" || drive["file"] == "none":
+		case !isDriveKey(key):
+			c.needForDevice(key, values[key], "set")
+		case drive["file"] == "cdrom":
+			c.need("/", "Sys.Console")
+		default:
+			// It is the source's storage that must be shared, wherever the copy goes.
+			local = local || !c.storageOf(drive["file"]).shared
 			if !isCDROM(drive) {
-				store = c.cloneStorage(drive["file"])
-				c.needSpace(store)
+				c.needSpace(c.cloneStorage(drive["file"]))
 			}
-			local = local || !store.shared
 		}
 	}
 	if remote && local {

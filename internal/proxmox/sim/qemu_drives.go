@@ -234,7 +234,15 @@ func (c *call) importSource(source string) (size int64, format string) {
 	if name.content == "import" && c.findVolume(c.node, source) == nil {
 		die("failed to stat '%s'", name.path())
 	}
-	prefixed("cannot import from '"+source+"' - ", func() { size = c.volume(c.node, source).size })
+	prefixed("cannot import from '"+source+"' - ", func() {
+		if owner := c.guests[name.owner]; owner != nil && owner.node != c.node {
+			die("owner VM %d not on local node", owner.id)
+		}
+		if isCloudinit(source) {
+			die("cannot import from cloudinit disk")
+		}
+		size = c.volume(c.node, source).size
+	})
 	return size, name.format
 }
 

@@ -205,7 +205,7 @@ func verifyCPU(cpu props, version int) error {
 }
 
 // serverText is an error in the server's words, which do not follow Go's conventions.
-func serverText(format string, args ...any) error { return errors.New(fmt.Sprintf(format, args...)) }
+func serverText(format string, args ...any) error { return fmt.Errorf(format, args...) }
 
 func verifyHotplug(value string) error {
 	for _, feature := range splitList(value) {

@@ -109,7 +109,12 @@ func (u *vmUpdate) run() {
 			})
 		}
 	}
-	u.edit(g, (*config).dropIdlePending)
+	if conf := g.load(); conf.dropIdlePending() {
+		u.save(g, conf)
+	}
+	if !g.conf.hasPending() {
+		return
+	}
 	if g.running {
 		dieParams(u.hotplugVM(g, u.modified))
 	} else {
@@ -157,6 +162,9 @@ func (u *vmUpdate) stage(g *guest, conf *config, key, value string) {
 	switch {
 	case isDriveKey(key):
 		value = u.stageDrive(g, conf, key, value)
+	case key == "description" && u.given[key].isJSONNull:
+		// Like a lone newline, it gives no line to write, and so changes nothing.
+		value = "\n"
 	case key == "vga":
 		checkClipboard(value)
 	case key == "machine":

@@ -39,9 +39,10 @@ type route struct {
 type call struct {
 	*Server
 	ctx     context.Context
-	user    string // the user or the full token id
-	node    string // the node that handles the call
-	p       props  // the parameters, from the path too
+	user    string    // the user or the full token id
+	node    string    // the node that handles the call
+	p       props     // the parameters, from the path too
+	given   arguments // the same as they arrived, for those that may be lists
 	upload  *fileContent
 	started []*task
 }
@@ -114,7 +115,7 @@ func (c *call) dispatch(method, path string, given arguments) (data json.RawMess
 			}
 			given[key] = argument{values: []string{value}}
 		}
-		c.p = props{}
+		c.p, c.given = props{}, given
 		for key, value := range given {
 			c.p[key] = strings.Join(value.values, ",")
 		}

@@ -168,7 +168,9 @@ func (s *Server) Call(method, path string, params url.Values) (json.RawMessage, 
 		return nil, fmt.Errorf("%s %s: %w", method, path, failure)
 	}
 	s.catchUp()
-	for _, t := range c.started {
+	// The list grows when a task starts a guest in another.
+	for i := 0; i < len(c.started); i++ {
+		t := c.started[i]
 		for t.running() {
 			if !s.sleep(s.lifetime, time.Millisecond) {
 				return nil, fmt.Errorf("%s %s: the simulator was closed", method, path)
