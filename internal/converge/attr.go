@@ -12,7 +12,9 @@ type Attr struct {
 	// Text replaces the field's description.
 	Text string
 
-	IsRequired, IsComputed, IsOutput, IsSensitive, IsDeprecated bool
+	IsRequired, IsComputed, IsOutput, IsSensitive, IsDeprecated, IsWriteOnly bool
+	// LooksOptional is an output that the incumbent's schema lets a configuration set, to no effect.
+	LooksOptional bool
 
 	// Defaults has the dialect's default for each address, in the model's terms.
 	Defaults []string
@@ -49,6 +51,9 @@ func (a *Attr) Computed() *Attr { a.IsComputed = true; return a }
 
 // Output makes the attribute read-only.
 func (a *Attr) Output() *Attr { a.IsOutput = true; return a }
+
+// OptionalOutput is Output for an attribute that the schema must call optional too.
+func (a *Attr) OptionalOutput() *Attr { a.IsOutput, a.LooksOptional = true, true; return a }
 
 // Sensitive hides the value in the CLI's output.
 func (a *Attr) Sensitive() *Attr { a.IsSensitive = true; return a }

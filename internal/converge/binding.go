@@ -148,7 +148,7 @@ func Inert(name string, t cty.Type, reason string) *Attr {
 // ID is the id attribute of SDKv2 providers, which their schemas call optional although it cannot be set.
 func ID(binding Binding) *Attr {
 	binding.Decode = nil
-	return Bound("id", cty.String, binding).Output().Doc("The id of the resource.")
+	return Bound("id", cty.String, binding).OptionalOutput().Doc("The id of the resource.")
 }
 
 // IDFrom is an ID that holds one address's text.

@@ -13,7 +13,7 @@ type Dialect struct {
 	Root  *Block
 	// ParseID turns an import id, or the id in state, into the settings that identify the object.
 	ParseID func(id string) (Settings, error)
-	// ImportIDs shows the forms that ParseID takes.
+	// ImportIDs shows the forms that ParseID takes. A type without any cannot be imported.
 	ImportIDs []string
 }
 
@@ -29,6 +29,8 @@ const (
 	NestedObject
 	NestedList
 	NestedSet
+	// BlockSingle is a block that holds an object, as timeouts does.
+	BlockSingle
 )
 
 // Block is a resource's body or a nested block type. In its members' addresses "%" stands for the slot of the
@@ -100,7 +102,7 @@ func (b *Block) ObjectType() cty.Type { return b.object }
 // Type returns the type that holds all blocks of this name.
 func (b *Block) Type() cty.Type {
 	switch b.Shape {
-	case NestedObject:
+	case NestedObject, BlockSingle:
 		return b.object
 	case BlockSet, NestedSet:
 		return cty.Set(b.object)
@@ -114,7 +116,7 @@ func (b *Block) Elements(value cty.Value) []cty.Value {
 	switch {
 	case !present(value):
 		return nil
-	case b.Shape == NestedObject:
+	case b.Shape == NestedObject, b.Shape == BlockSingle:
 		return []cty.Value{value}
 	}
 	return value.AsValueSlice()
@@ -140,6 +142,14 @@ func (b *Block) elementPath(list cty.Path, index int) cty.Path {
 		return list.IndexInt(index)
 	}
 	return list
+}
+
+// ExampleSlot returns a slot that the block can be about, given that of the block around it.
+func (b *Block) ExampleSlot(outer string) string {
+	if b.Slots == nil {
+		return outer
+	}
+	return b.Slots.Examples[0]
 }
 
 // Attr returns the attribute of that name, or nil.

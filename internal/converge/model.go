@@ -105,6 +105,19 @@ func (m *Model) Declares(address string) bool {
 	return strings.HasPrefix(address, "@") || m.Field(address) != undeclared
 }
 
+// Explain describes an attribute of a block that is about slot.
+func (m *Model) Explain(a *Attr, slot string) string {
+	switch {
+	case a.NoEffect != "":
+		return "Has no effect. " + a.NoEffect
+	case a.Text != "" || len(a.Addresses) == 0:
+		return a.Text
+	case a.Entries != nil:
+		return m.Field(a.Addresses[0] + ".*").Doc
+	}
+	return m.Field(Resolve(a.Addresses[0], slot)).Doc
+}
+
 // deviceOf returns the slot of the device that an address is an option of, or "".
 func (m *Model) deviceOf(address string) string {
 	if key, option := Split(address); option != "" && m.Field(key).Role == Device {

@@ -13,6 +13,8 @@ import (
 type Slots struct {
 	// Holds reports whether the list can describe that slot.
 	Holds func(slot string) bool
+	// Examples are slots that it holds, at least one, for descriptions and the field walk.
+	Examples []string
 
 	// A keyed list names the slot in an attribute.
 	key      string
@@ -31,7 +33,7 @@ type Slots struct {
 
 // At is for a block that always describes the same slot.
 func At(slot string) *Slots {
-	return &Slots{fixed: slot, Holds: func(other string) bool { return other == slot }}
+	return &Slots{fixed: slot, Examples: []string{slot}, Holds: func(other string) bool { return other == slot }}
 }
 
 // Families maps a slot family to the number of slots it has.
@@ -61,30 +63,33 @@ func Keyed(attribute, fallback string, families Families) *Slots {
 		}
 		return slot, nil
 	}, cty.StringVal)
+	for _, family := range sortedAddresses(families) {
+		slots.Examples = append(slots.Examples, family+"0")
+	}
 	slots.fallback = fallback
 	return slots
 }
 
 // KeyedBy is Keyed with its own conversion between the attribute and the slot.
-func KeyedBy(attribute string, holds func(slot string) bool, parse func(cty.Value) (string, error), spell func(slot string) cty.Value) *Slots {
-	return &Slots{Holds: holds, key: attribute, parse: parse, spell: spell}
+func KeyedBy(attribute string, holds func(slot string) bool, parse func(cty.Value) (string, error), spell func(slot string) cty.Value, examples ...string) *Slots {
+	return &Slots{Holds: holds, Examples: examples, key: attribute, parse: parse, spell: spell}
 }
 
 // Positional is for a dialect in which the n-th block is slot n. State fills a gap with a switched-off block.
 func Positional(family string, count int) *Slots {
-	return &Slots{Holds: Families{family: count}.Holds, family: family, sequence: true}
+	return &Slots{Holds: Families{family: count}.Holds, Examples: []string{family + "0"}, family: family, sequence: true}
 }
 
 // Following is for blocks that add to the block at the same position in an earlier top-level list.
 func Following(leader *Block) *Slots {
-	return &Slots{Holds: leader.Slots.Holds, family: leader.Slots.family, sequence: true, follows: leader}
+	return &Slots{Holds: leader.Slots.Holds, Examples: leader.Slots.Examples, family: leader.Slots.family, sequence: true, follows: leader}
 }
 
 // Matched is for blocks that do not name their slot. A block takes the first free device that agrees with it on all
 // the attributes of one group, trying the groups in order. A block that is left over takes a device that the
 // configuration no longer describes, which makes it an edit, or else an empty slot.
 func Matched(family string, count int, groups ...[]string) *Slots {
-	return &Slots{Holds: Families{family: count}.Holds, family: family, matchBy: groups}
+	return &Slots{Holds: Families{family: count}.Holds, Examples: []string{family + "0"}, family: family, matchBy: groups}
 }
 
 // layout is the slot of each block of a list. It is not decided while an unknown value could alter it.

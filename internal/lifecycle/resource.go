@@ -1,0 +1,228 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/diag"
+	"fixpoint/internal/plugin"
+)
+
+// Resource is a resource type.
+type Resource struct {
+	Dialect *converge.Dialect
+	Driver  Driver
+	// Deprecated marks the type so in the schema.
+	Deprecated bool
+	// Version is the incumbent's schema version.
+	Version int64
+	// Reshape rewrites, in place, a state whose shape is that of an older release. It may be nil.
+	Reshape func(state StoredObject) error
+	// MovesFrom has the types that a moved block may lead here from. They must share the model.
+	MovesFrom map[string]*Resource
+
+	schemaOnce sync.Once
+	schema     *plugin.Schema
+}
+
+// Validate implements plugin.Resource.
+func (r *Resource) Validate(config cty.Value) diag.List { return r.Dialect.Validate(config) }
+
+// Import implements plugin.Resource. The read that follows it finds the object.
+func (r *Resource) Import(_ context.Context, id string) (plugin.State, diag.List) {
+	if r.Dialect.ImportIDs == nil {
+		return plugin.State{}, diag.Error("Cannot import this type", errors.New("the server keeps nothing that it could be read from"))
+	}
+	identity, err := r.Dialect.ParseID(strings.TrimSpace(id))
+	if err != nil {
+		return plugin.State{}, diag.Error("Invalid import id", fmt.Errorf("%q: %w. It takes the form %s", id, err, strings.Join(r.Dialect.ImportIDs, " or ")))
+	}
+	return r.adopt(converge.Memory{Observed: identity}), nil
+}
+
+// adopt returns a state that has only its id, and asks the next read to fill it.
+func (r *Resource) adopt(memory converge.Memory) plugin.State {
+	members := r.blankMembers()
+	if _, hasID := members["id"]; hasID {
+		members["id"] = r.Dialect.Refresh(cty.ObjectVal(r.blankMembers()), memory, true).GetAttr("id")
+	}
+	memory.Adopted = true
+	state := cty.ObjectVal(members)
+	return plugin.State{Value: state, Private: record{ID: idOf(state), Memory: memory, Importing: true}.encode()}
+}
+
+func (r *Resource) blankMembers() map[string]cty.Value {
+	members := map[string]cty.Value{}
+	for name, t := range r.Dialect.Root.ObjectType().AttributeTypes() {
+		members[name] = cty.NullVal(t)
+	}
+	return members
+}
+
+func idOf(state cty.Value) string {
+	if state.IsNull() || !state.Type().HasAttribute("id") {
+		return ""
+	}
+	switch id := state.GetAttr("id"); {
+	case id.IsNull() || !id.IsKnown():
+		return ""
+	case id.Type() == cty.Number:
+		return id.AsBigFloat().Text('f', 0)
+	default:
+		return id.AsString()
+	}
+}
+
+// recall returns the record for a state. One that another provider wrote starts with what the state itself says.
+func (r *Resource) recall(state plugin.State) (record, diag.List) {
+	found, err := parseRecord(state.Private)
+	if err != nil {
+		return record{}, diag.Error("Cannot read the state of "+r.describeState(state.Value), err)
+	}
+	if found != nil && found.ID == idOf(state.Value) {
+		return *found, nil
+	}
+	inherits := r.Dialect.Model.NamesSource(r.Dialect.DecodeState(state.Value, nil))
+	return record{ID: idOf(state.Value), Memory: converge.Memory{Adopted: true, Inherits: inherits}}, nil
+}
+
+func (r *Resource) describeState(state cty.Value) string {
+	identity, _ := r.identify(state, r.Dialect.DecodeState(state, nil))
+	return r.Dialect.Model.Describe(identity)
+}
+
+// identify returns what a state says of its object, without secrets.
+func (r *Resource) identify(state cty.Value, held *converge.Desired) (converge.Settings, error) {
+	settings := held.Settings()
+	for address, value := range settings {
+		if r.Dialect.Model.Field(address).Secret {
+			// The mask in a state means that it does not have the secret.
+			if settings[address] = converge.Masked; value == converge.Masked {
+				delete(settings, address)
+			}
+		}
+	}
+	id := idOf(state)
+	if id == "" || r.Dialect.ParseID == nil {
+		return settings, nil
+	}
+	identity, err := r.Dialect.ParseID(id)
+	if err != nil {
+		return settings, fmt.Errorf("attribute id is %q: %w", id, err)
+	}
+	for address, value := range identity {
+		settings.Set(address, value)
+	}
+	return settings, nil
+}
+
+// last returns what a driver is told when it reads: the previous read or else the state, and the steering.
+func (r *Resource) last(state cty.Value, memory converge.Memory) (converge.Settings, error) {
+	held := r.Dialect.DecodeState(state, memory.Observed)
+	last := memory.Observed.Clone()
+	if memory.Observed == nil {
+		var err error
+		if last, err = r.identify(state, held); err != nil {
+			return last, err
+		}
+	}
+	r.steer(last, r.Dialect.Model.Intent(held), converge.Steering, converge.DestroyTimeout, converge.Stored)
+	// An edit of steering alone does not reach public state.
+	r.steer(last, memory.Intent, converge.Steering)
+	return last, nil
+}
+
+// steer copies the values of the fields that have one of the roles.
+func (r *Resource) steer(settings, from converge.Settings, roles ...converge.Role) {
+	for address, value := range from {
+		field := r.Dialect.Model.Field(address)
+		for _, role := range roles {
+			if field.Role == role && !field.Secret {
+				settings.Set(address, value)
+			}
+		}
+	}
+}
+
+// Read implements plugin.Resource.
+func (r *Resource) Read(ctx context.Context, prior plugin.State) (plugin.State, diag.List) {
+	if prior.Value.IsNull() {
+		return prior, nil
+	}
+	known, problems := r.recall(prior)
+	if problems.Failed() {
+		return prior, problems
+	}
+	last, err := r.last(prior.Value, known.Memory)
+	if err == nil {
+		known.Observed, err = r.Driver.Read(ctx, last, Refresh)
+	}
+	switch {
+	case errors.Is(err, ErrGone):
+		return plugin.State{Value: cty.NullVal(prior.Value.Type())}, nil
+	case err != nil:
+		return prior, diag.Error("Cannot read "+r.Dialect.Model.Describe(last), err)
+	}
+	return stored(r.Dialect.Refresh(prior.Value, known.Memory, known.Importing), known.Memory), nil
+}
+
+func stored(state cty.Value, memory converge.Memory) plugin.State {
+	return plugin.State{Value: state, Private: record{ID: idOf(state), Memory: memory}.encode()}
+}
+
+// Plan implements plugin.Resource.
+func (r *Resource) Plan(prior plugin.State, config cty.Value) (plugin.Plan, diag.List) {
+	if config.IsNull() {
+		return plugin.Plan{State: plugin.State{Value: config, Private: prior.Private}}, nil
+	}
+	if prior.Value.IsNull() {
+		// If this is the second half of a replacement, the private state is the predecessor's and its destruction needs it.
+		plan := r.Dialect.Plan(prior.Value, config, converge.Memory{})
+		return plugin.Plan{State: plugin.State{Value: plan.State, Private: prior.Private}}, plan.Diagnostics
+	}
+	known, problems := r.recall(prior)
+	if problems.Failed() {
+		return plugin.Plan{State: prior}, problems
+	}
+	plan := r.Dialect.Plan(prior.Value, config, known.Memory)
+	private := prior.Private
+	if len(plan.Steps) > 0 || plan.Partial {
+		known.Inherits, known.Planned = plan.Inherits, planWork(plan.Proposal)
+		private = known.encode()
+	}
+	return plugin.Plan{State: plugin.State{Value: plan.State, Private: private}, Replace: plan.ReplacedBy}, plan.Diagnostics
+}
+
+// MoveFrom implements plugin.Mover. Between dialects a move is an import that needs no id.
+func (r *Resource) MoveFrom(sourceType string, version int64, stateJSON, private []byte) (plugin.State, diag.List) {
+	source := r.MovesFrom[sourceType]
+	if source == nil {
+		return plugin.State{}, diag.Error("Cannot move from "+sourceType, errors.New("it describes another kind of object than this type does"))
+	}
+	value, problems := source.Upgrade(version, stateJSON)
+	state := plugin.State{Value: value, Private: private}
+	if problems.Failed() || source.Dialect.Root == r.Dialect.Root {
+		return state, problems
+	}
+	known, problems := source.recall(state)
+	if problems.Failed() {
+		return state, problems
+	}
+	last, err := source.last(value, known.Memory)
+	if err != nil {
+		return state, diag.Error("Cannot move "+r.Dialect.Model.Describe(last), err)
+	}
+	// The state is filled at once, because a plan with -refresh=false has no read.
+	memory := converge.Memory{Observed: last, Inherits: known.Inherits, Adopted: true}
+	moved := r.Dialect.Refresh(cty.ObjectVal(r.blankMembers()), memory, true)
+	if known.Observed == nil {
+		memory.Observed = nil
+	}
+	return plugin.State{Value: moved, Private: record{ID: idOf(moved), Memory: memory, Importing: true}.encode()}, nil
+}
