@@ -18,6 +18,7 @@ func simCommand() *cobra.Command {
 		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(simProxmoxCommand())
+	command.AddCommand(simOpenNebulaCommand())
 	return command
 }
 

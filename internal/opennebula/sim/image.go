@@ -188,7 +188,7 @@ func allocateImage(r *request) (int, error) {
 	}
 	i.sizeMB = size
 	if err := cmp.Or(i.configure(d), r.admitUsage(&i.object, i.usage())); err != nil {
-		return 0, recode(err, CodeAllocate, imageAllocationFailed)
+		return 0, recode(r.images.insertFailed(err), CodeAllocate, imageAllocationFailed)
 	}
 	r.addImage(i)
 	return i.id, nil
@@ -262,7 +262,7 @@ func (r *request) cloneImage(id int, name string, datastoreID int) (*image, erro
 		return nil, invalid("Cannot clone image in state: %s", state)
 	}
 	if original.isFile() {
-		return nil, refused("KERNEL, RAMDISK and CONTEXT cannot be cloned.")
+		return nil, refused("%s images cannot be cloned.", imageTypes[original.role])
 	}
 	if datastoreID == -1 {
 		datastoreID = original.datastoreID
@@ -295,7 +295,7 @@ func (r *request) cloneImage(id int, name string, datastoreID int) (*image, erro
 func (c *cloud) deleteImage(i *image, force bool) error {
 	switch state := i.state(); {
 	case state == imageLocked && !force:
-		return refused("Image is locked, use --force flag to remove the image. Force delete may leave some files on Datastore")
+		return invalid("Image locked, use --force flag to remove the image. Force delete may leave some files on Datastore")
 	case state == imageCloning:
 		return refused("Cannot delete image. There are %d active clone operations.", len(i.clones))
 	case i.uses > 0 && state != imageError || state == imageUsed:

@@ -14,6 +14,8 @@ const (
 	networkError    = 5
 )
 
+var networkStates = strings.Fields("INIT READY LOCK_CREATE LOCK_DELETE DONE ERROR")
+
 var bridgeTypes = map[string][]string{
 	"dummy": {"linux"}, "802.1Q": {"linux"}, "fw": {"linux"}, "vxlan": {"linux"}, "bridge": {"linux"},
 	"elastic": {"linux"}, "nodeport": {"linux"},
@@ -144,7 +146,7 @@ func (n *network) completeDriver(t template) error {
 		delete(t, "BRIDGE_TYPE")
 	}
 	if t.setDefault("BRIDGE_TYPE", types[0]); !slices.Contains(types, t.get("BRIDGE_TYPE")) {
-		return invalid("BRIDGE_TYPE %s is not supported by VN_MAD %s", t.get("BRIDGE_TYPE"), driver)
+		return invalid("Attribute BRIDGE_TYPE has wrong value \"%s\" for VN_MAD_CONF %s in oned.conf", t.get("BRIDGE_TYPE"), driver)
 	}
 	delete(t, "TEMPLATE_ID")
 	t.setDefault("PHYDEV", "")
@@ -191,22 +193,21 @@ func allocateNetwork(r *request) (int, error) {
 	n := newNetwork(o)
 	n.clusters, n.state = clusters, networkCreating
 	if err := n.configure(); err != nil {
-		return 0, err
+		return 0, r.networks.insertFailed(err)
 	}
 	r.networks.put(n)
 	r.clock.later(func() {
-		if n.state != networkCreating {
-			return
-		}
 		n.state = networkError
 		if r.driverFails(&n.object, DriverCreateNetwork) {
 			return
 		}
-		if err := n.addRanges(n.attrs.takeVectors("AR")); err != nil {
-			n.attrs.set("ERROR", stamped(err.Error()))
-			return
-		}
 		n.state = networkReady
+		for _, fields := range n.attrs.takeVectors("AR") {
+			if err := n.addRanges([]vector{fields}); err != nil {
+				n.state = networkError
+				n.attrs.set("ERROR", stamped(err.Error()))
+			}
+		}
 		r.retryPlacement()
 	})
 	return n.id, nil
@@ -237,13 +238,14 @@ func (c *cloud) serveNetworks() {
 		if n.usedLeases() > 0 {
 			return refused("Cannot delete virtual network. Can not remove a virtual network with leases in use")
 		}
+		if n.state == networkCreating || n.state == networkDeleting {
+			return refused("Cannot delete virtual network. Can not remove a Virtual Network, wrong state %s", networkStates[n.state])
+		}
+		for _, a := range slices.Clone(n.ranges) {
+			c.removeRange(n, a)
+		}
 		n.state = networkDeleting
-		c.clock.later(func() {
-			for _, a := range slices.Clone(n.ranges) {
-				c.removeRange(n, a)
-			}
-			p.drop(c, n.id)
-		})
+		c.clock.later(func() { p.drop(c, n.id) })
 		return nil
 	})
 	c.serveLeases()

@@ -81,7 +81,7 @@ func (n *network) release(wanted vector, by holder) {
 // lease gives a NIC the address it asks for, or the next free one.
 func (n *network) lease(nic vector, by holder) error {
 	wanted := vector{"IP": nic["IP"], "IP6": nic["IP6"], "MAC": nic["MAC"]}
-	if bit(nic["IP"] != "")+bit(nic["IP6"] != "")+bit(nic["MAC"] != "") <= 1 && n.state == networkReady {
+	if bit(nic["IP"] != "")+bit(nic["IP6"] != "")+bit(nic["MAC"] != "") <= 1 {
 		if a, index := n.claim(wanted, 1, by); a != nil {
 			maps.Copy(nic, a.addresses(index))
 			nic["AR_ID"] = a.attrs["AR_ID"]
@@ -102,7 +102,7 @@ func (c *cloud) serveLeases() {
 				return err
 			}
 			if n.state != networkReady {
-				return invalid("Virtual Network %d is not in READY state.", n.id)
+				return refused("Could not execute one.vn.%sVirtual Network is in wrong state: %s", verb, networkStates[n.state])
 			}
 			if !sent.storable() {
 				return nil
@@ -130,6 +130,9 @@ func (c *cloud) serveLeases() {
 		return nil
 	})
 	remove := func(r *request, n *network, force bool) error {
+		if n.state != networkReady {
+			return refused("Could not remove Adress Range, Virtual Network is in wrong state: %s", networkStates[n.state]) //nolint:misspell // The daemon's text.
+		}
 		a, err := n.findRange(r.int(1))
 		if err != nil {
 			return err

@@ -27,6 +27,14 @@ func (p *pool[T]) put(item T) {
 	p.next = max(p.next, o.id+1)
 }
 
+// insertFailed gives a draft's id back, unless it is 0: the daemon's counter cannot return to "none yet".
+func (p *pool[T]) insertFailed(err error) error {
+	if asError(err).Code != CodeAuthorization {
+		p.next = max(p.next, 1)
+	}
+	return err
+}
+
 // drop removes an object with the ACL rules and VDC entries that name it.
 func (p *pool[T]) drop(c *cloud, id int) {
 	if at, present := slices.BinarySearch(p.ids, id); present {

@@ -134,8 +134,10 @@ func (q *quotas) entry(target quotaTarget) *quotaEntry {
 func (q *quotas) prune(unset float64) {
 	*q = slices.DeleteFunc(*q, func(e *quotaEntry) bool {
 		return !slices.ContainsFunc(quotaMetrics[e.section], func(metric string) bool {
-			perCluster := e.section == "VM" && e.id != ""
-			return e.used[metric] != 0 || e.limit[metric] != unset && (!perCluster || e.limit[metric] >= 0)
+			if perCluster := e.section == "VM" && e.id != ""; perCluster {
+				return e.limit[metric] != limitUnlimited
+			}
+			return e.used[metric] != 0 || e.limit[metric] != unset
 		})
 	})
 }
@@ -157,7 +159,7 @@ func (q *quotas) set(sent template, unset float64, owner vector) error {
 			}
 			for _, metric := range quotaMetrics[section] {
 				limit, ok := decimal(fields[metric])
-				if !ok {
+				if !ok || limit == limitDefault && omitted != unset {
 					limit = omitted
 				}
 				bad = bad || limit < 0 && limit != unset && limit != limitUnlimited

@@ -132,7 +132,7 @@ func allocateRouter(r *request) (int, error) {
 	for id, nic := range nics {
 		if err := r.connectRouter(t, nic, id); err != nil {
 			r.disconnectRouter(t, nics[:id]...)
-			return 0, err
+			return 0, r.routers.insertFailed(err)
 		}
 	}
 	r.routers.put(t)
@@ -156,7 +156,11 @@ func attachRouterNIC(r *request, t *router) error {
 }
 
 func instantiateRouter(r *request, t *router) error {
-	source, err := r.templates.fetch(r, r.int(2), opUse)
+	templateID := r.int(2)
+	if templateID == -1 && t.attrs.get("TEMPLATE_ID") != "" {
+		templateID = t.attrs.int("TEMPLATE_ID")
+	}
+	source, err := r.templates.fetch(r, templateID, opUse)
 	if err != nil {
 		return err
 	}

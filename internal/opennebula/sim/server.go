@@ -3,6 +3,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -20,7 +21,7 @@ const maxRequestBytes = 16 << 20
 
 // Options configures a simulator.
 type Options struct {
-	// Listen is the address to serve on. The default is a free loopback port.
+	// Listen is a loopback address. The default picks a free port.
 	Listen string
 	// StepTime is how long each stage of a transition lasts. With zero, a
 	// transition has finished by the time the next call is served.
@@ -69,10 +70,7 @@ func Start(options Options) (*Server, error) {
 	if options.StepTime < 0 || options.Latency < 0 {
 		return nil, errors.New("step time and latency cannot be negative")
 	}
-	if options.Listen == "" {
-		options.Listen = "127.0.0.1:0"
-	}
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", options.Listen)
+	listener, err := listenOnLoopback(cmp.Or(options.Listen, "127.0.0.1:0"))
 	if err != nil {
 		return nil, err
 	}
@@ -87,6 +85,17 @@ func Start(options Options) (*Server, error) {
 	s.http = &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
 	go func() { _ = s.http.Serve(listener) }()
 	return s, nil
+}
+
+func listenOnLoopback(address string) (net.Listener, error) {
+	host, _, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, fmt.Errorf("the listen address must be HOST:PORT: %w", err)
+	}
+	if !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
+		return nil, fmt.Errorf("the simulator listens on loopback only, not on %q", address)
+	}
+	return new(net.ListenConfig).Listen(context.Background(), "tcp", address)
 }
 
 // Close stops serving and abandons unfinished transitions.

@@ -97,7 +97,7 @@ func (c *cloud) serveUsers() {
 	})
 	p.serve(c, "enable", "ib", opAdmin, func(r *request, u *user) error {
 		if u.id == 0 {
-			return refused("Cannot enable/disable oneadmin account")
+			return refused("Cannot enable/disable oneadmin user")
 		}
 		u.enabled = r.flag(1)
 		return nil

@@ -28,10 +28,7 @@ func (r *request) createVM(attrs template, hold bool) (int, error) {
 	}
 	if err := r.assemble(v); err != nil {
 		r.releaseResources(v)
-		if asError(err).Code != CodeAuthorization {
-			r.vms.next = max(r.vms.next, 1) // The daemon takes a failed id back, unless it is 0.
-		}
-		return 0, err
+		return 0, r.vms.insertFailed(err)
 	}
 	r.vms.put(v)
 	r.addScheduledActions(v)
@@ -151,7 +148,7 @@ func takeTopology(v *vm) error {
 }
 
 func takeMachine(v *vm) error {
-	for _, name := range []string{"OS", "NIC_DEFAULT", "CONTEXT"} {
+	for _, name := range []string{"OS", "NIC_DEFAULT"} {
 		if len(v.attrs[name]) > 1 {
 			return invalid("Only one %s attribute can be defined.", name)
 		}

@@ -13,14 +13,11 @@ func isVolatile(disk vector) bool {
 
 // imageOf returns nil for a disk that names no image.
 func (c *cloud) imageOf(disk vector, uid int) (*image, error) {
-	if text := disk["IMAGE_ID"]; text != "" {
-		if !isUnsigned(text) {
-			return nil, invalid("Wrong ID set in IMAGE_ID")
-		}
-		if i, ok := c.images.items[number(text)]; ok {
+	if id, err := strconv.Atoi(disk["IMAGE_ID"]); err == nil {
+		if i, ok := c.images.items[id]; ok {
 			return i, nil
 		}
-		return nil, invalid("Image with ID: %s does not exist", text)
+		return nil, invalid("Image with ID: %d does not exist", id)
 	}
 	if name := disk["IMAGE"]; name != "" {
 		uid = c.ownerIn(disk, "IMAGE", uid)
@@ -30,7 +27,7 @@ func (c *cloud) imageOf(disk vector, uid int) (*image, error) {
 		return nil, invalid("User %d does not own an image with name: %s . Set IMAGE_UNAME or IMAGE_UID of owner in DISK.", uid, name)
 	}
 	if !isVolatile(disk) {
-		return nil, invalid("Unknown disk type %s", disk["TYPE"])
+		return nil, invalid("Unknown disk type %s", strings.ToUpper(disk["TYPE"]))
 	}
 	return nil, nil
 }
@@ -38,9 +35,7 @@ func (c *cloud) imageOf(disk vector, uid int) (*image, error) {
 func describeDatastore(disk vector, d *datastore) {
 	disk["DATASTORE"], disk["DATASTORE_ID"], disk["TM_MAD"], disk["CLUSTER_ID"] = d.name, strconv.Itoa(d.id), d.transfer, d.clusters.String()
 	for _, key := range []string{"CLONE_TARGET", "LN_TARGET"} {
-		if value := d.attrs.get(key); value != "" {
-			disk[key] = value
-		}
+		disk.inherit(key, d.attrs.get(key))
 	}
 	disk.inheritAll(d.attrs, inheritedFromDatastore)
 }
@@ -76,16 +71,19 @@ func (c *cloud) describeImage(disk vector, i *image) {
 // placeVolatile completes a volatile disk once the system datastore is known.
 func placeVolatile(disk vector, d *datastore) {
 	describeDatastore(disk, d)
+	disk["FORMAT"] = cmp.Or(d.attrs.get("DRIVER"), disk["FORMAT"], "raw")
 	if strings.EqualFold(disk["TYPE"], "swap") {
 		disk["FORMAT"] = "raw"
 	}
-	disk.inherit("FORMAT", "raw")
 	disk["DRIVER"] = disk["FORMAT"]
 }
 
 // acquireDisk completes a disk and returns its image, or nil for a volatile one.
 func (r *request) acquireDisk(v *vm, disk vector, id int, hot bool) (*image, error) {
 	disk.setInt("DISK_ID", id)
+	if disk["SERIAL"] == "auto" {
+		disk["SERIAL"] = strconv.Itoa(v.id) + "-" + disk["DISK_ID"]
+	}
 	i, err := r.imageOf(disk, v.uid)
 	if err != nil {
 		return nil, err
@@ -205,7 +203,8 @@ func (r *request) takeDisks(v *vm) error {
 			data = append(data, disk)
 		}
 	}
-	for _, context := range v.attrs.takeVectors("CONTEXT") {
+	if contexts := v.attrs.takeVectors("CONTEXT"); contexts != nil {
+		context := contexts[0]
 		context.setInt("DISK_ID", len(disks))
 		if err := claim("CONTEXT", context); err != nil {
 			return err

@@ -132,16 +132,20 @@ func (c *cloud) serveVMGroups() {
 	})
 	c.write("vmgroup.allocate", "s", func(r *request) (int, error) {
 		o, err := p.draftFrom(r)
+		if err != nil {
+			return 0, err
+		}
 		g := &vmGroup{object: o}
 		for _, fields := range o.attrs.takeVectors("ROLE") {
-			if err == nil {
-				g.roles, err = withRole(g.roles, fields)
+			if g.roles, err = withRole(g.roles, fields); err != nil {
+				return 0, p.insertFailed(err)
 			}
 		}
-		if err = cmp.Or(err, checkRoleRules(g.roles, g.attrs)); err == nil {
-			p.put(g)
+		if err := checkRoleRules(g.roles, g.attrs); err != nil {
+			return 0, p.insertFailed(err)
 		}
-		return g.id, err
+		p.put(g)
+		return g.id, nil
 	})
 	p.serve(c, "roleadd", "is", opManage, func(r *request, g *vmGroup) error {
 		fields, err := r.roleArgument(1)

@@ -66,7 +66,7 @@ func (c *cloud) halt(v *vm, state vmState, driver DriverAction, action int, by a
 		return
 	}
 	c.enter(v, state)
-	c.steps(v, func() {
+	c.next(v, func() {
 		if c.driverFails(&v.object, driver) {
 			v.last().mark(actionNone, nobody)
 			c.enter(v, stateRunning)
@@ -91,7 +91,7 @@ func (c *cloud) vacate(v *vm, state vmState, then func()) func() {
 	return func() {
 		v.last().epilog.open()
 		c.enter(v, state)
-		c.steps(v, func() {
+		c.next(v, func() {
 			v.last().close()
 			then()
 			c.retryPlacement()
@@ -170,7 +170,7 @@ func (c *cloud) boot(v *vm, state, onFailure vmState, driver DriverAction) {
 	v.last().running = period{start: now()}
 	c.writeNetworkContext(v)
 	c.enter(v, state)
-	c.steps(v, func() {
+	c.next(v, func() {
 		if c.driverFails(&v.object, driver) {
 			v.last().running.close()
 			c.enter(v, onFailure)
@@ -192,7 +192,7 @@ func (c *cloud) booted(v *vm, driver DriverAction) {
 func (c *cloud) start(v *vm, prolog, boot, onFailure vmState, driver DriverAction) {
 	v.last().prolog.open()
 	c.enter(v, prolog)
-	c.steps(v, func() {
+	c.next(v, func() {
 		v.last().prolog.close()
 		c.boot(v, boot, onFailure, driver)
 	})
@@ -222,7 +222,7 @@ func (c *cloud) cleanUp(v *vm, state vmState, action int, by actor, then func())
 	v.last().mark(action, by)
 	v.last().close()
 	c.enter(v, state)
-	c.steps(v, then)
+	c.next(v, then)
 }
 
 // finish ends a VM. Its body stays readable.

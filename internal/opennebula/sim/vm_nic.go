@@ -253,7 +253,14 @@ func (c *cloud) serveNICs() {
 	})
 	p.serve(c, "updatenic", "iis|i", opManage, updateNIC)
 	p.serve(c, "attachsg", "iii", opManage, func(r *request, v *vm) error {
-		if _, err := c.securityGroups.fetch(r, r.int(2), opUse); err != nil {
+		if _, nic := v.nic(r.int(1)); nic == nil {
+			return invalid("VM %d doesn't have NIC id %d", v.id, r.int(1))
+		}
+		g, ok := c.securityGroups.items[r.int(2)]
+		if !ok {
+			return refused("Could not attach SG %d to VM, SG does not exist", r.int(2))
+		}
+		if err := r.authorize(opUse, &g.object); err != nil {
 			return err
 		}
 		return r.changeSecurityGroup(v, true)
@@ -287,14 +294,14 @@ func (r *request) changeSecurityGroup(v *vm, attach bool) error {
 func updateNIC(r *request, v *vm) error {
 	merge, badMode := r.merges(3)
 	sent, err := r.template(2)
-	if err = cmp.Or(badMode, err); err != nil {
+	if err = cmp.Or(v.refuseIfRouter(), badMode, err); err != nil {
 		return err
 	}
 	section, nic := v.nic(r.int(1))
 	prefix := fmt.Sprintf("Error updating NIC (%d) for VM %d: ", r.int(1), v.id)
 	switch {
 	case nic == nil:
-		return refused("%sNIC does not exist", prefix)
+		return refused("VM %d: NIC %d does not exists", v.id, r.int(1))
 	case section == "NIC_ALIAS":
 		return refused("Action not supported for NIC_ALIAS")
 	case v.state.major == majorActive && v.state != stateRunning:

@@ -151,6 +151,6 @@ func (c *cloud) migrate(v *vm, to placement, action int, by actor) {
 			return
 		}
 		c.enter(v, underWay)
-		c.steps(v, arrive)
+		c.next(v, arrive)
 	})
 }

@@ -81,22 +81,15 @@ func (c *cloud) enter(v *vm, state vmState) {
 	c.account(v)
 }
 
-// steps runs each function a step after the one before, unless the VM starts on something else meanwhile.
-func (c *cloud) steps(v *vm, steps ...func()) {
+// next runs a function a step later, unless the VM starts on something else meanwhile.
+func (c *cloud) next(v *vm, run func()) {
 	v.course++
 	course := v.course
-	var next func()
-	next = func() {
-		if v.course != course {
-			return
+	c.clock.later(func() {
+		if v.course == course {
+			run()
 		}
-		step := steps[0]
-		steps = steps[1:]
-		if step(); len(steps) > 0 {
-			c.clock.later(next)
-		}
-	}
-	c.clock.later(next)
+	})
 }
 
 // hotplug holds a VM in a state for a step, runs done, and returns to where it was.
@@ -105,7 +98,7 @@ func (c *cloud) hotplug(v *vm, running, off vmState, done func()) {
 	if v.state = off; before == stateRunning {
 		v.state = running
 	}
-	c.steps(v, func() {
+	c.next(v, func() {
 		done()
 		c.enter(v, before)
 	})

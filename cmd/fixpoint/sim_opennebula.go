@@ -1,0 +1,34 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"fixpoint/internal/opennebula/sim"
+)
+
+func simOpenNebulaCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "opennebula",
+		Short: "Run a simulated OpenNebula cloud",
+		Long:  "Run a simulated OpenNebula cloud over XML-RPC on loopback. Its state is in memory and ends with it.",
+	}
+	return simulatorCommand(command, "127.0.0.1:2633", func(flags simFlags) (runningSim, error) {
+		server, err := sim.Start(sim.Options{Listen: flags.listen, Latency: flags.latency, StepTime: 50 * time.Millisecond})
+		if err != nil {
+			return runningSim{}, err
+		}
+		login := server.Login()
+		return runningSim{
+			title: "Simulated OpenNebula with the hosts host0, host1",
+			login: login,
+			close: server.Close,
+			variables: []variable{
+				{"OPENNEBULA_ENDPOINT", login.Endpoint},
+				{"OPENNEBULA_USERNAME", login.Username},
+				{"OPENNEBULA_PASSWORD", login.Password},
+			},
+		}, nil
+	})
+}
