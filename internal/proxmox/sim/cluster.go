@@ -18,10 +18,12 @@ const (
 )
 
 type node struct {
-	name    string
-	online  bool
-	booted  time.Time
-	bridges []string
+	name       string
+	online     bool
+	booted     time.Time
+	bridges    []string
+	sshAddress string
+	files      map[string]nodeFile // written over SFTP, and neither a volume nor a config
 }
 
 func newNodes(names []string) ([]*node, error) {
@@ -36,7 +38,7 @@ func newNodes(names []string) ([]*node, error) {
 		if slices.Contains(names[:i], name) {
 			return nil, fmt.Errorf("the node %q is named twice", name)
 		}
-		nodes = append(nodes, &node{name: name, online: true, booted: time.Now().Add(-time.Hour), bridges: []string{"vmbr0", "vmbr1"}})
+		nodes = append(nodes, &node{name: name, online: true, booted: time.Now().Add(-time.Hour), bridges: []string{"vmbr0", "vmbr1"}, files: map[string]nodeFile{}})
 	}
 	return nodes, nil
 }

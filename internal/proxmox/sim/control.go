@@ -50,7 +50,7 @@ func (s *Server) seed(seed Guest) {
 		size := parseMount(conf.values[key])["size"]
 		s.seedVolume(seed.Node, k.volumeOf(key, conf.values[key]), parseSize(size))
 	}
-	conf.digest = conf.hash()
+	conf.seal()
 	s.guests[seed.ID] = &guest{kind: k, id: seed.ID, node: seed.Node, conf: conf, running: seed.Running, booted: s.now()}
 	if seed.Pool != "" {
 		if s.pools[seed.Pool] == nil {
@@ -82,7 +82,9 @@ func (s *Server) PutFile(node, volumeID string, data []byte, executable bool) er
 	if failure := try(func() {
 		s.checkNodeExists(node)
 		name := s.parseVolume(volumeID)
-		name.store.putFile(node, name.name, contentOf(data), s.now()).executable = executable
+		if v := name.store.putFile(node, name.name, contentOf(data), s.now()); executable {
+			v.mode = 0o755
+		}
 	}); failure != nil {
 		return fmt.Errorf("putting %s: %s", volumeID, failure.text())
 	}
@@ -208,6 +210,6 @@ func (s *Server) Unlock(id int) {
 	defer s.enter()()
 	if g := s.guests[id]; g != nil {
 		delete(g.conf.values, "lock")
-		g.conf.digest = g.conf.hash()
+		g.conf.seal()
 	}
 }

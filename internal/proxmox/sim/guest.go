@@ -51,24 +51,29 @@ type guest struct {
 
 // config is a guest's config file.
 type config struct {
-	kind      kind
-	values    props
-	pending   props
-	deletes   map[string]bool // pending deletions, with whether each is forced
-	cloudinit props           // what the cloud-init drive holds, for the keys changed since it was made
-	snapshots map[string]props
-	raw       [][2]string // a container's lxc.* lines
-	digest    string
+	kind        kind
+	values      props
+	pending     props
+	deletes     map[string]bool // pending deletions, with whether each is forced
+	cloudinit   props           // what the cloud-init drive holds, for the keys changed since it was made
+	snapshots   map[string]props
+	raw         [][2]string // a container's lxc.* lines
+	snapshotRaw map[string][][2]string
+	file        string // a container's, as text
+	digest      string
 }
 
 func newConfig(k kind, values props) *config {
-	return &config{kind: k, values: values, pending: props{}, deletes: map[string]bool{}, cloudinit: props{}, snapshots: map[string]props{}}
+	return &config{
+		kind: k, values: values, pending: props{}, deletes: map[string]bool{}, cloudinit: props{},
+		snapshots: map[string]props{}, snapshotRaw: map[string][][2]string{},
+	}
 }
 
 func (g *guest) load() *config {
 	conf := *g.conf
 	conf.values, conf.pending, conf.cloudinit = conf.values.clone(), conf.pending.clone(), conf.cloudinit.clone()
-	conf.deletes, conf.snapshots = maps.Clone(conf.deletes), maps.Clone(conf.snapshots)
+	conf.deletes, conf.snapshots, conf.snapshotRaw = maps.Clone(conf.deletes), maps.Clone(conf.snapshots), maps.Clone(conf.snapshotRaw)
 	return &conf
 }
 
@@ -157,7 +162,7 @@ func (s *Server) save(g *guest, conf *config) {
 	if g.kind == qemu && cloudinitDrive(conf.values, "") == "" {
 		clear(conf.cloudinit)
 	}
-	conf.digest = conf.hash()
+	conf.seal()
 	g.conf = conf
 	g.conf = g.load()
 	g.conf.readBack(g.conf.values, false)
@@ -197,12 +202,18 @@ func (conf *config) checkTypes(section props) {
 	}
 }
 
-func (conf *config) hash() string {
+// seal sets the digest, which for a container is that of the file that SFTP shows.
+func (conf *config) seal() {
+	if conf.kind == lxc {
+		conf.file = conf.text()
+		conf.digest = sha1Hex(conf.file)
+		return
+	}
 	values := conf.values.clone()
 	if values["description"] = strings.TrimRight(values["description"], "\n"); !conf.values.on("description") {
 		values["description"] = ""
 	}
-	return sha1Hex(fmt.Sprintf("%q %q %v %q %q %q", values, conf.pending, conf.deletes, conf.cloudinit, conf.snapshots, conf.raw))
+	conf.digest = sha1Hex(fmt.Sprintf("%q %q %v %q %q", values, conf.pending, conf.deletes, conf.cloudinit, conf.snapshots))
 }
 
 func (conf *config) readBack(section props, isPending bool) {

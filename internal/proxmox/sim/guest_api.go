@@ -88,17 +88,17 @@ func (k kind) readConfig(c *call) any {
 		dieParams(props{"snapshot": "cannot use 'snapshot' parameter with 'current'", "current": "cannot use 'snapshot' parameter with 'current'"})
 	}
 	conf := c.guest(k).conf
-	values := conf.values.clone()
+	values, raw := conf.values.clone(), conf.raw
 	if c.p.has("snapshot") {
-		values = conf.snapshot(c.p["snapshot"])
+		values, raw = conf.snapshot(c.p["snapshot"]), conf.snapshotRaw[c.p["snapshot"]]
 	} else if !c.p.on("current") {
 		maps.Copy(values, conf.pending)
 		maps.DeleteFunc(values, func(key, _ string) bool { _, deleted := conf.deletes[key]; return deleted })
 	}
 	answer := k.stored().object(masked(values))
 	answer["digest"] = conf.digest
-	if len(conf.raw) > 0 {
-		answer["lxc"] = conf.raw
+	if len(raw) > 0 {
+		answer["lxc"] = raw
 	}
 	return answer
 }
@@ -258,7 +258,7 @@ var cloneParams = schema{
 }
 
 func (c *call) checkMoveDestination() {
-	reason := ""
+	var reason string
 	switch {
 	case c.p.has("storage") && c.p.has("target-vmid"):
 		reason = "either set 'storage' or 'target-vmid', but not both"

@@ -220,6 +220,15 @@ func scalarText(value any) string {
 	return fmt.Sprint(value)
 }
 
+// joined has a list's items separated by commas.
+func (a arguments) joined() props {
+	values := props{}
+	for key, given := range a {
+		values[key] = strings.Join(given.values, ",")
+	}
+	return values
+}
+
 func (a arguments) values() url.Values {
 	form := url.Values{}
 	for key, given := range a {

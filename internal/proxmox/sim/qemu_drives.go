@@ -221,12 +221,8 @@ func (c *call) newDisk(key string, drive props, store *storage, size int64) (*vo
 
 func (c *call) importSource(source string) (size int64, format string) {
 	if !isVolumeID(source) {
-		for _, store := range c.storages {
-			for _, v := range store.on(c.node) {
-				if v.path() == source {
-					return v.size, "raw"
-				}
-			}
+		if v := c.volumeAt(c.node, source); v != nil {
+			return v.detectedSize(), "raw"
 		}
 		die("unable to parse volume ID '%s'", source)
 	}

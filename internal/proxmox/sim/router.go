@@ -115,10 +115,7 @@ func (c *call) dispatch(method, path string, given arguments) (data json.RawMess
 			}
 			given[key] = argument{values: []string{value}}
 		}
-		c.p, c.given = props{}, given
-		for key, value := range given {
-			c.p[key] = strings.Join(value.values, ",")
-		}
+		c.p, c.given = given.joined(), given
 		if r.ticketOnly && strings.Contains(c.user, "!") {
 			dieForbidden(fmt.Sprintf("URI '%s' not available with API token, need proper ticket.\n", path))
 		}

@@ -110,11 +110,7 @@ func (sc schema) knows(key string, version int) bool {
 
 // checkArguments returns the reason for each bad parameter of a call.
 func (sc schema) checkArguments(given arguments, version int) props {
-	values := props{}
-	for key, value := range given {
-		values[key] = strings.Join(value.values, ",")
-	}
-	reasons := sc.check("", values, version)
+	reasons := sc.check("", given.joined(), version)
 	for key, value := range given {
 		switch f := sc[key]; {
 		case !sc.knows(key, version):

@@ -121,6 +121,11 @@ func Start(options Options) (*Server, error) {
 		Password: root.password,
 		APIToken: rootUser + "!lab=" + root.tokens["lab"].secret,
 	}
+	if err := s.startSSH(); err != nil {
+		s.stop()
+		_ = listener.Close()
+		return nil, err
+	}
 	s.http = &http.Server{
 		Handler:           http.HandlerFunc(s.serveHTTP),
 		ConnContext:       countRequests,

@@ -73,7 +73,7 @@ func (k kind) createSnapshot(c *call) any {
 			snapshot["vmstate"] = c.saveMemory(g, "", name)
 		}
 		conf.readBack(snapshot, false)
-		conf.snapshots[name], conf.values["parent"] = snapshot, name
+		conf.snapshots[name], conf.snapshotRaw[name], conf.values["parent"] = snapshot, conf.raw, name
 		c.save(g, conf)
 	})
 }
@@ -136,7 +136,7 @@ func (k kind) rollBack(c *call) any {
 		c.powerOff(g)
 		c.edit(g, func(conf *config) {
 			before := conf.values
-			conf.values = snapshot.clone()
+			conf.values, conf.raw = snapshot.clone(), conf.snapshotRaw[c.p["snapname"]]
 			conf.values.take("description snaptime vmstate")
 			for key, value := range before {
 				if key == "description" || family(key) == "unused" {

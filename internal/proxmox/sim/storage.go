@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"path"
 	"slices"
@@ -37,11 +38,11 @@ type volumeName struct {
 
 type volume struct {
 	volumeName
-	size       int64  // as a guest sees it
-	parent     string // the base volume that backs a linked clone on a directory
-	created    time.Time
-	file       *fileContent // nil for guest disks
-	executable bool
+	size    int64  // as a guest sees it
+	parent  string // the base volume that backs a linked clone on a directory
+	created time.Time
+	file    *fileContent // nil for guest disks
+	mode    fs.FileMode  // zero for the usual one
 }
 
 func startingStorages() map[string]*storage {
@@ -179,11 +180,34 @@ func (n volumeName) path() string {
 	if !n.store.isDirectory() {
 		return "/dev/" + volumeGroup + "/" + n.name
 	}
-	if n.content == "images" {
-		return n.store.path + "/images/" + n.name
+	return path.Join(n.store.folder(n.content), strings.TrimPrefix(n.name, n.content+"/"))
+}
+
+func (st *storage) folder(content string) string {
+	usual := map[string]string{"iso": "template/iso", "vztmpl": "template/cache", "backup": "dump"}
+	return path.Join(st.path, cmp.Or(usual[content], content))
+}
+
+// volumeAt returns nil if no volume on the node has this path.
+func (s *Server) volumeAt(node, path string) *volume {
+	for _, store := range s.storages {
+		for _, v := range store.on(node) {
+			if v.path() == path {
+				return v
+			}
+		}
 	}
-	folder := map[string]string{"iso": "template/iso", "vztmpl": "template/cache", "backup": "dump"}[n.content]
-	return path.Join(n.store.path, cmp.Or(folder, n.content), path.Base(n.name))
+	return nil
+}
+
+// detectedSize is the virtual size that qemu-img finds by looking into the file, whatever its name.
+func (v *volume) detectedSize() int64 {
+	if v.file != nil {
+		if size, isQCOW2 := v.file.qcow2Size(); isQCOW2 {
+			return size
+		}
+	}
+	return v.size
 }
 
 func (st *storage) putFile(node, name string, file *fileContent, now time.Time) *volume {
@@ -371,7 +395,7 @@ func (c *call) checkHookscript(id string) {
 	switch v := c.findVolume(c.node, id); {
 	case v == nil:
 		die("script '%s' does not exist", id)
-	case !v.executable:
+	case v.mode&0o111 == 0:
 		die("script '%s' is not executable", id)
 	}
 }
