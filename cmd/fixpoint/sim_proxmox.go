@@ -10,6 +10,11 @@ import (
 	"fixpoint/internal/proxmox/sim"
 )
 
+type proxmoxLogin struct {
+	sim.Login
+	SSH map[string]string `json:"ssh"` // host:port by node
+}
+
 func simProxmoxCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "proxmox",
@@ -30,9 +35,14 @@ func simProxmoxCommand() *cobra.Command {
 		if err != nil {
 			return runningSim{}, err
 		}
-		login := server.Login()
+		login := proxmoxLogin{Login: server.Login(), SSH: map[string]string{}}
+		var described []string
+		for _, name := range names {
+			login.SSH[name] = server.SSHAddress(name)
+			described = append(described, name+" (SSH as root at "+login.SSH[name]+")")
+		}
 		return runningSim{
-			title: "Simulated Proxmox VE with the nodes " + strings.Join(names, ", "),
+			title: "Simulated Proxmox VE with the nodes " + strings.Join(described, ", "),
 			login: login,
 			close: server.Close,
 			variables: []variable{
