@@ -119,9 +119,7 @@ func listUsers(c *call) any {
 		}
 		entry := userDetails.object(u.details)
 		entry["userid"] = name
-		if oneOf(realmOf(name), "pam pve") {
-			entry["realm-type"] = realmOf(name)
-		}
+		setText(entry, "realm-type", c.realms[realmOf(name)]["type"])
 		if c.p.on("full") {
 			entry["groups"], entry["tokens"] = strings.Join(u.groups, ","), nil
 			if len(u.tokens) > 0 {

@@ -140,6 +140,7 @@ func cloneContainer(c *call) any {
 	maps.Copy(values, c.p.pick("hostname"))
 	values["lock"] = "create"
 	clone := c.addGuest(lxc, c.node, id, values)
+	c.cloneFirewall()
 	c.edit(clone, func(conf *config) { conf.raw = source.conf.raw })
 	return c.fork("vzclone", idText(source.id), func(t *task) {
 		t.discardOnFailure(clone)

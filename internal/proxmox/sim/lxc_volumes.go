@@ -29,7 +29,7 @@ func (s *Server) allocateMount(store *storage, node string, owner int, size int6
 		die("content type 'rootdir' is not available or configured on storage '%s'", store.id)
 	}
 	request := allocation{store: store, node: node, owner: owner, size: size}
-	if size == 0 && store.isDirectory() {
+	if size == 0 && store.isDirectory() || store.isZFS() {
 		request.format = "subvol"
 	}
 	return s.allocate(request)

@@ -132,6 +132,7 @@ func (m migration) localVolume(key, value string) *volume {
 		die("can't migrate local disk '%s': local file/device", id)
 	}
 	v := m.volume(g.node, id)
+	m.targetStorage(v.store).checkUsable(m.target)
 	mirrored := m.isMirrored(key, id)
 	switch target := m.targetStorage(v.store); {
 	case v.content == "iso":

@@ -213,6 +213,7 @@ func cloneVM(c *call) any {
 			die("close (rename) atomic file '/etc/pve/nodes/%s/qemu-server/%d.conf' failed: File exists", c.node, id)
 		}
 		clone := c.addGuest(qemu, c.node, id, props{"lock": "clone", "description": " qmclone temporary file"})
+		c.cloneFirewall()
 		t.discardOnFailure(clone)
 		t.lockGuest(qemu, id, func() {
 			t.work(func() {

@@ -98,7 +98,7 @@ func (m *masker) value(path string, value any) any {
 // identity orders the entries of the lists that come in no fixed order. It is empty for all others.
 func identity(item any) (id string) {
 	entry, _ := item.(object)
-	for key := range strings.FieldsSeq("id key storage userid groupid path roleid ugid sid volid drivename poolid") {
+	for key := range strings.FieldsSeq("id key storage userid groupid path roleid ugid sid volid drivename poolid realm iface") {
 		if entry[key] != nil {
 			id += fmt.Sprint(entry[key], " ")
 		}
@@ -123,7 +123,9 @@ func (m *masker) object(path string, original object) object {
 			// The size of a running container's root is that of the host's file system in the recordings.
 			key == "maxdisk" && original["type"] == "lxc" && original["pid"] != nil:
 			masked[key] = "<varies>"
-		case key == "content" && original["storage"] != nil:
+		case oneOf(key, "total avail used_fraction") && original["active"] == 1.0:
+			masked[key] = "<varies>"
+		case oneOf(key, "content nodes") && original["type"] != nil && (original["storage"] != nil || original["active"] != nil):
 			masked[key] = sortedSet(splitList(value.(string)))
 		case oneOf(key, "rootfs mp0") && m.recording == "lxc-template-clone" && !strings.Contains(path, "/100/"):
 			// A container clone allocates its volumes in the order of a Perl hash.

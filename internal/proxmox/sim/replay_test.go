@@ -194,6 +194,11 @@ func (r *replay) learn(theirs, ours any) {
 	if upid, ok := theirs.(string); ok && strings.HasPrefix(upid, "UPID:") {
 		r.replacements[upid] = fmt.Sprint(ours)
 	}
+	if list, ok := theirs.([]any); ok && len(list) > 0 {
+		if own, ok := ours.([]any); ok && len(own) > 0 {
+			theirs, ours = list[0], own[0]
+		}
+	}
 	real, _ := theirs.(object)
 	simulated, _ := ours.(object)
 	if digest, ok := real["digest"].(string); ok {

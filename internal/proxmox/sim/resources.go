@@ -84,7 +84,7 @@ func listResources(c *call) any {
 			entries = append(entries, entry)
 		}
 		for _, id := range sortedKeys(c.storages) {
-			if wants("storage") && c.can("/storage/"+id, "Datastore.Audit") {
+			if wants("storage") && c.storages[id].unusableOn(n.name) == "" && c.can("/storage/"+id, "Datastore.Audit") {
 				entries = append(entries, c.storageResource(c.storages[id], n))
 			}
 		}

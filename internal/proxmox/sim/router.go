@@ -16,7 +16,8 @@ var routes = compileRoutes(
 	clusterRoutes(), optionRoutes(), taskRoutes(), poolRoutes(), haRoutes(), haRuleRoutes(),
 	storageRoutes(), transferRoutes(),
 	guestRoutes(qemu), vmRoutes(), guestRoutes(lxc), containerRoutes(),
-	snapshotRoutes(qemu), snapshotRoutes(lxc), firewallRoutes(qemu), firewallRoutes(lxc),
+	snapshotRoutes(qemu), snapshotRoutes(lxc), firewallRoutes(),
+	realmRoutes(), storageDefinitionRoutes(),
 )
 
 // route is one endpoint.

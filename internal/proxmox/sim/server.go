@@ -62,20 +62,23 @@ type Server struct {
 	clock
 	requests []Request
 
-	nodes      []*node
-	noQuorum   bool
-	datacenter props
-	access     accessConfig
-	pools      map[string]*pool
-	storages   map[string]*storage
-	guests     map[int]*guest
-	systems    map[int]*guestSystem
-	ha         haConfig
-	status     statusDaemon
-	locks      lockTable
-	tasks      []*task
-	taskByUPID map[string]*task
-	failWorker bool
+	nodes           []*node
+	noQuorum        bool
+	datacenter      props
+	access          accessConfig
+	pools           map[string]*pool
+	storages        map[string]*storage
+	guests          map[int]*guest
+	firewalls       map[string]*firewallFile
+	realms          sectionFile
+	removedStorages map[string]*storage // by medium
+	systems         map[int]*guestSystem
+	ha              haConfig
+	status          statusDaemon
+	locks           lockTable
+	tasks           []*task
+	taskByUPID      map[string]*task
+	failWorker      bool
 }
 
 // Start builds the starting cluster and serves it until Close.
@@ -98,19 +101,22 @@ func Start(options Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{
-		options:     options,
-		fingerprint: fingerprintOf(certificate),
-		nodes:       nodes,
-		datacenter:  props{},
-		access:      newAccessConfig(options.Version),
-		pools:       map[string]*pool{},
-		storages:    startingStorages(),
-		guests:      map[int]*guest{},
-		systems:     map[int]*guestSystem{},
-		ha:          newHAConfig(),
-		status:      statusDaemon{reports: map[int]statusReport{}, lastRound: time.Now()},
-		locks:       lockTable{held: map[string]bool{}},
-		taskByUPID:  map[string]*task{},
+		options:         options,
+		fingerprint:     fingerprintOf(certificate),
+		nodes:           nodes,
+		datacenter:      props{},
+		access:          newAccessConfig(options.Version),
+		pools:           map[string]*pool{},
+		storages:        startingStorages(),
+		guests:          map[int]*guest{},
+		firewalls:       map[string]*firewallFile{},
+		realms:          withBuiltInRealms(sectionFile{}),
+		removedStorages: map[string]*storage{},
+		systems:         map[int]*guestSystem{},
+		ha:              newHAConfig(),
+		status:          statusDaemon{reports: map[int]statusReport{}, lastRound: time.Now()},
+		locks:           lockTable{held: map[string]bool{}},
+		taskByUPID:      map[string]*task{},
 	}
 	s.lifetime, s.stop = context.WithCancel(context.Background())
 	root := s.access.users[rootUser]

@@ -15,11 +15,11 @@ import (
 const (
 	storageCapacity = 4 * tib
 	lvmExtent       = 4 * mib
-	volumeGroup     = "pve"
 )
 
 type storage struct {
-	id, plugin string // the plugin is dir or lvmthin
+	id, plugin string
+	settings   props // the definition, from which define derives the next three
 	path       string
 	content    string // blank-separated
 	shared     bool
@@ -48,12 +48,11 @@ type volume struct {
 func startingStorages() map[string]*storage {
 	storages := map[string]*storage{}
 	for _, store := range []*storage{
-		{id: "local", plugin: "dir", path: "/var/lib/vz", content: "iso vztmpl backup import snippets"},
-		{id: "local-vm", plugin: "dir", path: "/var/lib/vz-vm", content: "images rootdir"},
-		{id: "local-lvm", plugin: "lvmthin", content: "images rootdir"},
-		{id: "shared", plugin: "dir", path: "/mnt/shared", content: "images rootdir iso vztmpl import snippets", shared: true},
+		newStorage("local", "dir", props{"path": "/var/lib/vz", "content": "iso vztmpl backup import snippets"}),
+		newStorage("local-vm", "dir", props{"path": "/var/lib/vz-vm"}),
+		newStorage("local-lvm", "lvmthin", props{"vgname": "pve", "thinpool": "data"}),
+		newStorage("shared", "dir", props{"path": "/mnt/shared", "content": "images rootdir iso vztmpl import snippets", "shared": "1"}),
 	} {
-		store.volumes = map[string]map[string]*volume{}
 		storages[store.id] = store
 	}
 	shared := storages["shared"]
@@ -67,6 +66,37 @@ func startingStorages() map[string]*storage {
 	return storages
 }
 
+func newStorage(id, plugin string, settings props) *storage {
+	st := &storage{id: id, plugin: plugin, volumes: map[string]map[string]*volume{}}
+	st.define(settings)
+	return st
+}
+
+func (st *storage) define(settings props) {
+	if st.id == "local" {
+		delete(settings, "nodes")
+	}
+	st.settings, st.path, st.content = settings, settings["path"], cmp.Or(settings["content"], storagePlugins[st.plugin].usualContent)
+	st.shared = settings.on("shared") || oneOf(st.plugin, "nfs cifs pbs")
+}
+
+// unusableOn is the reason why a node cannot use the storage, if there is one.
+func (st *storage) unusableOn(node string) string {
+	switch {
+	case st.settings.on("disable"):
+		return fmt.Sprintf("storage '%s' is disabled", st.id)
+	case st.settings.has("nodes") && !slices.Contains(splitList(st.settings["nodes"]), node):
+		return fmt.Sprintf("storage '%s' is not available on node '%s'", st.id, node)
+	}
+	return ""
+}
+
+func (st *storage) checkUsable(node string) {
+	if reason := st.unusableOn(node); reason != "" {
+		die("%s", reason)
+	}
+}
+
 func (st *storage) on(node string) map[string]*volume {
 	if st.shared {
 		node = ""
@@ -78,12 +108,14 @@ func (st *storage) on(node string) map[string]*volume {
 }
 
 func (st *storage) holds(content string) bool { return oneOf(content, st.content) }
-func (st *storage) isDirectory() bool         { return st.plugin == "dir" }
+func (st *storage) isDirectory() bool         { return st.path != "" }
+func (st *storage) isZFS() bool               { return st.plugin == "zfspool" }
 func (st *storage) aclPath() string           { return "/storage/" + st.id }
 
 // contentWords are in a new order on each read, as on the server.
-func (st *storage) contentWords() string {
-	words := strings.Fields(st.content)
+func (st *storage) contentWords() string { return shuffled(strings.Fields(st.content)) }
+
+func shuffled(words []string) string {
 	rand.Shuffle(len(words), func(i, j int) { words[i], words[j] = words[j], words[i] })
 	return strings.Join(words, ",")
 }
@@ -109,6 +141,7 @@ func (s *Server) storage(id string) *storage {
 var (
 	imageFileName = anchored(`(?:\d+/base-[^/\s]+/)?((\d+)/([^/\s]+)\.(raw|qcow2|vmdk|subvol))`)
 	lvmVolumeName = anchored(`(vm|base)-(\d+)-\S+`)
+	zfsVolumeName = anchored(`(?:base(?:vol)?-\d+-\S+/)?((vm|base|subvol|basevol)-(\d+)-\S+)`)
 	otherFileName = anchored(`iso/[^/]+\.(?i:iso|img)|vztmpl/[^/]+\.(?i:tar(\.(gz|xz|zst|bz2))?)|` +
 		`import/[^/]+\.(ova|ovf|qcow2|raw|vmdk)|snippets/[^/]+|backup/[^/]+`)
 	diskNumber   = anchored(`(?:.*/)?(?:vm|base|subvol|basevol)-\d+-disk-(\d+)(?:\.\w+)?`)
@@ -117,6 +150,18 @@ var (
 
 func (st *storage) parseName(name string) volumeName {
 	parsed := volumeName{store: st, name: name, content: "images", format: "raw"}
+	if st.isZFS() {
+		match := zfsVolumeName.FindStringSubmatch(name)
+		if match == nil {
+			die("unable to parse zfs volume name '%s'", name)
+		}
+		parsed.name, parsed.isBase = match[1], strings.HasPrefix(match[2], "base")
+		parsed.owner, _ = strconv.Atoi(match[3])
+		if strings.HasSuffix(match[2], "vol") {
+			parsed.format = "subvol"
+		}
+		return parsed
+	}
 	if !st.isDirectory() {
 		match := lvmVolumeName.FindStringSubmatch(name)
 		if match == nil {
@@ -177,15 +222,20 @@ func (s *Server) ownsVolume(guestID int, id string) (owns bool) {
 func (v *volume) id() string { return v.store.id + ":" + path.Join(v.parent, v.name) }
 
 func (n volumeName) path() string {
-	if !n.store.isDirectory() {
-		return "/dev/" + volumeGroup + "/" + n.name
+	switch pool := n.store.settings["pool"]; {
+	case n.store.isZFS() && n.format == "subvol":
+		return path.Join(cmp.Or(n.store.settings["mountpoint"], "/"+pool), n.name)
+	case n.store.isZFS():
+		return path.Join("/dev/zvol", pool, n.name)
+	case !n.store.isDirectory():
+		return path.Join("/dev", n.store.settings["vgname"], n.name)
 	}
 	return path.Join(n.store.folder(n.content), strings.TrimPrefix(n.name, n.content+"/"))
 }
 
 func (st *storage) folder(content string) string {
 	usual := map[string]string{"iso": "template/iso", "vztmpl": "template/cache", "backup": "dump"}
-	return path.Join(st.path, cmp.Or(usual[content], content))
+	return path.Join(st.path, cmp.Or(st.contentFolders()[content], usual[content], content))
 }
 
 // volumeAt returns nil if no volume on the node has this path.
@@ -217,185 +267,4 @@ func (st *storage) putFile(node, name string, file *fileContent, now time.Time) 
 	}
 	st.on(node)[name] = v
 	return v
-}
-
-// imageName is the name of a guest's volume on this storage; stem is, for instance, vm-100-disk-0.
-func (st *storage) imageName(owner int, stem, format string) string {
-	if st.isDirectory() {
-		return fmt.Sprintf("%d/%s.%s", owner, stem, format)
-	}
-	return stem
-}
-
-func (n volumeName) stem() string { return strings.TrimSuffix(path.Base(n.name), "."+n.format) }
-
-func (st *storage) freeStem(node string, owner int, format string) string {
-	var taken []string
-	for name, v := range st.on(node) {
-		if v.owner == owner {
-			if match := diskNumber.FindStringSubmatch(name); match != nil {
-				taken = append(taken, match[1])
-			}
-		}
-	}
-	number := 0
-	for slices.Contains(taken, strconv.Itoa(number)) {
-		number++
-	}
-	if format == "subvol" {
-		return fmt.Sprintf("subvol-%d-disk-%d", owner, number)
-	}
-	return fmt.Sprintf("vm-%d-disk-%d", owner, number)
-}
-
-// allocation asks for a new guest volume. Without a stem it gets the first free disk number; the default format is raw.
-type allocation struct {
-	store        *storage
-	node         string
-	owner        int
-	stem, format string
-	size         int64
-}
-
-func (s *Server) allocate(a allocation) *volume {
-	st, format := a.store, cmp.Or(a.format, "raw")
-	if !st.supports(format) {
-		die("unsupported format '%s'", format)
-	}
-	name := st.parseName(st.imageName(a.owner, cmp.Or(a.stem, st.freeStem(a.node, a.owner, format)), format))
-	switch exists := st.on(a.node)[name.name] != nil; {
-	case exists && st.isDirectory():
-		die("disk image '%s' already exists", name.path())
-	case exists:
-		die(`lvcreate '%[1]s/%[2]s' error:   Logical Volume "%[2]s" already exists in volume group "%[1]s"`, volumeGroup, name.name)
-	case a.size == 0 && !st.isDirectory():
-		die("lvcreate '%s/%s' error:   --virtualsize may not be zero.", volumeGroup, name.name)
-	}
-	v := &volume{volumeName: name, size: st.rounded(a.size), created: s.now()}
-	st.on(a.node)[v.name] = v
-	return v
-}
-
-func (st *storage) supports(format string) bool {
-	return format == "raw" || st.isDirectory() && oneOf(format, "qcow2 vmdk subvol")
-}
-
-func (st *storage) rounded(size int64) int64 {
-	if st.isDirectory() {
-		return size
-	}
-	return (size + lvmExtent - 1) / lvmExtent * lvmExtent
-}
-
-// copyFormat is the format of a copy on this storage: the one asked for, else the source's, else raw.
-func (st *storage) copyFormat(asked, source string) string {
-	if format := cmp.Or(asked, source); st.supports(format) {
-		return format
-	}
-	return "raw"
-}
-
-func (v *volume) hasLinkedClones(node string) bool {
-	for _, other := range v.store.on(node) {
-		if other.parent == v.name {
-			return true
-		}
-	}
-	return false
-}
-
-// free destroys a volume. One that is already gone is no error.
-func (s *Server) free(node, id string) {
-	if v := s.findVolume(node, id); v != nil {
-		if v.hasLinkedClones(node) {
-			die("base volume '%s' is still in use by linked clones", v.name)
-		}
-		delete(v.store.on(node), v.name)
-	}
-}
-
-func (v *volume) rename(node string, owner int, stem string) {
-	delete(v.store.on(node), v.name)
-	v.volumeName = v.store.parseName(v.store.imageName(owner, stem, v.format))
-	v.store.on(node)[v.name] = v
-}
-
-func (v *volume) makeBase(node string) {
-	if !v.isBase {
-		v.rename(node, v.owner, strings.NewReplacer("vm-", "base-", "subvol-", "basevol-").Replace(v.stem()))
-	}
-}
-
-func (v *volume) canSnapshot() bool {
-	return !v.isBase && (!v.store.isDirectory() || v.format == "qcow2")
-}
-
-func (v *volume) canLink(fromSnapshot bool) bool {
-	if fromSnapshot {
-		return !v.store.isDirectory()
-	}
-	return v.isBase
-}
-
-// linkedClone is a qcow2 overlay on a directory. On LVM-thin it is a snapshot, whose id does not name its origin.
-func (s *Server) linkedClone(node string, base *volume, owner int) *volume {
-	clone := s.allocate(allocation{store: base.store, node: node, owner: owner, format: base.store.copyFormat("qcow2", ""), size: base.size})
-	if base.store.isDirectory() {
-		clone.parent = base.name
-	}
-	return clone
-}
-
-// grownSize is the size that a resize asks for, which a leading plus makes relative.
-func (v *volume) grownSize(request string) int64 {
-	if extra, relative := strings.CutPrefix(request, "+"); relative {
-		return v.size + parseSize(extra)
-	}
-	return parseSize(request)
-}
-
-func (v *volume) resize(size int64) {
-	if v.isBase && v.store.isDirectory() {
-		// Base images are read-only files.
-		options := ""
-		if v.format == "qcow2" {
-			options = "'--preallocation=metadata' "
-		}
-		die("command '/usr/bin/qemu-img resize %s-f %s %s %d' failed: exit code 1", options, v.format, v.path(), size)
-	}
-	v.size = v.store.rounded((size + kib - 1) / kib * kib)
-}
-
-// needVolume checks that the caller may use a volume for the guest with this id.
-func (c *call) needVolume(guestID int, id string) {
-	if !isVolumeID(id) {
-		if !c.isRoot() {
-			die("Only root can pass arbitrary filesystem paths. at /usr/share/perl5/PVE/Storage.pm line 651.")
-		}
-		return
-	}
-	switch name := c.parseVolume(id); {
-	case c.can(name.store.aclPath(), "Datastore.Allocate"):
-	case oneOf(name.content, "iso vztmpl import"):
-		c.need(name.store.aclPath(), "Datastore.AllocateSpace", "Datastore.Audit")
-	case name.content != "images":
-		die("missing privileges to access %s", id)
-	case name.owner != guestID:
-		c.need(name.store.aclPath(), "Datastore.Audit")
-		c.need(guestPath(name.owner), "VM.Config.Disk")
-	}
-}
-
-func (c *call) needSpace(store *storage) { c.need(store.aclPath(), "Datastore.AllocateSpace") }
-
-func (c *call) checkHookscript(id string) {
-	if c.parseVolume(id).content != "snippets" {
-		die("'%s' is not in the snippets directory", id)
-	}
-	switch v := c.findVolume(c.node, id); {
-	case v == nil:
-		die("script '%s' does not exist", id)
-	case v.mode&0o111 == 0:
-		die("script '%s' is not executable", id)
-	}
 }

@@ -12,13 +12,9 @@ const storagePath = " /nodes/{node}/storage/{storage}"
 var oneStorage = schema{"storage": storageID}
 
 func storageRoutes() []route {
-	contentType := shaped(`images|rootdir|vztmpl|iso|backup|snippets|import|none`, "invalid content type '%s'")
 	oneVolume := oneStorage.with(schema{"volume": text})
 	reader := perm("/storage/{storage}", "Datastore.Audit", "Datastore.AllocateSpace")
 	return []route{
-		{at: "GET /storage", params: schema{"type": text}, handle: listStorageDefinitions},
-		{at: "GET /storage/{storage}", params: oneStorage, guard: perm("/storage/{storage}", "Datastore.Allocate"),
-			handle: func(c *call) any { return c.storageDefinition(c.storage(c.p["storage"])) }},
 		{at: "GET /nodes/{node}/storage", handle: listNodeStorages,
 			params: oneStorage.with(schema{"content": contentType.list(), "enabled": boolean, "format": boolean, "target": nodeName})},
 		{at: "GET" + storagePath + "/status", params: oneStorage, guard: reader,
@@ -43,33 +39,12 @@ func (c *call) visibleStorages() []*storage {
 	return visible
 }
 
-func (s *Server) storageDefinition(st *storage) object {
-	entry := object{"storage": st.id, "type": st.plugin, "content": st.contentWords(), "digest": sha1Hex(fmt.Sprint(sortedKeys(s.storages)))}
-	setText(entry, "path", st.path)
-	if st.shared {
-		entry["shared"] = 1
-	}
-	if !st.isDirectory() {
-		entry["vgname"], entry["thinpool"] = volumeGroup, "data"
-	}
-	return entry
-}
-
-func listStorageDefinitions(c *call) any {
-	entries := []object{}
-	for _, st := range c.visibleStorages() {
-		if !c.p.has("type") || c.p["type"] == st.plugin {
-			entries = append(entries, c.storageDefinition(st))
-		}
-	}
-	return entries
-}
-
 func (c *call) storageStatus(st *storage) object {
-	used := st.used(c.node)
+	usable := bit(st.unusableOn(c.node) == "")
+	total, used := int64(usable)*storageCapacity, int64(usable)*st.used(c.node)
 	return object{
-		"type": st.plugin, "content": st.contentWords(), "shared": bit(st.shared), "active": 1, "enabled": 1,
-		"total": storageCapacity, "used": used, "avail": storageCapacity - used,
+		"type": st.plugin, "content": st.contentWords(), "shared": bit(st.shared), "active": usable, "enabled": usable,
+		"total": total, "used": used, "avail": total - used,
 	}
 }
 
@@ -78,11 +53,14 @@ func listNodeStorages(c *call) any {
 	for _, st := range c.visibleStorages() {
 		if c.p.has("storage") && c.p["storage"] != st.id ||
 			c.p.has("content") && !slices.ContainsFunc(splitList(c.p["content"]), st.holds) ||
-			c.p.has("target") && c.p["target"] != c.node && !st.shared {
+			c.p.has("target") && c.p["target"] != c.node && (!st.shared || st.unusableOn(c.p["target"]) != "") ||
+			c.p.on("enabled") && st.unusableOn(c.node) != "" {
 			continue
 		}
 		entry := c.storageStatus(st)
-		entry["storage"], entry["used_fraction"] = st.id, float64(st.used(c.node))/float64(storageCapacity)
+		if entry["storage"] = st.id; st.unusableOn(c.node) == "" {
+			entry["used_fraction"] = float64(st.used(c.node)) / float64(storageCapacity)
+		}
 		if c.p.on("format") {
 			formats := object{}
 			for _, format := range []string{"raw", "qcow2", "vmdk", "subvol"} {
@@ -99,6 +77,7 @@ func listNodeStorages(c *call) any {
 
 func listContent(c *call) any {
 	st := c.storage(c.p["storage"])
+	st.checkUsable(c.node)
 	entries := []object{}
 	for _, name := range sortedKeys(st.on(c.node)) {
 		v := st.on(c.node)[name]

@@ -136,6 +136,7 @@ var unsafeInFileName = regexp.MustCompile(`[^a-zA-Z0-9\-.+=_]`)
 // transferTarget is the file that an upload or download will write.
 func (c *call) transferTarget(unsupported string) volumeName {
 	st, content := c.storage(c.p["storage"]), c.p["content"]
+	st.checkUsable(c.node)
 	if !st.isDirectory() {
 		die("can't upload to storage type '%s'", st.plugin)
 	}
