@@ -18,6 +18,7 @@ const (
 )
 
 type node struct {
+	nodeSettings
 	name       string
 	online     bool
 	booted     time.Time
@@ -38,7 +39,7 @@ func newNodes(names []string) ([]*node, error) {
 		if slices.Contains(names[:i], name) {
 			return nil, fmt.Errorf("the node %q is named twice", name)
 		}
-		nodes = append(nodes, &node{name: name, online: true, booted: time.Now().Add(-time.Hour), bridges: []string{"vmbr0", "vmbr1"}, files: map[string]nodeFile{}})
+		nodes = append(nodes, &node{nodeSettings: newNodeSettings(names), name: name, online: true, booted: time.Now().Add(-time.Hour), bridges: []string{"vmbr0", "vmbr1"}, files: map[string]nodeFile{}})
 	}
 	return nodes, nil
 }
@@ -150,10 +151,17 @@ func listNodes(c *call) any {
 }
 
 func readNodeStatus(c *call) any {
+	const kernel, build = "6.17.2-1-pve", "#1 SMP PREEMPT_DYNAMIC"
 	return object{
-		"cpu": 0.01, "loadavg": []string{"0.00", "0.00", "0.00"}, "uptime": c.secondsSince(c.findNode(c.node).booted),
-		"cpuinfo":    object{"cpus": hostCores, "cores": hostCores, "sockets": 1, "model": "Simulated CPU"},
-		"memory":     object{"total": hostMemory, "used": gib, "free": hostMemory - gib},
+		"cpu": 0.01, "idle": 0, "wait": 0, "loadavg": []string{"0.00", "0.00", "0.00"}, "uptime": c.secondsSince(c.here().booted),
+		"cpuinfo": object{
+			"cpus": hostCores, "cores": hostCores, "sockets": 1, "model": "Simulated CPU", "vendor": "Simulated", "family": "1",
+			"mhz": "2000.000", "flags": "fpu lm", "hvm": "1", "user_hz": 100,
+		},
+		"current-kernel": props{"sysname": "Linux", "release": kernel, "version": build, "machine": "x86_64"},
+		"kversion":       "Linux " + kernel + " " + build, "boot-info": props{"mode": "legacy-bios"}, "ksm": object{"shared": 0},
+		"memory":     object{"total": hostMemory, "used": gib, "free": hostMemory - gib, "available": hostMemory - gib},
+		"swap":       object{"total": 0, "used": 0, "free": 0},
 		"rootfs":     object{"total": hostDisk, "used": 4 * gib, "free": hostDisk - 4*gib, "avail": hostDisk - 4*gib},
 		"pveversion": "pve-manager/" + c.release().Version + "/" + c.release().RepoID,
 	}
@@ -164,7 +172,7 @@ func readClusterStatus(c *call) any {
 	for i, n := range c.nodes {
 		entries = append(entries, object{
 			"id": "node/" + n.name, "type": "node", "name": n.name, "nodeid": i + 1, "level": "",
-			"ip": fmt.Sprint("127.0.1.", i+1), "local": bit(n == c.entryNode()), "online": bit(n.online),
+			"ip": nodeAddress(i), "local": bit(n == c.entryNode()), "online": bit(n.online),
 		})
 	}
 	return entries

@@ -156,6 +156,9 @@ func (k kind) destroy(c *call) any {
 		if c.ha.resources[g.serviceID()] != nil && !c.p.on("purge") {
 			die("unable to remove %s %d - used in HA resources and purge parameter not set.", k.label(), g.id)
 		}
+		if jobs := c.replicationJobsOf(g); len(jobs) > 0 && !c.p.on("purge") {
+			die("There is a replication job '%s' for guest '%d' - Please remove that first.", jobs[0], g.id)
+		}
 		if g.running && !c.p.on("force") {
 			die(k.pick("VM %d is running - destroy failed", "unable to destroy CT %d - container is running"), g.id)
 		}
@@ -174,6 +177,12 @@ func (k kind) destroy(c *call) any {
 		c.setPool(g.id, "")
 		c.access.dropACL(func(e aclEntry) bool { return e.Path == guestPath(g.id) })
 		c.ha.forget(g.serviceID(), true)
+		if c.p.on("purge") {
+			c.purgeFromBackupJobs(g.id)
+			for _, job := range c.replicationJobsOf(g) {
+				delete(c.replicationJobs, job)
+			}
+		}
 	})
 }
 

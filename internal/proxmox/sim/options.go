@@ -7,8 +7,26 @@ import (
 	"strings"
 )
 
-// datacenterOptions are those that bear on guests.
+var (
+	location  = compound(schema{"latitude": numberIn(-90, 90).required(), "longitude": numberIn(-180, 180).required(), "name": text}).only(9)
+	transport = compound(schema{"type": enum("secure insecure").main().required(), "network": network})
+)
+
 var datacenterOptions = schema{
+	"bwlimit": bandwidthLimits, "consent-text": text.upTo(65536), "console": enum("applet vv html5 xtermjs"), "description": text.upTo(65536),
+	"email_from": userDetails["email"], "fencing": enum("watchdog hardware both"), "http_proxy": matching(`http://.*`), "location": location,
+	"keyboard":    enum("de de-ch da en-gb en-us es fi fr fr-be fr-ca fr-ch hu is it ja lt mk nl no pl pt pt-br sv sl tr"),
+	"language":    enum("ar ca da de en es eu fa fr hr he it ja ka kr nb nl nn pl pt_BR ru sl sv tr ukr zh_CN zh_TW"),
+	"max_workers": integerIn(1, unbounded), "migration": transport, "migration_unsecure": boolean, "replication": transport.only(9),
+	"ha": compound(schema{"shutdown_policy": enum("freeze failover conditional migrate").required()}),
+	"crs": compound(schema{
+		"ha": enum("basic static dynamic"), "ha-rebalance-on-start": boolean, "ha-auto-rebalance": boolean.only(9),
+		"ha-auto-rebalance-method": enum("bruteforce topsis").needs("ha-auto-rebalance").only(9),
+	}.with(each("ha-auto-rebalance-hold-duration ha-auto-rebalance-margin ha-auto-rebalance-threshold", numberIn(0, unbounded).needs("ha-auto-rebalance").only(9)))),
+	"notify": compound(each("fencing replication", enum("always never")).with(
+		each("target-fencing target-package-updates target-replication", text), schema{"package-updates": enum("auto always never")})),
+	"u2f":             compound(each("appid origin", text)),
+	"webauthn":        compound(each("id origin rp", text).with(schema{"allow-subdomains": boolean})),
 	"mac_prefix":      shaped(`(?i)[a-f0-9][02468ace](:[a-f0-9]{2}){0,2}:?`, "value is not a valid unicast MAC address prefix"),
 	"next-id":         compound(each("lower upper", integer)),
 	"registered-tags": matching(tagPattern + `(;` + tagPattern + `)*`),
@@ -34,42 +52,51 @@ func (s *Server) datacenterOption(key string) props {
 }
 
 func readOptions(c *call) any {
-	answer := object{"allowed-tags": c.allowedTags()}
-	if c.datacenter.has("tag-style") {
-		answer["tag-style"] = datacenterOptions["tag-style"].parts.object(c.datacenterOption("tag-style"))
+	answer, visible := object{"allowed-tags": c.allowedTags()}, c.datacenter.pick("console tag-style consent-text")
+	if c.can("/", "Sys.Audit") {
+		visible = c.datacenter.with(props{"mac_prefix": c.macPrefix()})
 	}
-	if !c.can("/", "Sys.Audit") {
-		return answer
-	}
-	answer["mac_prefix"] = c.macPrefix()
-	if len(c.datacenter) > 0 {
-		answer["description"] = ""
-	}
-	if c.datacenter.has("next-id") {
-		answer["next-id"] = c.datacenterOption("next-id")
-	}
-	if c.datacenter.has("registered-tags") {
-		answer["registered-tags"] = splitList(c.datacenter["registered-tags"])
-	}
-	if access := c.datacenterOption("user-tag-access"); len(access) > 0 {
-		value := schema{}.object(access)
-		if access.has("user-allow-list") {
-			value["user-allow-list"] = splitList(access["user-allow-list"])
+	for key, value := range visible {
+		switch f := datacenterOptions[key]; {
+		case key == "registered-tags":
+			answer[key] = splitList(value)
+		case key == "migration_unsecure":
+			answer[key] = f.typed(value)
+		case f.parts == nil || value == "" || oneOf(key, "bwlimit location"):
+			answer[key] = value
+		default:
+			parts := f.partsObject(value)
+			if list, ok := parts["user-allow-list"].(string); ok {
+				parts["user-allow-list"] = splitList(list)
+			}
+			answer[key] = parts
 		}
-		answer["user-tag-access"] = value
 	}
 	return answer
 }
 
 func updateOptions(c *call) {
 	c.underClusterLock(datacenterConfigLock, "", func() {
-		removed := splitList(c.p.take("delete")["delete"])
-		for key, value := range c.p {
-			c.datacenter[key] = value
+		options := c.datacenter.clone()
+		// The writer sorts the lists that the reader took apart, but not those just sent.
+		sorted := func(list string) string { return strings.Join(slices.Sorted(slices.Values(splitList(list))), ";") }
+		if options.has("registered-tags") {
+			options["registered-tags"] = sorted(options["registered-tags"])
 		}
-		for _, key := range removed {
-			delete(c.datacenter, key)
+		if access := c.datacenterOption("user-tag-access"); access.has("user-allow-list") {
+			access["user-allow-list"] = sorted(access["user-allow-list"])
+			options["user-tag-access"] = schema{}.print(access)
 		}
+		options = options.with(c.settings(datacenterOptions)).without(c.p["delete"])
+		if options.has("migration_unsecure") && !options.has("migration") {
+			options["migration"] = strings.Repeat("in", options.take("migration_unsecure").int("migration_unsecure")) + "secure"
+		}
+		bounds := datacenterOptions["next-id"].parts.parse(options["next-id"])
+		if lower, upper := bounds.intOr("lower", 100), bounds.intOr("upper", 1000000); lower > upper {
+			die("lower (%d) <= upper (%d) boundary rule broken", lower, upper)
+		}
+		options["description"] = commentLines(options["description"])
+		c.datacenter = options
 	})
 }
 

@@ -33,7 +33,7 @@ var (
 )
 
 const (
-	variableKeys = "pid pstart starttime ctime snaptime uptime ip ssl_fingerprint ticket CSRFPreventionToken " +
+	variableKeys = "pid pstart starttime ctime snaptime uptime ip ssl_fingerprint time localtime endtime next-run ticket CSRFPreventionToken " +
 		"cpu mem disk used pressurecpufull pressurecpusome pressureiofull pressureiosome pressurememoryfull pressurememorysome"
 	statusDaemonKeys = "name status template maxcpu maxmem maxdisk uptime cpu mem disk diskread diskwrite netin netout"
 	// Only these recordings wait for the status daemon.
@@ -43,7 +43,22 @@ const (
 func (m *masker) reply(path string, answer reply) reply {
 	answer.Reason = m.text(answer.Reason)
 	answer.Body = m.value(path, answer.Body)
+	if path == "/nodes/px01/status" {
+		answer.Body = shape(answer.Body)
+	}
 	return answer
+}
+
+// shape keeps the keys and types of an answer that describes the host's hardware and load.
+func shape(value any) any {
+	fields, ok := value.(object)
+	if !ok {
+		return fmt.Sprintf("%T", value)
+	}
+	for key := range fields {
+		fields[key] = shape(fields[key])
+	}
+	return fields
 }
 
 func (m *masker) numbered(label, value string) string {
@@ -103,7 +118,7 @@ func identity(item any) (id string) {
 			id += fmt.Sprint(entry[key], " ")
 		}
 	}
-	return id
+	return generated.ReplaceAllString(id, "")
 }
 
 func (m *masker) object(path string, original object) object {
@@ -115,7 +130,7 @@ func (m *masker) object(path string, original object) object {
 		value := original[key]
 		switch {
 		case isGuestResource && (key == "memhost" || oneOf(key, statusDaemonKeys) && !oneOf(m.recording, awaitsStatus)):
-		case key == "digest" && isConfig, key == "value" && original["key"] == "digest":
+		case key == "digest" && isConfig && value != nil, key == "value" && original["key"] == "digest":
 			masked[key] = m.digest(value.(string))
 		case key == "digest", key == "value" && original["full-tokenid"] != nil,
 			oneOf(key, variableKeys) && (!isConfig || key == "snaptime"),

@@ -30,6 +30,7 @@ type recorded struct {
 	reply
 
 	Event, Node, To, Name, URL string
+	Line, Key, Description     string
 	VMID                       int
 	Seconds                    int
 }
@@ -90,6 +91,10 @@ func newReplay(t *testing.T, name string) *replay {
 		"unknown-token": "tf@pve!nosuch=" + newUUID(),
 	}
 	r.replacements = map[string]string{}
+	if name == "cluster-options" {
+		// It was recorded with an empty datacenter.cfg, the others with none.
+		r.must("PUT /cluster/options")
+	}
 	return r
 }
 
@@ -148,6 +153,14 @@ func (r *replay) happen(step recorded) {
 		files := httptest.NewServer(http.HandlerFunc(serveFixture))
 		r.t.Cleanup(files.Close)
 		r.replacements[step.URL] = files.URL + "/"
+	case "add-config-line", "remove-config-line":
+		defer r.enter()()
+		r.edit(r.guests[step.VMID], func(conf *config) {
+			if key, value, adds := strings.Cut(step.Line, ": "); adds {
+				conf.values[key] = value
+			}
+			delete(conf.values, step.Key)
+		})
 	case "server-variant": // see newReplay
 	default:
 		r.t.Fatalf("unknown event %q", step.Event)
@@ -196,13 +209,16 @@ func (r *replay) learn(theirs, ours any) {
 	}
 	if list, ok := theirs.([]any); ok && len(list) > 0 {
 		if own, ok := ours.([]any); ok && len(own) > 0 {
-			theirs, ours = list[0], own[0]
+			theirs, ours = list[len(list)-1], own[len(own)-1]
 		}
 	}
 	real, _ := theirs.(object)
 	simulated, _ := ours.(object)
 	if digest, ok := real["digest"].(string); ok {
 		r.replacements[digest] = fmt.Sprint(simulated["digest"])
+	}
+	if id, _ := real["id"].(string); generated.MatchString(id) {
+		r.replacements[id] = fmt.Sprint(simulated["id"])
 	}
 	if id, ok := simulated["full-tokenid"].(string); ok {
 		r.tokens[id] = fmt.Sprint(id, "=", simulated["value"])

@@ -17,7 +17,8 @@ var routes = compileRoutes(
 	storageRoutes(), transferRoutes(),
 	guestRoutes(qemu), vmRoutes(), guestRoutes(lxc), containerRoutes(),
 	snapshotRoutes(qemu), snapshotRoutes(lxc), firewallRoutes(),
-	realmRoutes(), storageDefinitionRoutes(),
+	realmRoutes(), storageDefinitionRoutes(), nodeSettingsRoutes(),
+	backupRoutes(), mappingRoutes(), metricRoutes(), replicationRoutes(),
 )
 
 // route is one endpoint.
@@ -128,6 +129,11 @@ func (c *call) dispatch(method, path string, given arguments) (data json.RawMess
 			c.node = c.reach(name)
 		}
 		dieParams(r.params.checkArguments(given, c.version()))
+		for key, value := range given {
+			if r.params[key].isArray {
+				c.p[key] = strings.Join(value.values, arraySeparator)
+			}
+		}
 		data = encode(r.handle(c))
 	})
 	return data, failure

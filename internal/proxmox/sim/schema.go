@@ -22,6 +22,7 @@ type field struct {
 	choices              []string
 	pattern              *regexp.Regexp
 	verify               func(string) error
+	isArray              bool // a repeated parameter, each item of which is checked
 	isList               bool // verify applies to each item
 
 	parts       schema
@@ -55,6 +56,7 @@ func alias(key string) field            { return field{aliasOf: key} }
 
 func (f field) required() field           { f.isRequired = true; return f }
 func (f field) main() field               { f.isMain = true; return f }
+func (f field) array() field              { f.isArray = true; return f }
 func (f field) list() field               { f.isList = true; return f }
 func (f field) needs(key string) field    { f.requires = key; return f }
 func (f field) only(version int) field    { f.onlyIn = version; return f }
@@ -114,6 +116,14 @@ func (sc schema) checkArguments(given arguments, version int) props {
 	for key, value := range given {
 		switch f := sc[key]; {
 		case !sc.knows(key, version):
+		case f.isArray:
+			delete(reasons, key)
+			for i, item := range value.values {
+				path := fmt.Sprintf("%s[%d]", key, i)
+				if reason := f.check(path, item, version); reason != "" {
+					reasons[path] = reason
+				}
+			}
 		case value.isList && !f.isList:
 			reasons[key] = fmt.Sprintf("type check ('%s') failed - got ARRAY", f.kind)
 		case value.isJSONBool && f.kind != "boolean":
@@ -278,8 +288,20 @@ func (sc schema) print(parts props) string {
 }
 
 // typed is a stored value as the API returns it: integers and booleans are JSON numbers, all else is text.
-func (sc schema) typed(key, value string) any {
-	if kind := sc[key].kind; kind == "integer" || kind == "boolean" {
+func (sc schema) typed(key, value string) any { return sc[key].typed(value) }
+
+// arraySeparator joins the items of an array in props.
+const arraySeparator = "\x00"
+
+func arrayItems(joined string) []string {
+	return strings.FieldsFunc(joined, func(r rune) bool { return string(r) == arraySeparator })
+}
+
+func (f field) typed(value string) any {
+	if f.isArray {
+		return arrayItems(value)
+	}
+	if f.kind == "integer" || f.kind == "boolean" {
 		if n, err := strconv.ParseInt(value, 10, 64); err == nil {
 			return n
 		}

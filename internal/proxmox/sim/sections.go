@@ -114,12 +114,13 @@ func (sc schema) reread(section props) props {
 	return again
 }
 
-// flattened runs action and turns a refusal of parameters into a plain 500, as happens where the server passes an
-// error on as text.
-func flattened(action func()) {
-	if failure := try(action); failure != nil {
-		die("%s", failure.text())
-	}
+// underFlatLock is underClusterLock for the handlers that pass every error on as text, which makes a 400 a 500.
+func (c *call) underFlatLock(name, prefix string, change func()) {
+	c.underClusterLock(name, prefix, func() {
+		if failure := try(change); failure != nil {
+			die("%s", failure.text())
+		}
+	})
 }
 
 func sortedList(list string) string { return strings.Join(sortedSet(splitList(list)), ",") }

@@ -62,23 +62,26 @@ type Server struct {
 	clock
 	requests []Request
 
-	nodes           []*node
-	noQuorum        bool
-	datacenter      props
-	access          accessConfig
-	pools           map[string]*pool
-	storages        map[string]*storage
-	guests          map[int]*guest
-	firewalls       map[string]*firewallFile
-	realms          sectionFile
-	removedStorages map[string]*storage // by medium
-	systems         map[int]*guestSystem
-	ha              haConfig
-	status          statusDaemon
-	locks           lockTable
-	tasks           []*task
-	taskByUPID      map[string]*task
-	failWorker      bool
+	nodes                          []*node
+	noQuorum                       bool
+	datacenter                     props
+	access                         accessConfig
+	pools                          map[string]*pool
+	storages                       map[string]*storage
+	guests                         map[int]*guest
+	firewalls                      map[string]*firewallFile
+	backupJobs                     []props
+	mappings                       map[string]sectionFile // by kind
+	metricServers, replicationJobs sectionFile
+	realms                         sectionFile
+	removedStorages                map[string]*storage // by medium
+	systems                        map[int]*guestSystem
+	ha                             haConfig
+	status                         statusDaemon
+	locks                          lockTable
+	tasks                          []*task
+	taskByUPID                     map[string]*task
+	failWorker                     bool
 }
 
 // Start builds the starting cluster and serves it until Close.
@@ -110,6 +113,9 @@ func Start(options Options) (*Server, error) {
 		storages:        startingStorages(),
 		guests:          map[int]*guest{},
 		firewalls:       map[string]*firewallFile{},
+		mappings:        map[string]sectionFile{},
+		metricServers:   sectionFile{},
+		replicationJobs: sectionFile{},
 		realms:          withBuiltInRealms(sectionFile{}),
 		removedStorages: map[string]*storage{},
 		systems:         map[int]*guestSystem{},

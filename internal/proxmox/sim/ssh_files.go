@@ -20,7 +20,7 @@ const (
 	containerFolder   = "/etc/pve/lxc"
 )
 
-// nodeTree is what SFTP shows of a node: its directory storages, its containers' config files and /tmp.
+// nodeTree is what SFTP shows of a node: its directory storages, its containers' config files and a few empty folders.
 type nodeTree struct {
 	*Server
 	node *node
@@ -61,8 +61,9 @@ func (t nodeTree) all() map[string]nodeFile {
 			files[parent] = t.directory(parent)
 		}
 	}
-	add(t.directory("/tmp"))
-	add(t.directory(containerFolder))
+	for _, name := range []string{"/home", "/mnt", "/opt", "/srv", "/tmp", containerFolder} {
+		add(t.directory(name))
+	}
 	for _, f := range t.node.files {
 		add(f)
 	}
