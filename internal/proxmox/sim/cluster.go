@@ -12,17 +12,16 @@ const (
 	hostCores   = 16
 	hostMemory  = 64 * gib
 	hostDisk    = 256 * gib
-	bridgeMTU   = 1500
 
 	statusConnectionFailed = 595
 )
 
 type node struct {
 	nodeSettings
+	nodeNetwork
 	name       string
 	online     bool
 	booted     time.Time
-	bridges    []string
 	sshAddress string
 	files      map[string]nodeFile // written over SFTP, and neither a volume nor a config
 }
@@ -39,7 +38,10 @@ func newNodes(names []string) ([]*node, error) {
 		if slices.Contains(names[:i], name) {
 			return nil, fmt.Errorf("the node %q is named twice", name)
 		}
-		nodes = append(nodes, &node{nodeSettings: newNodeSettings(names), name: name, online: true, booted: time.Now().Add(-time.Hour), bridges: []string{"vmbr0", "vmbr1"}, files: map[string]nodeFile{}})
+		nodes = append(nodes, &node{
+			nodeSettings: newNodeSettings(names), nodeNetwork: nodeNetwork{applied: startingInterfaces(nodeAddress(i))},
+			name: name, online: true, booted: time.Now().Add(-time.Hour), files: map[string]nodeFile{},
+		})
 	}
 	return nodes, nil
 }
@@ -84,12 +86,6 @@ func (s *Server) checkNodeExists(name string) {
 func (s *Server) checkQuorum() {
 	if s.noQuorum {
 		die("cluster not ready - no quorum?")
-	}
-}
-
-func (s *Server) checkBridge(nodeName, bridge string) {
-	if !slices.Contains(s.findNode(nodeName).bridges, bridge) {
-		die("bridge '%s' does not exist", bridge)
 	}
 }
 

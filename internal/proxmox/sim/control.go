@@ -178,6 +178,13 @@ func (s *Server) Starts(id int) int {
 	return s.system(id).boots
 }
 
+// SetReloadFails makes every reload of a node's network fail, or work again. It panics if there is no such node.
+func (s *Server) SetReloadFails(node string, fails bool) {
+	defer s.enter()()
+	s.checkNodeExists(node)
+	s.findNode(node).reloadFails = fails
+}
+
 // ExpireTickets ends every ticket issued so far.
 func (s *Server) ExpireTickets() {
 	defer s.enter()()

@@ -31,10 +31,9 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	pause(r.Context(), s.options.Latency)
 	path := strings.TrimPrefix(r.URL.Path, apiRoot)
 	given := arguments{}
-	data, failure := s.answer(r, path, given)
+	body, failure := s.answer(r, path, given)
 
 	entry := Request{Method: r.Method, Path: path, Params: given.values(), Status: http.StatusOK}
-	body := slices.Concat([]byte(`{"data":`), data, []byte("}"))
 	if failure != nil {
 		entry.Status, body = failure.status, s.errorBody(failure)
 	}
@@ -59,7 +58,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(body)
 }
 
-// answer fills given with the request's parameters and makes the call.
+// answer fills given with the request's parameters, makes the call and returns the body.
 func (s *Server) answer(r *http.Request, path string, given arguments) (json.RawMessage, *apiError) {
 	switch {
 	case !slices.Contains([]string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete}, r.Method):
@@ -78,7 +77,12 @@ func (s *Server) answer(r *http.Request, path string, given arguments) (json.Raw
 		return nil, failure
 	}
 	defer s.enter()()
-	return c.dispatch(r.Method, path, given)
+	data, failure := c.dispatch(r.Method, path, given)
+	if c.beside == nil {
+		return slices.Concat([]byte(`{"data":`), data, []byte("}")), failure
+	}
+	c.beside["data"] = data
+	return encode(c.beside), failure
 }
 
 func (c *call) readParameters(r *http.Request, given arguments) *apiError {

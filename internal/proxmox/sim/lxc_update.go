@@ -136,10 +136,9 @@ func (c *call) checkedContainerValue(g *guest, conf *config, key, value string) 
 	case "net":
 		nic := containerNICParts.parse(value)
 		if nic.has("mtu") {
-			c.checkBridge(g.node, nic["bridge"])
-		}
-		if nic.int("mtu") > bridgeMTU {
-			die("%s: MTU size '%s' is bigger than bridge MTU '%d'", key, nic["mtu"], bridgeMTU)
+			if limit := c.bridgeMTU(g.node, nic["bridge"]); nic.int("mtu") > limit {
+				die("%s: MTU size '%s' is bigger than bridge MTU '%d'", key, nic["mtu"], limit)
+			}
 		}
 		if nic.on("host-managed") && !nic.on("link_down") && nic["ip6"] == "auto" {
 			die("%s: SLAAC is not supported for host-managed network configuration.", key)

@@ -89,7 +89,8 @@ func updateOptions(c *call) {
 		}
 		options = options.with(c.settings(datacenterOptions)).without(c.p["delete"])
 		if options.has("migration_unsecure") && !options.has("migration") {
-			options["migration"] = strings.Repeat("in", options.take("migration_unsecure").int("migration_unsecure")) + "secure"
+			options["migration"] = props{"0": "secure", "1": "insecure"}[options["migration_unsecure"]]
+			delete(options, "migration_unsecure")
 		}
 		bounds := datacenterOptions["next-id"].parts.parse(options["next-id"])
 		if lower, upper := bounds.intOr("lower", 100), bounds.intOr("upper", 1000000); lower > upper {

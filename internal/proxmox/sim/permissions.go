@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -221,7 +222,7 @@ func (c *call) needBridge(nic props) {
 	if !nic.has("bridge") {
 		return
 	}
-	path := "/sdn/zones/localnetwork/" + nic["bridge"]
+	path := "/sdn/zones/" + cmp.Or(c.sdn.running["vnet"][nic["bridge"]]["zone"], "localnetwork") + "/" + nic["bridge"]
 	if nic.has("tag") && !c.can(path, "SDN.Use") {
 		path += "/" + nic["tag"]
 	}

@@ -33,6 +33,7 @@ var (
 )
 
 const (
+	redacted     = "<redacted>"
 	variableKeys = "pid pstart starttime ctime snaptime uptime ip ssl_fingerprint time localtime endtime next-run ticket CSRFPreventionToken " +
 		"cpu mem disk used pressurecpufull pressurecpusome pressureiofull pressureiosome pressurememoryfull pressurememorysome"
 	statusDaemonKeys = "name status template maxcpu maxmem maxdisk uptime cpu mem disk diskread diskwrite netin netout"
@@ -43,13 +44,13 @@ const (
 func (m *masker) reply(path string, answer reply) reply {
 	answer.Reason = m.text(answer.Reason)
 	answer.Body = m.value(path, answer.Body)
-	if path == "/nodes/px01/status" {
+	if oneOf(path, "/nodes/px01/status /cluster/sdn/lock") {
 		answer.Body = shape(answer.Body)
 	}
 	return answer
 }
 
-// shape keeps the keys and types of an answer that describes the host's hardware and load.
+// shape keeps the keys and types of an answer that describes the host's hardware and load, or is a lock token.
 func shape(value any) any {
 	fields, ok := value.(object)
 	if !ok {
@@ -60,6 +61,18 @@ func shape(value any) any {
 	}
 	return fields
 }
+
+// changedLines is a diff of interfaces files without its times, its context and the comment at the top.
+func changedLines(diff string) (lines []string) {
+	for line := range strings.Lines(diff) {
+		if changedLine.MatchString(line) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+var changedLine = regexp.MustCompile(`^[+-][\ta-z]`)
 
 func (m *masker) numbered(label, value string) string {
 	if m.numbers[value] == 0 {
@@ -132,7 +145,12 @@ func (m *masker) object(path string, original object) object {
 		case isGuestResource && (key == "memhost" || oneOf(key, statusDaemonKeys) && !oneOf(m.recording, awaitsStatus)):
 		case key == "digest" && isConfig && value != nil, key == "value" && original["key"] == "digest":
 			masked[key] = m.digest(value.(string))
-		case key == "digest", key == "value" && original["full-tokenid"] != nil,
+		case key == "message" && strings.Contains(value.(string), "400 Parameter"):
+			// Its lines are in the order of an object's keys.
+			masked[key] = slices.Sorted(strings.Lines(m.text(value.(string))))
+		case key == "changes":
+			masked[key] = changedLines(value.(string))
+		case key == "digest" && value != nil, key == "value" && original["full-tokenid"] != nil,
 			oneOf(key, variableKeys) && (!isConfig || key == "snaptime"),
 			isHost && oneOf(key, "maxmem maxdisk"),
 			// The size of a running container's root is that of the host's file system in the recordings.

@@ -91,7 +91,11 @@ func newReplay(t *testing.T, name string) *replay {
 		"unknown-token": "tf@pve!nosuch=" + newUUID(),
 	}
 	r.replacements = map[string]string{}
-	if name == "cluster-options" {
+	switch name {
+	case "sdn":
+		// It was recorded after that one, whose reloads and rewritten interfaces file show in it.
+		r.play(readRecording(t, "testdata/node-network.jsonl.gz"))
+	case "cluster-options":
 		// It was recorded with an empty datacenter.cfg, the others with none.
 		r.must("PUT /cluster/options")
 	}
@@ -148,7 +152,11 @@ func (r *replay) happen(step recorded) {
 	case "unlock-guest":
 		r.Unlock(step.VMID)
 	case "fault":
-		r.FailNextWorker()
+		if node, ok := strings.CutPrefix(step.Description, "from here the network reload fails on "); ok {
+			r.SetReloadFails(node, true)
+		} else {
+			r.FailNextWorker()
+		}
 	case "file-server":
 		files := httptest.NewServer(http.HandlerFunc(serveFixture))
 		r.t.Cleanup(files.Close)
@@ -204,7 +212,7 @@ func (r *replay) exchange(step recorded) (difference string) {
 }
 
 func (r *replay) learn(theirs, ours any) {
-	if upid, ok := theirs.(string); ok && strings.HasPrefix(upid, "UPID:") {
+	if upid, ok := theirs.(string); ok && (strings.HasPrefix(upid, "UPID:") || upid == redacted) {
 		r.replacements[upid] = fmt.Sprint(ours)
 	}
 	if list, ok := theirs.([]any); ok && len(list) > 0 {

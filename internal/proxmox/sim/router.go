@@ -18,7 +18,7 @@ var routes = compileRoutes(
 	guestRoutes(qemu), vmRoutes(), guestRoutes(lxc), containerRoutes(),
 	snapshotRoutes(qemu), snapshotRoutes(lxc), firewallRoutes(),
 	realmRoutes(), storageDefinitionRoutes(), nodeSettingsRoutes(),
-	backupRoutes(), mappingRoutes(), metricRoutes(), replicationRoutes(),
+	backupRoutes(), mappingRoutes(), metricRoutes(), replicationRoutes(), networkRoutes(), sdnRoutes(),
 )
 
 // route is one endpoint.
@@ -47,6 +47,7 @@ type call struct {
 	given   arguments // the same as they arrived, for those that may be lists
 	upload  *fileContent
 	started []*task
+	beside  object // what the answer holds beside its data
 }
 
 // object is a JSON object in an answer. Which keys it has, and their types, vary from call to call.

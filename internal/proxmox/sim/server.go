@@ -70,6 +70,7 @@ type Server struct {
 	storages                       map[string]*storage
 	guests                         map[int]*guest
 	firewalls                      map[string]*firewallFile
+	sdn                            sdnConfig
 	backupJobs                     []props
 	mappings                       map[string]sectionFile // by kind
 	metricServers, replicationJobs sectionFile
@@ -113,6 +114,7 @@ func Start(options Options) (*Server, error) {
 		storages:        startingStorages(),
 		guests:          map[int]*guest{},
 		firewalls:       map[string]*firewallFile{},
+		sdn:             sdnConfig{edited: sdnFiles{}.clone(), running: sdnFiles{}.clone()},
 		mappings:        map[string]sectionFile{},
 		metricServers:   sectionFile{},
 		replicationJobs: sectionFile{},
