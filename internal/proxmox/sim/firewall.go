@@ -78,13 +78,11 @@ func firewallRoutes() []route {
 	return all
 }
 
-func guestFirewallKey(id int) string { return guestPath(id) }
-
 // key names the call's file. A guest's is there for any id, whether or not the guest exists.
 func (scope firewallScope) key(c *call) string {
 	switch scope.name {
 	case "vm", "ct":
-		return guestFirewallKey(c.vmid())
+		return guestPath(c.vmid())
 	case "host":
 		return "/nodes/" + c.node
 	}

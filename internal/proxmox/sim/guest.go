@@ -125,7 +125,7 @@ func (t *task) discardOnFailure(g *guest) {
 			}
 		}
 		delete(s.guests, g.id)
-		delete(s.firewalls, guestFirewallKey(g.id))
+		delete(s.firewalls, guestPath(g.id))
 	})
 }
 

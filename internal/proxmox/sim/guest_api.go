@@ -173,7 +173,7 @@ func (k kind) destroy(c *call) any {
 		c.checkQuorum()
 		c.freeGuestVolumes(g, c.p.on("destroy-unreferenced-disks"))
 		delete(c.guests, g.id)
-		delete(c.firewalls, guestFirewallKey(g.id))
+		delete(c.firewalls, guestPath(g.id))
 		c.setPool(g.id, "")
 		c.access.dropACL(func(e aclEntry) bool { return e.Path == guestPath(g.id) })
 		c.ha.forget(g.serviceID(), true)
@@ -244,7 +244,7 @@ func (c *call) cloneSource(conf *config) (source props, full bool) {
 }
 
 func (c *call) cloneFirewall() {
-	c.firewalls[guestFirewallKey(c.p.int("newid"))] = c.firewall(guestFirewallKey(c.vmid())).reread()
+	c.firewalls[guestPath(c.p.int("newid"))] = c.firewall(guestPath(c.vmid())).reread()
 }
 
 // cloneStorage is where the copy of a volume goes.

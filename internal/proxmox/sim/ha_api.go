@@ -12,10 +12,9 @@ var (
 	haReader = perm("/", "Sys.Audit")
 	haWriter = perm("/", "Sys.Console")
 
-	serviceID  = shaped(`((vm|ct):)?\d+`, "value does not look like a valid ha resource")
-	haNodes    = shaped(dnsLabelPattern+`(:\d+)?`, "unable to parse HA node entry '%s'").list()
-	haComment  = text.upTo(4096)
-	haRevision = schema{"delete": configID.list(), "digest": text.upTo(64)}
+	serviceID = shaped(`((vm|ct):)?\d+`, "value does not look like a valid ha resource")
+	haNodes   = shaped(dnsLabelPattern+`(:\d+)?`, "unable to parse HA node entry '%s'").list()
+	haComment = text.upTo(4096)
 
 	haResourceSettings = schema{
 		"comment": haComment, "group": configID, "max_relocate": natural, "max_restart": natural, "failback": boolean.only(9),
@@ -37,7 +36,7 @@ func haRoutes() []route {
 		{at: "POST /cluster/ha/resources", params: one.with(resourceType, haResourceSettings), guard: haWriter, handle: action(createHAResource)},
 		{at: "GET /cluster/ha/resources/{sid}", params: one, guard: haReader,
 			handle: func(c *call) any { return c.describeHAResource(c.namedService("no such resource '%s'")) }},
-		{at: "PUT /cluster/ha/resources/{sid}", params: one.with(haResourceSettings, haRevision), guard: haWriter, handle: action(updateHAResource)},
+		{at: "PUT /cluster/ha/resources/{sid}", params: one.with(haResourceSettings, revision), guard: haWriter, handle: action(updateHAResource)},
 		{at: "DELETE /cluster/ha/resources/{sid}", params: one.with(schema{"purge": boolean.only(9)}), guard: haWriter, handle: action(deleteHAResource)},
 		{at: "POST /cluster/ha/resources/{sid}/migrate", params: move, guard: haWriter, handle: migrateHAResource},
 		{at: "GET /cluster/ha/status/current", guard: haReader, handle: readHAStatus},
@@ -207,7 +206,7 @@ func (f placementFile) routes(since int, filters, onCreate schema) []route {
 		{at: "GET" + all, since: since, params: filters, guard: haReader, handle: f.list},
 		{at: "POST" + all, since: since, params: one.with(f.settings, onCreate), guard: haWriter, handle: action(f.create)},
 		{at: "GET" + item, since: since, params: one, guard: haReader, handle: func(c *call) any { return f.describe(f.named(c, "read"), c.p[f.idKey]) }},
-		{at: "PUT" + item, since: since, params: one.with(f.settings, haRevision), guard: haWriter, handle: action(f.update)},
+		{at: "PUT" + item, since: since, params: one.with(f.settings, revision), guard: haWriter, handle: action(f.update)},
 		{at: "DELETE" + item, since: since, params: one, guard: haWriter, handle: action(f.remove)},
 	}
 }

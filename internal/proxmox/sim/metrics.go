@@ -29,7 +29,7 @@ func metricRoutes() []route {
 	return []route{
 		{at: "GET" + at, guard: reader, handle: listMetricServers},
 		{at: "GET" + at + "/{id}", params: one, guard: reader, handle: readMetricServer},
-		{at: "POST" + at + "/{id}", params: one.with(metricSettings, schema{"type": enum("graphite influxdb opentelemetry").required()}),
+		{at: "POST" + at + "/{id}", params: one.with(metricSettings, schema{"type": enum("graphite influxdb").since9("opentelemetry").required()}),
 			guard: writer, handle: locked(createMetricServer)},
 		{at: "PUT" + at + "/{id}", params: one.with(metricSettings, revision), guard: writer, handle: locked(updateMetricServer)},
 		{at: "DELETE" + at + "/{id}", params: one, guard: writer, handle: locked(deleteMetricServer)},
@@ -52,9 +52,6 @@ func readMetricServer(c *call) any {
 }
 
 func createMetricServer(c *call) {
-	if c.p["type"] == "opentelemetry" && c.version() < 9 {
-		die("unknown section type 'opentelemetry'")
-	}
 	if c.metricServers[c.p["id"]] != nil {
 		die("Metric server '%s' already exists", c.p["id"])
 	}

@@ -12,7 +12,7 @@ import (
 
 const (
 	usualMTU       = 1500
-	interfaceTypes = "bridge bond eth alias vlan fabric OVSBridge OVSBond OVSPort OVSIntPort vnet "
+	interfaceTypes = "bridge bond eth alias vlan OVSBridge OVSBond OVSPort OVSIntPort vnet "
 )
 
 // nodeNetwork is the text of a node's interfaces file, and of the one that a reload will put in its place.
@@ -27,7 +27,7 @@ var (
 		each("bond-primary vlan-raw-device ovs_bridge", interfaceName), each("autostart bridge_vlan_aware", boolean),
 		each("comments comments6", text), each("vlan-id ovs_tag", integerIn(1, 4094)),
 		schema{
-			"type": enum(interfaceTypes + "unknown").required(), "mtu": integerIn(1280, 65520), "ovs_options": text.upTo(1024),
+			"type": enum(interfaceTypes + "unknown").since9("fabric").required(), "mtu": integerIn(1280, 65520), "ovs_options": text.upTo(1024),
 			"address": ipv4Address.needs("netmask"), "gateway": ipv4Address, "address6": ipv6Address.needs("netmask6"), "gateway6": ipv6Address,
 			"netmask":  accepting(func(v string) bool { return maskLength(v) > 0 }, "value does not look like a valid IP netmask").needs("address"),
 			"netmask6": integerIn(0, 128).needs("address6"),
@@ -48,7 +48,7 @@ func networkRoutes() []route {
 	const at = " /nodes/{node}/network"
 	writer, one := perm("/nodes/{node}", "Sys.Modify"), schema{"iface": interfaceName.atLeast(2).upTo(20).required()}
 	return []route{
-		{at: "GET" + at, params: schema{"type": enum(interfaceTypes + "any_bridge any_local_bridge include_sdn")}, handle: listInterfaces},
+		{at: "GET" + at, params: schema{"type": enum(interfaceTypes + "any_bridge any_local_bridge").since9("fabric include_sdn")}, handle: listInterfaces},
 		{at: "POST" + at, params: one.with(interfaceSettings), guard: writer, handle: staging(createInterface)},
 		{at: "PUT" + at, params: schema{"regenerate-frr": boolean.only(9)}, guard: writer, handle: func(c *call) any { return c.reloadNetwork() }},
 		{at: "DELETE" + at, guard: writer, handle: action(func(c *call) { c.here().staged = "" })},

@@ -20,7 +20,7 @@ var datacenterOptions = schema{
 	"max_workers": integerIn(1, unbounded), "migration": transport, "migration_unsecure": boolean, "replication": transport.only(9),
 	"ha": compound(schema{"shutdown_policy": enum("freeze failover conditional migrate").required()}),
 	"crs": compound(schema{
-		"ha": enum("basic static dynamic"), "ha-rebalance-on-start": boolean, "ha-auto-rebalance": boolean.only(9),
+		"ha": enum("basic static").since9("dynamic"), "ha-rebalance-on-start": boolean, "ha-auto-rebalance": boolean.only(9),
 		"ha-auto-rebalance-method": enum("bruteforce topsis").needs("ha-auto-rebalance").only(9),
 	}.with(each("ha-auto-rebalance-hold-duration ha-auto-rebalance-margin ha-auto-rebalance-threshold", numberIn(0, unbounded).needs("ha-auto-rebalance").only(9)))),
 	"notify": compound(each("fencing replication", enum("always never")).with(

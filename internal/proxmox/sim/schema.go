@@ -20,6 +20,7 @@ type field struct {
 	minimum, maximum     float64
 	minLength, maxLength int
 	choices              []string
+	newChoices           string // those of the choices that release 8 lacks
 	pattern              *regexp.Regexp
 	verify               func(string) error
 	isArray              bool // a repeated parameter, each item of which is checked
@@ -63,6 +64,12 @@ func (f field) only(version int) field    { f.onlyIn = version; return f }
 func (f field) upTo(length int) field     { f.maxLength = length; return f }
 func (f field) atLeast(length int) field  { f.minLength = length; return f }
 func (f field) existsIn(version int) bool { return f.onlyIn == 0 || f.onlyIn == version }
+
+// since9 adds choices that came with release 9.
+func (f field) since9(choices string) field {
+	f.choices, f.newChoices = slices.Concat(f.choices, strings.Fields(choices)), choices
+	return f
+}
 
 func (f field) verified(verify func(parts props, version int) error) field {
 	f.verifyParts = verify
@@ -163,6 +170,9 @@ var typePatterns = map[string]*regexp.Regexp{
 func (f field) check(path, value string, version int) (reason string) {
 	if pattern := typePatterns[f.kind]; pattern != nil && !pattern.MatchString(value) {
 		return fmt.Sprintf("type check ('%s') failed - got '%s'", f.kind, value)
+	}
+	if version < 9 && f.newChoices != "" {
+		f.choices = slices.DeleteFunc(slices.Clone(f.choices), func(choice string) bool { return oneOf(choice, f.newChoices) })
 	}
 	if f.choices != nil && !slices.Contains(f.choices, value) {
 		return fmt.Sprintf("value '%s' does not have a value in the enumeration '%s'", value, strings.Join(f.choices, ", "))

@@ -69,7 +69,7 @@ type Server struct {
 	pools                          map[string]*pool
 	storages                       map[string]*storage
 	guests                         map[int]*guest
-	firewalls                      map[string]*firewallFile
+	firewalls                      map[string]*firewallFile // by "cluster", or the ACL path of a node or guest
 	sdn                            sdnConfig
 	backupJobs                     []props
 	mappings                       map[string]sectionFile // by kind

@@ -21,6 +21,8 @@ import (
 	"path"
 	"regexp"
 	"strings"
+
+	"github.com/klauspost/compress/zstd"
 )
 
 // keptBytes is how much of a file the simulator keeps. Of a larger one it knows the size, the start and some checksums.
@@ -186,7 +188,7 @@ func uploadFile(c *call) any {
 
 func downloadFile(c *call) any {
 	target := c.transferTarget("storage '%s' is not configured for content-type '%s'")
-	if c.p.has("compression") && !oneOf(c.p["compression"], "gz bz2") {
+	if c.p.has("compression") && !oneOf(c.p["compression"], "gz bz2 zst") {
 		dieUnsimulated("the compression " + c.p["compression"])
 	}
 	return c.fork("download", path.Base(target.name), func(t *task) {
@@ -248,8 +250,12 @@ func download(ctx context.Context, p props) (sent, stored *fileContent) {
 	stored = newFileContent(p["checksum-algorithm"])
 	packed := io.TeeReader(response.Body, sent)
 	unpacked := bzip2.NewReader(packed)
-	if p["compression"] == "gz" {
+	switch p["compression"] {
+	case "gz":
 		unpacked, err = gzip.NewReader(packed)
+	case "zst":
+		// With a concurrency of one it starts nothing that would need closing.
+		unpacked, err = zstd.NewReader(packed, zstd.WithDecoderConcurrency(1))
 	}
 	if err == nil {
 		_, err = io.Copy(stored, unpacked)
