@@ -281,6 +281,9 @@ func (k sdnKind) store(c *call, id string, section props) {
 		section[key] = sortedList(list)
 	}
 	section = k.settings.reread(section)
+	if section.has("fabric") {
+		dieUnsimulated("SDN fabrics")
+	}
 	k.check(c, id, section, c.sdn.edited[k.name][id])
 	c.sdn.edited[k.name][id] = section
 }
