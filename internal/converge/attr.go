@@ -21,8 +21,10 @@ type Attr struct {
 	// Tolerated values meet an omission too.
 	Tolerated []string
 	IsLoose   bool
-	IsAlias   bool
-	IsGate    bool
+	// IsAdoptable is IsLoose for an object that we did not create.
+	IsAdoptable bool
+	IsAlias     bool
+	IsGate      bool
 	// NoEffect gives the reason why the attribute is accepted and does nothing.
 	NoEffect string
 	// Entries makes a map attribute hold the options of the key in Addresses, each owned on its own.
@@ -69,6 +71,9 @@ func (a *Attr) Tolerate(values ...string) *Attr { a.Tolerated = values; return a
 
 // Loose leaves an omitted setting alone, unless an earlier apply stated it.
 func (a *Attr) Loose() *Attr { a.IsLoose = true; return a }
+
+// Adoptable is Loose for an object that we did not create. It is for what the incumbent leaves alone when omitted.
+func (a *Attr) Adoptable() *Attr { a.IsAdoptable = true; return a }
 
 // Alias marks a second name for a setting. State fills it only while it is in use.
 func (a *Attr) Alias() *Attr { a.IsAlias = true; return a }

@@ -242,5 +242,6 @@ func (c *comparison) omittedNeeded(step Step, field *Field, want Want, isNew boo
 	if c.unrefreshed && step.From == "0" || slices.Contains(want.attr.Tolerated, field.Kind.Canonical(step.From)) {
 		return false
 	}
-	return !c.Inherits && !want.attr.IsLoose && !c.leftAlone[want.rides] && !c.leftAlone[Key(step.Address)]
+	loose := want.attr.IsLoose || want.attr.IsAdoptable && c.adopted
+	return !c.Inherits && !loose && !c.leftAlone[want.rides] && !c.leftAlone[Key(step.Address)]
 }

@@ -220,9 +220,9 @@ func (d *decoder) device(b *Block, at scope) {
 }
 
 func (d *decoder) attr(a *Attr, value cty.Value, at scope) {
-	if a.NoEffect != "" && !a.IsDeprecated && !d.state && !value.IsNull() && !at.blockless {
+	if a.LooksOptional && !d.state && present(value) {
 		path := at.path.GetAttr(a.Name)
-		d.problems.Warn(path, diag.PathString(path)+" has no effect", a.NoEffect)
+		d.problems.Warn(path, diag.PathString(path)+" has no effect", "It only reports what the server has, so the value given here is not used.")
 	}
 	if len(a.Addresses) == 0 || a.IsOutput && (!d.state || a.Decode == nil || value.IsNull()) || at.noDevice && a.ofSlot() {
 		return

@@ -70,8 +70,9 @@ type Field struct {
 	Insists bool
 	// Source marks the origin that makes an object a copy of another, whose omitted settings are inherited.
 	Source bool
-	// GrowOnly is a whole number that the server cannot lower.
+	// GrowOnly is a whole number that the server cannot lower, Unless a step changes one of these other options.
 	GrowOnly bool
+	Unless   []string
 	// Secret keeps a value out of messages and private state.
 	Secret bool
 	// Overridden says why the server has another value than the one it was sent, or returns "" if it would not.

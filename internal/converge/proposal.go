@@ -189,7 +189,7 @@ func (p *Proposal) review() {
 		case reason != "":
 			p.Drop(step.Address)
 			p.Warn(step.Path, "keeps its "+step.Name(), fmt.Sprintf("%s is %s, not %s: %s", step.Name(), field.Show(step.From), field.Show(step.To), reason))
-		case field.GrowOnly && exceeds(step.From, step.To) && !p.Steps.Has(Key(step.Address)+".volume"):
+		case field.GrowOnly && exceeds(step.From, step.To) && !slices.ContainsFunc(field.Unless, func(option string) bool { return p.Steps.Has(Key(step.Address) + "." + option) }):
 			p.cannotShrink(step, field)
 		}
 	}
@@ -210,7 +210,7 @@ func (p *Proposal) cannotShrink(step Step, field *Field) {
 	subject := Key(step.Address)
 	advice := fmt.Sprintf("%s asks for %s, and the server has %s, which it cannot reduce. Set it to %s or more.",
 		step.Name(), field.Show(step.To), field.Show(step.From), field.Show(step.From))
-	if exceeds(p.Earlier[step.Address], step.To) {
+	if earlier := p.Earlier[step.Address]; exceeds(earlier, step.To) && !exceeds(earlier, step.From) {
 		p.Refuse(step.Path, "cannot shrink "+subject, advice)
 	} else {
 		p.Warn(step.Path, "has a larger "+subject+" than configured", advice)

@@ -1,0 +1,225 @@
+// Package api is a thin client for the Proxmox VE API: HTTP, login, retries and tasks.
+package api
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+)
+
+const (
+	apiRoot = "/api2/json"
+	// A node has three workers, so more connections only queue there.
+	maxConnections = 8
+	// The server closes a connection after 5 s of silence. A write on a closing connection cannot be repeated safely.
+	idleTime = 3 * time.Second
+	// requestTime is beyond the 30 s after which the server gives up on a call that it passed on.
+	requestTime   = 90 * time.Second
+	maxReplyBytes = 256 << 20
+	attempts      = 4
+)
+
+// Config says how to reach a cluster. Of the credentials, Token is used first, then Ticket, then Password.
+type Config struct {
+	Endpoint string
+	Insecure bool
+	MinTLS   uint16
+	// Proxy replaces the proxy that the environment names. Header is added to every request.
+	Proxy  *url.URL
+	Header http.Header
+
+	Token                   string
+	Ticket, CSRFToken       string
+	Username, Password, OTP string
+}
+
+// Client is safe for concurrent use. It logs in with its first call.
+type Client struct {
+	config Config
+	base   string
+	http   *http.Client
+	login  login
+	writes atomic.Uint64
+}
+
+// New checks the configuration without contacting the server.
+func New(config Config) (*Client, error) {
+	base, err := baseURL(config.Endpoint)
+	if err != nil {
+		return nil, err
+	}
+	if err := config.checkCredentials(); err != nil {
+		return nil, err
+	}
+	transport := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSClientConfig:     &tls.Config{InsecureSkipVerify: config.Insecure, MinVersion: config.MinTLS},
+		TLSHandshakeTimeout: 30 * time.Second,
+		MaxConnsPerHost:     maxConnections,
+		MaxIdleConnsPerHost: maxConnections,
+		IdleConnTimeout:     idleTime,
+	}
+	if config.Proxy != nil {
+		transport.Proxy = http.ProxyURL(config.Proxy)
+	}
+	// A redirect would carry the credentials elsewhere, and turn a write into a read.
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{config: config, base: base, http: &http.Client{Transport: transport, CheckRedirect: stay}}, nil
+}
+
+func baseURL(endpoint string) (string, error) {
+	parsed, err := url.Parse(strings.TrimSpace(endpoint))
+	switch {
+	case endpoint == "":
+		return "", errors.New("no endpoint is set: give one such as https://pve.example.com:8006")
+	case err != nil || parsed.Host == "" || parsed.Scheme != "https":
+		return "", errors.New("the endpoint must be an https URL such as https://pve.example.com:8006")
+	case parsed.User != nil:
+		return "", errors.New("the endpoint must not hold a user name or password")
+	}
+	prefix := strings.TrimRight(parsed.EscapedPath(), "/")
+	if strings.HasSuffix(strings.ToLower(prefix), apiRoot) {
+		prefix = prefix[:len(prefix)-len(apiRoot)]
+	}
+	return "https://" + parsed.Host + prefix + apiRoot, nil
+}
+
+// Path joins segments into an API path, so that none of them can become more than one.
+func Path(segments ...string) string {
+	var path strings.Builder
+	for _, segment := range segments {
+		path.WriteString("/" + url.PathEscape(segment))
+	}
+	return path.String()
+}
+
+// Generation changes whenever this client may have changed the cluster. What was read under another is stale.
+func (c *Client) Generation() uint64 { return c.writes.Load() }
+
+// Get decodes a read's data into result.
+func (c *Client) Get(ctx context.Context, path string, params url.Values, result any) error {
+	return c.Do(ctx, http.MethodGet, path, params, result)
+}
+
+// GetOnce is Get without a second try, for what a caller can do without.
+func (c *Client) GetOnce(ctx context.Context, path string, result any) error {
+	return c.once(ctx, call{method: http.MethodGet, path: path}, result)
+}
+
+// Do makes a call and decodes its data into result, which may be nil. It repeats a call only if that is harmless.
+func (c *Client) Do(ctx context.Context, method, path string, params url.Values, result any) error {
+	request := call{method: method, path: path, params: params}
+	for attempt := 1; ; attempt++ {
+		err := c.once(ctx, request, result)
+		if err == nil || attempt == attempts || !repeatable(method, err) || Sleep(ctx, time.Duration(attempt*attempt)*100*time.Millisecond) != nil {
+			return err
+		}
+	}
+}
+
+// Stream is a request body that is not held in memory. Open is called again if the call is repeated.
+type Stream struct {
+	ContentType string
+	Length      int64
+	Open        func() (io.ReadCloser, error)
+}
+
+// Send posts a stream, for as long as ctx allows, and decodes the reply's data into result.
+func (c *Client) Send(ctx context.Context, path string, body Stream, result any) error {
+	return c.once(ctx, call{method: http.MethodPost, path: path, stream: &body}, result)
+}
+
+type call struct {
+	method, path string
+	params       url.Values
+	stream       *Stream
+}
+
+// once makes a call, and makes it again with a new ticket if the server no longer takes the old one.
+func (c *Client) once(ctx context.Context, request call, result any) error {
+	if request.method != http.MethodGet {
+		c.writes.Add(1)
+		defer c.writes.Add(1)
+	}
+	credentials, err := c.credentials(ctx, nil)
+	if err != nil {
+		return err
+	}
+	err = c.exchange(ctx, request, credentials, result)
+	if HasStatus(err, http.StatusUnauthorized) && c.config.usesPassword() {
+		if credentials, err = c.credentials(ctx, credentials); err == nil {
+			err = c.exchange(ctx, request, credentials, result)
+		}
+	}
+	return err
+}
+
+func (c *Client) exchange(ctx context.Context, request call, credentials *ticket, result any) error {
+	if request.stream == nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, requestTime)
+		defer cancel()
+	}
+	failure := &Error{Method: request.method, Path: request.path}
+	outgoing, err := c.newRequest(ctx, request)
+	if err != nil {
+		return failure.causedBy(err)
+	}
+	c.authorize(outgoing, credentials)
+	response, err := c.http.Do(outgoing)
+	if err != nil {
+		return failure.causedBy(err)
+	}
+	defer response.Body.Close()
+	tflog.Debug(ctx, fmt.Sprintf("%s %s: %d", request.method, request.path, response.StatusCode))
+
+	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxReplyBytes))
+	if response.StatusCode != http.StatusOK {
+		return failure.refusedWith(response, body, c.scrubber(request.params))
+	}
+	if err == nil && result != nil {
+		err = json.Unmarshal(body, &struct{ Data any }{result})
+	}
+	if err != nil {
+		return failure.causedBy(fmt.Errorf("reading the reply: %w", err))
+	}
+	return nil
+}
+
+func (c *Client) newRequest(ctx context.Context, request call) (*http.Request, error) {
+	address, form := c.base+request.path, request.params.Encode()
+	var body io.Reader
+	if request.method == http.MethodPost || request.method == http.MethodPut {
+		body = strings.NewReader(form)
+	} else if form != "" {
+		address += "?" + form
+	}
+	outgoing, err := http.NewRequestWithContext(ctx, request.method, address, body)
+	if err != nil {
+		return nil, err
+	}
+	if c.config.Header != nil {
+		outgoing.Header = c.config.Header.Clone()
+	}
+	outgoing.Header.Set("User-Agent", "fixpoint")
+	if stream := request.stream; stream != nil {
+		outgoing.Header.Set("Content-Type", stream.ContentType)
+		outgoing.ContentLength, outgoing.GetBody = stream.Length, stream.Open
+		outgoing.Body, err = stream.Open()
+	} else if body != nil {
+		outgoing.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	}
+	return outgoing, err
+}

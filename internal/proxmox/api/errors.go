@@ -1,0 +1,146 @@
+package api
+
+import (
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// StatusNodeUnreachable is what a node answers when it cannot pass a call on to another.
+const StatusNodeUnreachable = 595
+
+// Error is a call that failed. Its text holds no secret.
+type Error struct {
+	Method, Path string
+	// Status is zero when no reply arrived. A write may then have taken effect.
+	Status int
+	// Message has the server's own words, with what it said of each parameter.
+	Message string
+	cause   error
+}
+
+func (e *Error) Error() string {
+	call := e.Method + " " + e.Path
+	var certificate *tls.CertificateVerificationError
+	switch {
+	case errors.As(e.cause, &certificate):
+		return fmt.Sprintf("%s: %v. Trust the cluster's certificate authority, or set insecure = true", call, e.cause)
+	case e.cause != nil:
+		return fmt.Sprintf("%s: %v", call, e.cause)
+	}
+	return fmt.Sprintf("%s: %d %s%s", call, e.Status, e.Message, e.advice())
+}
+
+func (e *Error) Unwrap() error { return e.cause }
+
+var rootOnly = regexp.MustCompile(`(?i)only root|only allowed for root@pam|user != root@pam`)
+
+func (e *Error) advice() string {
+	switch {
+	case e.Status == StatusNodeUnreachable:
+		return " (the node is down or cannot be reached)"
+	case e.Status == http.StatusUnauthorized:
+		return " (the credentials are wrong or have expired)"
+	case rootOnly.MatchString(e.Message):
+		return " (Proxmox allows this only to root@pam logged in with a password, and to no API token)"
+	}
+	return ""
+}
+
+func (e *Error) causedBy(cause error) *Error {
+	// The URL would repeat the call, with its parameters.
+	var withURL *url.Error
+	if e.cause = cause; errors.As(cause, &withURL) {
+		e.cause = withURL.Err
+	}
+	return e
+}
+
+func (e *Error) refusedWith(response *http.Response, body []byte, scrub *strings.Replacer) *Error {
+	var reply struct {
+		Message string
+		Errors  map[string]string
+	}
+	// Before Proxmox VE 8.3 the text is only in the reason phrase.
+	if json.Unmarshal(body, &reply) != nil || reply.Message == "" {
+		reply.Message = strings.TrimPrefix(response.Status, strconv.Itoa(response.StatusCode))
+	}
+	parts := []string{strings.TrimSpace(reply.Message)}
+	for _, name := range slices.Sorted(maps.Keys(reply.Errors)) {
+		parts = append(parts, name+": "+strings.TrimSpace(reply.Errors[name]))
+	}
+	e.Status, e.Message = response.StatusCode, scrub.Replace(strings.Join(parts, " "))
+	return e
+}
+
+var secretParameter = regexp.MustCompile(`password|secret|^token$|(client|encryption)-key|tfa-challenge`)
+
+// scrubber hides the secrets of a call in text that the server wrote about it.
+func (c *Client) scrubber(params url.Values) *strings.Replacer {
+	_, tokenSecret, _ := strings.Cut(c.config.Token, "=")
+	secrets := []string{tokenSecret, c.config.Ticket}
+	for name, values := range params {
+		if secretParameter.MatchString(name) {
+			secrets = append(secrets, values...)
+		}
+	}
+	var pairs []string
+	for _, secret := range secrets {
+		if secret != "" {
+			pairs = append(pairs, secret, "(sensitive)")
+		}
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// HasStatus reports whether the server answered with that status.
+func HasStatus(err error, status int) bool {
+	var failure *Error
+	return errors.As(err, &failure) && failure.Status == status
+}
+
+// Says reports whether the server's words about a failed call or task contain one of the phrases.
+func Says(err error, phrases ...string) bool {
+	var words string
+	var failure *Error
+	var task *TaskError
+	switch {
+	case errors.As(err, &failure):
+		words = failure.Message
+	case errors.As(err, &task):
+		words = task.Status
+	}
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(words, phrase) })
+}
+
+// Unanswered reports whether a call may have reached the server although no verdict came back.
+func Unanswered(err error) bool {
+	var failure *Error
+	return errors.As(err, &failure) && !neverSent(err) && (failure.Status == 0 || failure.Status > http.StatusNotImplemented && failure.Status != StatusNodeUnreachable)
+}
+
+// Busy reports whether the server gave up waiting for a lock, which it does before it changes anything.
+func Busy(err error) bool {
+	return Says(err, "got lock request timeout") || Says(err, "can't lock file") && Says(err, "got timeout")
+}
+
+func neverSent(err error) bool {
+	var network *net.OpError
+	var certificate *tls.CertificateVerificationError
+	return errors.As(err, &network) && network.Op == "dial" || errors.As(err, &certificate)
+}
+
+func repeatable(method string, err error) bool {
+	var network *net.OpError
+	unconnected := errors.As(err, &network) && network.Op == "dial" && !network.Timeout()
+	return unconnected || Busy(err) || method == http.MethodGet && Unanswered(err)
+}

@@ -1,0 +1,133 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const (
+	logTailLines = 10
+	// A task outlives a short outage of the node that we ask about it.
+	statusOutage = 2 * time.Minute
+)
+
+// TaskError is a task that ran and failed.
+type TaskError struct {
+	Call, Node, Status string
+	Log                []string
+}
+
+func (e *TaskError) Error() string {
+	text := fmt.Sprintf("%s: the task on node %s failed: %s", e.Call, e.Node, e.Status)
+	if len(e.Log) > 0 {
+		text += "\n\nThe end of its log:\n  " + strings.Join(e.Log, "\n  ")
+	}
+	return text
+}
+
+// Task is work that the server has begun. The zero Task is work that was done at once.
+type Task struct {
+	id, call string
+	client   *Client
+	scrub    *strings.Replacer
+}
+
+// Start makes a call that may begin a task.
+func (c *Client) Start(ctx context.Context, method, path string, params url.Values) (Task, error) {
+	var id Scalar
+	err := c.Do(ctx, method, path, params, &id)
+	task := c.TaskOf(string(id), method+" "+path)
+	task.scrub = c.scrubber(params)
+	return task, err
+}
+
+// TaskOf returns the task with an id that the described call returned.
+func (c *Client) TaskOf(id, call string) Task {
+	if !strings.HasPrefix(id, "UPID:") {
+		return Task{}
+	}
+	return Task{id: id, call: call, client: c, scrub: c.scrubber(nil)}
+}
+
+// Run makes a call and waits for its task. A task that could not get its lock is run again.
+func (c *Client) Run(ctx context.Context, method, path string, params url.Values) error {
+	for attempt := 1; ; attempt++ {
+		task, err := c.Start(ctx, method, path, params)
+		if err != nil {
+			return err
+		}
+		if err = task.Wait(ctx); !Busy(err) || attempt == attempts {
+			return err
+		}
+	}
+}
+
+func (t Task) node() string { return strings.Split(t.id, ":")[1] }
+
+// Wait returns when the task has ended. If it returns anything but a TaskError, the task may still be running.
+func (t Task) Wait(ctx context.Context) error {
+	if t.id == "" {
+		return nil
+	}
+	defer t.client.writes.Add(1)
+	path := Path("nodes", t.node(), "tasks", t.id)
+	var state struct{ Status, ExitStatus string }
+	answered := time.Now()
+	err := Poll(ctx, func() (bool, error) {
+		err := t.client.Get(ctx, path+"/status", nil, &state)
+		if err == nil {
+			answered = time.Now()
+		} else if (Unanswered(err) || neverSent(err) || HasStatus(err, StatusNodeUnreachable)) && time.Since(answered) < statusOutage {
+			err = nil
+		}
+		return state.Status == "stopped", err
+	})
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s: waiting for task %s, which may still be running: %w", t.call, t.id, err)
+	case state.ExitStatus == "OK" || strings.HasPrefix(state.ExitStatus, "WARNINGS"):
+		return nil
+	}
+	log, _ := t.Log(ctx) // The failure is worth reporting without it.
+	return &TaskError{Call: t.call, Node: t.node(), Status: t.scrub.Replace(state.ExitStatus), Log: log[max(0, len(log)-logTailLines):]}
+}
+
+// Log returns what the task has written.
+func (t Task) Log(ctx context.Context) ([]string, error) {
+	if t.id == "" {
+		return nil, nil
+	}
+	var lines []struct{ T string }
+	err := t.client.Get(ctx, Path("nodes", t.node(), "tasks", t.id, "log"), url.Values{"limit": {"0"}}, &lines)
+	log := make([]string, len(lines))
+	for i, line := range lines {
+		log[i] = t.scrub.Replace(line.T)
+	}
+	return log, err
+}
+
+// Poll calls check until it is done, fails, or ctx ends. Each pause is a twelfth of the time spent so far, so that
+// little is lost after a short wait and a long one takes few requests.
+func Poll(ctx context.Context, check func() (done bool, err error)) error {
+	for began := time.Now(); ; {
+		if done, err := check(); done || err != nil {
+			return err
+		}
+		if err := Sleep(ctx, min(max(time.Since(began)/12, 20*time.Millisecond), 10*time.Second)); err != nil {
+			return err
+		}
+	}
+}
+
+// Sleep waits, and returns the cause if ctx ends first.
+func Sleep(ctx context.Context, pause time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(pause):
+		return nil
+	}
+}

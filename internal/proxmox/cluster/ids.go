@@ -1,0 +1,73 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"fixpoint/internal/proxmox/api"
+)
+
+// maxProbes bounds the search for a free id.
+const maxProbes = 2000
+
+// IDRange includes both its ends.
+type IDRange struct{ First, Last int }
+
+// IDIsFree reports whether no guest has the id. It needs no privilege, and works while the guest's node is down.
+func IDIsFree(ctx context.Context, client *api.Client, id string) (bool, error) {
+	err := client.Get(ctx, "/cluster/nextid", url.Values{"vmid": {id}}, nil)
+	if api.HasStatus(err, http.StatusBadRequest) && api.Says(err, "already exists") {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// ClaimID returns a free id that this session gives to nobody else. The server does not reserve it, so another
+// client may still take it first.
+func (s *Session) ClaimID(ctx context.Context) (string, error) {
+	client, err := s.Client()
+	if err != nil {
+		return "", err
+	}
+	var next api.Scalar
+	if s.RandomIDs.Last == 0 {
+		if err := client.Get(ctx, "/cluster/nextid", nil, &next); err != nil {
+			return "", err
+		}
+	}
+	candidate, _ := strconv.Atoi(string(next))
+	for probes := 0; probes < maxProbes; candidate++ {
+		if ids := s.RandomIDs; ids.Last != 0 {
+			candidate = ids.First + rand.IntN(ids.Last-ids.First+1)
+			probes++
+		}
+		if !s.Claim(candidate) {
+			continue
+		}
+		id := strconv.Itoa(candidate)
+		if id == string(next) {
+			return id, nil
+		}
+		probes++
+		if free, err := IDIsFree(ctx, client, id); free || err != nil {
+			return id, err
+		}
+	}
+	return "", errors.New("found no free guest id")
+}
+
+// Claim keeps ClaimID from returning an id, and reports whether it was unclaimed.
+func (s *Session) Claim(id int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.claimed == nil {
+		s.claimed = map[int]bool{}
+	}
+	unclaimed := !s.claimed[id]
+	s.claimed[id] = true
+	return unclaimed
+}

@@ -1,0 +1,39 @@
+// Package cluster is what the resources of one provider share: the connection, where each guest is, and free ids.
+package cluster
+
+import (
+	"errors"
+	"sync"
+
+	"fixpoint/internal/proxmox/api"
+)
+
+// Options are the provider's settings beyond the connection.
+type Options struct {
+	// RandomIDs is the range from which new guests get a random id. When it is zero they get the next free one.
+	RandomIDs IDRange
+	SSH       SSH
+	// TempDir is where a file is kept on its way to the server. Empty means the system's.
+	TempDir string
+}
+
+// Session exists before the provider is configured, since the resource types that hold it do.
+type Session struct {
+	Options
+	client *api.Client
+
+	mu      sync.Mutex
+	index   *Index
+	claimed map[int]bool
+}
+
+// Open gives the session its connection.
+func (s *Session) Open(client *api.Client, options Options) { s.client, s.Options = client, options }
+
+// Client returns the connection.
+func (s *Session) Client() (*api.Client, error) {
+	if s.client == nil {
+		return nil, errors.New("the provider's configuration depends on values that are not known yet: apply what they come from first, with -target")
+	}
+	return s.client, nil
+}

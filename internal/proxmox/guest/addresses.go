@@ -1,0 +1,170 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/cluster"
+)
+
+const (
+	// glance is how long a refresh gives a guest to report. After maxSilences it asks no more of them, so that
+	// silent agents cost a plan about two seconds in all.
+	glance      = time.Second
+	maxSilences = 20
+	// patience is the time for one answer during an apply.
+	patience = 10 * time.Second
+)
+
+// Interface is a network interface as the guest sees it.
+type Interface struct {
+	Name string   `json:"name"`
+	MAC  string   `json:"mac,omitempty"`
+	IPv4 []string `json:"ipv4,omitempty"`
+	IPv6 []string `json:"ipv6,omitempty"`
+}
+
+// Interfaces decodes FactInterfaces.
+func Interfaces(fact string) []Interface {
+	var interfaces []Interface
+	_ = json.Unmarshal([]byte(fact), &interfaces) // We wrote it, and an absent fact has none.
+	return interfaces
+}
+
+func macsOf(s converge.Settings) []string {
+	var macs []string
+	for _, slot := range s.Devices(NIC) {
+		macs = append(macs, mac.Canonical(cmp.Or(s[slot+".macaddr"], s[slot+".hwaddr"])))
+	}
+	return slices.DeleteFunc(macs, func(address string) bool { return address == "" })
+}
+
+// reportsAddresses says whether a guest with these settings can be asked for its addresses.
+func (k *Kind) reportsAddresses(s converge.Settings) bool {
+	if s["power"] != Running || s["template"] == "1" {
+		return false
+	}
+	return k.isVM() && flag.Canonical(s["agent.enabled"]) == "1" || !k.isVM() && len(s.Devices(NIC)) > 0
+}
+
+// readAddresses never fails: a guest that does not answer keeps its last known addresses.
+func (r *reader) readAddresses(ctx context.Context) {
+	fact := r.last[FactInterfaces]
+	switch {
+	case !r.reportsAddresses(r.now) || r.last["wait.disabled"] == "1":
+		fact = "[]"
+	case r.occasion == lifecycle.BeforeWrite, r.occasion == lifecycle.Refresh && r.silences.Load() >= maxSilences:
+	default:
+		limit := patience
+		if r.occasion == lifecycle.Refresh {
+			limit = glance
+		}
+		interfaces, err := askInterfaces(ctx, r.client, r.place, limit)
+		if encoded, _ := json.Marshal(interfaces); err == nil {
+			fact = string(encoded)
+		} else if errors.Is(err, context.DeadlineExceeded) {
+			r.silences.Add(1)
+		}
+	}
+	r.now.Set(FactInterfaces, fact)
+	var macs []string
+	for _, i := range Interfaces(fact) {
+		macs = append(macs, i.MAC)
+	}
+	if macs == nil {
+		macs = macsOf(r.now)
+	}
+	r.now.Set(FactMACs, strings.Join(macs, ","))
+}
+
+func askInterfaces(ctx context.Context, client *api.Client, place cluster.Place, limit time.Duration) ([]Interface, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	var reply struct {
+		Result []struct {
+			Name      string `json:"name"`
+			MAC       string `json:"hardware-address"`
+			Addresses []struct {
+				Address string `json:"ip-address"`
+			} `json:"ip-addresses"`
+		}
+	}
+	var err error
+	if place.Kind == cluster.VM {
+		err = client.GetOnce(ctx, place.Path("agent", "network-get-interfaces"), &reply)
+	} else {
+		err = client.GetOnce(ctx, place.Path("interfaces"), &reply.Result)
+	}
+	interfaces := make([]Interface, len(reply.Result))
+	for n, reported := range reply.Result {
+		i := &interfaces[n]
+		i.Name, i.MAC = reported.Name, strings.ToUpper(reported.MAC)
+		for _, entry := range reported.Addresses {
+			if strings.Contains(entry.Address, ":") {
+				i.IPv6 = append(i.IPv6, entry.Address)
+			} else {
+				i.IPv4 = append(i.IPv4, entry.Address)
+			}
+		}
+	}
+	return interfaces, err
+}
+
+// Reachable returns the first address that is neither loopback nor link-local, or "".
+func Reachable(addresses []string) string {
+	for _, text := range addresses {
+		if address, err := netip.ParseAddr(text); err == nil && address.IsGlobalUnicast() {
+			return text
+		}
+	}
+	return ""
+}
+
+// awaitAddresses waits until a guest that has just started reports an address. Running out of time is a warning.
+func (j *job) awaitAddresses(ctx context.Context) error {
+	needs4, needs6 := j.flag("wait.ipv4"), j.flag("wait.ipv6")
+	if !j.reportsAddresses(j.now) || j.flag("wait.disabled") || !needs4 && !needs6 && !j.expectsAddress() {
+		return nil
+	}
+	limit := j.duration("wait.timeout", patience)
+	if !j.isVM() && (needs4 || needs6) {
+		limit = j.duration("wait.timeout", 2*time.Minute)
+	}
+	waiting, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	err := api.Poll(waiting, func() (bool, error) {
+		interfaces, err := askInterfaces(waiting, j.client, j.place, patience)
+		has4 := slices.ContainsFunc(interfaces, func(i Interface) bool { return Reachable(i.IPv4) != "" })
+		has6 := slices.ContainsFunc(interfaces, func(i Interface) bool { return Reachable(i.IPv6) != "" })
+		if api.HasStatus(err, http.StatusForbidden) || api.Says(err, "VM "+string(j.place.ID)+" is not running") {
+			return false, err
+		}
+		return (has4 || has6) && (has4 || !needs4) && (has6 || !needs6), nil
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New("none came within " + limit.String())
+	}
+	if err != nil && ctx.Err() == nil {
+		j.Warn(nil, "has not reported an address", "It is running, but "+err.Error()+". A later refresh reads its addresses.")
+	}
+	return nil
+}
+
+// expectsAddress reports whether waiting can be of use. A container gets addresses only if its NICs ask for them.
+func (j *job) expectsAddress() bool {
+	if j.isVM() {
+		return len(j.now.Devices(NIC))+len(j.now.Devices(PCI)) > 0
+	}
+	asks := func(method string) bool { return method != "" && method != "manual" }
+	return slices.ContainsFunc(j.now.Devices(NIC), func(slot string) bool { return asks(j.now[slot+".ip"]) || asks(j.now[slot+".ip6"]) })
+}

@@ -1,0 +1,137 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/cluster"
+)
+
+// clone copies the source. Everything that the configuration states is left to the update that follows.
+func (j *job) clone(ctx context.Context) error {
+	source, err := j.findSource(ctx)
+	if err != nil {
+		return err
+	}
+	full, storage, target := j.Intent["clone.full"] != "0", j.Intent["clone.storage"], j.place.Node
+	params := url.Values{"newid": {string(j.place.ID)}, "full": {cmp.Or(j.Intent["clone.full"], "1")}}
+	if name := j.Intent[j.nameKey]; name != "" {
+		params.Set(j.nameKey, name)
+	}
+	if full && storage != "" {
+		params.Set("storage", storage)
+	}
+	if source.Node != target {
+		params.Set("target", target)
+	}
+	err = j.copyFrom(ctx, source, params)
+	if source.Node == target || !full || !api.Says(err, "uses local storage", "non-shared storage", "is not available on node") {
+		return err
+	}
+	// The server clones across nodes only on shared storage. Otherwise the copy is made beside its source and moved.
+	params.Del("target")
+	params.Del("storage")
+	j.place.Node = source.Node
+	if err := j.copyFrom(ctx, source, params); err != nil {
+		j.place.Node = target
+		return err
+	}
+	if err := j.reload(ctx); err != nil {
+		return err
+	}
+	j.work = &converge.Proposal{Model: j.Kind.Model, Observed: j.now, Steps: j.work.Steps}
+	return j.migrateTo(ctx, target, cmp.Or(storage, j.storageMap()))
+}
+
+func (j *job) copyFrom(ctx context.Context, source cluster.Place, params url.Values) error {
+	tries, _ := strconv.Atoi(j.Intent["clone.retries"])
+	ctx, cancel := j.within(ctx, "timeout.clone")
+	defer cancel()
+	for attempt := 1; ; {
+		err := j.launch(ctx, "timeout.clone", source.Path("clone"), params)
+		var failed *api.TaskError
+		switch {
+		case ctx.Err() != nil || idIsTaken(err):
+			return err
+		case api.Busy(err), api.Says(err, "is locked (disk)"):
+			// Clones of one source take turns.
+			if api.Sleep(ctx, glance) != nil {
+				return err
+			}
+		case errors.As(err, &failed) && attempt < tries:
+			attempt++
+		default:
+			return err
+		}
+	}
+}
+
+func (j *job) findSource(ctx context.Context) (cluster.Place, error) {
+	index := cluster.NewIndex(j.client)
+	id := j.Intent["clone.id"]
+	if id == "" {
+		return j.findSourceByName(ctx, index, j.Intent["clone.name"])
+	}
+	source, err := index.Locate(ctx, id)
+	switch node := j.Intent["clone.node"]; {
+	case errors.Is(err, lifecycle.ErrGone):
+		return source, fmt.Errorf("there is no guest %s to clone", id)
+	case err != nil:
+		// Cloning takes VM.Clone, which does not show a guest in listings.
+		return cluster.Place{ID: api.Scalar(id), Kind: j.path, Node: cmp.Or(node, j.place.Node)}, nil //nolint:nilerr // The clone call reports a real fault.
+	case source.Kind != j.path:
+		return source, fmt.Errorf("guest %s cannot be cloned: it is not a %s", id, j.noun)
+	}
+	return source, nil
+}
+
+// findSourceByName asks the nodes, because names reach the cluster's listing late. Of several guests with the name it
+// takes a template, and then one on the new guest's node.
+func (j *job) findSourceByName(ctx context.Context, index *cluster.Index, name string) (cluster.Place, error) {
+	places, err := index.Places(ctx)
+	if err != nil {
+		return cluster.Place{}, err
+	}
+	byRank := map[int][]cluster.Place{}
+	var unreachable error
+	for _, id := range slices.Sorted(maps.Keys(places)) {
+		place := places[id]
+		if place.Kind != j.path {
+			continue
+		}
+		statuses, err := index.Statuses(ctx, place.Node, j.path)
+		if unreachable = cmp.Or(unreachable, err); string(statuses[id].Name) != name {
+			continue
+		}
+		rank := 0
+		if statuses[id].Template.True() {
+			rank += 2
+		}
+		if place.Node == j.place.Node {
+			rank++
+		}
+		byRank[rank] = append(byRank[rank], place)
+	}
+	if len(byRank) == 0 {
+		return cluster.Place{}, errors.Join(fmt.Errorf("there is no %s named %q to clone", j.noun, name), unreachable)
+	}
+	best := byRank[slices.Max(slices.Collect(maps.Keys(byRank)))]
+	if len(best) > 1 {
+		var ids []string
+		for _, place := range best {
+			ids = append(ids, string(place.ID))
+		}
+		return cluster.Place{}, fmt.Errorf("guests %s are all named %q: give the id of the one to clone", strings.Join(ids, ", "), name)
+	}
+	return best[0], nil
+}

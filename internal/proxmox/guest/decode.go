@@ -1,0 +1,160 @@
+package guest
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"fixpoint/internal/converge"
+)
+
+// formatIsExplicit marks a drive whose line names its format. Otherwise the format follows from the volume's name.
+const formatIsExplicit = "explicit-format"
+
+// decode turns a guest's config into settings. Options that the model lacks are kept, so that a write keeps them too.
+func (k *Kind) decode(config map[string]string) converge.Settings {
+	s := make(converge.Settings, 4*len(config))
+	for key, value := range config {
+		// A key that was set to nothing reads as one space.
+		if strings.TrimSpace(value) == "" {
+			continue
+		}
+		f, isProperty := k.formatOf(key)
+		switch {
+		case key == "startup":
+			k.decodeOptions(s, key, f, parseProperties(value, "order"))
+		case isProperty:
+			k.decodeOptions(s, key, f, parseProperties(value, f.main))
+		case key == "memory":
+			s.Set(key, parseProperties(value, "current")["current"])
+		case key == "meta":
+			s.Set(factBorn, parseProperties(value, "")["ctime"])
+		case key == "sshkeys":
+			keys, err := url.PathUnescape(value)
+			if s[key] = keys; err != nil {
+				s[key] = value
+			}
+		case key == "env":
+			for variable := range strings.SplitSeq(value, "\x00") {
+				name, text, _ := strings.Cut(variable, "=")
+				s.Set("env."+name, text)
+			}
+		case key == "lxc":
+			decodeIDMap(s, value)
+		case key == "digest" || key == "lock" || key == "vmgenid" || converge.Family(key) == "unused" || k.Model.Declares(key):
+			s[key] = value
+		}
+	}
+	if slots := s.Devices(CloudInit); len(slots) > 0 {
+		s[CloudInitDrive], s[CloudInitDrive+".slot"] = CloudInit, slots[0]
+		s.Set(CloudInitDrive+".storage", s[slots[0]+".storage"])
+		s.Set(CloudInitDrive+".format", s[slots[0]+".format"])
+	}
+	return s
+}
+
+func (k *Kind) decodeOptions(s converge.Settings, key string, f format, options map[string]string) {
+	class := f.class
+	switch {
+	case holdsData(class):
+		class = k.decodeVolume(class, options)
+	case class == NIC && k.isVM():
+		if i := slices.IndexFunc(nicModels, func(model string) bool { return options[model] != "" }); i >= 0 {
+			options["model"], options["macaddr"] = nicModels[i], options[nicModels[i]]
+			delete(options, nicModels[i])
+		}
+	case key == "smbios1":
+		for name, value := range options {
+			if text, err := base64.StdEncoding.DecodeString(value); err == nil && isSMBIOSText(name) && flag.Canonical(options["base64"]) == "1" {
+				options[name] = string(text)
+			}
+		}
+		delete(options, "base64")
+	}
+	s.Set(key, class)
+	for name, value := range options {
+		s.Set(key+"."+name, value)
+	}
+}
+
+func isSMBIOSText(option string) bool { return option != "uuid" && option != "base64" }
+
+var cloudInitVolume = regexp.MustCompile(`[:/](vm-\d+-)?cloudinit(\.\w+)?$`)
+
+// decodeVolume splits a volume's id and returns the class of the device, which only its options tell.
+func (k *Kind) decodeVolume(class string, options map[string]string) string {
+	id := cmp.Or(options["file"], options["volume"])
+	delete(options, "file")
+	delete(options, "volume")
+	switch {
+	case class == Disk && cloudInitVolume.MatchString(id):
+		class = CloudInit
+	case options["media"] == "cdrom":
+		options["iso"] = id
+		delete(options, "size")
+		return CDROM
+	}
+	options["storage"], options["volume"] = SplitVolumeID(id)
+	options["size"] = Size.Canonical(options["size"])
+	if k.isVM() {
+		if options["format"] != "" {
+			options[formatIsExplicit] = "1"
+		} else if extension := path.Ext(id); extension == ".qcow2" || extension == ".vmdk" {
+			options["format"] = extension[1:]
+		} else {
+			options["format"] = "raw"
+		}
+	}
+	return class
+}
+
+// SplitVolumeID returns a volume's storage and its name there. A path on the host has no storage.
+func SplitVolumeID(id string) (storage, volume string) {
+	if storage, volume, ok := strings.Cut(id, ":"); ok && !isHostPath(id) {
+		return storage, volume
+	}
+	return "", id
+}
+
+// VolumeID is the inverse of SplitVolumeID.
+func VolumeID(storage, volume string) string {
+	if storage == "" || volume == "" || isHostPath(volume) {
+		return volume
+	}
+	return storage + ":" + volume
+}
+
+func volumeIn(s converge.Settings, slot string) string {
+	return VolumeID(s[slot+".storage"], s[slot+".volume"])
+}
+
+func isHostPath(volume string) bool { return strings.HasPrefix(volume, "/") }
+
+var volumeOwner = regexp.MustCompile(`^(?:(\d+)/[^/]+|(?:.*/)?(?:vm|base|subvol|basevol)-(\d+)-[^/]*)$`)
+
+// isForeign reports whether the volume in a slot belongs to another guest.
+func isForeign(s converge.Settings, slot string) bool {
+	owner := volumeOwner.FindStringSubmatch(s[slot+".volume"])
+	return owner != nil && owner[1]+owner[2] != s["vmid"]
+}
+
+// decodeIDMap reads the raw LXC lines of a container, which arrive as JSON pairs.
+func decodeIDMap(s converge.Settings, pairs string) {
+	var lines [][2]string
+	_ = json.Unmarshal([]byte(pairs), &lines) // Anything else has no mappings.
+	number := 0
+	for _, line := range lines {
+		if words := strings.Fields(line[1]); line[0] == "lxc.idmap" && len(words) == 4 {
+			slot := "idmap" + strconv.Itoa(number)
+			s[slot], s[slot+".type"] = IDMapping, words[0]+"id"
+			s[slot+".container"], s[slot+".host"], s[slot+".count"] = words[1], words[2], words[3]
+			number++
+		}
+	}
+}

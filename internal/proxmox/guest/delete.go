@@ -1,0 +1,35 @@
+package guest
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+
+	"fixpoint/internal/lifecycle"
+)
+
+// Delete implements lifecycle.Driver.
+func (d *Driver) Delete(ctx context.Context, change *lifecycle.Change) error {
+	j, err := d.newJob(change)
+	switch {
+	case err != nil:
+		return err
+	case flag.Canonical(j.now["protection"]) == "1":
+		// The server would say so only after the guest has been stopped.
+		return errors.New("it is protected, and was left as it is. Switch protection off and apply that first")
+	case j.now["power"] != Running:
+	case j.flag("destroy.stop"):
+		err = j.stop(ctx)
+	default:
+		err = j.shutDown(ctx, "timeout.shutdown")
+	}
+	if err != nil {
+		return err
+	}
+	params := url.Values{}
+	for address, name := range map[string]string{"destroy.purge": "purge", "destroy.unreferenced": "destroy-unreferenced-disks"} {
+		params.Set(name, d.Model.Effective(address, j.Intent[address], nil))
+	}
+	return j.run(ctx, "timeout.delete", http.MethodDelete, params)
+}

@@ -1,0 +1,116 @@
+package guest
+
+import (
+	"slices"
+	"strings"
+
+	"fixpoint/internal/converge"
+)
+
+// reviewDowntime announces the restart of a guest that runs and is to go on running.
+func (k *Kind) reviewDowntime(p *converge.Proposal) {
+	stops := p.Steps.Has("power") && !slices.ContainsFunc(p.Steps.Of("power"), func(step converge.Step) bool { return step.Unknown })
+	if p.Observed["power"] != Running || stops || p.After("template") == "1" {
+		return
+	}
+	allowed := k.Model.Effective("restart.allowed", p.Intent["restart.allowed"], nil) == "1"
+	step, offline := k.firstStep(p, k.needsStop)
+	waits := offline
+	if !offline {
+		step, waits = k.firstStep(p, k.needsRestart)
+	}
+	switch {
+	case waits && allowed:
+		p.Announce(effectRestart, step.Path, "will be restarted", "The change to "+step.Name()+" cannot take effect while it runs.")
+	case offline && !step.Unknown:
+		p.Refuse(step.Path, "must be stopped for this change",
+			"The change to "+step.Name()+" cannot be made while it runs, and the configuration forbids a restart. Allow one, or stop it first.")
+	case waits:
+		p.Warn(step.Path, "will need a restart", "The change to "+step.Name()+" takes effect at its next start. The configuration forbids a restart now.")
+	}
+}
+
+func (k *Kind) firstStep(p *converge.Proposal, test func(*converge.Proposal, converge.Step) bool) (converge.Step, bool) {
+	p = inSlots(p)
+	for _, step := range p.Steps {
+		if k.Model.Writes(converge.Steps{step}) && test(p, step) {
+			return step, true
+		}
+	}
+	return converge.Step{}, false
+}
+
+// needsStop reports whether a step cannot even be left pending on a running guest.
+func (k *Kind) needsStop(p *converge.Proposal, step converge.Step) bool {
+	slot := converge.Key(step.Address)
+	if step.Address == "node" {
+		return !k.isVM()
+	}
+	if !k.hasVolume(slot) {
+		return false
+	}
+	switch fateOf(p, slot) {
+	case replaced:
+		return true
+	case kept:
+		return moves(p, slot) && (!k.isVM() || slot == "tpmstate0")
+	case removed:
+		// Until it is unplugged its volume is in use, and a second cloud-init drive is refused.
+		return k.needsRestart(p, step) && slices.ContainsFunc(p.Steps.Keys(), func(other string) bool {
+			return k.hasVolume(other) && fateOf(p, other) == added && (p.After(other) == CloudInit || p.Intent[other+".volume"] != "")
+		})
+	}
+	// A volume that exists, or is a copy, is grown and moved once it is plugged in.
+	altered := p.Steps.Has(slot+".size", slot+".storage", slot+".format") &&
+		(fateOf(p, slot) == reattached || p.Intent[slot+".volume"] != "" || sourceOf(p, slot) != "")
+	return altered && (!k.isVM() || !k.hotPlugs(p, slot))
+}
+
+// needsRestart reports whether a running guest would have a step pending. It errs towards yes: an apply restarts
+// only if something is pending.
+func (k *Kind) needsRestart(p *converge.Proposal, step converge.Step) bool {
+	key := converge.Key(step.Address)
+	if slices.Contains(converge.Words(p.Observed[factOwed]), key) {
+		return true
+	}
+	if plug, plugs := p.Steps.Find(key); plugs && k.Model.Field(key).Role == converge.Device {
+		if !k.isVM() {
+			return plug.To != NIC && plug.From != NIC && (plug.From != "" || plug.To == IDMapping)
+		}
+		return !k.hotPlugs(p, key) || plug.To == CloudInit
+	}
+	switch {
+	case !k.isVM() && (key == "memory" || key == "swap"):
+		return step.To == ""
+	case !k.isVM() || k.hasVolume(key):
+	case key == "balloon":
+		return step.Unknown || (step.From == "0") != (step.To == "0")
+	case key == "hotplug":
+		return step.Unknown || slices.ContainsFunc(converge.Words(step.From+","+step.To), func(feature string) bool { return feature == "cpu" || feature == "memory" })
+	case k.hotPlugs(p, key):
+		return false
+	}
+	return k.Model.Field(step.Address).Change == converge.Restart
+}
+
+var hotplugFeatures = map[string]string{
+	"net": "network", "scsi": "disk", "virtio": "disk", "usb": "usb", "tablet": "usb", "vcpus": "cpu", "memory": "memory",
+}
+
+// hotPlugs reports whether a running VM takes a new value for the key.
+func (k *Kind) hotPlugs(p *converge.Proposal, key string) bool {
+	family := converge.Family(key)
+	feature, pluggable := hotplugFeatures[family]
+	if system := p.Observed["ostype"]; family == "usb" && system != "l26" && system != "win8" && !strings.HasPrefix(system, "win1") {
+		return false
+	}
+	before := hotplug.Canonical(k.Model.Effective("hotplug", p.Observed["hotplug"], nil))
+	return pluggable && slices.Contains(converge.Words(before), feature) && slices.Contains(converge.Words(p.After("hotplug")), feature)
+}
+
+var cloudInitKeys = cloudInitFields()
+
+// isCloudInit reports whether a VM's address reaches the guest through the cloud-init drive, which is read at boot.
+func isCloudInit(address string) bool {
+	return cloudInitKeys[address] != nil || strings.HasPrefix(address, "ipconfig")
+}

@@ -1,0 +1,116 @@
+package guest
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"fixpoint/internal/converge"
+)
+
+// encode returns the value that makes a key as the settings have it, or "" if the key must go.
+func (k *Kind) encode(s converge.Settings, key string) string {
+	f, isProperty := k.formatOf(key)
+	switch {
+	case key == "sshkeys":
+		return strings.ReplaceAll(url.QueryEscape(s[key]), "+", "%20")
+	case key == "env":
+		variables := s.Options(key)
+		var pairs []string
+		for _, name := range slices.Sorted(maps.Keys(variables)) {
+			pairs = append(pairs, name+"="+variables[name])
+		}
+		return strings.Join(pairs, "\x00")
+	case !isProperty:
+		return s[key]
+	case f.class != "" && s[key] == "":
+		return ""
+	}
+	options := s.Options(key)
+	switch {
+	case holdsData(f.class):
+		k.encodeVolume(s[key], options, f.main)
+	case key == "smbios1":
+		encodeSMBIOS(options)
+	case key == "ivshmem" && options["size"] == "":
+		return ""
+	case key == "boot" && options["order"] != "":
+		options = map[string]string{"order": bootable(options["order"], s)}
+	case f.sparse:
+		maps.DeleteFunc(options, func(name, value string) bool { return k.Model.Same(key+"."+name, value, "", s) })
+	}
+	if f.needsMain && (len(options) > 0 || f.class != "") {
+		options[f.main] = k.Model.Effective(key+"."+f.main, options[f.main], s)
+	}
+	return formatProperties(options, f.main)
+}
+
+// encodeVolume replaces our options with the server's. Without a volume's name, they ask for a new one.
+func (k *Kind) encodeVolume(class string, options map[string]string, main string) {
+	storage, volume := options["storage"], options["volume"]
+	id := VolumeID(storage, volume)
+	switch {
+	case class == CDROM:
+		id, options["media"] = cmp.Or(options["iso"], "none"), "cdrom"
+	case volume != "":
+		if options["size"] != "" {
+			options["size"] = ShowSize(options["size"])
+		}
+		if options[formatIsExplicit] == "" {
+			delete(options, "format")
+		}
+	case class == CloudInit:
+		id = storage + ":cloudinit"
+	case options["import-from"] != "":
+		id = storage + ":0"
+	case class == EFIDisk || class == TPMState:
+		id = storage + ":1" // The server ignores the size.
+	default:
+		id = storage + ":" + strconv.FormatFloat(float64(Bytes(options["size"]))/GiB, 'f', -1, 64)
+	}
+	if volume == "" {
+		delete(options, "size")
+	}
+	for _, ours := range []string{"storage", "volume", "iso", "import", "image", formatIsExplicit, converge.Detached} {
+		delete(options, ours)
+	}
+	options[main] = id
+}
+
+func encodeSMBIOS(options map[string]string) {
+	for _, name := range slices.Collect(maps.Keys(options)) {
+		if isSMBIOSText(name) {
+			options[name], options["base64"] = base64.StdEncoding.EncodeToString([]byte(options[name])), "1"
+		}
+	}
+	// The server makes a UUID only for a VM that is created without any of these options.
+	if options["uuid"] == "" && len(options) > 0 {
+		var b [16]byte
+		_, _ = rand.Read(b[:]) // It never fails.
+		b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
+		options["uuid"] = fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+	}
+}
+
+// parameters returns the write that makes some keys as the settings have them.
+func (k *Kind) parameters(s converge.Settings, keys []string) url.Values {
+	params := url.Values{}
+	var removed []string
+	for _, key := range keys {
+		if value := k.encode(s, key); value != "" {
+			params.Set(key, value)
+		} else {
+			removed = append(removed, key)
+		}
+	}
+	if removed != nil {
+		params.Set("delete", strings.Join(removed, ","))
+	}
+	return params
+}

@@ -1,0 +1,129 @@
+package guest
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/cluster"
+)
+
+const (
+	// longWait is the limit of a stage for which the configuration has none.
+	longWait = 30 * time.Minute
+	// mergeAttempts is how often a write is built anew because somebody else wrote first.
+	mergeAttempts = 4
+)
+
+// job is one change to one guest.
+type job struct {
+	*Driver
+	*lifecycle.Change
+	client *api.Client
+	place  cluster.Place
+	// work is the proposal in terms of slots.
+	work *converge.Proposal
+	// now is the guest as far as the job has got.
+	now converge.Settings
+}
+
+func (d *Driver) newJob(change *lifecycle.Change) (*job, error) {
+	client, err := d.session.Client()
+	now := change.Observed.Clone()
+	return &job{
+		Driver: d, Change: change, client: client, work: inSlots(change.Proposal), now: now,
+		place: cluster.Place{ID: api.Scalar(now["vmid"]), Kind: d.path, Node: now["node"]},
+	}, err
+}
+
+func (j *job) flag(address string) bool {
+	return j.Kind.Model.Effective(address, j.Intent[address], nil) == "1"
+}
+
+func (j *job) duration(address string, fallback time.Duration) time.Duration {
+	if limit := parseDuration(j.Intent[address]); limit > 0 {
+		return limit
+	}
+	return fallback
+}
+
+// within bounds a stage by one of the configuration's timeouts.
+func (j *job) within(ctx context.Context, timeout string) (context.Context, context.CancelFunc) {
+	return limited(ctx, j.duration(timeout, longWait))
+}
+
+func limited(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("the timeout of %s has passed", limit))
+}
+
+// run makes a call on the guest and waits for its task.
+func (j *job) run(ctx context.Context, timeout, method string, params url.Values, segments ...string) error {
+	ctx, cancel := j.within(ctx, timeout)
+	defer cancel()
+	return j.client.Run(ctx, method, j.place.Path(segments...), params)
+}
+
+// reload reads the guest's config again.
+func (j *job) reload(ctx context.Context) error {
+	last := j.now.Clone()
+	delete(last, factOwed)
+	r := &reader{Driver: j.Driver, client: j.client, occasion: lifecycle.AfterWrite, place: j.place, last: last}
+	if err := r.readConfig(ctx); err != nil {
+		return err
+	}
+	r.now["power"] = j.now["power"]
+	j.now = r.now
+	return nil
+}
+
+// write sends what build returns for the latest config. The digest keeps it from undoing somebody else's edit.
+func (j *job) write(ctx context.Context, build func() url.Values) error {
+	for attempt := 1; ; attempt++ {
+		params := build()
+		if len(params) == 0 {
+			return nil
+		}
+		params.Set("digest", j.now["digest"])
+		method := http.MethodPut
+		// Only POST runs as a task, which allocating or unplugging a volume can take long enough to need.
+		if j.isVM() && slices.ContainsFunc(writtenKeys(params), j.hasVolume) {
+			method = http.MethodPost
+		}
+		err := j.run(ctx, "timeout.create", method, params, "config")
+		if overtaken := api.Says(err, "checksum mismatch", "detected modified configuration"); err != nil && (!overtaken || attempt == mergeAttempts) {
+			return err
+		}
+		if reloadErr := j.reload(ctx); err == nil || reloadErr != nil {
+			return reloadErr
+		}
+	}
+}
+
+// set writes one key, or deletes it.
+func (j *job) set(ctx context.Context, key, value string) error {
+	return j.write(ctx, func() url.Values { return j.parameters(converge.Settings{key: value}, []string{key}) })
+}
+
+func writtenKeys(params url.Values) []string {
+	keys := converge.Words(params.Get("delete"))
+	for key := range params {
+		keys = append(keys, key)
+	}
+	return keys
+}
+
+// stages runs each stage until one fails.
+func stages(ctx context.Context, all ...func(context.Context) error) error {
+	for _, stage := range all {
+		if err := stage(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,155 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/cluster"
+)
+
+// chooseNode returns, of several nodes, the one that is online and has the most free memory.
+func (j *job) chooseNode(ctx context.Context, allowed string) (string, error) {
+	names := converge.Words(allowed)
+	if len(names) == 1 {
+		return names[0], nil
+	}
+	type node struct {
+		Node, Status string
+		Mem, MaxMem  float64
+	}
+	var all []node
+	if err := j.client.Get(ctx, "/nodes", nil, &all); err != nil {
+		return "", err
+	}
+	all = slices.DeleteFunc(all, func(n node) bool { return n.Status != "online" || len(names) > 0 && !slices.Contains(names, n.Node) })
+	if len(all) == 0 {
+		return "", fmt.Errorf("none of the nodes %s is online", strings.Join(names, ", "))
+	}
+	return slices.MaxFunc(all, func(a, b node) int {
+		return cmp.Or(cmp.Compare(a.MaxMem-a.Mem, b.MaxMem-b.Mem), cmp.Compare(b.Node, a.Node))
+	}).Node, nil
+}
+
+func (j *job) relocate(ctx context.Context) error {
+	place, err := cluster.NewIndex(j.client).Locate(ctx, string(j.place.ID))
+	if err == nil {
+		j.place.Node = place.Node
+		j.Remember("node", place.Node)
+	}
+	return err
+}
+
+func (j *job) migrate(ctx context.Context) error {
+	step, ok := j.Steps.Find("node")
+	if !ok {
+		return nil
+	}
+	target, err := j.chooseNode(ctx, step.To)
+	if err != nil {
+		return err
+	}
+	return j.migrateTo(ctx, target, j.storageMap())
+}
+
+// storageMap sends local volumes straight to the storage that they are to move to, since theirs may not exist on the
+// new node. A storage is mapped only if all its volumes go to the same place.
+func (j *job) storageMap() string {
+	targets := map[string]string{}
+	for slot, class := range j.now {
+		if from, to := j.now[slot+".storage"], j.work.After(slot+".storage"); j.hasVolume(slot) && class != CDROM && from != "" && to != "" {
+			if other, seen := targets[from]; seen && other != to {
+				to = from
+			}
+			targets[from] = to
+		}
+	}
+	var pairs []string
+	for _, from := range slices.Sorted(maps.Keys(targets)) {
+		if targets[from] != from {
+			pairs = append(pairs, from+":"+targets[from])
+		}
+	}
+	return strings.Join(pairs, ",")
+}
+
+func (j *job) migrateTo(ctx context.Context, target, storages string) error {
+	ctx, cancel := j.within(ctx, "timeout.migrate")
+	defer cancel()
+	params, storageParameter := single("target", target), "target-storage"
+	if j.isVM() {
+		storageParameter = "targetstorage"
+		if j.now["power"] == Running {
+			params.Set("online", "1")
+			params.Set("with-local-disks", "1")
+		}
+	}
+	if storages != "" {
+		params.Set(storageParameter, storages)
+	}
+	if err := j.client.Run(ctx, http.MethodPost, j.place.Path("migrate"), params); err != nil {
+		return err
+	}
+	j.place.Node = target
+	// Under HA the task only files a request.
+	err := api.Poll(ctx, func() (bool, error) {
+		err := j.reload(ctx)
+		if api.Says(err, "does not exist") && j.Observed[factManaged] != "" {
+			return false, nil
+		}
+		return j.now["lock"] == "", err
+	})
+	if err != nil {
+		return fmt.Errorf("waiting for it to arrive on node %s: %w", target, err)
+	}
+	j.Remember("node", target)
+	j.Remember(factHome, target)
+	return nil
+}
+
+func (j *job) changePool(ctx context.Context) error {
+	step, ok := j.Steps.Find("pool")
+	if !ok {
+		return nil
+	}
+	j.Remember(factListed, "")
+	params := url.Values{"poolid": {step.To}, "vms": {string(j.place.ID)}, "allow-move": {"1"}}
+	if step.To == "" {
+		params = url.Values{"poolid": {step.From}, "vms": {string(j.place.ID)}, "delete": {"1"}}
+	}
+	err := j.client.Do(ctx, http.MethodPut, "/pools", params, nil)
+	if err == nil || api.Says(err, "already a pool member", "is not a pool member") {
+		j.Remember("pool", step.To)
+		return nil
+	}
+	return err
+}
+
+func (j *job) changeHA(ctx context.Context) error {
+	if len(j.Steps.Of("ha")) == 0 {
+		return nil
+	}
+	sid, state, group := j.service+":"+string(j.place.ID), j.After("ha.state"), j.After("ha.group")
+	path, params := api.Path("cluster", "ha", "resources", sid), single("state", cmp.Or(state, "started"))
+	if group != "" {
+		params.Set("group", group)
+	}
+	j.Remember("ha.state", params.Get("state"))
+	switch {
+	case j.Observed["ha.state"] == "":
+		params.Set("sid", sid)
+		return j.client.Do(ctx, http.MethodPost, "/cluster/ha/resources", params, nil)
+	case state == "":
+		return j.client.Do(ctx, http.MethodDelete, path, nil, nil)
+	case group == "" && j.Observed["ha.group"] != "":
+		params.Set("delete", "group")
+	}
+	return j.client.Do(ctx, http.MethodPut, path, params, nil)
+}

@@ -1,0 +1,116 @@
+package guest
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/cluster"
+)
+
+// settleTime is allowed for what the server does after it has said that it is done, such as a round of HA.
+const settleTime = 3 * time.Minute
+
+func (j *job) wantsRunning() bool { return j.After("power") == Running && j.After("template") != "1" }
+
+func (j *job) stopIfNeeded(ctx context.Context) error {
+	_, offline := j.firstStep(j.work, j.needsStop)
+	switch {
+	case j.now["power"] != Running:
+		return nil
+	case !j.wantsRunning():
+		return j.shutDown(ctx, "timeout.shutdown")
+	case offline:
+		return j.shutDown(ctx, "timeout.restart")
+	}
+	return nil
+}
+
+func (j *job) startOrRestart(ctx context.Context) error {
+	if !j.wantsRunning() {
+		return nil
+	}
+	if j.now["power"] != Running {
+		err := stages(ctx, j.start, j.awaitAddresses)
+		if err == nil && j.Completing && j.flag("restart.after-create") {
+			err = j.restart(ctx)
+		}
+		return err
+	}
+	waiting := j.waitingKeys()
+	switch {
+	case len(waiting) == 0:
+		return nil
+	case slices.Contains(j.Effects, effectRestart):
+		return j.restart(ctx)
+	}
+	j.Warn(nil, "needs a restart", "The new values of "+strings.Join(waiting, ", ")+" take effect when it is next stopped and started.")
+	return nil
+}
+
+// waitingKeys returns those of our changes that the running guest does not have yet.
+func (j *job) waitingKeys() []string {
+	pending := converge.Words(j.now[FactPending])
+	return slices.DeleteFunc(slices.Clone(j.work.Steps), func(step converge.Step) bool {
+		atBoot := j.isVM() && isCloudInit(step.Address) && j.now[CloudInitDrive] != "" || step.To == CloudInit || strings.HasPrefix(step.Address, "idmap")
+		return !atBoot && !slices.Contains(pending, converge.Key(step.Address))
+	}).Keys()
+}
+
+// restart is a full stop and start. The server's reboot call ends while the guest is still down, and has no force.
+func (j *job) restart(ctx context.Context) error {
+	if err := j.shutDown(ctx, "timeout.restart"); err != nil {
+		return err
+	}
+	return stages(ctx, j.start, j.awaitAddresses)
+}
+
+func (j *job) start(ctx context.Context) error {
+	return j.switchPower(ctx, "start", nil, Running, j.duration("timeout.start", longWait))
+}
+
+// shutDown presses the power button, and pulls the plug when the timeout has passed.
+func (j *job) shutDown(ctx context.Context, timeout string) error {
+	grace := j.duration(timeout, j.duration("timeout.shutdown", time.Minute))
+	params := url.Values{"forceStop": {"1"}, "timeout": {strconv.Itoa(int(grace.Seconds()))}}
+	return j.switchPower(ctx, "shutdown", params, Stopped, grace+settleTime)
+}
+
+func (j *job) stop(ctx context.Context) error {
+	return j.switchPower(ctx, "stop", nil, Stopped, j.duration("timeout.stop", settleTime))
+}
+
+// switchPower waits for the state itself: under HA the task only files a request.
+func (j *job) switchPower(ctx context.Context, action string, params url.Values, state string, limit time.Duration) error {
+	ctx, cancel := limited(ctx, limit)
+	defer cancel()
+	callErr := j.client.Run(ctx, http.MethodPost, j.place.Path("status", action), params)
+	err := api.Poll(ctx, func() (bool, error) {
+		var status cluster.Status
+		err := j.client.Get(ctx, j.place.Path("status", "current"), nil, &status)
+		if api.Says(err, "does not exist") && j.Observed[factManaged] != "" {
+			return false, j.relocate(ctx) // HA may start it on another node.
+		}
+		if err == nil {
+			j.now["power"] = status.Status
+		}
+		return status.Status == state || callErr != nil || !status.HA.Managed.True(), err
+	})
+	switch {
+	case j.now["power"] == state:
+		// Also if the call failed because somebody else was quicker.
+		return j.reload(ctx)
+	case callErr != nil:
+		return callErr
+	case err != nil:
+		return fmt.Errorf("waiting on node %s until it is %s: %w", j.place.Node, state, err)
+	}
+	return fmt.Errorf("its %s on node %s ended without an error, but it is %s", action, j.place.Node, j.now["power"])
+}

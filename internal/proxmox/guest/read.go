@@ -1,0 +1,266 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/cluster"
+)
+
+// Driver reads and changes the guests of one kind.
+type Driver struct {
+	*Kind
+	session *cluster.Session
+	// silences counts the guests that did not report their addresses in time.
+	silences atomic.Int32
+}
+
+// NewDriver returns the driver for a kind.
+func NewDriver(kind *Kind, session *cluster.Session) *Driver {
+	return &Driver{Kind: kind, session: session}
+}
+
+// reader is one read of one guest.
+type reader struct {
+	*Driver
+	client    *api.Client
+	index     *cluster.Index
+	occasion  lifecycle.Occasion
+	place     cluster.Place
+	last, now converge.Settings
+}
+
+// Read implements lifecycle.Driver.
+func (d *Driver) Read(ctx context.Context, last converge.Settings, occasion lifecycle.Occasion) (converge.Settings, error) {
+	client, err := d.session.Client()
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{Driver: d, client: client, occasion: occasion, last: last, index: cluster.NewIndex(client)}
+	if occasion == lifecycle.Refresh {
+		if r.index, err = d.session.Index(); err != nil {
+			return nil, err
+		}
+	}
+	assumed := occasion != lifecycle.Refresh && last[factListed] != ""
+	err = r.read(ctx, assumed)
+	if api.Says(err, "does not exist") || assumed && (api.HasStatus(err, api.StatusNodeUnreachable) || api.HasStatus(err, http.StatusForbidden)) {
+		// It has moved or gone since the listing, or since we last looked.
+		r.index = cluster.NewIndex(client)
+		err = r.read(ctx, false)
+	}
+	return r.now, err
+}
+
+func (r *reader) read(ctx context.Context, whereItWas bool) (err error) {
+	id := r.last["vmid"]
+	r.place = cluster.Place{ID: api.Scalar(id), Kind: r.path, Node: r.last["node"], Pool: r.last["pool"]}
+	if !whereItWas {
+		if r.place, err = r.index.Locate(ctx, id); err != nil {
+			return err
+		}
+	}
+	if r.place.Kind != r.path {
+		return stranger(id, "it is another kind of guest")
+	}
+	if err := r.readConfig(ctx); err != nil {
+		return err
+	}
+	if lock := r.now["lock"]; (lock == "create" || lock == "clone") && r.last["digest"] != "" && r.last["lock"] == "" && r.now[factBorn]+r.now["vmgenid"]+r.now["rootfs"] == "" {
+		return stranger(id, "another guest is being created under it")
+	}
+	if reason := r.differsInIdentity(); reason != "" && r.occasion != lifecycle.AfterWrite {
+		return stranger(id, reason)
+	}
+	for _, part := range []func(context.Context) error{r.readStatus, r.readPool, r.readTagStyle} {
+		if err := part(ctx); err != nil {
+			return err
+		}
+	}
+	r.readPassword(ctx)
+	r.readAddresses(ctx)
+	return nil
+}
+
+func stranger(id, reason string) error {
+	return fmt.Errorf("id %s is not this guest's any more: %s. Nothing was changed. Remove the resource from state; if that guest is the one you want, import it", id, reason)
+}
+
+// differsInIdentity says why the guest is provably another one than last time. An edit, a rollback or a restore changes
+// at most one mark.
+func (r *reader) differsInIdentity() string {
+	differs := func(address string) bool {
+		return r.last[address] != "" && r.now[address] != "" && !strings.EqualFold(r.last[address], r.now[address])
+	}
+	before, after := macsOf(r.last), macsOf(r.now)
+	newMACs := len(before) > 0 && len(after) > 0 && !slices.ContainsFunc(before, func(address string) bool { return slices.Contains(after, address) })
+	switch {
+	case differs(factBorn):
+		return "the guest there was created at another time"
+	case differs("smbios1.uuid") && differs("vmgenid"):
+		return "the guest there has another UUID and generation id"
+	case differs("hostname") && newMACs:
+		return "the guest there has another host name and other MAC addresses"
+	}
+	return ""
+}
+
+type pendingRow struct {
+	Key     string
+	Value   api.Scalar
+	Pending *api.Scalar
+	Delete  api.Scalar
+}
+
+// readConfig reads the guest as it will be after its next start.
+func (r *reader) readConfig(ctx context.Context) error {
+	config := map[string]string{}
+	if !r.isVM() {
+		// Only this call has a container's raw LXC lines.
+		var values map[string]api.Scalar
+		if err := r.client.Get(ctx, r.place.Path("config"), nil, &values); err != nil {
+			return err
+		}
+		for key, value := range values {
+			config[key] = string(value)
+		}
+	}
+	var rows []pendingRow
+	if r.isVM() || r.last[FactPending] != "" || r.last["power"] == Running && r.occasion == lifecycle.AfterWrite {
+		if err := r.client.Get(ctx, r.place.Path("pending"), nil, &rows); err != nil {
+			return err
+		}
+	}
+	var pending, owed []string
+	for _, row := range rows {
+		value := row.Value
+		if row.Pending != nil || row.Delete.True() {
+			pending = append(pending, row.Key)
+			if value = ""; slices.Contains(converge.Words(r.last[factOwed]), row.Key) {
+				owed, value = append(owed, row.Key), row.Value
+			} else if row.Pending != nil {
+				value = *row.Pending
+			}
+		}
+		config[row.Key] = string(value)
+	}
+	r.now = r.decode(config)
+	r.now["vmid"], r.now["node"] = string(r.place.ID), r.place.Node
+	r.now.Set(FactPending, strings.Join(slices.Sorted(slices.Values(pending)), ","))
+	r.now.Set(factOwed, strings.Join(slices.Sorted(slices.Values(owed)), ","))
+	r.keepDetached()
+	return nil
+}
+
+// keepDetached remembers each volume that was unplugged outside and is still among the guest's unused ones.
+func (r *reader) keepDetached() {
+	for key, id := range r.now.Clone() {
+		if converge.Family(key) != "unused" {
+			continue
+		}
+		for address := range r.last {
+			slot, option := converge.Split(address)
+			class := cmp.Or(r.last[slot], r.last[slot+"."+converge.Detached])
+			if option != "volume" || !holdsData(class) || r.now[slot] != "" || volumeIn(r.last, slot) != id {
+				continue
+			}
+			for name, value := range r.last.Options(slot) {
+				r.now[slot+"."+name] = value
+			}
+			r.now[slot+"."+converge.Detached] = class
+		}
+	}
+}
+
+func (r *reader) readStatus(ctx context.Context) error {
+	var status cluster.Status
+	var listed bool
+	if r.occasion == lifecycle.Refresh {
+		statuses, err := r.index.Statuses(ctx, r.place.Node, r.path)
+		if err != nil {
+			return err
+		}
+		status, listed = statuses[r.now["vmid"]]
+	}
+	if !listed {
+		if err := r.client.Get(ctx, r.place.Path("status", "current"), nil, &status); err != nil {
+			return err
+		}
+	}
+	if r.now["power"] = Stopped; status.Status == Running {
+		r.now["power"] = Running
+	}
+	if r.place.HAState == "" && !status.HA.Managed.True() && r.last["ha.state"] == "" {
+		return nil
+	}
+	resources, err := r.index.HAResources(ctx)
+	resource, managed := resources[r.service+":"+r.now["vmid"]]
+	if api.HasStatus(err, http.StatusForbidden) {
+		resource, managed, err = cluster.HAResource{State: r.last["ha.state"], Group: r.last["ha.group"]}, true, nil
+	}
+	if managed {
+		r.now["ha.state"] = cmp.Or(resource.State, "started")
+		r.now.Set("ha.group", resource.Group)
+	}
+	if managed && resource.State != "ignored" {
+		r.now[factManaged], r.now[factHome] = "1", cmp.Or(r.last[factHome], r.last["node"], r.place.Node)
+	}
+	return err
+}
+
+func (r *reader) readPool(ctx context.Context) error {
+	pool := r.place.Pool
+	if before := r.last["pool"]; pool == "" && before != "" {
+		hidden, err := r.index.PoolHidden(ctx, before)
+		if err != nil {
+			return err
+		} else if hidden {
+			pool = before
+		}
+	}
+	r.now.Set("pool", pool)
+	r.now[factListed] = "1"
+	return nil
+}
+
+func (r *reader) readTagStyle(ctx context.Context) error {
+	if r.now["tags"] == "" {
+		return nil
+	}
+	style, err := r.index.TagStyle(ctx)
+	var traits []string
+	if style.CaseSensitive.True() {
+		traits = append(traits, "cased")
+	}
+	if style.Ordering == "config" {
+		traits = append(traits, "ordered")
+	}
+	r.now.Set(factTagStyle, strings.Join(traits, ","))
+	return err
+}
+
+// ParseID takes "node/id" or the bare id. The node is only a hint.
+func ParseID(text string) (converge.Settings, error) {
+	parts := strings.Split(strings.Trim(text, "/"), "/")
+	id, err := guestID.Parse(parts[len(parts)-1])
+	if err != nil || len(parts) > 2 {
+		return nil, errors.New("a guest's id must be " + guestID.Takes)
+	}
+	identity := converge.Settings{"vmid": id}
+	if len(parts) == 2 {
+		identity.Set("node", parts[0])
+	}
+	return identity, nil
+}
+
+func single(name, value string) url.Values { return url.Values{name: {value}} }

@@ -1,0 +1,196 @@
+package guest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"fixpoint/internal/converge"
+)
+
+// effectRestart permits an apply to stop and start a running guest.
+const effectRestart = "a restart"
+
+func (k *Kind) review(p *converge.Proposal) {
+	k.reviewPlacement(p)
+	k.reviewTemplate(p)
+	k.reviewVolumes(p)
+	reviewCloudInitDrive(p)
+	if step, ok := p.Steps.Find("power"); ok && !step.Stated && step.To != Running {
+		p.Drop("power") // Leaving something out never stops a guest.
+	}
+	if p.Creating {
+		k.reviewCreation(p)
+		return
+	}
+	if p.Replaces() {
+		return
+	}
+	k.reviewDowntime(p)
+	k.reviewOutputs(p)
+	if pending := p.Observed[FactPending]; pending != "" && p.Observed["power"] == Running && p.After("power") == Running && !slices.Contains(p.Effects, effectRestart) {
+		p.Warn(nil, "has changes that wait for a restart", "The new values of "+strings.ReplaceAll(pending, ",", ", ")+" take effect when it is next stopped and started.")
+	}
+}
+
+func (k *Kind) reviewPlacement(p *converge.Proposal) {
+	step, ok := p.Steps.Find("node")
+	if !ok || p.Creating {
+		return
+	}
+	home := cmp.Or(p.Earlier["node"], p.Observed[factHome])
+	if p.Observed[factManaged] != "" && !step.Unknown && (step.To == home || slices.Contains(converge.Words(step.To), home) && p.Earlier["node"] == "") {
+		p.Drop("node")
+		p.Warn(step.Path, "is on node "+step.From+", where HA keeps it", "The cluster owns the placement of a guest under HA, so it is not moved back to "+step.To+".")
+		return
+	}
+	detail := fmt.Sprintf("It moves from node %s to %s.", step.From, cmp.Or(step.To, "one that is not known yet"))
+	p.Announce("a migration", step.Path, "will be migrated", detail)
+	// Volumes on local storage are copied, and may get other names.
+	for slot := range p.Observed {
+		if k.hasVolume(slot) && p.Intent[slot+".volume"] == "" {
+			p.Unknown(slot + ".volume")
+		}
+	}
+}
+
+func (k *Kind) reviewTemplate(p *converge.Proposal) {
+	step, ok := p.Steps.Find("template")
+	switch {
+	case !ok || p.Creating && step.To != "1" && !step.Unknown:
+		return
+	case p.Observed["template"] == "1":
+		p.Replace(step, "A template cannot become an ordinary guest again.")
+		return
+	case !p.Creating:
+		p.Announce("a conversion to a template", step.Path, "will become a template", "It is stopped if it runs, and can never be started again.")
+	}
+	for slot := range p.Predicted() {
+		if k.hasVolume(slot) {
+			p.Unknown(slot + ".volume")
+		}
+	}
+}
+
+func (k *Kind) reviewVolumes(p *converge.Proposal) {
+	for _, slot := range p.Steps.Keys() {
+		if !k.hasVolume(slot) {
+			continue
+		}
+		dropImplied(p, slot)
+		steps := p.Steps.Of(slot)
+		if len(steps) == 0 {
+			continue
+		}
+		first, fate := steps[0], fateOf(p, slot)
+		_, statedEarlier := p.Earlier[slot]
+		switch {
+		case fate == removed && isForeign(p.Observed, slot) && !statedEarlier:
+			p.Drop(slot) // Another resource attached it.
+		case fate == replaced && p.Observed[slot] == RootFS:
+			p.Refuse(first.Path, "cannot take another root volume", "A container's root volume can be moved and grown, but not exchanged.")
+		case (fate == removed || fate == replaced) && holdsData(p.Observed[slot]):
+			detail := "The volume " + volumeIn(p.Observed, slot) + " is kept as an unused one until the guest is destroyed."
+			if isHostPath(p.Observed[slot+".volume"]) || isForeign(p.Observed, slot) {
+				detail = volumeIn(p.Observed, slot) + " itself is not touched."
+			}
+			p.Announce("detaching "+slot, first.Path, "will have its "+slot+" detached", detail)
+		}
+		if (fate == replaced || moves(p, slot)) && p.Intent[slot+".volume"] == "" {
+			p.Unknown(slot+".volume", slot+".format")
+		}
+		if existing := p.Intent[slot+".volume"] != ""; (fate == added || fate == replaced) && (existing || sourceOf(p, slot) != "") {
+			p.Unknown(slot+".size", slot+".format")
+		}
+		k.requireSize(p, slot, fate)
+	}
+}
+
+// dropImplied takes out the steps that mean nothing for a volume that exists already or is not ours to alter.
+func dropImplied(p *converge.Proposal, slot string) {
+	after := p.Predicted()
+	notOurs := isHostPath(after[slot+".volume"]) || isForeign(after, slot) && after["vmid"] != ""
+	for _, step := range p.Steps.Of(slot) {
+		switch _, option := converge.Split(step.Address); {
+		case option == "storage" && isHostPath(p.Intent[slot+".volume"]):
+			p.Drop(step.Address)
+		case option == "storage" && !step.Stated && notOurs && !p.Steps.Has(slot+".volume"):
+			p.Drop(step.Address)
+		case option != "size" && option != "format" || step.Unknown:
+		case !step.Stated && p.Intent[slot+".volume"] != "":
+			p.Drop(step.Address)
+		case notOurs && (p.Intent[slot+".volume"] != "" || !p.Steps.Has(slot+".storage")):
+			p.Drop(step.Address)
+			if step.From != "" {
+				p.Warn(step.Path, "keeps its "+step.Name(), volumeIn(after, slot)+" does not belong to this guest, so it is not altered from here.")
+			}
+		}
+	}
+}
+
+// requireSize refuses a new volume that nothing gives a size.
+func (k *Kind) requireSize(p *converge.Proposal, slot string, fate fate) {
+	steps := p.Steps.Of(slot)
+	unknown := slices.ContainsFunc(steps, func(step converge.Step) bool { return step.Unknown })
+	if class := p.After(slot); fate != added && fate != replaced || class != Disk && class != Mount || unknown || p.Creating && p.Inherits {
+		return
+	}
+	if p.After(slot+".size") == "" && p.Intent[slot+".volume"] == "" && sourceOf(p, slot) == "" {
+		p.Refuse(steps[0].Path, "needs a size for its new "+slot, "Give a size, or name a volume that exists.")
+	}
+}
+
+func reviewCloudInitDrive(p *converge.Proposal) {
+	steps, after := p.Steps.Of(CloudInitDrive), p.Predicted()
+	if len(steps) > 0 {
+		p.Unknown(CloudInitDrive + ".format")
+	}
+	slot := after[CloudInitDrive+".slot"]
+	if step, ok := p.Steps.Find(slot); ok && step.To != "" && step.To != CloudInit && after[CloudInitDrive] != "" && p.Intent[CloudInitDrive]+p.Earlier[CloudInitDrive] != "" {
+		p.Refuse(step.Path, "has its cloud-init drive in "+slot, "Give one of the two another slot.")
+	} else if step, ok := p.Steps.Find(CloudInitDrive + ".slot"); ok && after[slot] != "" && after[slot] != CloudInit {
+		p.Refuse(step.Path, "has a "+after[slot]+" in "+slot, "Give the cloud-init drive another slot.")
+	}
+}
+
+func (k *Kind) reviewCreation(p *converge.Proposal) {
+	if k.isVM() {
+		return
+	}
+	if !p.Steps.Has("rootfs") {
+		for _, option := range []string{"storage", "volume", "size", "acl", "quota", "replicate", "mountoptions"} {
+			p.Unknown("rootfs." + option)
+		}
+	}
+	if !p.Inherits && !p.Steps.Has("ostemplate") && !p.Partial {
+		p.Refuse(nil, "has nothing to be created from", "Name an operating system template, or a container to clone.")
+	}
+}
+
+// reviewOutputs marks what the server alters by itself when the steps are taken.
+func (k *Kind) reviewOutputs(p *converge.Proposal) {
+	after := p.Predicted()
+	rewired := p.Partial || slices.ContainsFunc(p.Steps, func(step converge.Step) bool {
+		family := converge.Family(converge.Key(step.Address))
+		return family == "net" || family == "ipconfig" || step.Address == "agent.enabled"
+	})
+	restarts := slices.Contains(p.Effects, effectRestart)
+	undecided := slices.ContainsFunc(p.Steps, func(step converge.Step) bool {
+		return step.Unknown && (step.Address == "power" || step.Address == "agent.enabled" || step.Address == "template")
+	})
+	if before, later := k.reportsAddresses(p.Observed), k.reportsAddresses(after); undecided || before != later || later && (rewired || restarts) {
+		p.Unknown(FactInterfaces, FactMACs)
+	}
+	if p.Partial || !slices.Equal(p.Observed.Devices(NIC), after.Devices(NIC)) || !slices.Equal(macsOf(p.Observed), macsOf(after)) {
+		p.Unknown(FactMACs)
+	}
+	if _, waits := k.firstStep(p, k.needsRestart); waits && p.Observed["power"] == Running || p.Observed[FactPending] != "" && k.Model.Writes(p.Steps) {
+		p.Unknown(FactPending)
+	}
+	if p.Partial || slices.ContainsFunc(inSlots(p).Steps, func(step converge.Step) bool {
+		return step.Removes(k.Model) || step.To == CDROM || step.To == CloudInit
+	}) {
+		p.Unknown("boot.order")
+	}
+}

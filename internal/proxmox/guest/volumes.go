@@ -1,0 +1,120 @@
+package guest
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/proxmox/api"
+)
+
+func (j *job) volumeSlots(fates ...fate) []string {
+	return slices.DeleteFunc(j.work.Steps.Keys(), func(slot string) bool {
+		return !j.hasVolume(slot) || !slices.Contains(fates, fateOf(j.work, slot))
+	})
+}
+
+// describeVolume returns a volume's path on the node. It fails if there is no such volume.
+func (j *job) describeVolume(ctx context.Context, id string) (string, error) {
+	storage, _ := SplitVolumeID(id)
+	var volume struct{ Path string }
+	err := j.client.Get(ctx, api.Path("nodes", j.place.Node, "storage", storage, "content", id), nil, &volume)
+	return volume.Path, err
+}
+
+// findVolumes checks that a volume exists before another one is detached to make room for it.
+func (j *job) findVolumes(ctx context.Context) error {
+	target := j.targetOf(j.work)
+	for _, slot := range j.volumeSlots(replaced) {
+		if id := volumeIn(target, slot); id != "" && !isHostPath(id) {
+			if _, err := j.describeVolume(ctx, id); err != nil && !api.HasStatus(err, http.StatusForbidden) {
+				return fmt.Errorf("%s is to hold the volume %s, which was not found: %w", slot, id, err)
+			}
+		}
+	}
+	return nil
+}
+
+// resolveImages gives each new disk the source that the server's import takes.
+func (j *job) resolveImages(ctx context.Context, target converge.Settings) error {
+	for _, slot := range j.volumeSlots(added, replaced) {
+		source := sourceOf(j.work, slot)
+		// The server imports an image that is stored as an ISO only by its path.
+		if _, name := SplitVolumeID(source); strings.HasPrefix(name, "iso/") {
+			var err error
+			if source, err = j.describeVolume(ctx, source); err != nil {
+				return err
+			}
+		}
+		target.Set(slot+".import-from", source)
+	}
+	return nil
+}
+
+// unplug takes out the drives that leave. The server keeps each volume as an unused one.
+func (j *job) unplug(ctx context.Context) error {
+	slots := j.volumeSlots(removed, replaced)
+	err := j.write(ctx, func() url.Values {
+		return j.parameters(nil, slices.DeleteFunc(slices.Clone(slots), func(slot string) bool { return j.now[slot] == "" }))
+	})
+	for _, slot := range j.volumeSlots(removed) {
+		// It is not to be attached again, as one that was detached outside would be.
+		j.Forget(slot)
+	}
+	return err
+}
+
+// alterVolumes moves and grows the volumes that are attached. It runs before the main write, because growing a disk
+// that has an option pending loses the new size, and again after it for those that the write attached.
+func (j *job) alterVolumes(ctx context.Context) error {
+	for _, slot := range j.volumeSlots(kept, reattached, added, replaced) {
+		fate := fateOf(j.work, slot)
+		leaving := fate == replaced && volumeIn(j.now, slot) == volumeIn(j.Observed, slot)
+		if !holdsData(j.now[slot]) || leaving {
+			continue
+		}
+		if err := j.moveVolume(ctx, slot); err != nil {
+			return err
+		}
+		if step, ok := j.work.Steps.Find(slot + ".size"); ok && !j.Kind.Model.Met(step.Address, step.To, j.now[step.Address], j.now) {
+			params := url.Values{"disk": {slot}, "size": {ShowSize(step.To)}}
+			if err := j.alter(ctx, http.MethodPut, params, "resize"); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (j *job) moveVolume(ctx context.Context, slot string) error {
+	params := url.Values{"storage": {j.now[slot+".storage"]}, "delete": {"1"}}
+	differs := false
+	for _, option := range []string{"storage", "format"} {
+		if step, ok := j.work.Steps.Find(slot + "." + option); ok && step.To != j.now[step.Address] {
+			differs = true
+			params.Set(option, step.To)
+		}
+	}
+	switch format := j.Intent[slot+".format"]; {
+	case !differs:
+		return nil
+	case !j.isVM():
+		params.Set("volume", slot)
+		return j.alter(ctx, http.MethodPost, params, "move_volume")
+	case format != "":
+		params.Set("format", format)
+	}
+	params.Set("disk", slot)
+	return j.alter(ctx, http.MethodPost, params, "move_disk")
+}
+
+func (j *job) alter(ctx context.Context, method string, params url.Values, call string) error {
+	if err := j.run(ctx, "timeout.move", method, params, call); err != nil {
+		return err
+	}
+	return j.reload(ctx)
+}
