@@ -3,13 +3,13 @@ package provider
 
 import (
 	"context"
+	"maps"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/diag"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/api"
-	"fixpoint/internal/proxmox/bpg"
 	"fixpoint/internal/proxmox/cluster"
 )
 
@@ -24,11 +24,16 @@ func New() *plugin.Provider {
 			Attributes: bpgArguments.Attributes(),
 			Blocks:     []plugin.Block{sshBlock},
 		},
-		Configure: func(_ context.Context, config cty.Value) diag.List { return configure(session, config) },
-		Resources: map[string]plugin.Resource{},
+		Configure:   func(_ context.Context, config cty.Value) diag.List { return configure(session, config) },
+		Resources:   map[string]plugin.Resource{},
+		DataSources: map[string]plugin.DataSource{},
 	}
-	for name, resource := range bpg.Resources(session) {
-		provider.Resources[name] = resource
+	for _, types := range catalogs {
+		resources, dataSources := types(session)
+		for name, resource := range resources {
+			provider.Resources[name] = resource
+		}
+		maps.Copy(provider.DataSources, dataSources)
 	}
 	return provider
 }
