@@ -15,6 +15,10 @@ type Attr struct {
 	IsRequired, IsComputed, IsOutput, IsSensitive, IsDeprecated, IsWriteOnly bool
 	// LooksOptional is an output that the incumbent's schema lets a configuration set, to no effect.
 	LooksOptional bool
+	// IsSupplied is read-only for users, and gets its configured value from the provider.
+	IsSupplied bool
+	// Merges names the maps beside an output that it is the union of. A later one wins.
+	Merges []string
 
 	// Defaults has the dialect's default for each address, in the model's terms.
 	Defaults []string
@@ -40,6 +44,10 @@ type Attr struct {
 type Entries struct {
 	// Option returns the option for a key, or says why there can be none.
 	Option func(key string) (string, error)
+	// Shared is for a key that others write to as well. State shows an entry only if it was stated or imported.
+	Shared bool
+	// Hidden reports the options that state shows only if they are stated, such as the server's own. It may be nil.
+	Hidden func(option string) bool
 }
 
 // Doc describes the attribute where the field's own description does not fit.

@@ -126,7 +126,12 @@ func splitAt(text, separator string) []string {
 
 // Map is a map of strings that holds the options of a key.
 func Map(name, key string, option func(mapKey string) (string, error)) *Attr {
-	return &Attr{Name: name, Type: cty.Map(cty.String), Binding: Binding{Addresses: []string{key}}, Entries: &Entries{option}}
+	return &Attr{Name: name, Type: cty.Map(cty.String), Binding: Binding{Addresses: []string{key}}, Entries: &Entries{Option: option}}
+}
+
+// Merged is an output that has the entries of several maps declared before it.
+func Merged(name string, maps ...string) *Attr {
+	return &Attr{Name: name, Type: cty.Map(cty.String), IsOutput: true, Merges: maps}
 }
 
 // Enabled is a switch that says whether its block's device exists.

@@ -65,6 +65,11 @@ func (m *Model) Intent(desired *Desired) Settings {
 			intent[address] = want.Value
 		}
 	}
+	for at, l := range desired.layouts {
+		if slots := at.block.Slots; slots.similar != nil && len(l.slots) > 1 {
+			intent[OrderOf(slots.family)] = strings.Join(l.slots, ",")
+		}
+	}
 	return intent
 }
 
@@ -94,7 +99,7 @@ func (c *comparison) compareDevices() {
 			c.leftAlone[slot] = true
 		case c.statedEarlier(slot), emptied && !b.Always:
 			c.remove(slot, held)
-		case c.Inherits, b.Max == 1 && written && c.Observed[l.slots[0]] == b.Class:
+		case b.Shared, c.Inherits, b.Max == 1 && written && c.Observed[l.slots[0]] == b.Class:
 			c.leftAlone[slot] = true
 		case c.adopted && !c.describes(b.Class):
 			c.leftAlone[slot] = true

@@ -41,6 +41,8 @@ type Desired struct {
 	layouts map[place]layout
 	// openMaps are the keys whose map attribute is unknown.
 	openMaps []string
+	// earlier is the intent of the apply that led to a state.
+	earlier Settings
 }
 
 // Stated returns the known, stated value of an address.
@@ -50,6 +52,23 @@ func (d *Desired) Stated(address string) (string, bool) {
 		return "", false
 	}
 	return want.Value, true
+}
+
+// After returns a decoded state that knows what our last apply stated, so that blocks keep to those devices.
+func (d *Desired) After(intent Settings) *Desired {
+	d.earlier = intent
+	return d
+}
+
+// Inputs returns the values that are not empty and that a configuration could have stated.
+func (d *Desired) Inputs() Settings {
+	inputs := d.Settings()
+	for address, want := range d.Wants {
+		if want.attr != nil && want.attr.IsOutput {
+			delete(inputs, address)
+		}
+	}
+	return inputs
 }
 
 // Gives reports whether an address is stated with a value that is unknown or not empty.
@@ -159,6 +178,8 @@ func (d *decoder) group(b *Block, value cty.Value, at scope) {
 	switch {
 	case !value.IsKnown():
 		d.body(b, undecided, at)
+	case len(elements) > 1:
+		d.invalid(at.path, fmt.Errorf("takes one block, not %d", len(elements)))
 	case len(elements) == 0:
 		at.blockless = true
 		d.body(b, missing, at)
@@ -184,6 +205,8 @@ func (d *decoder) list(b *Block, value cty.Value, at scope) {
 		inner.noDevice = b.switchedOff(l.elements[i])
 		if b.Class != "" {
 			d.device(b, inner)
+		} else if slot != "" && slices.Index(l.slots, slot) < i {
+			d.invalid(inner.path, fmt.Errorf("%s is given twice", slot))
 		}
 		d.body(b, l.elements[i], inner)
 	}
@@ -229,7 +252,7 @@ func (d *decoder) attr(a *Attr, value cty.Value, at scope) {
 	}
 	want := Want{Path: at.path.GetAttr(a.Name), attr: a, list: at.list, blockless: at.blockless, rides: at.rides}
 	if a.Entries != nil {
-		d.entries(a, value, want)
+		d.entries(a, Resolve(a.Addresses[0], at.slot), value, want)
 		return
 	}
 	var texts []string
@@ -265,8 +288,8 @@ func (d *decoder) stateText(want *Want, address, text string) {
 	}
 }
 
-func (d *decoder) entries(a *Attr, value cty.Value, want Want) {
-	key, path := a.Addresses[0], want.Path
+func (d *decoder) entries(a *Attr, key string, value cty.Value, want Want) {
+	path := want.Path
 	if !value.IsKnown() {
 		d.Partial, d.openMaps = true, append(d.openMaps, key)
 	}

@@ -55,6 +55,9 @@ type Block struct {
 	// Alternate is a second way to write devices that a later block can hold too. It shows a device that the
 	// configuration lacks only while it is in use.
 	Alternate bool
+	// Shared is for things that other resources make too. State shows one only if it was stated or imported, and
+	// a plan removes one only if it was stated.
+	Shared bool
 
 	object cty.Type
 }

@@ -10,6 +10,7 @@ import (
 // Model declares one kind of object on a platform.
 type Model struct {
 	// Fields is keyed by address. "net#" stands for every numbered key of that family, and "env.*" for every option.
+	// "*.*" is any other option that is not a device's.
 	Fields map[string]*Field
 	// Describe names an object for messages, from whatever is known of it: "VM 100 (web)".
 	Describe func(Settings) string
@@ -96,6 +97,9 @@ func (m *Model) Field(address string) *Field {
 		}
 	}
 	if field, ok := m.Fields[key+".*"]; ok && option != "" {
+		return field
+	}
+	if field, ok := m.Fields["*.*"]; ok && option != "" && !strings.HasPrefix(key, "@") && m.Field(key).Role != Device {
 		return field
 	}
 	return undeclared

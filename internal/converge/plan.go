@@ -20,7 +20,7 @@ type Plan struct {
 
 // Plan compares a configuration with what is remembered of the server. A null prior state plans a creation.
 func (d *Dialect) Plan(prior, config cty.Value, memory Memory) Plan {
-	held := d.DecodeState(prior, memory.Observed)
+	held := d.DecodeState(prior, memory.Observed).After(memory.Intent)
 	known := memory.Observed
 	if known == nil {
 		known = held.Settings()

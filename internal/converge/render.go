@@ -131,6 +131,10 @@ func (r *renderer) body(b *Block, at sources) part {
 		whole.absorb(p)
 	}
 	for _, a := range b.Attrs {
+		if a.Merges != nil {
+			members[a.Name] = merged(a, members)
+			continue
+		}
 		add(a.Name, a.Type, r.attr(b, a, at))
 	}
 	for _, nested := range b.Blocks {

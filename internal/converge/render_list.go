@@ -168,6 +168,8 @@ func (r *renderer) keptOnRefresh(b *Block, at sources, isNew bool) func(element)
 			return e.wanted || b.Class == ""
 		case b.Always:
 			return true
+		case b.Shared && !showsAll:
+			return false
 		case b.Class != "" && (r.placed[e.slot+"."+b.Class] || r.held.Wants[e.slot].Value == b.Class):
 			return false
 		case b.Alternate && len(b.Elements(at.prior)) == 0:

@@ -27,6 +27,7 @@ type Slots struct {
 	sequence bool
 	follows  *Block
 	matchBy  [][]string
+	similar  *similarity
 	// fixed is the slot of a block that has only one.
 	fixed string
 }
@@ -74,6 +75,9 @@ func Keyed(attribute, fallback string, families Families) *Slots {
 func KeyedBy(attribute string, holds func(slot string) bool, parse func(cty.Value) (string, error), spell func(slot string) cty.Value, examples ...string) *Slots {
 	return &Slots{Holds: holds, Examples: examples, key: attribute, parse: parse, spell: spell}
 }
+
+// Or names the slot of a keyed block that names none.
+func (s *Slots) Or(fallback string) *Slots { s.fallback = fallback; return s }
 
 // Positional is for a dialect in which the n-th block is slot n. State fills a gap with a switched-off block.
 func Positional(family string, count int) *Slots {
@@ -143,6 +147,9 @@ func (d *decoder) lay(b *Block, at place, value cty.Value, path cty.Path) layout
 	}
 	if s.matchBy != nil && !l.undecided {
 		l.slots, l.undecided = d.match(b, at, l.elements)
+	}
+	if s.similar != nil && !l.undecided {
+		l.slots, l.undecided = d.matchSimilar(b, at, l.elements)
 	}
 	if l.undecided {
 		return layout{undecided: true}

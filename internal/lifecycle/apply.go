@@ -20,7 +20,7 @@ const readBackTime = 20 * time.Second
 
 // Apply implements plugin.Resource.
 func (r *Resource) Apply(ctx context.Context, prior cty.Value, planned plugin.State, config cty.Value) (plugin.State, diag.List) {
-	if prior.IsNull() {
+	if config = r.supplied(config); prior.IsNull() {
 		return r.create(ctx, planned.Value, config)
 	}
 	before := plugin.State{Value: prior, Private: planned.Private}
@@ -136,7 +136,7 @@ func (r *Resource) readBack(ctx context.Context, change *Change, writeErr error)
 func (r *Resource) finish(planned, config cty.Value, memory converge.Memory) plugin.State {
 	model := r.Dialect.Model
 	state := r.Dialect.Finish(planned, memory)
-	held := r.Dialect.DecodeState(state, memory.Observed)
+	held := r.Dialect.DecodeState(state, memory.Observed).After(memory.Intent)
 	// Here the configuration is as the user wrote it. What ignore_changes kept out of state was not applied.
 	memory.Intent = masked(model, model.Intent(r.Dialect.DecodeConfig(config, memory.Observed, held)))
 	maps.DeleteFunc(memory.Intent, func(address, _ string) bool {

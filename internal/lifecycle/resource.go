@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"sync"
 
@@ -24,6 +25,11 @@ type Resource struct {
 	Version int64
 	// Reshape rewrites, in place, a state whose shape is that of an older release. It may be nil.
 	Reshape func(state StoredObject) error
+	// Supply completes a configuration with what the provider block adds to it. It may be nil.
+	Supply func(config cty.Value) cty.Value
+	// Verbatim reports whether the incumbent's state has a value at an address only if the user stated it, so that
+	// taking it out of the configuration resets it. It may be nil.
+	Verbatim func(address string) bool
 	// MovesFrom has the types that a moved block may lead here from. They must share the model.
 	MovesFrom map[string]*Resource
 
@@ -88,8 +94,20 @@ func (r *Resource) recall(state plugin.State) (record, diag.List) {
 	if found != nil && found.ID == idOf(state.Value) {
 		return *found, nil
 	}
-	inherits := r.Dialect.Model.NamesSource(r.Dialect.DecodeState(state.Value, nil))
-	return record{ID: idOf(state.Value), Memory: converge.Memory{Adopted: true, Inherits: inherits}}, nil
+	held := r.Dialect.DecodeState(state.Value, nil)
+	memory := converge.Memory{Adopted: true, Inherits: r.Dialect.Model.NamesSource(held)}
+	if r.Verbatim != nil {
+		memory.Intent = masked(r.Dialect.Model, held.Inputs())
+		maps.DeleteFunc(memory.Intent, func(address, _ string) bool { return !r.Verbatim(address) })
+	}
+	return record{ID: idOf(state.Value), Memory: memory}, nil
+}
+
+func (r *Resource) supplied(config cty.Value) cty.Value {
+	if r.Supply == nil || config.IsNull() {
+		return config
+	}
+	return r.Supply(config)
 }
 
 func (r *Resource) describeState(state cty.Value) string {
@@ -178,7 +196,7 @@ func stored(state cty.Value, memory converge.Memory) plugin.State {
 
 // Plan implements plugin.Resource.
 func (r *Resource) Plan(prior plugin.State, config cty.Value) (plugin.Plan, diag.List) {
-	if config.IsNull() {
+	if config = r.supplied(config); config.IsNull() {
 		return plugin.Plan{State: plugin.State{Value: config, Private: prior.Private}}, nil
 	}
 	if prior.Value.IsNull() {

@@ -25,7 +25,8 @@ func (r *Resource) schemaOf(b *converge.Block, slot string) *plugin.Schema {
 	for _, a := range b.Attrs {
 		schema.Attributes = append(schema.Attributes, plugin.Attribute{
 			Name: a.Name, Type: a.Type, Doc: r.Dialect.Model.Explain(a, slot),
-			Required: a.IsRequired, Optional: !a.IsRequired && (!a.IsOutput || a.LooksOptional), Computed: a.IsComputed || a.IsOutput,
+			Required: a.IsRequired, Optional: !a.IsRequired && !a.IsSupplied && (!a.IsOutput || a.LooksOptional),
+			Computed:  a.IsComputed || a.IsOutput || a.IsSupplied,
 			Sensitive: a.IsSensitive, Deprecated: a.IsDeprecated, WriteOnly: a.IsWriteOnly,
 		})
 	}

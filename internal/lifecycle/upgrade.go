@@ -68,7 +68,7 @@ func fitBody(b *converge.Block, saved any) (cty.Value, error) {
 		if members[a.Name], err = fit(a.Type, object[a.Name]); err != nil {
 			return cty.NullVal(b.ObjectType()), within("."+a.Name, err)
 		}
-		if a.IsOutput && object[a.Name] == nil && a.Type.IsCollectionType() {
+		if (a.IsOutput || a.IsSupplied) && object[a.Name] == nil && a.Type.IsCollectionType() {
 			members[a.Name] = converge.Zero(a.Type)
 		}
 	}

@@ -1,0 +1,169 @@
+package converge
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/zclconf/go-cty/cty"
+)
+
+// Similar is for blocks that do not name their slot, where one device cannot be edited into another. A block takes
+// the most similar free device that agrees with it on the identity attributes, or else an empty slot. Agreeing on
+// a mark, such as an address, outweighs everything else.
+func Similar(family string, identity []string, marks ...string) *Slots {
+	return &Slots{
+		Holds: Families{family: 1 << 30}.Holds, Examples: []string{family + "0"}, family: family,
+		similar: &similarity{identity, marks},
+	}
+}
+
+type similarity struct{ identity, marks []string }
+
+// OrderOf is the fact in an intent that lists the slots of a Similar family in the configuration's order.
+func OrderOf(family string) string { return "@order." + family }
+
+// pairing rates one block against one device.
+type pairing struct {
+	block, device int
+	// claim is 0 for a device that an apply of ours stated, 1 for another in state, and 2 for the rest.
+	claim, marks, score int
+	// differs is set if a stated value would change, and shrinks if that cannot be done.
+	differs, shrinks bool
+}
+
+func (d *decoder) matchSimilar(b *Block, at place, elements []cty.Value) (slots []string, undecided bool) {
+	devices, claims := d.claimOrder(b, at)
+	var pairings []pairing
+	var open []int
+	for i, element := range elements {
+		if slices.ContainsFunc(b.Slots.similar.identity, func(name string) bool { return !member(element, name).IsWhollyKnown() }) {
+			open = append(open, i)
+			continue
+		}
+		for j, slot := range devices {
+			if p, fits := d.rate(b, element, slot); fits {
+				p.block, p.device, p.claim = i, j, claims[j]
+				pairings = append(pairings, p)
+			}
+		}
+	}
+	taken := pickPairings(pairings)
+	for _, p := range pairings {
+		contested := func(q pairing) bool { return q != p && (q.block == p.block || q.device == p.device) }
+		if !elements[p.block].IsWhollyKnown() && slices.ContainsFunc(pairings, contested) {
+			return nil, true
+		}
+	}
+	if len(open) > 0 && len(taken) < len(devices) {
+		return nil, true
+	}
+	slots = make([]string, len(elements))
+	for _, p := range keepPositions(taken, pairings) {
+		slots[p.block] = devices[p.device]
+	}
+	next := 0
+	for i := range slots {
+		for ; slots[i] == ""; next++ {
+			if slot := b.Slots.family + strconv.Itoa(next); d.observed[slot] == "" {
+				slots[i] = slot
+			}
+		}
+	}
+	return slots, false
+}
+
+// claimOrder returns the devices of a list, those in state first, and how strong our claim to each is.
+func (d *decoder) claimOrder(b *Block, at place) (devices []string, claims []int) {
+	var inState []string
+	var earlier Settings
+	if d.held != nil {
+		inState, earlier = d.held.layouts[at].slots, d.held.earlier
+	}
+	for _, slot := range slices.Concat(inState, d.observed.Devices(b.Class)) {
+		if d.observed[slot] != b.Class || !b.Slots.Holds(slot) || slices.Contains(devices, slot) {
+			continue
+		}
+		claim := 2
+		if earlier[slot] == b.Class {
+			claim = 0
+		} else if slices.Contains(inState, slot) {
+			claim = 1
+		}
+		devices, claims = append(devices, slot), append(claims, claim)
+	}
+	return devices, claims
+}
+
+func (d *decoder) rate(b *Block, element cty.Value, slot string) (p pairing, fits bool) {
+	for _, a := range b.Attrs {
+		value, isMark := member(element, a.Name), slices.Contains(b.Slots.similar.marks, a.Name)
+		if a.Decode == nil || !value.IsWhollyKnown() || a.IsOutput && (!d.state || !isMark) {
+			continue
+		}
+		address := Resolve(a.Addresses[0], slot)
+		field, have := d.model.Field(address), d.observed[address]
+		var want string
+		if !value.IsNull() {
+			if texts, err := a.decode(value); err == nil {
+				want = field.Kind.Canonical(texts[0])
+			}
+		}
+		same := d.model.Same(address, cmp.Or(want, a.DefaultAt(0)), have, d.observed)
+		switch {
+		case want == "" && (same || field.Chosen || a.IsLoose || a.IsOutput):
+		case !same && slices.Contains(b.Slots.similar.identity, a.Name):
+			return p, false
+		case want == "":
+			p.score--
+		case same && isMark:
+			p.marks++
+		case same:
+			p.score += 2
+		case field.overridden(want, have, d.observed) == "":
+			p.score, p.differs = p.score-4, true
+			p.shrinks = p.shrinks || field.GrowOnly && exceeds(have, want)
+		}
+	}
+	return p, true
+}
+
+// pickPairings takes the best pairings first, and those of equal merit in order.
+func pickPairings(pairings []pairing) (taken []pairing) {
+	ranked := slices.Clone(pairings)
+	slices.SortStableFunc(ranked, func(a, b pairing) int { return cmp.Or(b.marks-a.marks, a.claim-b.claim, b.score-a.score) })
+	for _, p := range ranked {
+		if !slices.ContainsFunc(taken, func(q pairing) bool { return q.block == p.block || q.device == p.device }) {
+			taken = append(taken, p)
+		}
+	}
+	return taken
+}
+
+// keepPositions undoes a crossing that an edit caused: where sizes 1 and 2 become 2 and 3, both devices grow.
+func keepPositions(taken, pairings []pairing) []pairing {
+	find := func(block, device int) (pairing, bool) {
+		i := slices.IndexFunc(pairings, func(p pairing) bool { return p.block == block && p.device == device })
+		if i < 0 || pairings[i].shrinks {
+			return pairing{}, false
+		}
+		return pairings[i], true
+	}
+	for swapped := true; swapped; {
+		swapped = false
+		for i := range taken {
+			for j := range taken {
+				a, b := taken[i], taken[j]
+				if a.block >= b.block || a.device <= b.device || a.marks+b.marks > 0 || a.claim != b.claim || !a.differs && !b.differs {
+					continue
+				}
+				first, firstFits := find(a.block, b.device)
+				second, secondFits := find(b.block, a.device)
+				if firstFits && secondFits {
+					taken[i], taken[j], swapped = first, second, true
+				}
+			}
+		}
+	}
+	return taken
+}
