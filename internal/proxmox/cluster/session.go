@@ -27,8 +27,12 @@ type Session struct {
 	claimed map[int]bool
 }
 
-// Open gives the session its connection.
-func (s *Session) Open(client *api.Client, options Options) { s.client, s.Options = client, options }
+// Open starts the session with a connection.
+func (s *Session) Open(client *api.Client, options Options) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.client, s.Options, s.index, s.claimed = client, options, nil, nil
+}
 
 // Client returns the connection.
 func (s *Session) Client() (*api.Client, error) {

@@ -33,6 +33,12 @@ func (k *Kind) check(desired *converge.Desired) diag.List {
 			refuse(address, "a CD drive cannot be on the virtio bus")
 		case (option == "import" || option == "image") && stated[slot+".volume"] != "":
 			refuse(address, "an image can only be copied into a new volume, and this disk names an existing one")
+		case option == "storage" && isHostPath(stated[slot+".volume"]):
+			refuse(address, "must be empty for a path on the host")
+		case strings.HasPrefix(option, "mbps") && strings.HasSuffix(option, "_max") && value != "0" && !k.Model.NamesSource(desired):
+			if base := strings.TrimSuffix(address, "_max"); !desired.Gives(base) || stated[base] == "0" {
+				refuse(address, "a limit for bursts needs an ordinary limit too")
+			}
 		case option == "import" && stated[slot+".image"] != "":
 			refuse(address, "the disk names two images")
 		case option == "name" && stated[slot] == NIC:

@@ -98,9 +98,9 @@ func (j *job) build(ctx context.Context) error {
 		}
 		keys = append(keys, "boot")
 	} else {
-		// The server's default for this has changed.
-		target["unprivileged"] = cmp.Or(target["unprivileged"], "0")
-		keys = append(keys, "unprivileged", "ostemplate", "password", "ssh-public-keys")
+		// Create has other defaults for these than an absent key means.
+		target["unprivileged"], target["swap"] = cmp.Or(target["unprivileged"], "0"), cmp.Or(target["swap"], "0")
+		keys = append(keys, "unprivileged", "swap", "ostemplate", "password", "ssh-public-keys")
 	}
 	params := j.parameters(target, keys)
 	params.Del("delete")

@@ -144,6 +144,11 @@ func isForeign(s converge.Settings, slot string) bool {
 	return owner != nil && owner[1]+owner[2] != s["vmid"]
 }
 
+// isNotOurs reports whether the volume in a slot is a path on the host, or another guest's.
+func isNotOurs(s converge.Settings, slot string) bool {
+	return isHostPath(s[slot+".volume"]) || isForeign(s, slot)
+}
+
 // decodeIDMap reads the raw LXC lines of a container, which arrive as JSON pairs.
 func decodeIDMap(s converge.Settings, pairs string) {
 	var lines [][2]string

@@ -80,8 +80,6 @@ func (k *Kind) needsRestart(p *converge.Proposal, step converge.Step) bool {
 		return !k.hotPlugs(p, key) || plug.To == CloudInit
 	}
 	switch {
-	case !k.isVM() && (key == "memory" || key == "swap"):
-		return step.To == ""
 	case !k.isVM() || k.hasVolume(key):
 	case key == "balloon":
 		return step.Unknown || (step.From == "0") != (step.To == "0")

@@ -27,6 +27,8 @@ func (k *Kind) encode(s converge.Settings, key string) string {
 			pairs = append(pairs, name+"="+variables[name])
 		}
 		return strings.Join(pairs, "\x00")
+	case key == "memory" && !k.isVM():
+		return k.Model.Effective(key, s[key], s) // It cannot be deleted.
 	case !isProperty:
 		return s[key]
 	case f.class != "" && s[key] == "":
@@ -67,6 +69,7 @@ func (k *Kind) encodeVolume(class string, options map[string]string, main string
 		}
 	case class == CloudInit:
 		id = storage + ":cloudinit"
+		delete(options, "media") // The server adds it, and refuses it beside a format.
 	case options["import-from"] != "":
 		id = storage + ":0"
 	case class == EFIDisk || class == TPMState:

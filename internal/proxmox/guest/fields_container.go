@@ -5,6 +5,7 @@ import (
 	"path"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"fixpoint/internal/converge"
 )
@@ -23,7 +24,7 @@ func containerFields() fields {
 		"cores":    live(converge.Whole(1, 8192), "", "The cores that the container may use."),
 		"cpulimit": live(converge.Decimal(0, 8192), "0", "The most CPU time that the container gets, in cores. 0 is no limit."),
 		"memory":   live(converge.Whole(16, converge.Unbounded).Sampled("1024", "2048"), "512", "Memory in MiB."),
-		"swap":     live(amount, "512", "Swap in MiB."),
+		"swap":     live(amount, "0", "Swap in MiB."),
 		"console":  cold(flag, "1", "Whether the container has /dev/console."),
 		"cmode":    cold(converge.OneOf("shell", "console", "tty"), "tty", "What the console command connects to."),
 		"tty":      cold(converge.Whole(0, 6), "2", "The number of terminals."),
@@ -39,7 +40,7 @@ func containerFields() fields {
 			"The types of file system that it may mount. Only root@pam may set them."),
 
 		"ostemplate":      inRole(converge.Origin, importSource, "The volume id of the archive that the container is made from."),
-		"password":        {Kind: converge.Text, Role: converge.Origin, Secret: true, Doc: "The first password of root."},
+		"password":        {Kind: rootPassword, Role: converge.Origin, Secret: true, Doc: "The first password of root."},
 		"ssh-public-keys": inRole(converge.Origin, sshKeys, "The first public SSH keys of root."),
 	},
 		device("net#", merged(linkFields(), addressFields(converge.Live, "dhcp", "manual"), fields{
@@ -91,6 +92,13 @@ var (
 	mountPath = respelled(word.Sampled("/data", "/srv/data"), func(text string) string { return path.Clean("/" + text) })
 	fileMode  = respelled(converge.Matching(`0?[0-7]{3}`, "an octal mode such as 0660", "0600", "0666"),
 		func(mode string) string { return "0" + mode[len(mode)-3:] })
+
+	rootPassword = converge.Kind{Samples: password.Samples, Parse: func(text string) (string, error) {
+		if utf8.RuneCountInString(text) < 5 {
+			return "", errors.New("must have at least 5 characters")
+		}
+		return text, nil
+	}}
 
 	environmentName  = regexp.MustCompile(`^\w+$`)
 	environmentValue = converge.Kind{Samples: []string{"a=b, c", "two"}, Parse: func(text string) (string, error) {

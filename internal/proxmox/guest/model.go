@@ -98,7 +98,7 @@ func (k *Kind) describe(s converge.Settings) string {
 	if id != "" && name != "" {
 		return k.noun + " " + id + " (" + name + ")"
 	}
-	return k.noun + " " + cmp.Or(id, name, "without an id")
+	return k.noun + " " + cmp.Or(id, name, "on "+cmp.Or(s["node"], "a node that is not known yet"))
 }
 
 // device declares a slot with its options. Unless an option says otherwise, a change to it waits for a restart.

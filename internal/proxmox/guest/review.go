@@ -92,7 +92,7 @@ func (k *Kind) reviewVolumes(p *converge.Proposal) {
 			p.Refuse(first.Path, "cannot take another root volume", "A container's root volume can be moved and grown, but not exchanged.")
 		case (fate == removed || fate == replaced) && holdsData(p.Observed[slot]):
 			detail := "The volume " + volumeIn(p.Observed, slot) + " is kept as an unused one until the guest is destroyed."
-			if isHostPath(p.Observed[slot+".volume"]) || isForeign(p.Observed, slot) {
+			if isNotOurs(p.Observed, slot) {
 				detail = volumeIn(p.Observed, slot) + " itself is not touched."
 			}
 			p.Announce("detaching "+slot, first.Path, "will have its "+slot+" detached", detail)
@@ -100,7 +100,7 @@ func (k *Kind) reviewVolumes(p *converge.Proposal) {
 		if (fate == replaced || moves(p, slot)) && p.Intent[slot+".volume"] == "" {
 			p.Unknown(slot+".volume", slot+".format")
 		}
-		if existing := p.Intent[slot+".volume"] != ""; (fate == added || fate == replaced) && (existing || sourceOf(p, slot) != "") {
+		if existing := p.Intent[slot+".volume"] != "" || p.Steps.Has(slot+".volume"); (fate == added || fate == replaced) && (existing || sourceOf(p, slot) != "") {
 			p.Unknown(slot+".size", slot+".format")
 		}
 		k.requireSize(p, slot, fate)
@@ -110,7 +110,7 @@ func (k *Kind) reviewVolumes(p *converge.Proposal) {
 // dropImplied takes out the steps that mean nothing for a volume that exists already or is not ours to alter.
 func dropImplied(p *converge.Proposal, slot string) {
 	after := p.Predicted()
-	notOurs := isHostPath(after[slot+".volume"]) || isForeign(after, slot) && after["vmid"] != ""
+	notOurs := isNotOurs(after, slot)
 	for _, step := range p.Steps.Of(slot) {
 		switch _, option := converge.Split(step.Address); {
 		case option == "storage" && isHostPath(p.Intent[slot+".volume"]):

@@ -80,7 +80,12 @@ func (j *job) alterVolumes(ctx context.Context) error {
 		if err := j.moveVolume(ctx, slot); err != nil {
 			return err
 		}
-		if step, ok := j.work.Steps.Find(slot + ".size"); ok && !j.Kind.Model.Met(step.Address, step.To, j.now[step.Address], j.now) {
+		step, grows := j.work.Steps.Find(slot + ".size")
+		if size := j.Intent[slot+".size"]; !grows && fate == replaced && size != "" && !isNotOurs(j.now, slot) {
+			// The volume that left had the right size, which says nothing about this one.
+			step, grows = converge.Step{Address: slot + ".size", To: size}, true
+		}
+		if grows && !j.Kind.Model.Met(step.Address, step.To, j.now[step.Address], j.now) {
 			params := url.Values{"disk": {slot}, "size": {ShowSize(step.To)}}
 			if err := j.alter(ctx, http.MethodPut, params, "resize"); err != nil {
 				return err

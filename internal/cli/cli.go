@@ -1,0 +1,79 @@
+// Package cli runs the real OpenTofu or Terraform with our providers in place of installed ones.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// sources are the addresses that our providers stand in for.
+var sources = []string{
+	"fixpoint.invalid/fixpoint/proxmox", "fixpoint.invalid/fixpoint/opennebula",
+	"registry.terraform.io/bpg/proxmox", "registry.terraform.io/telmate/proxmox", "registry.terraform.io/opennebula/opennebula",
+	"registry.opentofu.org/bpg/proxmox", "registry.opentofu.org/telmate/proxmox", "registry.opentofu.org/opennebula/opennebula",
+}
+
+// Installed returns the CLIs that are on PATH, OpenTofu first.
+func Installed() []string {
+	var programs []string
+	for _, name := range []string{"tofu", "terraform"} {
+		if program, err := exec.LookPath(name); err == nil {
+			programs = append(programs, program)
+		}
+	}
+	return programs
+}
+
+// Project is a directory of our own that the CLI works in. It needs no init.
+type Project struct {
+	Dir     string
+	program string
+	env     []string
+}
+
+// NewProject prepares dir for a CLI that takes the providers from providerDir. variables are NAME=VALUE.
+func NewProject(program, dir, providerDir string, variables ...string) (*Project, error) {
+	var overrides strings.Builder
+	for _, source := range sources {
+		fmt.Fprintf(&overrides, "    %q = %s\n", source, hclwrite.TokensForValue(cty.StringVal(providerDir)).Bytes())
+	}
+	// The user's own servers, state and flags must play no part.
+	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return slices.ContainsFunc([]string{"TF_", "PROXMOX_VE_", "PM_", "OPENNEBULA_"}, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
+	})
+	env = append(env, "TF_CLI_CONFIG_FILE="+filepath.Join(dir, "cli.tfrc"), "TF_IN_AUTOMATION=1", "TF_INPUT=0", "CHECKPOINT_DISABLE=1")
+	p := &Project{Dir: dir, program: program, env: append(env, variables...)}
+	return p, p.Write("cli.tfrc", "provider_installation {\n  dev_overrides {\n"+overrides.String()+"  }\n}\n")
+}
+
+// Write puts a file into the project.
+func (p *Project) Write(name, text string) error {
+	return os.WriteFile(filepath.Join(p.Dir, name), []byte(text), 0o600)
+}
+
+// Result is what a command printed, and its exit code.
+type Result struct {
+	Output string
+	Code   int
+}
+
+// Run runs a command. Only a CLI that cannot be run is an error.
+func (p *Project) Run(ctx context.Context, args ...string) (Result, error) {
+	command := exec.CommandContext(ctx, p.program, args...)
+	command.Dir, command.Env = p.Dir, p.env
+	output, err := command.CombinedOutput()
+	var exit *exec.ExitError
+	if errors.As(err, &exit) && ctx.Err() == nil {
+		return Result{string(output), exit.ExitCode()}, nil
+	}
+	return Result{Output: string(output)}, err
+}

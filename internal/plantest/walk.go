@@ -1,0 +1,324 @@
+package plantest
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/lifecycle"
+)
+
+// Walk tests every attribute and device of a type, as far as its field's declaration allows: set, with a quiet plan;
+// changed outside, seen and repaired; imported, with a quiet plan; removed, and reset.
+//
+// Its maps are keyed by path, such as "disk" or "disk.speed.read". A pattern may have * for one step.
+type Walk struct {
+	Workspace Workspace
+	Type      string
+	// Base is the least that makes the object.
+	Base string
+	// With has a body that is laid over Base for a path and for everything below it. The walk edits the first block of
+	// each list.
+	With map[string]string
+	// Samples has HCL values of different meaning, for an attribute whose field has none that fit.
+	Samples map[string][]string
+	// Skip says why a path, with everything below it, is not walked.
+	Skip map[string]string
+	// ImportID returns the id to import with. Without it the id in state is used.
+	ImportID func(*Instance) string
+}
+
+// position is a block's place in the dialect.
+type position struct {
+	blocks []*converge.Block
+	slot   string
+}
+
+func (p position) path(more ...string) string {
+	var names []string
+	for _, b := range p.blocks {
+		names = append(names, b.Name)
+	}
+	return strings.Join(append(names, more...), ".")
+}
+
+// Run runs a subtest for each path.
+func (w Walk) Run(t *testing.T) {
+	resource := w.Workspace.Provider.Resources[w.Type].(*lifecycle.Resource)
+	walker := walker{Walk: w, dialect: resource.Dialect, resource: resource}
+	walker.block(t, resource.Dialect.Root, position{})
+}
+
+type walker struct {
+	Walk
+	resource *lifecycle.Resource
+	dialect  *converge.Dialect
+}
+
+// matching returns the entries for a path and the paths above it, the outermost first.
+func matching[T any](byPattern map[string]T, path string) []T {
+	steps := strings.Split(path, ".")
+	var patterns []string
+	for pattern := range byPattern {
+		wanted := strings.Split(pattern, ".")
+		if len(wanted) <= len(steps) && slices.EqualFunc(wanted, steps[:len(wanted)], func(want, step string) bool { return want == "*" || want == step }) {
+			patterns = append(patterns, pattern)
+		}
+	}
+	slices.SortFunc(patterns, func(a, b string) int {
+		if depth := strings.Count(a, ".") - strings.Count(b, "."); depth != 0 {
+			return depth
+		}
+		return strings.Compare(a, b)
+	})
+	entries := make([]T, len(patterns))
+	for i, pattern := range patterns {
+		entries[i] = byPattern[pattern]
+	}
+	return entries
+}
+
+func (w walker) block(t *testing.T, b *converge.Block, at position) {
+	if b.Class != "" && !b.Always {
+		w.subtest(t, at.path(), func(t *testing.T, base cty.Value) { w.device(t, at, base) })
+	}
+	for _, a := range b.Attrs {
+		// The others name a slot or switch a device on, which the device's own test covers, or they have no effect.
+		if len(a.Addresses) > 0 {
+			w.subtest(t, at.path(a.Name), func(t *testing.T, base cty.Value) { w.attribute(t, at, a, base) })
+		}
+	}
+	for _, nested := range b.Blocks {
+		w.block(t, nested, position{append(slices.Clone(at.blocks), nested), nested.ExampleSlot(at.slot)})
+	}
+}
+
+func (w walker) subtest(t *testing.T, path string, test func(*testing.T, cty.Value)) {
+	if len(matching(w.Skip, path)) > 0 {
+		return
+	}
+	t.Run(path, func(t *testing.T) {
+		base := Decode(t, w.resource.Schema(), w.Base)
+		for _, body := range matching(w.With, path) {
+			base = overlay(w.dialect.Root, base, Decode(t, w.resource.Schema(), body))
+		}
+		test(t, base)
+	})
+}
+
+// create applies a configuration, and has the object destroyed when the test ends.
+func (w walker) create(t *testing.T, config, destroyable cty.Value) *Instance {
+	t.Helper()
+	instance := w.Workspace.New(t, w.Type)
+	t.Cleanup(func() {
+		if instance.TryDestroy().Failed() {
+			instance.converge(destroyable, destroyable)
+			instance.Destroy()
+		}
+	})
+	w.settle(t, instance, config, config)
+	return instance
+}
+
+// settle applies, and checks that the next refresh has nothing to correct.
+func (w walker) settle(t *testing.T, instance *Instance, atPlan, config cty.Value) Outcome {
+	t.Helper()
+	outcome := instance.converge(atPlan, config)
+	refreshed := instance.Fork()
+	mustSucceed(t, "refresh", refreshed.Refresh())
+	if found := differences(nil, instance.Value, refreshed.Value, false); found != nil {
+		t.Errorf("a refresh after the apply changes state: %s", strings.Join(found, "; "))
+	}
+	return outcome
+}
+
+func (w walker) importQuietly(t *testing.T, instance *Instance, config cty.Value) *Instance {
+	t.Helper()
+	if w.dialect.ImportIDs == nil {
+		return instance
+	}
+	var id string
+	if w.ImportID != nil {
+		id = w.ImportID(instance)
+	} else {
+		id = strings.Trim(instance.Get("id"), `"`)
+	}
+	imported := w.Workspace.New(t, w.Type).Import(id)
+	if config != cty.NilVal {
+		imported.expect(Nothing, config)
+	}
+	return imported
+}
+
+func (w walker) device(t *testing.T, at position, base cty.Value) {
+	last := at.blocks[len(at.blocks)-1]
+	with := edit(base, at.blocks, func(map[string]cty.Value) {})
+	without := edit(base, at.blocks[:len(at.blocks)-1], func(members map[string]cty.Value) { members[last.Name] = omitted(last) })
+	instance := w.create(t, with, with)
+	devices := len(instance.Observed().Devices(last.Class))
+	if devices == 0 {
+		t.Fatalf("the server has no %s", last.Class)
+	}
+	w.settle(t, instance.Fork(), without, without)
+	instance.expect(Update, with)
+	w.settle(t, instance, with, with)
+	w.importQuietly(t, instance, with)
+	w.settle(t, instance, without, without)
+	if left := instance.Observed().Devices(last.Class); len(left) >= devices {
+		t.Fatalf("the server still has %v", left)
+	}
+}
+
+func (w walker) attribute(t *testing.T, at position, a *converge.Attr, base cty.Value) {
+	set := func(value cty.Value) cty.Value {
+		return edit(base, at.blocks, func(members map[string]cty.Value) { members[a.Name] = value })
+	}
+	omit := set(cty.NullVal(a.Type))
+	if a.IsOutput {
+		w.output(t, at, a, omit)
+		return
+	}
+	address := converge.Resolve(a.Addresses[0], at.slot)
+	if a.Entries != nil {
+		address += ".sample"
+	}
+	field := w.dialect.Model.Field(address)
+	samples := w.samples(t, at, a, address)
+	first := set(samples[0])
+	instance := w.create(t, first, base)
+	var second cty.Value
+	if len(samples) > 1 {
+		second = set(samples[1])
+	}
+
+	switch {
+	case second == cty.NilVal:
+	case field.Role == converge.Steering:
+		instance.expect(Nothing, second)
+	case field.Role == converge.Origin, field.Change == converge.Fixed:
+		instance.expect(Replace, second)
+	case field.Role != converge.Setting:
+		instance.expect(Update, second)
+	case field.GrowOnly:
+		instance.Fork().converge(set(cty.UnknownVal(a.Type)), second)
+		if outcome := instance.expect(Nothing, first); len(outcome.Diagnostics) == 0 {
+			t.Fatal("growth outside goes unnoticed")
+		}
+		first = second
+		w.settle(t, instance, first, first)
+	default:
+		outside := instance.Fork()
+		outside.expect(Update, second)
+		w.settle(t, outside, set(cty.UnknownVal(a.Type)), second)
+		if seen := !field.Secret || instance.Observed()[address] != converge.Masked; seen {
+			instance.expect(Update, first)
+			w.settle(t, instance, first, first)
+		}
+	}
+
+	// What lives only in state has to get there, by one update.
+	if field.Role == converge.Stored {
+		imported := w.importQuietly(t, instance, cty.NilVal)
+		imported.converge(first, first)
+	} else {
+		w.importQuietly(t, instance, first)
+	}
+	if !a.IsRequired && field.Role == converge.Setting && field.Change != converge.Fixed {
+		w.removal(t, at, a, instance, omit)
+	}
+}
+
+func (w walker) removal(t *testing.T, at position, a *converge.Attr, instance *Instance, omit cty.Value) {
+	if w.resource.Validate(omit).Failed() {
+		return // The configuration needs it.
+	}
+	before := instance.Observed()
+	stated := w.dialect.DecodeState(instance.Value, before)
+	if outcome := w.settle(t, instance, omit, omit); outcome.Action == Replace {
+		t.Fatalf("removing it replaces the object: %s", outcome)
+	}
+	model, after := w.dialect.Model, instance.Observed()
+	wants := w.dialect.DecodeConfig(omit, after, nil).Wants
+	for address, was := range stated.Wants {
+		if name := attributePath(was.Path); name != at.path(a.Name) || wants[address].Stated {
+			continue
+		}
+		switch have := after[address]; {
+		case model.Field(address).Chosen && have != before[address]:
+			t.Errorf("%s is the server's to choose, and changed from %q to %q", address, before[address], have)
+		case !model.Field(address).Chosen && have != "" && !model.Same(address, wants[address].Value, have, after) && !leftRunning(model, address):
+			t.Errorf("%s is still %q", address, have)
+		}
+	}
+}
+
+// leftRunning reports whether an omission may leave the address alone, because a dialect insists only one way.
+func leftRunning(model *converge.Model, address string) bool {
+	return model.Field(address).Insists && address == "power"
+}
+
+func attributePath(path cty.Path) string {
+	var names []string
+	for _, step := range path {
+		if attribute, ok := step.(cty.GetAttrStep); ok {
+			names = append(names, attribute.Name)
+		}
+	}
+	return strings.Join(names, ".")
+}
+
+func (w walker) output(t *testing.T, at position, a *converge.Attr, config cty.Value) {
+	valueIn := func(instance *Instance) cty.Value {
+		value := instance.Value
+		for _, b := range at.blocks {
+			elements := b.Elements(value.GetAttr(b.Name))
+			if len(elements) == 0 {
+				t.Fatalf("state has no %s block", b.Name)
+			}
+			value = elements[0]
+		}
+		return value.GetAttr(a.Name)
+	}
+	instance := w.create(t, config, config)
+	created, imported := valueIn(instance), valueIn(w.importQuietly(t, instance, config))
+	// A sensitive output may be shown only once.
+	if created.IsNull() || !created.RawEquals(imported) && !a.IsSensitive {
+		t.Fatalf("it is %s after create and %s after import", Show(created), Show(imported))
+	}
+}
+
+// samples returns values for an attribute. The first is not what omitting it asks for, where there is a choice.
+func (w walker) samples(t *testing.T, at position, a *converge.Attr, address string) []cty.Value {
+	var values []cty.Value
+	if given := matching(w.Samples, at.path(a.Name)); len(given) > 0 {
+		for _, text := range given[len(given)-1] {
+			values = append(values, literal(t, text, a.Type))
+		}
+		return values
+	}
+	field := w.dialect.Model.Field(address)
+	texts := field.Samples
+	if texts == nil {
+		texts = field.Kind.Samples
+	}
+	if len(texts) == 0 {
+		t.Fatalf("%s has no samples", address)
+	}
+	for _, text := range texts {
+		parsed := make([]string, len(a.Addresses))
+		parsed[0] = field.Kind.Canonical(text)
+		var value cty.Value
+		if a.Entries != nil {
+			value = cty.MapVal(map[string]cty.Value{"sample": cty.StringVal(text)})
+		} else {
+			value = a.Spell(parsed)
+		}
+		if values = append(values, value); len(values) == 2 && w.dialect.Model.Same(address, a.DefaultAt(0), texts[0], nil) {
+			values[0], values[1] = values[1], values[0]
+		}
+	}
+	return values
+}
