@@ -1,0 +1,209 @@
+package object
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/proxmox/api"
+)
+
+// digestAttempts bounds how often an update is sent again because others write to the same file.
+const digestAttempts = 5
+
+// Driver has the standard operations of a type, without its On hooks.
+type Driver struct {
+	Type   *Type
+	Client *api.Client
+}
+
+// Call makes a call such as "PUT /storage/{storage}", and waits for its task if it starts one. Parameters that the
+// path holds are not sent again. params and result may be nil.
+func (d Driver) Call(ctx context.Context, call string, settings converge.Settings, params url.Values, result any) error {
+	method, target, _ := strings.Cut(call, " ")
+	path, all, err := resolve(target, settings)
+	if err != nil {
+		return err
+	}
+	maps.Copy(all, params)
+	inPath, _, _ := strings.Cut(target, "?")
+	for _, address := range placeholders(inPath) {
+		all.Del(address)
+	}
+	var data json.RawMessage
+	if err := d.Client.Do(ctx, method, path, all, &data); err != nil {
+		return err
+	}
+	var task string
+	if method != http.MethodGet && json.Unmarshal(data, &task) == nil {
+		return d.Client.TaskOf(task, method+" "+path).Wait(ctx)
+	}
+	if result == nil || len(data) == 0 {
+		return nil
+	}
+	return json.Unmarshal(data, result)
+}
+
+// Proven turns an error that says one of the type's Gone phrases into lifecycle.ErrGone.
+func (d Driver) Proven(err error) error {
+	if (api.HasStatus(err, http.StatusInternalServerError) || api.HasStatus(err, http.StatusBadRequest)) && api.Says(err, d.Type.Gone...) {
+		return lifecycle.ErrGone
+	}
+	return err
+}
+
+// Read reads the object at its path.
+func (d Driver) Read(ctx context.Context, last converge.Settings, occasion lifecycle.Occasion) (converge.Settings, error) {
+	var reply Reply
+	if err := d.Call(ctx, "GET "+d.Type.Path, last, nil, &reply); err != nil {
+		return nil, d.Proven(err)
+	}
+	return d.Settings(reply, last, occasion)
+}
+
+// Settings decodes a reply, and carries over from the last read what the server does not say.
+func (d Driver) Settings(reply Reply, last converge.Settings, occasion lifecycle.Occasion) (converge.Settings, error) {
+	t := d.Type
+	for key, want := range t.Is {
+		if have := reply.Text(key); have != want {
+			return nil, fmt.Errorf("its %s is %q, and this type is for %q", key, have, want)
+		}
+	}
+	now := t.Decode(reply)
+	maps.Copy(now, t.Identity(last))
+	for _, f := range t.declared.fields {
+		if address := f.address(); f.once && occasion == lifecycle.AfterWrite {
+			now.Set(address, last[address])
+		} else if f.Setting.Secret && !f.revealed && f.Setting.Role == converge.Setting && last[address] != "" {
+			now[address] = converge.Masked
+		}
+	}
+	return now, nil
+}
+
+// Create makes the object. A singleton is only claimed: the update that follows sets it.
+func (d Driver) Create(ctx context.Context, change *lifecycle.Change) error {
+	t := d.Type
+	identity := t.Identity(change.Intent)
+	if t.Create == "" || t.Overwrites {
+		switch _, err := d.read(ctx, identity, lifecycle.BeforeWrite); {
+		case err == nil && t.Create == "":
+			change.Created(identity)
+			return nil
+		case err == nil:
+			return t.ErrExists(identity)
+		case t.Create == "" || !errors.Is(err, lifecycle.ErrGone):
+			return err
+		}
+	}
+	err := d.Write(ctx, t.Create, change, t.Params(change))
+	if err == nil {
+		change.Created(identity)
+	} else if api.Says(err, "already") {
+		if _, readErr := d.read(ctx, identity, lifecycle.BeforeWrite); readErr == nil {
+			return t.ErrExists(identity)
+		}
+	}
+	return err
+}
+
+// ErrExists says that an object which was to be created has to be imported instead.
+func (t *Type) ErrExists(identity converge.Settings) error {
+	return fmt.Errorf("it exists already, and was left alone. If it is the one you mean, import it with the id %q", Fill(t.ID, identity))
+}
+
+// Write makes a call that takes a change's steps, and remembers the secrets that it set or was given.
+func (d Driver) Write(ctx context.Context, call string, change *lifecycle.Change, params url.Values) error {
+	settings := change.Intent.Clone()
+	maps.Copy(settings, d.Type.Identity(change.Observed))
+	var data api.Scalar
+	if err := d.Call(ctx, call, settings, params, &data); err != nil {
+		return err
+	}
+	var reply Reply
+	_ = json.Unmarshal([]byte(data), &reply) // Most writes answer with no object.
+	for _, f := range d.Type.declared.fields {
+		address := f.address()
+		if key, option := converge.Split(address); f.once && option != "" {
+			change.Remember(address, reply.Options(key, "")[option])
+		} else if f.once {
+			change.Remember(address, reply.Text(key))
+		} else if step, ok := change.Steps.Find(address); ok && f.Setting.Secret && f.sent() {
+			RememberSecret(change, step)
+		}
+	}
+	return nil
+}
+
+// RememberSecret tells the next read whether a secret is set, now that its step is taken.
+func RememberSecret(change *lifecycle.Change, step converge.Step) {
+	if change.Remember(step.Address, ""); step.To != "" {
+		change.Remember(step.Address, converge.Masked)
+	}
+}
+
+// Update sends the steps. It sends nothing if they are all Local.
+func (d Driver) Update(ctx context.Context, change *lifecycle.Change) error {
+	t := d.Type
+	params := t.Params(change)
+	if len(params) == 0 {
+		return nil
+	}
+	seen := change.Observed
+	for attempt := 1; ; attempt++ {
+		if seen[FactDigest] != "" {
+			params.Set("digest", seen[FactDigest])
+		}
+		err := d.Write(ctx, cmp.Or(t.Update, "PUT "+t.Path), change, params)
+		if attempt == digestAttempts || !api.Says(err, "detected modified configuration") {
+			return err
+		}
+		// A digest covers the whole file, so most often another object has changed.
+		if seen, err = d.read(ctx, change.Observed, lifecycle.BeforeWrite); err != nil {
+			return err
+		}
+		for _, f := range t.declared.fields {
+			if address := f.address(); f.sent() && !change.Model.Same(address, change.Observed[address], seen[address], seen) {
+				return fmt.Errorf("somebody changed its %s just now. Nothing was written: make a new plan", f.Attr.Name)
+			}
+		}
+	}
+}
+
+// Delete removes the object, resets it or forgets it.
+func (d Driver) Delete(ctx context.Context, change *lifecycle.Change) error {
+	t := d.Type
+	if t.Create != "" || t.Delete != "" {
+		return d.Proven(d.Call(ctx, cmp.Or(t.Delete, "DELETE "+t.Path), change.Observed, nil, nil))
+	}
+	if !t.Resets {
+		return nil
+	}
+	for _, f := range t.declared.fields {
+		address := f.address()
+		owned := !f.Attr.IsLoose && !f.Setting.Chosen || change.Earlier[address] != ""
+		if have := change.Observed[address]; owned && have != "" && f.sent() && !f.Attr.IsRequired && f.Setting.Change != converge.Fixed {
+			change.Steps = append(change.Steps, converge.Step{Address: address, From: have})
+		}
+	}
+	if len(change.Steps) == 0 {
+		return nil
+	}
+	return d.Update(ctx, change)
+}
+
+// read is Read with the type's hook.
+func (d Driver) read(ctx context.Context, last converge.Settings, occasion lifecycle.Occasion) (converge.Settings, error) {
+	if d.Type.OnRead != nil {
+		return d.Type.OnRead(ctx, d, last, occasion)
+	}
+	return d.Read(ctx, last, occasion)
+}

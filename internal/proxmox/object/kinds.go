@@ -1,0 +1,53 @@
+package object
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/diag"
+)
+
+// Kinds that many objects share.
+var (
+	// Name is the id of an entry in a configuration file.
+	Name = converge.Matching(`[a-zA-Z][\w-]+`, "a letter followed by letters, digits, hyphens and underscores", "one", "two")
+	// Node is a node's name.
+	Node = converge.Matching(`[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?`, "a node's name", "px01", "px02")
+	// Storage is a storage's id.
+	Storage = converge.Matching(`[a-zA-Z][\w.-]*[a-zA-Z0-9]`, "a storage's id", "shared", "local")
+	// GuestID is the id of a VM or a container.
+	GuestID = converge.Whole(100, 999999999)
+	// Amount is a whole number that is not negative.
+	Amount = converge.Whole(0, converge.Unbounded)
+	// Port is a TCP or UDP port.
+	Port = converge.Whole(1, 65535)
+	// Word is an option's value. A property string has no way to quote a comma.
+	Word = converge.Matching(`[^,\x00-\x1f]+`, "text without a comma or a line break", "one", "two")
+	// Line is one line of text whose outer blanks mean nothing.
+	Line = converge.Trimmed
+	// Comment is text whose outer white space and kind of line break mean nothing. The server takes "0" for none.
+	Comment = converge.Kind{
+		Parse: func(text string) (string, error) {
+			if strings.ContainsRune(text, 0) {
+				return "", errors.New("must not hold a NUL character")
+			}
+			return strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")), nil
+		},
+		Same:    func(want, have string, _ converge.Settings) bool { return want+have == "0" },
+		Samples: []string{"one, 100% = é", "two"},
+	}
+)
+
+// Invalid is the result of a Check that finds fault with an attribute, or with all of them if name is empty.
+func Invalid(name, detail string) diag.List {
+	var problems diag.List
+	if name == "" {
+		problems.Fail(nil, "Invalid combination of attributes", detail)
+	} else {
+		problems.Fail(cty.GetAttrPath(name), "Invalid value for "+name, detail)
+	}
+	return problems
+}

@@ -1,0 +1,238 @@
+package object
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/diag"
+	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/plugin"
+	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/cluster"
+)
+
+// Source declares a data source: of one object, of a list, or of both.
+type Source struct {
+	Doc string
+	// SDK and ID are as in Type. Without an ID there is no such attribute, unless a member is one.
+	SDK bool
+	ID  string
+	// Inputs are what a configuration gives. State has them as they were written.
+	Inputs Members
+	// Outputs are rendered from what Read returns, and Columns from what List returns.
+	Outputs Members
+	Columns []Column
+	// Read and List get the inputs. Either may be nil.
+	Read func(ctx context.Context, client *api.Client, inputs converge.Settings) (converge.Settings, error)
+	List Lister
+}
+
+// Lister returns the objects of a list, in the order to show them.
+type Lister func(ctx context.Context, client *api.Client, inputs converge.Settings) ([]converge.Settings, error)
+
+// Lookup returns a data source that finds an object by its identity. Its outputs are the named attributes, or else
+// all others that are not secret.
+func (t *Type) Lookup(doc string, outputs ...string) *Source {
+	t.Dialect()
+	s := &Source{Doc: doc, SDK: t.SDK, ID: t.ID, Outputs: t.Fields(outputs...)}
+	for _, f := range t.declared.fields {
+		if f.identity {
+			s.Inputs = append(s.Inputs, f)
+		} else if len(outputs) == 0 && f.topLevel && !f.Setting.Secret && f.Setting.Role == converge.Setting {
+			s.Outputs = append(s.Outputs, f)
+		}
+	}
+	s.Read = func(ctx context.Context, client *api.Client, inputs converge.Settings) (converge.Settings, error) {
+		now, err := Driver{t, client}.read(ctx, inputs, lifecycle.Refresh)
+		if errors.Is(err, lifecycle.ErrGone) {
+			err = errors.New(t.describe(inputs) + " does not exist")
+		}
+		return now, err
+	}
+	return s
+}
+
+// ListAt returns a Lister of the objects that a path lists, in the order of their ids.
+func (t *Type) ListAt(path string) Lister {
+	return func(ctx context.Context, client *api.Client, inputs converge.Settings) ([]converge.Settings, error) {
+		var replies []Reply
+		if err := (Driver{t, client}).Call(ctx, "GET "+path, inputs, nil, &replies); err != nil {
+			return nil, err
+		}
+		objects := make([]converge.Settings, len(replies))
+		for i, reply := range replies {
+			objects[i] = t.Decode(reply)
+			for _, address := range placeholders(path) {
+				objects[i][address] = inputs[address]
+			}
+		}
+		slices.SortStableFunc(objects, func(a, b converge.Settings) int { return cmp.Compare(Fill(t.ID, a), Fill(t.ID, b)) })
+		return objects, nil
+	}
+}
+
+// Column is an attribute that has one element for each object of a list.
+type Column struct {
+	name, doc string
+	members   Members
+	// field is set if the elements are its values, and not objects.
+	field       *Field
+	set, nested bool
+}
+
+// ListColumn is a list of one field's values.
+func ListColumn(name string, field *Field) Column {
+	return Column{name: name, doc: "For each object: " + field.Setting.Doc, members: Members{field}, field: field}
+}
+
+// SetColumn is a set of one field's values.
+func SetColumn(name string, field *Field) Column {
+	column := ListColumn(name, field)
+	column.set = true
+	return column
+}
+
+// Rows is a list of objects that the schema gives as a type.
+func Rows(name, doc string, members ...Member) Column {
+	return Column{name: name, doc: doc, members: members}
+}
+
+// NestedRows is a list of objects that the schema gives as a nested attribute.
+func NestedRows(name, doc string, members ...Member) Column {
+	return Column{name: name, doc: doc, members: members, nested: true}
+}
+
+type dataSource struct {
+	*Source
+	session    *cluster.Session
+	deprecated bool
+
+	once            sync.Once
+	inputs, outputs *converge.Dialect
+	rows            []*converge.Dialect
+	schema          *plugin.Schema
+}
+
+func dialectOf(sdk bool, id string, members Members) *converge.Dialect {
+	d := declare(sdk, id, members)
+	return &converge.Dialect{Model: d.model, Root: d.root}
+}
+
+func schemaOf(dialect *converge.Dialect) *plugin.Schema {
+	return (&lifecycle.Resource{Dialect: dialect}).Schema()
+}
+
+// readOnly returns a schema's members as outputs. A block becomes an attribute.
+func readOnly(schema *plugin.Schema) []plugin.Attribute {
+	var attributes []plugin.Attribute
+	for _, a := range schema.Attributes {
+		output := plugin.Attribute{Name: a.Name, Doc: a.Doc, Type: a.Type, Nesting: a.Nesting, Sensitive: a.Sensitive, Computed: true}
+		if a.Nested != nil {
+			output.Nested = &plugin.Schema{Attributes: readOnly(a.Nested)}
+		}
+		attributes = append(attributes, output)
+	}
+	for _, b := range schema.Blocks {
+		attributes = append(attributes, plugin.Attribute{Name: b.Name, Doc: b.Body.Doc, Type: b.Nesting.Of(b.Body.Type()), Computed: true})
+	}
+	return attributes
+}
+
+func (s *dataSource) Schema() *plugin.Schema {
+	s.once.Do(func() {
+		s.inputs = dialectOf(s.SDK, "", s.Inputs)
+		id := s.ID
+		if s.inputs.Root.Attr("id") != nil {
+			id = ""
+		}
+		s.outputs = dialectOf(s.SDK, id, s.Outputs)
+		given := schemaOf(s.inputs)
+		s.schema = &plugin.Schema{Doc: s.Doc, Deprecated: s.deprecated, Blocks: given.Blocks, Attributes: given.Attributes}
+		for _, a := range readOnly(schemaOf(s.outputs)) {
+			a.Optional = s.SDK && a.Name == "id"
+			s.schema.Attributes = append(s.schema.Attributes, a)
+		}
+		for _, column := range s.Columns {
+			row := dialectOf(s.SDK, "", column.members)
+			s.rows = append(s.rows, row)
+			attribute := plugin.Attribute{Name: column.name, Doc: column.doc, Computed: true}
+			if column.nested {
+				attribute.Nested = &plugin.Schema{Attributes: readOnly(schemaOf(row))}
+			} else {
+				attribute.Type = column.collect(row, nil).Type()
+			}
+			s.schema.Attributes = append(s.schema.Attributes, attribute)
+		}
+	})
+	return s.schema
+}
+
+func (s *dataSource) Validate(config cty.Value) diag.List {
+	s.Schema()
+	return s.inputs.Validate(config)
+}
+
+func (s *dataSource) Read(ctx context.Context, config cty.Value) (cty.Value, diag.List) {
+	s.Schema()
+	inputs := converge.Settings{}
+	for address, want := range s.inputs.DecodeConfig(config, nil, nil).Wants {
+		inputs.Set(address, want.Value)
+	}
+	found, objects := inputs.Clone(), []converge.Settings(nil)
+	client, err := s.session.Client()
+	if err == nil && s.Source.Read != nil {
+		var now converge.Settings
+		now, err = s.Source.Read(ctx, client, inputs)
+		maps.Copy(found, now)
+	}
+	if err == nil && s.List != nil {
+		objects, err = s.List(ctx, client, inputs)
+	}
+	if err != nil {
+		return cty.NullVal(config.Type()), diag.Error("Cannot read the data source", err)
+	}
+	members := config.AsValueMap()
+	maps.Copy(members, render(s.outputs, found).AsValueMap())
+	for i, column := range s.Columns {
+		members[column.name] = column.collect(s.rows[i], objects)
+	}
+	return cty.ObjectVal(members), nil
+}
+
+// render writes settings as an import would.
+func render(dialect *converge.Dialect, settings converge.Settings) cty.Value {
+	blank := map[string]cty.Value{}
+	for name, t := range dialect.Root.ObjectType().AttributeTypes() {
+		blank[name] = cty.NullVal(t)
+	}
+	return dialect.Refresh(cty.ObjectVal(blank), converge.Memory{Observed: settings}, true)
+}
+
+func (c Column) collect(row *converge.Dialect, objects []converge.Settings) cty.Value {
+	element := row.Root.ObjectType()
+	if c.field != nil {
+		element = c.field.Attr.Type
+	}
+	values := make([]cty.Value, len(objects))
+	for i, settings := range objects {
+		if values[i] = render(row, settings); c.field != nil {
+			values[i] = values[i].GetAttr(c.field.Attr.Name)
+		}
+	}
+	switch {
+	case c.set && len(values) == 0:
+		return cty.SetValEmpty(element)
+	case c.set:
+		return cty.SetVal(values)
+	case len(values) == 0:
+		return cty.ListValEmpty(element)
+	}
+	return cty.ListVal(values)
+}
