@@ -25,6 +25,6 @@ func rootCommand() *cobra.Command {
 		Short:        "Tools for the Fixpoint providers",
 		SilenceUsage: true,
 	}
-	root.AddCommand(simCommand())
+	root.AddCommand(demoCommand(), simCommand())
 	return root
 }

@@ -1,0 +1,24 @@
+export PATH := $(PATH):$(CURDIR)/.tools/opentofu/bin:$(CURDIR)/.tools/golangci-lint/bin
+
+.PHONY: build demo test lint docs cli
+
+build:
+	go build -o bin/ ./cmd/...
+
+demo: build cli
+	bin/fixpoint demo
+
+# The tests that drive the real CLI use each of tofu and terraform that is on PATH.
+test: build cli
+	go test ./...
+
+lint:
+	@command -v golangci-lint >/dev/null || scripts/install-tool golangci-lint
+	go vet ./...
+	env golangci-lint run ./...
+
+docs:
+	go run ./tools/reference docs/reference
+
+cli:
+	@command -v tofu >/dev/null || command -v terraform >/dev/null || scripts/install-tool opentofu
