@@ -9,36 +9,6 @@ import (
 	"fixpoint/internal/proxmox/sim"
 )
 
-// furnished returns a cluster with pools a and b, VM templates 900 and 901, container templates 910 and 911, and files.
-func furnished(t *testing.T, options sim.Options) *pvetest.Cluster {
-	c := pvetest.Start(t, options)
-	for _, name := range []string{"a", "b"} {
-		c.Do("POST /pools", "poolid", name)
-		if err := c.PutFile("px01", "shared:snippets/"+name+".sh", []byte("#!/bin/sh\n"), true); err != nil {
-			t.Fatal(err)
-		}
-	}
-	for _, name := range []string{"one", "two"} {
-		c.Do("POST /nodes/px01/storage/shared/content", "vmid", "999", "filename", "vm-999-"+name+".raw", "size", "1G")
-	}
-	c.Do("PUT /storage/local", "content", "iso,vztmpl,rootdir")
-	for _, id := range []string{"900", "901"} {
-		c.Do("POST /nodes/px01/qemu", "vmid", id, "name", "base", "cores", "2", "scsi0", "shared:1,format=qcow2,ssd=1", "net0", "virtio,bridge=vmbr0", "ide2", "shared:cloudinit")
-		c.Do("POST /nodes/px01/qemu/" + id + "/template")
-	}
-	for _, id := range []string{"910", "911"} {
-		c.Do("POST /nodes/px01/lxc", "vmid", id, "ostemplate", debian, "rootfs", "local-lvm:1")
-		c.Do("POST /nodes/px01/lxc/" + id + "/template")
-	}
-	return c
-}
-
-const (
-	debian = "shared:vztmpl/tiny-debian.tar.gz"
-	keyOne = `"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA one+1@example.invalid"`
-	keyTwo = `"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB two@example.invalid"`
-)
-
 var (
 	snippets = []string{`"shared:snippets/a.sh"`, `"shared:snippets/b.sh"`}
 	storages = []string{`"shared"`, `"local-vm"`}
@@ -103,10 +73,6 @@ func vmWalk(c *pvetest.Cluster, power string) plantest.Walk {
 	}
 }
 
-func disk(slot, more string) string {
-	return "disk {\ninterface = \"" + slot + "\"\ndatastore_id = \"shared\"\nsize = 1\n" + more + "\n}\n"
-}
-
 func containerWalk(c *pvetest.Cluster, power string) plantest.Walk {
 	workspace := c.Workspace
 	workspace.Block += c.SSHBlock()
@@ -131,19 +97,6 @@ func containerWalk(c *pvetest.Cluster, power string) plantest.Walk {
 			"network_interface.bridge":          {`"vmbr1"`, `"vmbr0"`},
 		}),
 	}
-}
-
-const containerBase = `
-node_name = "px01"
-operating_system { template_file_id = "` + debian + `" }
-disk {
-  datastore_id = "shared"
-  size         = 1
-}
-`
-
-func mount(path, volume, size string) string {
-	return "mount_point {\npath = \"" + path + "\"\nvolume = \"" + volume + "\"\nsize = \"" + size + "\"\n}\n"
 }
 
 func TestWalkVM(t *testing.T) {

@@ -50,7 +50,18 @@ func (j *job) clone(ctx context.Context) error {
 		return err
 	}
 	j.work = &converge.Proposal{Model: j.Kind.Model, Observed: j.now, Steps: j.work.Steps}
-	return j.migrateTo(ctx, target, cmp.Or(storage, j.storageMap()))
+	if err := j.migrateTo(ctx, target, cmp.Or(storage, j.storageMap())); err != nil || storage == "" {
+		return err
+	}
+	// A migration leaves the volumes that are on shared storage where they are.
+	j.work.Steps = nil
+	for slot, class := range j.now {
+		if j.hasVolume(slot) && holdsData(class) && !isNotOurs(j.now, slot) {
+			j.work.Steps = append(j.work.Steps, converge.Step{Address: slot + ".storage", From: j.now[slot+".storage"], To: storage})
+		}
+	}
+	j.work.Observed = j.now
+	return j.alterVolumes(ctx)
 }
 
 func (j *job) copyFrom(ctx context.Context, source cluster.Place, params url.Values) error {

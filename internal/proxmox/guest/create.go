@@ -59,7 +59,8 @@ func (d *Driver) Create(ctx context.Context, change *lifecycle.Change) error {
 }
 
 func idIsTaken(err error) bool {
-	return api.Says(err, "config file already exists", "already exists on node", "already exists in cluster")
+	// A clone looks only on its own node, and then trips over the cluster's file system.
+	return api.Says(err, "config file already exists", "already exists on node", "already exists in cluster", ".conf' failed: File exists")
 }
 
 // launch makes a call that creates the guest, and records the guest unless the server says that there is none.

@@ -1,0 +1,145 @@
+package bpg_test
+
+import (
+	"strings"
+	"testing"
+
+	"fixpoint/internal/plantest"
+	"fixpoint/internal/proxmox/bpg"
+	"fixpoint/internal/proxmox/pvetest"
+	"fixpoint/internal/proxmox/sim"
+)
+
+func TestOnlyAnnouncedChangesRestart(t *testing.T) {
+	base := running + disk("scsi0", "") + block("network_device") + block("initialization")
+	for _, test := range []struct {
+		old, edit string
+		restarts  bool
+	}{
+		{"vm_id", "description = \"x\"\ntags = [\"a\"]\nname = \"n\"\nvm_id", false},
+		{"size = 1", "size = 2\nbackup = false", false},
+		{"network_device {", "network_device {\nvlan_id = 5\nmodel = \"e1000\"", false},
+		{"network_device {", disk("scsi1", "") + "network_device {}\nnetwork_device {", false},
+		{"size = 1", "size = 2\nssd = true", true},
+		{"network_device {", "memory { dedicated = 1024 }\nnetwork_device {", true},
+		{"initialization {", "initialization {\nuser_account { username = \"me\" }", true},
+	} {
+		t.Run(test.edit, func(t *testing.T) {
+			c := pvetest.Start(t, sim.Options{})
+			vm := c.New(t, bpg.VMType)
+			vm.Apply(base)
+			outcome := vm.Apply(edited(t, base, test.old, test.edit))
+			wantEqual(t, "announced", outcome.Says("will be restarted"), test.restarts)
+			wantEqual(t, "restarted", c.Starts(200) == 2, test.restarts)
+			wantEqual(t, "pending", vm.Observed()["@pending"], "")
+		})
+	}
+}
+
+func TestForbiddenRestartLeavesTheChangePending(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	vm := c.New(t, bpg.VMType)
+	config := running + "reboot_after_update = false\n" + block("tpm_state")
+	vm.Apply(config)
+	config += "cpu { cores = 2 }\n"
+	wantSaid(t, vm.Apply(config), "will need a restart")
+	wantSaid(t, vm.Expect(plantest.Nothing, config), "wait for a restart", "cores")
+	wantSaid(t, vm.Expect(plantest.Refused, edited(t, config, "tpm_state {", "tpm_state {\ndatastore_id = \"shared\"")), "must be stopped")
+	wantEqual(t, "starts", c.Starts(200), 1)
+}
+
+func TestApplyStopsWhenItWouldRestartUnannounced(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	vm := c.New(t, bpg.VMType)
+	vm.Apply(stopped)
+	outcome := vm.TryApply(stopped+"cpu { cores = 2 }", func() {
+		c.Do("POST " + vmPath + "/status/start")
+		c.ResetRequests()
+	})
+	wantSaid(t, outcome, "has changed since the plan", "a restart")
+	wantEqual(t, "writes", strings.Join(c.Writes(), ", "), "")
+}
+
+func TestEditBetweenPlanAndApplySurvives(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	vm := c.New(t, bpg.VMType)
+	vm.Apply(stopped + block("network_device"))
+	vm.TryApply(stopped+block("network_device", "vlan_id = 7"), func() {
+		c.Do("PUT "+vmPath+"/config", "net0", "virtio=BC:24:11:00:00:09,bridge=vmbr1")
+	})
+	wantEqual(t, "net0", c.Object(vmPath + "/config")["net0"], "virtio=BC:24:11:00:00:09,bridge=vmbr1,tag=7")
+}
+
+func TestGuestThatIgnoresThePowerButtonIsStopped(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	c.SetIgnoresShutdown(200, true)
+	vm := c.New(t, bpg.VMType)
+	vm.Apply(running + "timeout_shutdown_vm = 1")
+	vm.Apply(stopped + "timeout_shutdown_vm = 1")
+	wantEqual(t, "status", c.Object(vmPath + "/status/current")["status"], "stopped")
+}
+
+func TestRebootAfterCreation(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	c.New(t, bpg.VMType).Apply(running + "reboot = true")
+	wantEqual(t, "starts", c.Starts(200), 2)
+}
+
+func TestDestroyFollowsItsSettings(t *testing.T) {
+	for settings, want := range map[string]string{
+		"": "shutdown purge=1 unreferenced=1",
+		"stop_on_destroy = true\npurge_on_destroy = false\ndelete_unreferenced_disks_on_destroy = false": "stop purge=0 unreferenced=0",
+	} {
+		c := pvetest.Start(t, sim.Options{})
+		vm := c.New(t, bpg.VMType)
+		vm.Apply(running)
+		c.ResetRequests()
+		vm.Apply(running + settings)
+		wantEqual(t, "writes for settings that live in state", len(c.Writes()), 0)
+		vm.Destroy()
+		var got string
+		for _, request := range c.Requests() {
+			if action, ok := strings.CutPrefix(request.Path, vmPath+"/status/"); ok && request.Method == "POST" {
+				got += action
+			} else if request.Method == "DELETE" {
+				got += " purge=" + request.Params.Get("purge") + " unreferenced=" + request.Params.Get("destroy-unreferenced-disks")
+			}
+		}
+		wantEqual(t, "destroy", got, want)
+	}
+}
+
+func TestAddressesAreKeptWhileTheAgentIsSilent(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	c.SetInterfaces(200, []sim.Interface{{Name: "eth0", MAC: "bc:24:11:00:00:01", Addresses: []string{"192.0.2.5/24", "2001:db8::5/64"}}})
+	vm := c.New(t, bpg.VMType)
+	config := block("agent", "enabled = true") + block("network_device")
+	vm.Apply(running + config)
+	const outputs = "[ipv4_addresses, ipv6_addresses, network_interface_names, mac_addresses]"
+	const want = `[[["192.0.2.5"]], [["2001:db8::5"]], ["eth0"], ["BC:24:11:00:00:01"]]`
+	wantEqual(t, "outputs", vm.Get(outputs), want)
+	for _, mode := range []sim.AgentMode{sim.AgentSilent, sim.AgentHanging} {
+		c.SetAgent(200, mode)
+		vm.Refresh()
+		wantEqual(t, "outputs", vm.Get(outputs), want)
+	}
+	c.SetAgent(200, sim.AgentAnswering)
+	wantEqual(t, "changes", strings.Join(vm.Apply(running+config+`description = "x"`).Changes, ";"), `description: "" -> "x"`)
+	vm.Apply(stopped + config)
+	wantEqual(t, "addresses", vm.Get("ipv4_addresses"), "[]")
+}
+
+func TestWaitingForAnAddressEndsInAWarning(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	c.SetInterfaces(200, []sim.Interface{{Name: "eth0", Addresses: []string{"192.0.2.5/24", "fe80::1/64"}}})
+	config := running + block("network_device") + block("agent", "enabled = true", `timeout = "200ms"`, "wait_for_ip { ipv6 = true }")
+	wantSaid(t, c.New(t, bpg.VMType).Apply(config), "has not reported an address", "200ms")
+}
+
+func TestContainerReportsItsDHCPAddress(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	c.SetInterfaces(200, []sim.Interface{{Name: "lo", Addresses: []string{"127.0.0.1/8"}}, {Name: "eth0", Addresses: []string{"192.0.2.5/24"}}})
+	ct := c.New(t, bpg.ContainerType)
+	ct.Apply(container + block("network_interface", `name = "eth0"`) + block("initialization", block("ip_config", block("ipv4", `address = "dhcp"`))))
+	wantEqual(t, "ipv4", ct.Get("ipv4"), `{ eth0 = "192.0.2.5" }`)
+}

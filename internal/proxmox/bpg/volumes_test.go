@@ -1,0 +1,146 @@
+package bpg_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"fixpoint/internal/plantest"
+	"fixpoint/internal/proxmox/bpg"
+	"fixpoint/internal/proxmox/pvetest"
+	"fixpoint/internal/proxmox/sim"
+)
+
+func TestRemovedDiskIsDetachedAndNeverTakenBack(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	vm := c.New(t, bpg.VMType)
+	both := running + disk("scsi0", "") + disk("scsi1", "")
+	vm.Apply(both)
+	wantSaid(t, vm.Apply(running+disk("scsi1", "")), "VM 200 will have its scsi0 detached", "vm-200-disk-0")
+	wantWithin(t, c.Object(vmPath + "/config")["unused0"], "disk-0")
+	wantWithin(t, c.Object(vmPath + "/config")["scsi1"], "disk-1")
+	vm.Apply(both)
+	wantWithin(t, c.Object(vmPath + "/config")["scsi0"], "disk-2")
+	wantEqual(t, "starts", c.Starts(200), 1)
+}
+
+func TestDiskDetachedOutsideComesBackWithItsEdits(t *testing.T) {
+	for _, slot := range []string{"scsi0", "sata0"} {
+		t.Run(slot, func(t *testing.T) {
+			c := pvetest.Start(t, sim.Options{})
+			vm := c.New(t, bpg.VMType)
+			config := disk(slot, `serial = "mine"`)
+			vm.Apply(stopped + config)
+			c.Do("PUT "+vmPath+"/config", "delete", slot)
+			c.Do("POST " + vmPath + "/status/start")
+			vm.Refresh() // The volume is remembered through any number of refreshes.
+			vm.Apply(running + edited(t, config, "size = 1", "size = 2"))
+			wantWithin(t, c.Object(vmPath + "/config")[slot], "disk-0", "size=2G", "serial=mine")
+			wantEqual(t, "volumes", len(c.Volumes()), 1)
+		})
+	}
+}
+
+func TestShrinkingIsRefusedAtPlan(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	vm := c.New(t, bpg.VMType)
+	small := stopped + disk("scsi0", "")
+	vm.Apply(edited(t, small, "size = 1", "size = 2"))
+	wantSaid(t, vm.Expect(plantest.Refused, small), "disk[0].size", "cannot shrink scsi0", "2G")
+}
+
+func TestDiskMovesToAnotherSlotByItsVolume(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	vm := c.New(t, bpg.VMType)
+	vm.Apply(running + disk("sata0", ""))
+	vm.Apply(running + disk("virtio0", "path_in_datastore = "+vm.Get("disk[0].path_in_datastore")))
+	config := c.Object(vmPath + "/config")
+	wantWithin(t, config["virtio0"], "disk-0")
+	wantEqual(t, "sata0 and unused0", config["sata0"]+config["unused0"], "")
+}
+
+func TestMissingVolumeDetachesNothing(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	vm := c.New(t, bpg.VMType)
+	vm.Apply(running + disk("scsi0", ""))
+	c.ResetRequests()
+	wantSaid(t, vm.TryApply(running+disk("scsi0", `path_in_datastore = "200/vm-200-typo.raw"`), nil), "vm-200-typo.raw", "not found")
+	wantEqual(t, "writes", strings.Join(c.Writes(), ", "), "")
+}
+
+func TestAnotherGuestsVolumeIsNeitherDriftNorDestroyed(t *testing.T) {
+	c := furnished(t, sim.Options{})
+	vm := c.New(t, bpg.VMType)
+	vm.Apply(stopped + disk("scsi0", ""))
+	c.Do("PUT "+vmPath+"/config", "scsi1", "shared:999/vm-999-one.raw")
+	vm.Expect(plantest.Nothing, stopped+disk("scsi0", ""))
+	vm.Apply(stopped + disk("scsi0", "") + disk("scsi2", ""))
+	wantWithin(t, c.Object(vmPath + "/config")["scsi1"], "vm-999-one")
+	vm.Destroy()
+	wantEqual(t, "the volume survives", slices.Contains(c.Volumes(), "shared:999/vm-999-one.raw"), true)
+}
+
+func TestHostDiskIsPassedThrough(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	vm := c.New(t, bpg.VMType)
+	for _, storage := range []string{`datastore_id = ""`, ""} {
+		vm.Apply(stopped + block("disk", `interface = "scsi0"`, storage, `path_in_datastore = "/dev/disk/by-id/one"`, `file_format = "raw"`))
+		wantWithin(t, c.Object(vmPath + "/config")["scsi0"], "/dev/disk/by-id/one")
+	}
+}
+
+func TestImportedImageGrowsToTheDefaultSize(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	vm := c.New(t, bpg.VMType)
+	imported := func(slot string) string {
+		return block("disk", `interface = "`+slot+`"`, `import_from = "shared:import/tiny.qcow2"`)
+	}
+	vm.Apply(running + imported("scsi0"))
+	vm.Apply(running + imported("scsi0") + imported("sata0"))
+	for _, slot := range []string{"scsi0", "sata0"} {
+		wantWithin(t, c.Object(vmPath + "/config")[slot], "local-lvm:", "size=8G")
+	}
+}
+
+func TestCloudInitDriveMovesAndYields(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	vm := c.New(t, bpg.VMType)
+	iso := block("cdrom", `interface = "ide2"`, `file_id = "shared:iso/tiny.iso"`)
+	vm.Apply(running + block("initialization"))
+	wantSaid(t, vm.Expect(plantest.Refused, running+block("initialization")+iso), "cloud-init drive in ide2")
+	vm.Apply(running + block("initialization", `interface = "scsi1"`) + iso)
+	config := c.Object(vmPath + "/config")
+	wantWithin(t, config["scsi1"], "cloudinit")
+	wantWithin(t, config["ide2"], "tiny.iso")
+}
+
+func TestNewVMWithAnInstallerBootsFromIt(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	c.New(t, bpg.VMType).Apply(stopped + disk("scsi0", "") + block("initialization") + block("cdrom", `file_id = "shared:iso/tiny.iso"`) + block("network_device"))
+	wantEqual(t, "boot", c.Object(vmPath + "/config")["boot"], "order=scsi0;ide3;net0")
+}
+
+func TestMountsAreMatchedByPath(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	ct := c.New(t, bpg.ContainerType)
+	one, two := mount("/one", "shared", "1G"), mount("/two", "shared", "2G")
+	ct.Apply(container + one + two)
+	ct.Expect(plantest.Nothing, container+two+edited(t, one, "/one", "one/"))
+	wantSaid(t, ct.Apply(container+two), "will have its mp0 detached")
+	config := c.Object(ctPath + "/config")
+	wantWithin(t, config["mp1"], "mp=/two", "disk-2")
+	wantWithin(t, config["unused0"], "disk-1")
+	ct.Apply(container + edited(t, two, "/two", "/renamed"))
+	wantWithin(t, c.Object(ctPath + "/config")["mp1"], "mp=/renamed", "disk-2")
+}
+
+func TestMountChangesBetweenVolumeAndHostPath(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	ct := c.New(t, bpg.ContainerType)
+	ct.Apply(container + mount("/data", "shared", "1G"))
+	wantSaid(t, ct.Apply(container+mount("/data", "/srv/data", "")), "will have its mp0 detached")
+	wantEqual(t, "mp0", c.Object(ctPath + "/config")["mp0"], "/srv/data,mp=/data")
+	ct.Apply(container + mount("/data", "local-lvm", "2G"))
+	wantWithin(t, c.Object(ctPath + "/config")["mp0"], "local-lvm:", "size=2G")
+	wantEqual(t, "volumes", len(c.Volumes()), 3)
+}

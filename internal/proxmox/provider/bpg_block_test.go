@@ -1,0 +1,51 @@
+package provider_test
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+
+	"fixpoint/internal/plantest"
+	"fixpoint/internal/proxmox/bpg"
+	"fixpoint/internal/proxmox/provider"
+	"fixpoint/internal/proxmox/pvetest"
+	"fixpoint/internal/proxmox/sim"
+)
+
+func TestBPGBlockWinsOverItsVariables(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	t.Setenv("PROXMOX_VE_ENDPOINT", "not a URL")
+	t.Setenv("PM_VE_API_TOKEN", c.Login().APIToken+"\r")
+	t.Setenv("PROXMOX_VE_INSECURE", "Yes")
+	workspace := plantest.Workspace{Provider: provider.New(), Block: "endpoint = " + strconv.Quote(c.Login().Endpoint)}
+	workspace.New(t, bpg.PoolType).Apply(`pool_id = "a"`)
+
+	t.Setenv("PROXMOX_VE_INSECURE", "perhaps")
+	problems := workspace.Provider.Configure(t.Context(), plantest.Decode(t, workspace.Provider.Config, workspace.Block))
+	if !plantest.Says(problems, "PROXMOX_VE_INSECURE must be true or false") {
+		t.Errorf("got %v", problems)
+	}
+}
+
+func TestRandomIDsStayInTheirRange(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	c.Block += "random_vm_ids = true\nrandom_vm_id_start = 500\nrandom_vm_id_end = 502\n"
+	for range 3 {
+		c.New(t, bpg.VMType).Apply(`node_name = "px01"`)
+	}
+	for _, id := range []string{"500", "501", "502"} {
+		c.Do("GET /nodes/px01/qemu/" + id + "/config")
+	}
+	if outcome := c.New(t, bpg.VMType).TryApply(`node_name = "px01"`, nil); !outcome.Says("no free guest id") {
+		t.Error(outcome)
+	}
+}
+
+func TestUnknownEndpointStillPlansACreation(t *testing.T) {
+	workspace := plantest.Workspace{Provider: provider.New(), Block: "endpoint = unknown"}
+	vm := workspace.New(t, bpg.VMType)
+	vm.Expect(plantest.Create, `node_name = "px01"`)
+	if err := vm.TryImport("100").Err(); err == nil || !strings.Contains(err.Error(), "not known yet") {
+		t.Errorf("got %v", err)
+	}
+}
