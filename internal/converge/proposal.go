@@ -2,6 +2,7 @@ package converge
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
@@ -71,6 +72,8 @@ type Proposal struct {
 
 	replace []cty.Path
 	unknown map[string]bool
+	// foreseen has the values that follow from the steps, where only the server would know otherwise.
+	foreseen Settings
 }
 
 // Name describes the object for a message.
@@ -99,6 +102,7 @@ func (p *Proposal) Predicted() Settings {
 		}
 		predicted.Set(step.Address, step.To)
 	}
+	maps.Copy(predicted, p.foreseen)
 	return predicted
 }
 
@@ -119,6 +123,13 @@ func (p *Proposal) Unknown(addresses ...string) {
 	for _, address := range addresses {
 		p.unknown[address] = true
 	}
+}
+
+// Foresee is the opposite of Unknown: the plan shows this value, even for an object that does not exist yet.
+func (p *Proposal) Foresee(address, value string) {
+	delete(p.unknown, address)
+	p.foreseen = p.foreseen.Clone()
+	p.foreseen[address] = value
 }
 
 // Warn adds a warning whose summary is the object's name followed by predicate.

@@ -240,7 +240,7 @@ func (r *renderer) spell(a *Attr, at sources) cty.Value {
 
 func (r *renderer) output(a *Attr, at sources, touched touch, isNew bool) (cty.Value, touch) {
 	switch {
-	case r.plan == nil:
+	case r.plan == nil, r.plan.foreseen[Resolve(a.Addresses[0], at.slot)] != "":
 		return r.spell(a, at), untouched
 	case isNew && (r.plan.Creating || r.plan.adds(at.slot)) || r.open(a, at.slot):
 		return undecided, untouched

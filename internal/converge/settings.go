@@ -80,8 +80,11 @@ func Key(address string) string {
 	return key
 }
 
-// Family returns a key without its number: "scsi" for "scsi12".
+// Family returns a key without its number or its name: "scsi" for "scsi12", and "entry:" for "entry:office".
 func Family(key string) string {
+	if colon := strings.IndexByte(key, ':'); colon >= 0 {
+		return key[:colon+1]
+	}
 	return strings.TrimRight(key, "0123456789")
 }
 

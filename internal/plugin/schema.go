@@ -16,6 +16,8 @@ const (
 	List Nesting = iota
 	Set
 	Single
+	// Map is for attributes only.
+	Map
 )
 
 // Of returns the type of a collection of objects.
@@ -25,6 +27,8 @@ func (n Nesting) Of(object cty.Type) cty.Type {
 		return cty.Set(object)
 	case Single:
 		return object
+	case Map:
+		return cty.Map(object)
 	default:
 		return cty.List(object)
 	}
@@ -89,6 +93,7 @@ var (
 		List:   tfprotov6.SchemaObjectNestingModeList,
 		Set:    tfprotov6.SchemaObjectNestingModeSet,
 		Single: tfprotov6.SchemaObjectNestingModeSingle,
+		Map:    tfprotov6.SchemaObjectNestingModeMap,
 	}
 )
 

@@ -106,7 +106,7 @@ func (j *job) build(ctx context.Context) error {
 	params := j.parameters(target, keys)
 	params.Del("delete")
 	params.Set("vmid", string(j.place.ID))
-	if err := j.launch(ctx, "timeout.create", api.Path("nodes", j.place.Node, j.path), params); err != nil {
+	if err := j.launchWithImages(ctx, target, params); err != nil {
 		return err
 	}
 	// A copy of an image has the image's size, and the comparison that follows leaves an omitted size alone.

@@ -75,7 +75,7 @@ func (j *job) configure(ctx context.Context) error {
 	if err := j.resolveImages(ctx, planned); err != nil {
 		return err
 	}
-	err := j.write(ctx, func() url.Values {
+	err := j.writeWithImages(ctx, func() url.Values {
 		target := (&converge.Proposal{Model: j.Kind.Model, Observed: j.now, Steps: steps}).Predicted()
 		for _, key := range steps.Keys() {
 			if fate := fateOf(j.work, key); j.hasVolume(key) && (fate == added || fate == replaced) {

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/proxmox/api"
@@ -43,8 +42,7 @@ func (j *job) findVolumes(ctx context.Context) error {
 func (j *job) resolveImages(ctx context.Context, target converge.Settings) error {
 	for _, slot := range j.volumeSlots(added, replaced) {
 		source := sourceOf(j.work, slot)
-		// The server imports an image that is stored as an ISO only by its path.
-		if _, name := SplitVolumeID(source); strings.HasPrefix(name, "iso/") {
+		if importedByPath.MatchString(source) {
 			var err error
 			if source, err = j.describeVolume(ctx, source); err != nil {
 				return err

@@ -38,6 +38,18 @@ func (c *Conn) ReadFile(ctx context.Context, name string) ([]byte, error) {
 	return content.Bytes(), nil
 }
 
+// Mode returns a file's permission bits.
+func (c *Conn) Mode(ctx context.Context, name string) (mode fs.FileMode, err error) {
+	err = c.transfer(ctx, "looking at "+name, func(files *sftp.Client) error {
+		info, err := files.Stat(name)
+		if err == nil {
+			mode = info.Mode().Perm()
+		}
+		return err
+	})
+	return mode, err
+}
+
 // WriteFile streams content to a temporary file beside name and renames it, so that a failure leaves the old file as
 // it was. It creates missing directories. With mode 0 it sets no mode, which /etc/pve would refuse.
 func (c *Conn) WriteFile(ctx context.Context, name string, content io.Reader, mode fs.FileMode) error {
