@@ -1,0 +1,150 @@
+package account
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/opennebula/object"
+)
+
+// A part of a rule is a number: an id in the low 32 bits, then a bit for each selector, then one for each type.
+const (
+	selectors     = "#@*%"
+	firstSelector = 32
+	firstType     = 36
+)
+
+var (
+	resourceTypes = strings.Fields(`VM HOST NET IMAGE USER TEMPLATE GROUP ACL DATASTORE CLUSTER DOCUMENT ZONE SECGROUP VDC
+		VROUTER MARKETPLACE MARKETPLACEAPP VMGROUP VNTEMPLATE HOOK BACKUPJOB`)
+	rights = []string{"USE", "MANAGE", "ADMIN", "CREATE"}
+)
+
+// rulePart converts one of the four parts of a rule between its text and its number.
+type rulePart struct {
+	name, takes, doc string
+	// names has the words that are joined with +, from bit first up. allowed has the selectors.
+	names   []string
+	first   int
+	allowed string
+	samples []string
+}
+
+var ruleParts = []rulePart{
+	{"user", "#ID for a user, @ID for a group, or *", "Who gets the rights.", nil, 0, "#@*", []string{"@1", "#1"}},
+	{"resource", "types joined with +, a slash, and #ID, @GROUP, %CLUSTER or *", "What they apply to.", resourceTypes, firstType, selectors, []string{"VM+NET/*", "HOST/%0"}},
+	{"rights", "USE, MANAGE, ADMIN and CREATE joined with +", "The rights.", rights, 0, "", []string{"USE", "USE+MANAGE"}},
+	{"zone", "#ID or *", "The zone. The default is the server's own.", nil, 0, "#*", []string{"*", "#0"}},
+}
+
+func (p rulePart) number(text string) (number uint64, err error) {
+	invalid := errors.New("must be " + p.takes)
+	words, selector := strings.ToUpper(text), strings.TrimSpace(text)
+	if p.names != nil {
+		words, selector, _ = strings.Cut(words, "/")
+		for _, word := range converge.Words(strings.ReplaceAll(words, "+", " ")) {
+			if !slices.Contains(p.names, word) {
+				return 0, invalid
+			}
+			number |= 1 << (p.first + slices.Index(p.names, word))
+		}
+		if number == 0 {
+			return 0, invalid
+		}
+	}
+	if selector = strings.TrimSpace(selector); selector == "" && p.allowed == "" {
+		return number, nil
+	}
+	if selector == "" || !strings.Contains(p.allowed, selector[:1]) {
+		return 0, invalid
+	}
+	id, err := strconv.ParseUint(selector[1:], 10, 31)
+	if (err != nil || selector[0] == '*') && selector != "*" {
+		return 0, invalid
+	}
+	return number | 1<<(firstSelector+strings.Index(selectors, selector[:1])) | id, nil
+}
+
+func (p rulePart) text(number uint64) string {
+	var words, parts []string
+	for i, name := range p.names {
+		if number&(1<<(p.first+i)) != 0 {
+			words = append(words, name)
+		}
+	}
+	if p.names != nil {
+		parts = append(parts, strings.Join(words, "+"))
+	}
+	for i, selector := range selectors {
+		if number&(1<<(firstSelector+i)) != 0 {
+			parts = append(parts, strings.Replace(fmt.Sprintf("%c%d", selector, uint32(number)), "*0", "*", 1))
+		}
+	}
+	return strings.Join(parts, "/")
+}
+
+func (p rulePart) kind() converge.Kind {
+	parse := func(text string) (string, error) {
+		number, err := p.number(text)
+		return p.text(number), err
+	}
+	return converge.Kind{Parse: parse, Takes: p.takes, Samples: p.samples}
+}
+
+// ACL is opennebula_acl.
+func ACL() object.Type {
+	f := object.NewFields()
+	body := converge.Members{converge.IDFrom("id")}
+	for _, part := range ruleParts {
+		a := f.Fixed(f.String(part.name, "rule."+part.name, part.kind(), part.doc))
+		if a.IsRequired = part.name != "zone"; !a.IsRequired {
+			a.Loose()
+		}
+		body = append(body, a)
+	}
+	return object.Type{
+		Pool: object.ACLs, Doc: "An access rule.", Fields: f, Body: body, Verbatim: []string{"rule.zone"},
+		Fetch: fetchRule, Allocate: addRule, Delete: func(j *object.Job) error { return j.Do("delrule") },
+		Observe: func(r *object.Reading) error {
+			for _, part := range ruleParts {
+				number, err := strconv.ParseUint(r.Body.Get(strings.ToUpper(part.name)), 16, 64)
+				if err != nil {
+					return fmt.Errorf("the rule's %s is not a number: %w", part.name, err)
+				}
+				r.Out["rule."+part.name] = part.text(number)
+			}
+			return nil
+		},
+	}
+}
+
+// fetchRule takes a gap for proof, because the server lists either all rules or none.
+func fetchRule(r *object.Reading) (*api.Node, error) {
+	read := r.Read
+	if r.Occasion == lifecycle.Refresh {
+		read = r.Shared
+	}
+	listing, err := read(r.Context, "acl.info")
+	rule := listing.Find(object.ACLs.Element, "ID", r.Last["id"])
+	if err == nil && rule == nil {
+		err = lifecycle.ErrGone
+	}
+	return rule, err
+}
+
+func addRule(j *object.Job) error {
+	var args []any
+	for _, part := range ruleParts {
+		if text := j.Intent["rule."+part.name]; text != "" {
+			number, _ := part.number(text) // The kind has checked it.
+			args = append(args, strconv.FormatUint(number, 16))
+		}
+	}
+	return j.MakeWith("acl.addrule", args...)
+}

@@ -1,0 +1,254 @@
+package network
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/diag"
+	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/opennebula/object"
+)
+
+const (
+	// ownRange is the key of the range that a resource of its own stands for.
+	ownRange = "AR"
+	holds    = "holds"
+	leased   = "@leased"
+)
+
+// RangeKeys are the keys of a range that are the server's own, or have an attribute.
+var RangeKeys = strings.Fields(`AR_ID TYPE SIZE IP IP6 MAC GLOBAL_PREFIX ULA_PREFIX SHARED NEXT_INDEX USED_LEASES LEASES ALLOCATED
+	IP_END IP6_END MAC_END IP6_GLOBAL IP6_GLOBAL_END IP6_ULA IP6_ULA_END PARENT_NETWORK_AR_ID`)
+
+func rangeAttrs(f object.Fields, key string) []*converge.Attr {
+	return []*converge.Attr{
+		f.Of(converge.String("ar_type", key+".TYPE"), converge.Field{
+			Kind: converge.OneOf("IP4", "IP6", "IP6_STATIC", "IP4_6", "IP4_6_STATIC", "ETHER"), Default: "IP4", Doc: "Which addresses it has.",
+		}),
+		f.Number("size", key+".SIZE", object.Count.Sampled("16", "32"), "The number of addresses.").Required(),
+		f.String("ip4", key+".IP", object.IP4, "The first IPv4 address."),
+		f.String("ip6", key+".IP6", object.IP6, "The first IPv6 address of a static range."),
+		f.Chosen(f.String("mac", key+".MAC", object.MAC, "The first MAC address.")),
+		f.String("global_prefix", key+".GLOBAL_PREFIX", object.IP6.Sampled("2001:db8:1::", "2001:db8:2::"), "The prefix of global IPv6 addresses that are derived from MACs."),
+		f.String("ula_prefix", key+".ULA_PREFIX", object.IP6.Sampled("fd00:1::", "fd00:2::"), "The prefix of unique local IPv6 addresses that are derived from MACs."),
+		f.String("prefix_length", key+".PREFIX_LENGTH", converge.Whole(1, 128).Sampled("64", "80"), "The prefix length of a static IPv6 range."),
+	}
+}
+
+// hasOption reports whether a range of a type keeps an option.
+func hasOption(rangeType, option string) bool {
+	switch option {
+	case "IP":
+		return strings.HasPrefix(rangeType, "IP4")
+	case "IP6", "PREFIX_LENGTH":
+		return strings.HasSuffix(rangeType, "STATIC")
+	case "GLOBAL_PREFIX", "ULA_PREFIX":
+		return strings.HasSuffix(rangeType, "6")
+	}
+	return true
+}
+
+func checkRange(d *converge.Desired, key string) diag.List {
+	if d.Wants[key+".TYPE"].Unknown {
+		return nil
+	}
+	rangeType := cmp.Or(d.Wants[key+".TYPE"].Value, "IP4")
+	for _, option := range []string{"IP", "IP6", "PREFIX_LENGTH"} {
+		switch value, _ := d.Stated(key + "." + option); {
+		case hasOption(rangeType, option) && !d.Gives(key+"."+option):
+			return object.Invalid(d, key+"."+option, "A range of type "+rangeType+" needs it.")
+		case !hasOption(rangeType, option) && value != "" && option != "PREFIX_LENGTH":
+			return object.Invalid(d, key+"."+option, "A range of type "+rangeType+" has no such address.")
+		}
+	}
+	return nil
+}
+
+func reviewRange(p *converge.Proposal, key string) {
+	for _, step := range p.Steps.Of(key) {
+		if _, option := converge.Split(step.Address); !p.Creating && !hasOption(p.After(key+".TYPE"), option) {
+			object.Keep(p, step, "A range of this type has none.")
+		}
+	}
+}
+
+// AddressRange is opennebula_virtual_network_address_range.
+func AddressRange() object.Type {
+	f := object.NewFields()
+	f.Declare(ownRange+".*", converge.Field{Doc: "Further attributes of the range, such as GATEWAY. Attributes that others add are left alone."})
+	body := converge.Members{
+		converge.IDFrom("id"), f.Timeouts("create", "delete"), holdAttr(f, cty.Set(cty.String)),
+		f.Fixed(f.Number("virtual_network_id", "network", object.ID, "The network that it belongs to.")).Required(),
+		f.Fixed(f.Flag("shared", ownRange+".SHARED", "Let several NICs have the same address.")),
+		f.Fixed(f.Text("ipam", ownRange+".IPAM_MAD", "The driver of an external address manager.")).Loose(),
+		f.SharedMap("custom", ownRange, object.VectorOption, RangeKeys...),
+		object.Collection("held_ips", cty.Set(cty.String), leased).Output().Doc("The addresses that are on hold or leased."),
+	}
+	for _, a := range rangeAttrs(f, ownRange) {
+		if body = append(body, a); slices.Contains([]string{"ar_type", "ip4", "ip6", "mac"}, a.Name) {
+			f.Fixed(a)
+		}
+		a.IsComputed = a.Name == "mac"
+	}
+	return object.Type{
+		Pool: object.Networks, Part: "address range", Parent: "network", ImportID: "NETWORK_ID:RANGE_ID",
+		Doc: "A range of addresses in a virtual network.", Fields: f, Body: body,
+		Check: func(d *converge.Desired) diag.List { return checkRange(d, ownRange) },
+		Review: func(p *converge.Proposal) {
+			if reviewRange(p, ownRange); p.Steps.Has(holds) {
+				p.Unknown(leased)
+			}
+		},
+		Observe: observeRange,
+		Allocate: func(j *object.Job) error {
+			added, err := addRange(j, ownRange)
+			if err == nil {
+				j.Made(added.Int("AR_ID"))
+			}
+			return err
+		},
+		Update: func(j *object.Job) error {
+			return object.InTurn(func() error { return release(j) }, func() error { return updateRange(j, ownRange, j.Observed["id"]) }, func() error { return hold(j) })
+		},
+		Delete: func(j *object.Job) error {
+			return object.InTurn(func() error { return releaseAll(j) }, func() error { return whenUnleased(j, "rm_ar", api.Number(j.Observed["id"])) })
+		},
+	}
+}
+
+func observeRange(r *object.Reading) error {
+	found := r.Body.Child("AR_POOL").Find("AR", "AR_ID", r.Last["id"])
+	// The server gives the id of a removed range out again, and a range's first addresses never change.
+	another := slices.ContainsFunc([]string{"IP", "IP6", "MAC"}, func(key string) bool {
+		last := r.Last[ownRange+"."+key]
+		return last != "" && !r.Model.Same(ownRange+"."+key, last, found.Get(key), nil)
+	})
+	if found == nil || another {
+		return lifecycle.ErrGone
+	}
+	r.Carry("network")
+	for _, field := range found.Children {
+		if address := ownRange + "." + field.Name; r.Model.Fields[address] != nil || !slices.Contains(RangeKeys, field.Name) {
+			r.Out.Set(address, field.Text)
+		}
+	}
+	r.Out.Set(leased, strings.Join(Leased(found), ","))
+	observeHolds(r, found)
+	return nil
+}
+
+// Leased returns the addresses of a range that are on hold or in use.
+func Leased(addressRange *api.Node) (addresses []string) {
+	for _, lease := range addressRange.Child("LEASES").All("LEASE") {
+		if address := cmp.Or(lease.Get("IP"), lease.Get("IP6"), lease.Get("IP6_GLOBAL")); address != "" {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
+}
+
+func addRange(j *object.Job, key string) (added *api.Node, err error) {
+	vector := object.Vector("AR", key, j.Wanted())
+	vector.Set("TYPE", j.After(key+".TYPE"))
+	err = j.Alone(j.Context, object.Networks.Name(j.ID), func() error {
+		before, err := j.Fresh()
+		if err == nil {
+			err = j.Do("add_ar", api.Template(vector))
+		}
+		if err != nil {
+			return err
+		}
+		after, err := j.Fresh()
+		for _, each := range after.Child("AR_POOL").All("AR") {
+			isNew := before.Child("AR_POOL").Find("AR", "AR_ID", each.Get("AR_ID")).Get("MAC") != each.Get("MAC")
+			// An external address manager may choose other addresses.
+			if isNew && (added == nil || each.Get("IP") == vector.Get("IP")) {
+				added = each
+			}
+		}
+		if err == nil && added == nil {
+			err = errors.New("the server accepted the range, but the network does not have it")
+		}
+		return err
+	})
+	return added, err
+}
+
+// updateRange sends the whole range, since the server drops the optional keys that are not sent again.
+func updateRange(j *object.Job, key, id string) error {
+	if len(j.Steps.Of(key)) == 0 {
+		return nil
+	}
+	body, err := j.Fresh()
+	if err != nil {
+		return err
+	}
+	vector := body.Child("AR_POOL").Find("AR", "AR_ID", id).Clone()
+	vector.Remove(object.Without(RangeKeys, []string{"AR_ID", "SIZE", "GLOBAL_PREFIX", "ULA_PREFIX"})...)
+	for _, step := range j.Steps.Of(key) {
+		_, option := converge.Split(step.Address)
+		vector.Set(option, step.To)
+	}
+	return j.Do("update_ar", api.Template(vector))
+}
+
+func holdAttr(f object.Fields, t cty.Type) *converge.Attr {
+	return f.Of(object.Collection("hold_ips", t, holds), converge.Field{
+		Kind: object.Portion(object.IP, "10.0.0.12", "10.0.0.12,10.0.0.13"), Doc: "Addresses to keep from being leased. Other holds are left alone.",
+	})
+}
+
+func observeHolds(r *object.Reading, ranges ...*api.Node) {
+	var held []string
+	for _, each := range ranges {
+		for _, lease := range each.Child("LEASES").All("LEASE") {
+			for _, key := range []string{"IP", "IP6"} {
+				if lease.Get("VM") == "-1" && lease.Get(key) != "" {
+					held = append(held, object.IP.Canonical(lease.Get(key)))
+				}
+			}
+		}
+	}
+	r.Out.Set(holds, object.ObservedPortion(held, object.Ours(r.Last[holds])))
+}
+
+func eachLease(j *object.Job, verb string, addresses []string) error {
+	for _, address := range addresses {
+		lease := api.Vector("LEASES", "IP", address)
+		if strings.Contains(address, ":") {
+			lease = api.Vector("LEASES", "IP6", address)
+		}
+		if j.Type.Parent != "" {
+			lease.Set("AR_ID", j.Observed["id"])
+		}
+		if err := j.Do(verb, api.Template(lease)); err != nil {
+			return fmt.Errorf("%s: %w", address, err)
+		}
+	}
+	return nil
+}
+
+func release(j *object.Job) error {
+	step, _ := j.Steps.Find(holds)
+	_, removed := object.PortionChange(step.To, step.From)
+	return eachLease(j, "release", removed)
+}
+
+func releaseAll(j *object.Job) error { return eachLease(j, "release", object.Ours(j.Observed[holds])) }
+
+func hold(j *object.Job) error {
+	step, ok := j.Steps.Find(holds)
+	if !ok {
+		return nil
+	}
+	added, _ := object.PortionChange(step.To, step.From)
+	j.Remember(holds, step.To)
+	return eachLease(j, "hold", added)
+}

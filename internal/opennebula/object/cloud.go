@@ -1,0 +1,165 @@
+// Package object holds what all OpenNebula resource types share: the connection, the kinds of values, the mapping
+// between templates and settings, and one driver.
+//
+// The single values of an object's template are the options of the key "tags", in lower case, whether or not an
+// attribute stands for them. A vector keeps the server's names: "OS.ARCH". A repeated vector is a device: "disk0.SIZE".
+package object
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"fixpoint/internal/opennebula/api"
+)
+
+// sharingTime is how long a document may serve other refreshes.
+const sharingTime = 30 * time.Second
+
+// Cloud is the provider's configuration. It is set once, before any resource uses it.
+type Cloud struct {
+	*api.Client
+	// Unusable says why there is no client.
+	Unusable error
+	// DefaultTags is a map of strings, which may be unknown.
+	DefaultTags cty.Value
+
+	mu     sync.Mutex
+	shared map[string]sharedRead
+	turns  map[string]chan struct{}
+}
+
+type sharedRead struct {
+	started time.Time
+	result  func() (*api.Node, error)
+}
+
+// NewCloud returns a cloud that is not configured yet.
+func NewCloud() *Cloud {
+	return &Cloud{
+		Unusable: errors.New("the provider is not configured"), DefaultTags: cty.MapValEmpty(cty.String),
+		shared: map[string]sharedRead{}, turns: map[string]chan struct{}{},
+	}
+}
+
+// Shared is Read for a document that many refreshes need. The caller must not change it.
+func (c *Cloud) Shared(ctx context.Context, method string, args ...any) (*api.Node, error) {
+	key := fmt.Sprint(method, args)
+	c.mu.Lock()
+	read := c.shared[key]
+	if time.Since(read.started) > sharingTime {
+		read = sharedRead{time.Now(), sync.OnceValues(func() (*api.Node, error) { return c.Read(ctx, method, args...) })}
+		c.shared[key] = read
+	}
+	c.mu.Unlock()
+	return read.result()
+}
+
+// forget ends the sharing of what was read before a write.
+func (c *Cloud) forget() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.shared)
+}
+
+// Alone runs work while no other resource of this provider works on the same object. The daemon does not return the
+// id of a new range, router NIC or router VM, so it is found by comparing reads before and after.
+func (c *Cloud) Alone(ctx context.Context, object string, work func() error) error {
+	c.mu.Lock()
+	if c.turns[object] == nil {
+		c.turns[object] = make(chan struct{}, 1)
+	}
+	turn := c.turns[object]
+	c.mu.Unlock()
+	select {
+	case turn <- struct{}{}:
+		defer func() { <-turn }()
+		return work()
+	case <-ctx.Done():
+		return fmt.Errorf("waiting for other changes to %s: %w", object, context.Cause(ctx))
+	}
+}
+
+// Pool is one kind of object in the API.
+type Pool struct {
+	// Method starts the names of its calls, and Element is its tag in a listing.
+	Method, Element, Noun string
+	// Owned objects have an owner, a group and permissions, and their listing takes a filter.
+	Owned bool
+}
+
+// Name names one object.
+func (p Pool) Name(id int) string { return fmt.Sprintf("%s %d", p.Noun, id) }
+
+// The pools that the provider uses.
+var (
+	ACLs           = Pool{"acl", "ACL", "ACL rule", false}
+	Clusters       = Pool{"cluster", "CLUSTER", "cluster", false}
+	Datastores     = Pool{"datastore", "DATASTORE", "datastore", false}
+	Groups         = Pool{"group", "GROUP", "group", false}
+	Hosts          = Pool{"host", "HOST", "host", false}
+	Images         = Pool{"image", "IMAGE", "image", true}
+	Networks       = Pool{"vn", "VNET", "network", true}
+	Routers        = Pool{"vrouter", "VROUTER", "router", true}
+	SecurityGroups = Pool{"secgroup", "SECURITY_GROUP", "security group", true}
+	Templates      = Pool{"template", "VMTEMPLATE", "template", true}
+	Users          = Pool{"user", "USER", "user", false}
+	VDCs           = Pool{"vdc", "VDC", "VDC", false}
+	VMGroups       = Pool{"vmgroup", "VM_GROUP", "VM group", true}
+	VMs            = Pool{"vm", "VM", "VM", true}
+	Zones          = Pool{"zone", "ZONE", "zone", false}
+)
+
+// Arguments of listings.
+const (
+	AllVisible = -2
+	AnyID      = -1
+	NotDone    = -1
+)
+
+// Info reads one object afresh.
+func (c *Cloud) Info(ctx context.Context, pool Pool, id int) (*api.Node, error) {
+	if id < 0 {
+		// To the daemon, user and group -1 are the caller's own.
+		return nil, fmt.Errorf("the id of the %s is not known", pool.Noun)
+	}
+	return c.Read(ctx, pool.Method+".info", id)
+}
+
+// List returns the objects that the caller may see. It must not change them.
+func (c *Cloud) List(ctx context.Context, pool Pool) ([]*api.Node, error) {
+	method, filter := pool.Method+"pool.info", []any(nil)
+	if pool.Owned {
+		filter = []any{AllVisible, AnyID, AnyID}
+	}
+	if pool == VMs {
+		method, filter = "vmpool.infoextended", append(filter, NotDone)
+	}
+	listing, err := c.Shared(ctx, method, filter...)
+	return listing.All(pool.Element), err
+}
+
+// Named returns the id of the one object that has a name.
+func (c *Cloud) Named(ctx context.Context, pool Pool, name string) (int, error) {
+	all, err := c.List(ctx, pool)
+	if err != nil {
+		return 0, err
+	}
+	var ids []int
+	for _, each := range all {
+		if each.Get("NAME") == name {
+			ids = append(ids, each.Int("ID"))
+		}
+	}
+	switch len(ids) {
+	case 0:
+		return 0, fmt.Errorf("no %s named %q is visible to this user", pool.Noun, name)
+	case 1:
+		return ids[0], nil
+	}
+	return 0, fmt.Errorf("the name %q fits more than one %s: ids %v", name, pool.Noun, ids)
+}

@@ -1,0 +1,138 @@
+package object
+
+import (
+	"regexp"
+	"strings"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/opennebula/api"
+)
+
+// The server stores some values in another form than it was sent: it expands $NAME, and encrypts passwords. Such a
+// value is reported as it was sent for as long as the stored form stays the same.
+
+// justWritten stands for the stored form until the read that follows a write.
+const justWritten = "?"
+
+// StoredForm is the fact that has the digest of what the server made of the value at an address.
+func StoredForm(address string) string { return "@stored." + address }
+
+// Reference matches $NAME, $NAME[KEY] and $NAME[KEY, KEY=value], and also an escaped character.
+var Reference = regexp.MustCompile(`\\(?s:.)|\$(\w+)(\[[ \t]*\w+[ \t]*(?:,[ \t]*\w+[ \t]*=[ \t]*(?:"[^"]*"|[A-Za-z0-9]+)[ \t]*)?\])?`)
+
+// References returns where each reference in a text starts and ends, followed by the same for its name and selector.
+func References(text string) (found [][]int) {
+	for _, match := range Reference.FindAllStringSubmatchIndex(text, -1) {
+		if match[2] >= 0 {
+			found = append(found, match)
+		}
+	}
+	return found
+}
+
+// CouldExpand reports whether the server may have made stored out of sent. A name that is not known fits anything.
+func CouldExpand(sent, stored string, known map[string]string) bool {
+	references := References(sent)
+	pattern, from := `(?s)^`, 0
+	for _, match := range references {
+		pattern += regexp.QuoteMeta(sent[from:match[0]])
+		if value, ok := known[strings.ToUpper(sent[match[2]:match[1]])]; ok {
+			pattern += regexp.QuoteMeta(value)
+		} else {
+			pattern += ".*"
+		}
+		// The server's scanner swallows line ends that follow a reference.
+		pattern, from = pattern+`\n*`, len(sent)-len(strings.TrimLeft(sent[match[1]:], "\n"))
+	}
+	fits, _ := regexp.MatchString(pattern+regexp.QuoteMeta(sent[from:])+`$`, stored)
+	return fits && len(references) > 0
+}
+
+func (t *Type) expands(address, value string) bool {
+	return t.Expands != nil && t.Expands(address) && len(References(value)) > 0
+}
+
+// RememberSent tells the next read which of the written steps have values that the server does not keep as they are.
+func (j *Job) RememberSent(written func(address string) bool) {
+	for _, step := range j.Steps {
+		switch {
+		case !written(step.Address):
+			continue
+		case j.Type.encrypts(step.Address) && step.To != "":
+			j.Remember(step.Address, Digest(step.To))
+		case j.Type.expands(step.Address, step.To):
+			j.Remember(step.Address, step.To)
+		default:
+			j.Remember(StoredForm(step.Address), "")
+			continue
+		}
+		j.Remember(StoredForm(step.Address), justWritten)
+	}
+}
+
+func (t *Type) encrypts(address string) bool {
+	field := t.Fields.all[address]
+	return field != nil && field.Secret && InTemplate(address) && address != ConsolePassword
+}
+
+// ConsolePassword is the one secret in a template that the server returns in clear.
+const ConsolePassword = "GRAPHICS.PASSWD"
+
+// restoreExpanded reports expanded values as they were sent.
+func (r *Reading) restoreExpanded() {
+	for address, sent := range r.Last {
+		if written, ok := strings.CutPrefix(address, StoredForm("")); ok && r.Out[address] == "" && !r.Type.encrypts(written) {
+			r.Out[address] = sent
+		}
+		if !r.Type.expands(address, sent) || r.Type.encrypts(address) {
+			continue
+		}
+		stored, form := Digest("="+r.Out[address]), r.Last[StoredForm(address)]
+		if form == justWritten || form == stored || form == "" && CouldExpand(sent, r.Out[address], nil) {
+			r.Out[address], r.Out[StoredForm(address)] = sent, stored
+		}
+	}
+}
+
+// hideSecrets replaces each secret with a digest of its clear text, or with the mask where that is not known.
+func (r *Reading) hideSecrets() error {
+	var clearText converge.Settings
+	for address := range r.Type.Fields.all {
+		stored := r.Out[address]
+		if address == ConsolePassword {
+			r.Out.Set(address, Digest(stored))
+		}
+		if stored == "" || !r.Type.encrypts(address) {
+			continue
+		}
+		form := r.Last[StoredForm(address)]
+		r.Out[StoredForm(address)] = Digest(stored)
+		if r.Last[address] != "" && (form == "" || form == justWritten || form == Digest(stored)) {
+			r.Out[address] = r.Last[address]
+			continue
+		}
+		if clearText == nil {
+			var err error
+			if clearText, err = r.decrypted(); err != nil {
+				return err
+			}
+		}
+		// Only an administrator gets the clear text. To others a changed secret differs from every value.
+		if r.Out[address] = Digest(clearText[address]); clearText[address] == stored && form == "" {
+			r.Out[address] = converge.Masked
+		}
+	}
+	return nil
+}
+
+func (r *Reading) decrypted() (converge.Settings, error) {
+	args := []any{api.Number(r.Last["id"]), true}
+	if r.Type.Pool == Templates {
+		args = []any{args[0], false, true}
+	}
+	body, err := r.Read(r.Context, r.Type.Pool.Method+".info", args...)
+	settings := converge.Settings{}
+	Flatten(settings, body.Child("TEMPLATE"))
+	Flatten(settings, body.Child("USER_TEMPLATE"))
+	return settings, err
+}

@@ -1,0 +1,138 @@
+package object
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/opennebula/api"
+)
+
+// unlocked lifts a lock that the configuration owns for the time of the work. Somebody else's lock stays in the way.
+func (j *Job) unlocked(work func() error) error {
+	before, after := j.Observed["lock"], j.After("lock")
+	if _, stated := j.Intent["lock"]; !stated && !j.Steps.Has("lock") {
+		return work()
+	}
+	if before != "" {
+		if err := j.Do("unlock"); err != nil {
+			return err
+		}
+	}
+	err := work()
+	if err != nil {
+		after = before
+	}
+	if after == "" {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(j.Context), relockTime)
+	defer cancel()
+	return errors.Join(err, j.Write(ctx, j.Type.Pool.Method+".lock", j.ID, slices.Index(lockLevels, after)))
+}
+
+// update leaves ownership for last, since it may cost us the right to do the rest.
+func (j *Job) update() error {
+	return InTurn(j.rename, j.storeTemplate, j.particular, j.chmod, j.chown)
+}
+
+func (j *Job) rename() error {
+	if step, ok := j.Steps.Find("name"); ok {
+		return j.Do("rename", step.To)
+	}
+	return nil
+}
+
+// updates reports whether the update call writes an address.
+func (t *Type) updates(address string) bool {
+	return InTemplate(address) && (t.Elsewhere == nil || !t.Elsewhere(address))
+}
+
+// storeTemplate merges where it can, so that what others write at the same moment survives. A merge cannot delete.
+func (j *Job) storeTemplate() error {
+	concerned := func(step converge.Step) bool {
+		family := converge.Family(converge.Key(step.Address))
+		return j.Type.updates(step.Address) || slices.ContainsFunc(j.Type.Lists, func(list List) bool { return list.Family == family })
+	}
+	if j.Type.Amend == nil && !slices.ContainsFunc(j.Steps, concerned) {
+		return nil
+	}
+	body, err := j.Fresh()
+	if err != nil {
+		return err
+	}
+	before := editable(body).Clone()
+	after := before.Clone()
+	j.edit(after)
+	if j.Type.Amend != nil {
+		if err := j.Type.Amend(j, after); err != nil {
+			return err
+		}
+	}
+	switch changed, deletes := Difference(before, after); {
+	case deletes:
+		err = j.Do("update", after, Replace)
+	case len(changed.Children) > 0:
+		err = j.Do("update", changed, Merge)
+	}
+	if err == nil {
+		j.RememberSent(j.Type.updates)
+	}
+	return err
+}
+
+// Difference returns the attributes that a merge must send, and whether some are to go.
+func Difference(before, after *api.Node) (changed *api.Node, deletes bool) {
+	changed = api.Template()
+	for _, attribute := range after.Children {
+		if !slices.EqualFunc(before.All(attribute.Name), after.All(attribute.Name), equal) {
+			changed.Add(attribute)
+		}
+	}
+	return changed, slices.ContainsFunc(before.Children, func(attribute *api.Node) bool { return after.Child(attribute.Name) == nil })
+}
+
+func equal(a, b *api.Node) bool {
+	return a.Name == b.Name && a.Text == b.Text && slices.EqualFunc(a.Children, b.Children, equal)
+}
+
+func (j *Job) particular() error {
+	if j.Type.Update == nil {
+		return nil
+	}
+	return j.Type.Update(j)
+}
+
+func (j *Job) chmod() error {
+	step, ok := j.Steps.Find("permissions")
+	if !ok {
+		return nil
+	}
+	mode, _ := strconv.ParseInt(step.To, 8, 0) // The kind has checked it.
+	bits := make([]any, len(permissionBits))
+	for i := range bits {
+		bits[i] = int(mode>>(len(bits)-1-i)) & 1
+	}
+	if j.Type.Chmod != nil {
+		return j.Type.Chmod(j, func() error { return j.Do("chmod", bits...) })
+	}
+	return j.Do("chmod", bits...)
+}
+
+func (j *Job) chown() error {
+	if !j.Steps.Has("user", "group") {
+		return nil
+	}
+	ids := []any{Unchanged, Unchanged}
+	for i, pool := range []Pool{Users, Groups} {
+		if step, ok := j.Steps.Find(pool.Method); ok {
+			var err error
+			if ids[i], err = j.Named(j.Context, pool, step.To); err != nil {
+				return err
+			}
+		}
+	}
+	return j.Do("chown", ids...)
+}

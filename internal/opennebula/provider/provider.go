@@ -1,0 +1,156 @@
+// Package provider assembles the OpenNebula provider.
+package provider
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/diag"
+	"fixpoint/internal/opennebula/account"
+	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/opennebula/datasource"
+	"fixpoint/internal/opennebula/infrastructure"
+	"fixpoint/internal/opennebula/network"
+	"fixpoint/internal/opennebula/object"
+	"fixpoint/internal/opennebula/storage"
+	"fixpoint/internal/opennebula/vm"
+	"fixpoint/internal/plugin"
+)
+
+// Address is the provider's source address. The domain is reserved, so it can never be anybody's registry.
+const Address = "fixpoint.invalid/fixpoint/opennebula"
+
+var types = map[string]func() object.Type{
+	"acl":                              account.ACL,
+	"cluster":                          infrastructure.Cluster,
+	"datastore":                        storage.Datastore,
+	"group":                            account.Group,
+	"group_admins":                     account.GroupAdmins,
+	"group_quotas":                     account.GroupQuotas,
+	"host":                             infrastructure.Host,
+	"image":                            storage.Image,
+	"security_group":                   network.SecurityGroup,
+	"template":                         vm.Template,
+	"user":                             account.User,
+	"user_quotas":                      account.UserQuotas,
+	"virtual_data_center":              infrastructure.VDC,
+	"virtual_machine":                  vm.Machine,
+	"virtual_machine_group":            vm.Group,
+	"virtual_network":                  network.Network,
+	"virtual_network_address_range":    network.AddressRange,
+	"virtual_router":                   network.Router,
+	"virtual_router_instance":          vm.RouterInstance,
+	"virtual_router_instance_template": vm.RouterTemplate,
+	"virtual_router_nic":               network.RouterNIC,
+}
+
+// New returns a provider that is not configured yet.
+func New() *plugin.Provider {
+	cloud := object.NewCloud()
+	resources := map[string]plugin.Resource{}
+	for name, declare := range types {
+		resources["opennebula_"+name] = declare().Resource(cloud)
+	}
+	return &plugin.Provider{
+		Config: schema(), Resources: resources, DataSources: datasource.All(cloud),
+		Configure: func(_ context.Context, config cty.Value) diag.List { return configure(cloud, config) },
+	}
+}
+
+func variable(name string) string { return "OPENNEBULA_" + strings.ToUpper(name) }
+
+func schema() *plugin.Schema {
+	setting := func(name string, t cty.Type, doc string) plugin.Attribute {
+		return plugin.Attribute{Name: name, Type: t, Optional: true, Doc: doc + " The default is $" + variable(name) + "."}
+	}
+	return &plugin.Schema{
+		Doc: "The connection to OpenNebula.",
+		Attributes: []plugin.Attribute{
+			setting("endpoint", cty.String, "The URL of the XML-RPC API."),
+			setting("username", cty.String, "The user to act as."),
+			setting("password", cty.String, "The user's password or login token."),
+			setting("insecure", cty.Bool, "Accept any TLS certificate."),
+			{Name: "flow_endpoint", Type: cty.String, Optional: true, Doc: "Has no effect. This provider has no OneFlow types."},
+		},
+		Blocks: []plugin.Block{{Name: "default_tags", Nesting: plugin.Set, Body: &plugin.Schema{
+			Doc:        "Tags for every object that has tags.",
+			Attributes: []plugin.Attribute{{Name: "tags", Type: cty.Map(cty.String), Optional: true, Doc: "The tags. An object's own tags override them."}},
+		}}},
+	}
+}
+
+func configure(cloud *object.Cloud, config cty.Value) (problems diag.List) {
+	if cloud.DefaultTags, problems = defaultTags(config.GetAttr("default_tags")); problems.Failed() {
+		return problems
+	}
+	settings := map[string]string{}
+	for _, name := range []string{"endpoint", "username", "password", "insecure"} {
+		switch value := config.GetAttr(name); {
+		case !value.IsKnown():
+			cloud.Unusable = errors.New("the provider's " + name + " is not known until apply")
+			return nil
+		case value.IsNull():
+			settings[name] = os.Getenv(variable(name))
+		case value.Type() == cty.Bool:
+			settings[name] = fmt.Sprint(value.True())
+		default:
+			settings[name] = cmp.Or(value.AsString(), os.Getenv(variable(name)))
+		}
+		if strings.TrimSpace(settings[name]) == "" && name != "insecure" {
+			problems.Fail(cty.GetAttrPath(name), "Missing "+name, "Set "+name+" in the provider block, or "+variable(name)+" in the environment.")
+		}
+	}
+	insecure, err := converge.Flag.Parse(cmp.Or(settings["insecure"], "false"))
+	if err != nil {
+		problems.Fail(nil, "Invalid "+variable("insecure"), fmt.Sprintf("It %s.", err))
+	}
+	if problems.Failed() {
+		return problems
+	}
+	login := api.Login{Endpoint: settings["endpoint"], Username: settings["username"], Password: settings["password"], Insecure: insecure == "1"}
+	if cloud.Client, cloud.Unusable = api.New(login); cloud.Unusable != nil {
+		return diag.Error("Invalid endpoint", cloud.Unusable)
+	}
+	return nil
+}
+
+// defaultTags joins the blocks' maps. A value may be unknown, and so may the whole.
+func defaultTags(blocks cty.Value) (tags cty.Value, problems diag.List) {
+	unknown := cty.UnknownVal(cty.Map(cty.String))
+	if !blocks.IsKnown() {
+		return unknown, nil
+	}
+	entries, seen := map[string]cty.Value{}, map[string]bool{}
+	for _, block := range (&converge.Block{}).Elements(blocks) {
+		if !block.IsKnown() || !block.GetAttr("tags").IsKnown() {
+			return unknown, nil
+		}
+		if block.GetAttr("tags").IsNull() {
+			continue
+		}
+		for key, value := range block.GetAttr("tags").AsValueMap() {
+			option, err := object.TagOption(key)
+			switch {
+			case err != nil:
+			case seen[option]:
+				err = errors.New("it is given twice, and the server ignores letter case")
+			case value.IsKnown() && !value.IsNull():
+				err = api.CheckText(value.AsString())
+			}
+			if entries[key], seen[option] = value, true; err != nil {
+				problems.Fail(cty.GetAttrPath("default_tags"), "Invalid default tag", fmt.Sprintf("%q: %s.", key, err))
+			}
+		}
+	}
+	if len(entries) == 0 {
+		return cty.MapValEmpty(cty.String), nil
+	}
+	return cty.MapVal(entries), problems
+}

@@ -1,0 +1,204 @@
+package vm
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/opennebula/object"
+)
+
+// home says which call changes a value of a VM's template.
+type home int
+
+const (
+	userTemplate home = iota
+	configuration
+	capacity
+	placement
+	creationOnly
+)
+
+// configurable has the keys that updateconf takes. It drops others without a word. CONTEXT takes any.
+var configurable = map[string][]string{
+	"OS":            strings.Fields("ARCH MACHINE KERNEL INITRD BOOTLOADER BOOT KERNEL_CMD ROOT SD_DISK_BUS UUID FIRMWARE FIRMWARE_FORMAT"),
+	"FEATURES":      strings.Fields("PAE ACPI APIC LOCALTIME HYPERV GUEST_AGENT VIRTIO_SCSI_QUEUES VIRTIO_BLK_QUEUES IOTHREADS GIC RAS MIGRATE_AUTO_CONVERGE MIGRATE_COMPRESSED"),
+	"INPUT":         {"TYPE", "BUS"},
+	"GRAPHICS":      {"TYPE", "LISTEN", "PASSWD", "KEYMAP", "COMMAND"},
+	"VIDEO":         {"IOMMU", "ATS", "TYPE", "VRAM", "RESOLUTION"},
+	"RAW":           {"TYPE", "DATA", "VALIDATE", "DATA_VMX"},
+	"CPU_MODEL":     {"MODEL", "FEATURES"},
+	"BACKUP_CONFIG": strings.Fields("FS_FREEZE KEEP_LAST BACKUP_VOLATILE INCREMENT_MODE MODE DISK_IDS INTERACTIVE"),
+	"CONTEXT":       nil,
+}
+
+// What creation moves out of the user's template, where no later call reaches it.
+var (
+	fixedValues  = strings.Fields("MEMORY_MAX MEMORY_SLOTS MEMORY_RESIZE_MODE VCPU_MAX CPU_COST MEMORY_COST DISK_COST EMULATOR SUBMIT_ON_HOLD")
+	fixedVectors = strings.Fields("TOPOLOGY NUMA_NODE PCI NIC_DEFAULT HYPERV_OPTIONS SPICE_OPTIONS TPM MEMORY_ENCRYPTION SCHED_ACTION")
+)
+
+func homeOf(address string) home {
+	key, option := converge.Split(address)
+	keys, isConfiguration := configurable[key]
+	switch {
+	case address == cpu, address == vcpu, address == memory:
+		return capacity
+	case key == "VMGROUP":
+		return placement
+	case key == "CONTEXT", slices.Contains(keys, option):
+		return configuration
+	case isConfiguration, slices.Contains(fixedVectors, key), key == object.Tags && slices.Contains(fixedValues, strings.ToUpper(option)):
+		return creationOnly
+	}
+	return userTemplate
+}
+
+func stepsAt(p *converge.Proposal, at home) converge.Steps {
+	return slices.DeleteFunc(slices.Clone(p.Steps), func(step converge.Step) bool { return homeOf(step.Address) != at })
+}
+
+// observeConfiguration reads the values that are in force. Copies in the user's template have no effect.
+func observeConfiguration(r *object.Reading) {
+	inForce := converge.Settings{}
+	object.Flatten(inForce, r.Body.Child("TEMPLATE"), "DISK", "NIC", "NIC_ALIAS", "SECURITY_GROUP_RULE", "SCHED_ACTION")
+	object.Flatten(inForce, r.Body.Child("BACKUPS"))
+	for address := range r.Out {
+		if homeOf(address) != userTemplate {
+			delete(r.Out, address)
+		}
+	}
+	for address, value := range inForce {
+		if homeOf(address) != userTemplate {
+			r.Out[address] = value
+		}
+	}
+	for derived, source := range map[string]string{"OS.KERNEL": "OS.KERNEL_DS", "OS.INITRD": "OS.INITRD_DS"} {
+		if r.Out[source] != "" {
+			delete(r.Out, derived)
+		}
+	}
+	if object.YesNo.Canonical(r.Out["GRAPHICS.RANDOM_PASSWD"]) == "YES" {
+		delete(r.Out, object.ConsolePassword)
+	}
+	// A scheduled action becomes an object of its own with other values, so it counts as it was sent.
+	for option := range r.Last.Options("SCHED_ACTION") {
+		r.Carry("SCHED_ACTION." + option)
+	}
+}
+
+// reviewConfiguration drops what no call can change. That is never worth the VM.
+func reviewConfiguration(p *converge.Proposal) {
+	losesConsole := p.Steps.Has("GRAPHICS.TYPE") && p.After("GRAPHICS.TYPE") == ""
+	for _, step := range stepsAt(p, creationOnly) {
+		if !losesConsole || converge.Key(step.Address) != "GRAPHICS" {
+			object.Keep(p, step, "The server sets it only at creation. Use -replace to start again.")
+		}
+	}
+	if p.Steps.Has("GRAPHICS.TYPE") && p.Observed["GRAPHICS.PORT"] == "" && !losesConsole {
+		p.Unknown("GRAPHICS.PORT")
+	}
+}
+
+func announceConfiguration(p *converge.Proposal) {
+	if p.Observed[power] != running || p.After(power) != running || restarts(p) {
+		return
+	}
+	for _, step := range stepsAt(p, configuration) {
+		if key := converge.Key(step.Address); key != "CONTEXT" && key != "BACKUP_CONFIG" {
+			p.Warn(step.Path, "needs a power cycle for "+step.Name(), "The server stores the change now, and the guest gets it at its next start.")
+			return
+		}
+	}
+}
+
+// configure sends whole sections, since only a replacing call can delete, and that deletes the sections it lacks.
+func configure(j *object.Job) error {
+	steps := stepsAt(j.Proposal, configuration)
+	if len(steps) == 0 {
+		return nil
+	}
+	body, err := settle(j, false)
+	if err != nil {
+		return err
+	}
+	before := api.Template()
+	for _, section := range slices.Concat(body.Child("TEMPLATE").Elements(), body.Child("BACKUPS").All("BACKUP_CONFIG")) {
+		if _, ok := configurable[section.Name]; ok && len(section.Children) > 0 {
+			before.Add(section)
+		}
+	}
+	after := before.Clone()
+	for _, step := range steps {
+		object.Put(after, step.Address, step.To)
+	}
+	if j.Steps.Has("GRAPHICS.TYPE") && j.After("GRAPHICS.TYPE") == "" {
+		after.Remove("GRAPHICS")
+	}
+	if len(steps.Of("BACKUP_CONFIG")) == 0 {
+		after.Remove("BACKUP_CONFIG")
+	}
+	mode := object.Replace
+	if !slices.ContainsFunc(steps, func(step converge.Step) bool { return step.To == "" }) {
+		after, _ = object.Difference(before, after)
+		mode = object.Merge
+	}
+	now, err := act(j, false, "updateconf", after, mode)
+	if err != nil {
+		return err
+	}
+	j.RememberSent(func(address string) bool { return homeOf(address) == configuration })
+	if lastError(now) != lastError(body) {
+		return object.Failure(now, "the server stored the new configuration, but the hypervisor did not take it")
+	}
+	return nil
+}
+
+const restartEffect = "a power cycle"
+
+// fitsLive reports whether a running guest can take a new size: it must have been made for that, with room to spare.
+func fitsLive(p *converge.Proposal, step converge.Step) bool {
+	if step.Address == cpu {
+		return p.Observed["TOPOLOGY.PIN_POLICY"] == "" || strings.EqualFold(p.Observed["TOPOLOGY.PIN_POLICY"], "NONE")
+	}
+	permission := map[string]string{vcpu: "HOT_RESIZE.CPU_HOT_ADD_ENABLED", memory: "HOT_RESIZE.MEMORY_HOT_ADD_ENABLED"}[step.Address]
+	size := api.Number(step.To)
+	return object.YesNo.Canonical(p.Observed[permission]) == "YES" && !step.Unknown &&
+		size >= api.Number(step.From) && size <= api.Number(p.Observed[step.Address+"_max"])
+}
+
+func restarts(p *converge.Proposal) bool {
+	unplaced := p.Observed[power] == running && p.Observed["@state"] != "3"
+	return workState(p) == running && !unplaced &&
+		slices.ContainsFunc(stepsAt(p, capacity), func(step converge.Step) bool { return !fitsLive(p, step) })
+}
+
+func announceResize(p *converge.Proposal) {
+	if restarts(p) {
+		p.Announce(restartEffect, stepsAt(p, capacity)[0].Path, "will be powered off and started again",
+			"A running VM can only grow, and only with HOT_RESIZE turned on and within the VCPU_MAX or MEMORY_MAX that it was made with.")
+	}
+}
+
+func resize(j *object.Job) error {
+	size := api.Template()
+	for _, step := range stepsAt(j.Proposal, capacity) {
+		object.Put(size, step.Address, step.To)
+	}
+	if len(size.Children) == 0 {
+		return nil
+	}
+	const enforceCapacity = true
+	if !restarts(j.Proposal) {
+		_, err := act(j, false, "resize", size, enforceCapacity)
+		return err
+	}
+	if err := drive(j, poweroff); err != nil {
+		return err
+	}
+	_, err := act(j, false, "resize", size, enforceCapacity)
+	// A VM that the host has no room for starts again as it was.
+	return errors.Join(err, drive(j, running))
+}

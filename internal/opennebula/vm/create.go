@@ -1,0 +1,131 @@
+package vm
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/opennebula/object"
+)
+
+func create(j *object.Job) error {
+	onHold := j.Intent["pending"] == "1"
+	if j.Intent[fromTemplate] == "" {
+		return started(j, j.Allocate(draft(j, nil), onHold))
+	}
+	id := api.Number(j.Intent[fromTemplate])
+	source, err := j.Info(j.Context, object.Templates, id)
+	if err != nil {
+		return err
+	}
+	const persistentCopy = false
+	return started(j, j.MakeWith("template.instantiate", id, j.Intent["name"], onHold, draft(j, source.Child("TEMPLATE")), persistentCopy))
+}
+
+func createInRouter(j *object.Job) error {
+	id := api.Number(j.Intent[fromRouter])
+	return started(j, j.Alone(j.Context, object.Routers.Name(id), func() error {
+		before, err := j.Info(j.Context, object.Routers, id)
+		if err != nil {
+			return err
+		}
+		source, err := j.Info(j.Context, object.Templates, before.Int("TEMPLATE", "TEMPLATE_ID"))
+		if err != nil {
+			return err
+		}
+		overrides := draft(j, source.Child("TEMPLATE"))
+		if err := j.Write(j.Context, "vrouter.instantiate", id, 1, source.Int("ID"), j.Intent["name"], j.Intent["pending"] == "1", overrides); err != nil {
+			return err
+		}
+		after, err := j.Info(j.Context, object.Routers, id)
+		if err != nil {
+			return fmt.Errorf("a VM was made, but its id is not known, so import or terminate it: %w", err)
+		}
+		made := object.Without(after.IDs("VMS"), before.IDs("VMS"))
+		if len(made) != 1 {
+			return fmt.Errorf("the router gained the VMs %v, and only one was asked for. Import or terminate it", made)
+		}
+		j.Made(api.Number(made[0]))
+		return nil
+	}))
+}
+
+// started waits until a new VM runs or is on hold.
+func started(j *object.Job, err error) error {
+	if err != nil {
+		return err
+	}
+	body, err := settle(j, true)
+	if now := stateOf(body).power(); err == nil && now != running && now != hold {
+		return object.Failure(body, "it did not start, and its state is "+now)
+	}
+	return err
+}
+
+// draft returns the attributes of a new VM. The server lets an override replace a template's whole vector, so each
+// stated option is laid over the inherited ones here.
+func draft(j *object.Job, inherited *api.Node) *api.Node {
+	wanted := j.Wanted()
+	for _, step := range j.Steps {
+		if _, option := converge.Split(step.Address); isDefaultTag(step) && inherited.Get(strings.ToUpper(option)) != "" {
+			delete(wanted, step.Address)
+		}
+	}
+	template := api.Vector("TEMPLATE", "NAME", j.Intent["name"])
+	for _, address := range slices.Sorted(maps.Keys(wanted)) {
+		if !object.InTemplate(address) {
+			continue
+		}
+		key := converge.Key(address)
+		if vector := inherited.Child(key); vector != nil && template.Child(key) == nil {
+			template.Add(vector.Clone())
+		}
+		if object.Put(template, address, wanted[address]); key == "SCHED_ACTION" {
+			j.Remember(address, wanted[address])
+		}
+	}
+	if wanted[groupID] != "" {
+		template.Section("VMGROUP").Remove("VMGROUP_NAME", "VMGROUP_UID", "VMGROUP_UNAME")
+	}
+	for _, each := range []family{disks, nics, aliases} {
+		slots := j.Added(each.name)
+		if len(slots) == 0 && inherited != nil {
+			j.Remember(each.inheritedFact(), allInherited)
+		}
+		for _, slot := range slots {
+			template.Add(overInherited(each.vector(slot, wanted), inherited))
+		}
+	}
+	j.RememberSent(object.InTemplate)
+	recordTemplate(j, inherited)
+	return template
+}
+
+// overInherited gives a disk the options that the template has for the same image.
+func overInherited(device, inherited *api.Node) *api.Node {
+	if image := device.Get("IMAGE_ID"); image != "" {
+		for _, option := range inherited.Find("DISK", "IMAGE_ID", image).Elements() {
+			// Two disks of one image cannot share a target.
+			if device.Child(option.Name) == nil && option.Name != "TARGET" {
+				device.Add(option)
+			}
+		}
+	}
+	return device
+}
+
+func recordTemplate(j *object.Job, template *api.Node) {
+	values, vectors := map[string]string{}, map[string]string{}
+	for _, attribute := range template.Elements() {
+		if len(attribute.Children) == 0 {
+			values[attribute.Name] = attribute.Text
+		} else {
+			vectors[attribute.Name] = ""
+		}
+	}
+	j.Remember(templateTags, toJSON(values))
+	j.Remember(templateSections, toJSON(vectors))
+}

@@ -1,0 +1,222 @@
+package vm
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/opennebula/object"
+)
+
+// family is a kind of device that can be plugged into a VM.
+type family struct {
+	name, element string
+	// id is the option that the server numbers a device with. It gives a freed number out again.
+	id string
+	// identity has the options that make a device the one it is, and mark tells apart those that share them.
+	identity []string
+	mark     string
+	// source is the option that names the image or network in a template_ output.
+	source         string
+	attach, detach string
+}
+
+var (
+	disks   = family{"disk", "DISK", "DISK_ID", []string{"IMAGE_ID", "TYPE"}, "TARGET", "IMAGE_ID", "attach", "detach"}
+	nics    = family{"nic", "NIC", "NIC_ID", []string{"NETWORK_ID"}, "IP", "NETWORK", "attachnic", "detachnic"}
+	aliases = family{"alias", "NIC_ALIAS", "NIC_ID", []string{"PARENT"}, "IP", "NETWORK", "attachnic", "detachnic"}
+)
+
+// Options that say more of a device than the server's keys do.
+const (
+	isInherited     = "inherited"
+	survivesDetach  = "survives_detach"
+	resolvedNetwork = "resolved_network"
+	allGroups       = "all_groups"
+)
+
+// allInherited stands for the inherited devices until a new VM is first read.
+const allInherited = "*"
+
+func (f family) inheritedFact() string { return "@template_" + f.name }
+
+// comparable returns a device as a block would describe it.
+func (f family) comparable(vector *api.Node) *api.Node {
+	vector = vector.Clone()
+	if f.name != disks.name {
+		vector.Set(resolvedNetwork, vector.Get("NETWORK_ID"))
+		vector.Set(allGroups, vector.Get(securityGroups))
+		if automatic.Canonical(vector.Get("NETWORK_MODE")) == "auto" {
+			vector.Remove("NETWORK_ID")
+		} else {
+			vector.Remove("NETWORK_MODE")
+		}
+	} else if vector.Get("IMAGE_ID") != "" {
+		if vector.Get("CLONE") == "NO" {
+			vector.Set(survivesDetach, "1")
+		}
+		vector.Remove("TYPE")
+	}
+	return vector
+}
+
+func (f family) observe(r *object.Reading) error {
+	var vectors []*api.Node
+	for _, vector := range r.Body.Child("TEMPLATE").All(f.element) {
+		vectors = append(vectors, f.comparable(vector))
+	}
+	groups := [][]string{append([]string{f.id}, f.identity...)}
+	if r.Last["@read"] == "" {
+		// Old releases of the incumbent wrote wrong ids to state.
+		groups = append(groups, append([]string{f.mark}, f.identity...), f.identity)
+	}
+	recorded := fromJSON[[]map[string]string](r.Last[f.inheritedFact()])
+	var inherited []map[string]string
+	for i, slot := range r.Place(f.name, vectors, groups...) {
+		isSame := func(options map[string]string) bool {
+			return options[f.id] == vectors[i].Get(f.id) && (options[f.source] == "" || options[f.source] == vectors[i].Get(f.source))
+		}
+		if r.Last[f.inheritedFact()] == allInherited || slices.ContainsFunc(recorded, isSame) {
+			inherited = append(inherited, r.Out.Options(slot))
+			r.Out[slot+"."+isInherited] = "1"
+		}
+		if f.name != disks.name {
+			if err := observeGroups(r, slot, vectors[i]); err != nil {
+				return err
+			}
+		}
+	}
+	r.Out.Set(f.inheritedFact(), toJSON(inherited))
+	return nil
+}
+
+// output declares an output that shows an option of a device.
+func output(f object.Fields, a *converge.Attr, doc string) *converge.Attr {
+	if f.Field(a) == nil {
+		f.Declare(a.Addresses[0], converge.Field{Doc: doc})
+	}
+	return a.Output().Doc(doc)
+}
+
+// inheritedOutput lists the devices that a VM got from its template. State is the only record of which they are.
+func (f family) inheritedOutput(name string, outputs ...*converge.Attr) *converge.Attr {
+	types := map[string]cty.Type{}
+	for _, a := range outputs {
+		types[a.Name] = a.Type
+	}
+	option := func(a *converge.Attr) string { return a.Addresses[0][len("%."):] }
+	decode := func(list cty.Value) (string, error) {
+		var devices []map[string]string
+		for _, element := range list.AsValueSlice() {
+			options := map[string]string{}
+			for _, a := range outputs {
+				if key := option(a); (key == f.id || key == f.source) && !element.IsNull() && !element.GetAttr(a.Name).IsNull() {
+					if texts, _ := a.Decode(element.GetAttr(a.Name)); texts[0] != "-1" {
+						options[key] = texts[0]
+					}
+				}
+			}
+			devices = append(devices, options)
+		}
+		return toJSON(devices), nil
+	}
+	encode := func(text string) cty.Value {
+		var elements []cty.Value
+		for _, options := range fromJSON[[]map[string]string](text) {
+			members := map[string]cty.Value{}
+			for _, a := range outputs {
+				members[a.Name] = a.Spell([]string{options[option(a)]})
+			}
+			elements = append(elements, cty.ObjectVal(members))
+		}
+		return object.ObjectList(cty.Object(types), elements)
+	}
+	return converge.Converted(name, cty.List(cty.Object(types)), f.inheritedFact(), decode, encode).Output().
+		Doc("The devices of this kind that the VM got from its template.")
+}
+
+func members(attrs []*converge.Attr) (all converge.Members) {
+	for _, a := range attrs {
+		all = append(all, a)
+	}
+	return all
+}
+
+// markUnknown says that options of a device will be the server's choice.
+func (f family) markUnknown(p *converge.Proposal, slot string, options ...string) {
+	for _, option := range options {
+		p.Unknown(slot + "." + option)
+	}
+	if p.Observed[slot+"."+isInherited] != "" {
+		p.Unknown(f.inheritedFact())
+	}
+}
+
+// vector returns what to send for a device. The server takes only one of a NIC's addresses, and derives the others.
+func (f family) vector(slot string, settings converge.Settings) *api.Node {
+	vector := object.Vector(f.element, slot, settings)
+	if vector.Get("IP") != "" {
+		vector.Remove("IP6", "MAC")
+	} else if vector.Get("IP6") != "" {
+		vector.Remove("MAC")
+	}
+	return vector
+}
+
+// plug attaches a device and ties it to its slot.
+func (f family) plug(j *object.Job, slot string, vector *api.Node) error {
+	before, err := call(j, true, func() error { return j.Do(f.attach, api.Template(vector)) })
+	if err != nil {
+		return err
+	}
+	after, err := settle(j, false)
+	if err != nil {
+		return err
+	}
+	for _, device := range after.Child("TEMPLATE").All(f.element) {
+		if before.Child("TEMPLATE").Find(f.element, f.id, device.Get(f.id)) == nil {
+			j.Forget(slot)
+			j.Remember(slot, f.name)
+			for _, option := range append([]string{f.id}, f.identity...) {
+				j.Remember(slot+"."+option, f.comparable(device).Get(option))
+			}
+			return nil
+		}
+	}
+	return object.Failure(after, fmt.Sprintf("the server accepted the new %s, but the hypervisor did not attach it", f.element))
+}
+
+func (f family) unplug(j *object.Job, slot string) error {
+	id := j.Observed[slot+"."+f.id]
+	after, err := act(j, true, f.detach, api.Number(id))
+	if err != nil {
+		return err
+	}
+	if after.Child("TEMPLATE").Find(f.element, f.id, id) != nil {
+		return object.Failure(after, fmt.Sprintf("the server accepted the call, but the hypervisor did not detach %s %s", f.element, id))
+	}
+	j.Forget(slot)
+	return nil
+}
+
+// leaveToServer takes out the steps that unset an option of a device that was plugged in again: its image or
+// network may supply a value.
+func leaveToServer(j *object.Job, slot string) {
+	for _, step := range j.Steps.Of(slot) {
+		if step.To == "" {
+			j.Drop(step.Address)
+		}
+	}
+}
+
+func eachSlot(slots []string, visit func(slot string) error) error {
+	for _, slot := range slots {
+		if err := visit(slot); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package vm
+
+import (
+	"fixpoint/internal/converge"
+	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/opennebula/object"
+)
+
+const role = "role"
+
+// Group is opennebula_virtual_machine_group.
+func Group() object.Type {
+	f := object.NewFields()
+	r := f.Device(role, "A role.")
+	hosts := func(name, option, doc string) *converge.Attr {
+		return r.Of(object.NumberList(name, "%."+option), converge.Field{Kind: object.IDs, Doc: doc}).Computed()
+	}
+	return object.Type{
+		Pool: object.VMGroups, Doc: "A group of VMs with rules for their placement.", Fields: f,
+		Body: converge.Members{
+			f.Identity(), f.Ownership(), f.Tags(), f.Sections("ROLE"),
+			converge.Block{
+				Name: role, Doc: "A role that VMs can take. The server changes or removes only one that has no VMs.", Min: 1,
+				Class: role, Slots: converge.Similar(role, []string{"name"}),
+			}.With(
+				r.Text("name", "%.NAME", "The name of the role.").Required(),
+				r.Of(converge.String("policy", "%.POLICY"), converge.Field{
+					Kind: converge.OneOf("AFFINED", "ANTI_AFFINED", "NONE"), Default: "NONE", Doc: "Whether its VMs share a host, or keep apart.",
+				}).Computed(),
+				hosts("host_affined", "HOST_AFFINED", "The hosts that its VMs must run on."),
+				hosts("host_anti_affined", "HOST_ANTI_AFFINED", "The hosts that its VMs must not run on."),
+				output(r, converge.Number("id", "%.ID"), "The server's number for the role."),
+			),
+		},
+		Observe: func(r *object.Reading) error {
+			r.Place(role, r.Body.Child("ROLES").All("ROLE"), []string{"NAME"})
+			return nil
+		},
+		Allocate: func(j *object.Job) error {
+			template := j.Draft()
+			for _, slot := range j.Added(role) {
+				template.Add(object.Vector("ROLE", slot, j.Wanted()))
+			}
+			return j.Allocate(template)
+		},
+		Update: changeRoles,
+	}
+}
+
+func changeRoles(j *object.Job) error {
+	id := func(slot string) int { return api.Number(j.Observed[slot+".ID"]) }
+	add := func(slot string) error {
+		j.Remember(slot, role)
+		j.Remember(slot+".NAME", j.After(slot+".NAME"))
+		return j.Do("roleadd", api.Template(object.Vector("ROLE", slot, j.Wanted())))
+	}
+	// The call merges, so an empty value is the only way to unset one.
+	alter := func(slot string) error {
+		vector := &api.Node{Name: "ROLE"}
+		for _, step := range j.Steps.Of(slot) {
+			_, option := converge.Split(step.Address)
+			vector.Add(&api.Node{Name: option, Text: j.After(step.Address)})
+		}
+		return j.Do("roleupdate", id(slot), api.Template(vector))
+	}
+	return object.InTurn(
+		func() error { return eachSlot(j.Added(role), add) },
+		func() error { return eachSlot(object.Altered(j.Proposal, role), alter) },
+		func() error {
+			return eachSlot(j.Removed(role), func(slot string) error { return j.Do("roledelete", id(slot)) })
+		},
+	)
+}

@@ -1,0 +1,215 @@
+package vm
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/opennebula/object"
+)
+
+// observeGroups tells a NIC's own security groups from its network's. It reads the network only when they changed.
+func observeGroups(r *object.Reading, slot string, nic *api.Node) error {
+	address := slot + "." + securityGroups
+	all, last := converge.Words(nic.Get(securityGroups)), r.Last[address]
+	ours, unexplained := object.Ours(last), object.Without(all, object.Members(last))
+	takenOver := r.Last["@read"] == "" && !r.Importing()
+	if len(unexplained) > 0 && (!takenOver || !slices.Equal(unexplained, []string{"0"})) {
+		network, err := networkOf(r.Context, r.Cloud, nic)
+		if err != nil {
+			return err
+		}
+		if network != nil || nic.Get(resolvedNetwork) == "" {
+			given := network.Get("TEMPLATE", securityGroups) + "," + network.Child("AR_POOL").Find("AR", "AR_ID", nic.Get("AR_ID")).Get(securityGroups)
+			ours = append(ours, object.Without(unexplained, converge.Words(given))...)
+		}
+	}
+	r.Out.Set(address, object.ObservedPortion(all, ours))
+	return nil
+}
+
+// networkOf returns nil for a NIC that has no network, or one that the caller can no longer see.
+func networkOf(ctx context.Context, cloud *object.Cloud, nic *api.Node) (*api.Node, error) {
+	if nic.Int(resolvedNetwork) < 0 {
+		return nil, nil
+	}
+	network, err := cloud.Shared(ctx, "vn.info", nic.Int(resolvedNetwork))
+	if api.IsMissing(err) || api.IsDenied(err) {
+		return nil, nil
+	}
+	return network, err
+}
+
+// inOrder returns the slots of a family that the configuration has, in the order of its blocks.
+func (f family) inOrder(p *converge.Proposal) []string {
+	if order := p.Intent[converge.OrderOf(f.name)]; order != "" {
+		return converge.Words(order)
+	}
+	return p.Intent.Devices(f.name)
+}
+
+// replugged returns the NICs or aliases that stay and must be attached anew: the server changes only their security
+// groups in place, and an alias goes with its parent.
+func (f family) replugged(p *converge.Proposal) (slots []string) {
+	var parents []string
+	if f.name == aliases.name {
+		for _, slot := range slices.Concat(nics.replugged(p), object.Removed(p, nics.name)) {
+			parents = append(parents, p.Observed[slot+".NAME"])
+		}
+	}
+	follows := false
+	for _, slot := range slices.Concat(f.inOrder(p), object.Without(p.Observed.Devices(f.name), f.inOrder(p))) {
+		edited := slices.ContainsFunc(p.Steps.Of(slot), func(step converge.Step) bool { return step.Address != slot+"."+securityGroups })
+		if !p.Steps.Has(slot) && (edited || follows && p.Intent[slot] != "" || slices.Contains(parents, p.Observed[slot+".PARENT"]) && f.name == aliases.name) {
+			slots = append(slots, slot)
+		}
+		follows = follows || edited && p.Intent["keep_nic_order"] == "1"
+	}
+	return slots
+}
+
+func markNICUnknown(p *converge.Proposal, f family, slot string) {
+	f.markUnknown(p, slot, "NIC_ID", "NAME", "MAC", "GATEWAY", "DNS", "METHOD", "MODEL", "PHYDEV", "VIRTIO_QUEUES", "NETWORK",
+		"ALIAS_IDS", "ALIAS_ID", "PARENT_ID", allGroups)
+	f.markUnknown(p, slot, leaseKeys...)
+	if f.name == nics.name {
+		markAddressesUnknown(p)
+	}
+}
+
+func markAddressesUnknown(p *converge.Proposal) {
+	for _, key := range leaseKeys {
+		p.Unknown("@" + key)
+	}
+}
+
+func reviewNICs(p *converge.Proposal) {
+	for _, f := range []family{nics, aliases} {
+		name := func(slot string) string { return f.element + " " + p.Observed[slot+".NIC_ID"] }
+		for _, slot := range object.Removed(p, f.name) {
+			if p.Observed[slot+"."+isInherited] != "" {
+				p.Drop(slot)
+				continue
+			}
+			step, _ := p.Steps.Find(slot)
+			p.Announce("detaching "+slot, step.Path, "will have "+name(slot)+" detached", "It gives up "+cmp.Or(p.Observed[slot+".IP"], "its addresses")+".")
+			if f.name == nics.name && p.Observed[slot+".IP"] == p.Observed["@IP"] {
+				markAddressesUnknown(p)
+			}
+		}
+		for _, slot := range object.Altered(p, f.name) {
+			f.markUnknown(p, slot, allGroups)
+		}
+		for _, slot := range f.replugged(p) {
+			markNICUnknown(p, f, slot)
+			p.Announce("attaching "+slot+" anew", nil, "will have "+name(slot)+" detached and attached again",
+				"The server changes only security groups in place. The address stays, unless it is what changes.")
+		}
+	}
+	if p.Partial || len(p.Observed.Devices(nics.name)) == 0 && len(object.Added(p, nics.name)) > 0 {
+		markAddressesUnknown(p)
+	}
+	reviewAliases(p)
+}
+
+func reviewAliases(p *converge.Proposal) {
+	var parents []string
+	for _, slot := range p.Predicted().Devices(nics.name) {
+		parents = append(parents, p.After(slot+".NAME"))
+	}
+	for _, slot := range aliases.replugged(p) {
+		if parent := p.Observed[slot+".PARENT"]; !slices.Contains(parents, parent) && !p.Partial {
+			p.Refuse(nil, "would lose the NIC "+parent+", which has an alias", "Remove the nic_alias block too, or give another nic block that name.")
+		}
+	}
+	for _, slot := range slices.Concat(object.Added(p, aliases.name), object.Removed(p, aliases.name), aliases.replugged(p)) {
+		for _, nic := range p.Observed.Devices(nics.name) {
+			if p.Observed[nic+".NAME"] == cmp.Or(p.Observed[slot+".PARENT"], p.After(slot+".PARENT")) {
+				nics.markUnknown(p, nic, "ALIAS_IDS")
+			}
+		}
+	}
+}
+
+// generatedKeys are those that the server writes into a NIC by itself.
+var generatedKeys = append(strings.Fields(`NIC_ID NAME AR_ID BRIDGE BRIDGE_TYPE CLUSTER_ID NETWORK NETWORK_UID NETWORK_UNAME MAC TARGET VN_MAD
+	PHYDEV VLAN_ID OUTER_VLAN_ID PARENT_NETWORK_ID PARENT_ID ALIAS_ID ALIAS_IDS ORDER ATTACH SECURITY_GROUPS`), leaseKeys...)
+
+// again returns a NIC as it is to be attached anew: with its address, and with what it has that its network lacks.
+func (f family) again(j *object.Job, slot string, body *api.Node) (*api.Node, error) {
+	old := f.comparable(body.Child("TEMPLATE").Find(f.element, f.id, j.Observed[slot+"."+f.id]))
+	network, err := networkOf(j.Context, j.Cloud, old)
+	if err != nil {
+		return nil, err
+	}
+	addressRange := network.Child("AR_POOL").Find("AR", "AR_ID", old.Get("AR_ID"))
+	settings := converge.Settings{slot + ".NETWORK_ID": old.Get(resolvedNetwork)}
+	for _, option := range old.Children {
+		if !slices.Contains(generatedKeys, option.Name) && option.Text != cmp.Or(addressRange.Get(option.Name), network.Get("TEMPLATE", option.Name)) {
+			settings[slot+"."+option.Name] = option.Text
+		}
+	}
+	settings[slot+"."+securityGroups] = strings.Join(object.Ours(j.Observed[slot+"."+securityGroups]), ",")
+	if old.Get("ALIAS_IDS") != "" || !strings.HasPrefix(old.Get("NAME"), "NIC") {
+		settings[slot+".NAME"] = old.Get("NAME")
+	}
+	if !j.Steps.Has(slot+".IP", slot+".IP6", slot+".MAC") {
+		settings[slot+".IP"], settings[slot+".IP6"] = old.Get("IP"), old.Get("IP6")
+	}
+	for option, value := range j.Intent.Options(slot) {
+		settings[slot+"."+option] = value
+	}
+	for _, step := range j.Steps.Of(slot) {
+		settings[step.Address] = step.To
+	}
+	return f.vector(slot, settings), nil
+}
+
+func changeNICs(j *object.Job) error {
+	var unplug, plug, regroup []func() error
+	var body *api.Node
+	wanted := j.Wanted()
+	for _, f := range []family{nics, aliases} {
+		replugged, added := f.replugged(j.Proposal), j.Added(f.name)
+		for _, slot := range slices.Concat(j.Removed(f.name), replugged) {
+			// Aliases go before their parents.
+			unplug = slices.Insert(unplug, 0, func() error { return f.unplug(j, slot) })
+		}
+		for _, slot := range slices.Concat(f.inOrder(j.Proposal), object.Without(replugged, f.inOrder(j.Proposal))) {
+			vector := f.vector(slot, wanted)
+			if slices.Contains(replugged, slot) {
+				var err error
+				if body == nil {
+					body, err = j.Fresh()
+				}
+				if err == nil {
+					vector, err = f.again(j, slot, body)
+				}
+				if err != nil {
+					return err
+				}
+				regroup = append(regroup, func() error { leaveToServer(j, slot); return nil })
+			} else if !slices.Contains(added, slot) {
+				continue
+			}
+			plug = append(plug, func() error { return f.plug(j, slot, vector) })
+		}
+		for _, slot := range object.Without(object.Altered(j.Proposal, f.name), replugged) {
+			regroup = append(regroup, func() error { return changeGroups(j, slot) })
+		}
+	}
+	return object.InTurn(slices.Concat(unplug, plug, regroup)...)
+}
+
+func changeGroups(j *object.Job, slot string) error {
+	by := func(verb string) func(int) error {
+		return func(group int) error {
+			_, err := act(j, false, verb, api.Number(j.Observed[slot+".NIC_ID"]), group)
+			return err
+		}
+	}
+	return j.Adjust(slot+"."+securityGroups, by("attachsg"), by("detachsg"))
+}
