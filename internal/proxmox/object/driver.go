@@ -40,7 +40,7 @@ func (d Driver) Call(ctx context.Context, call string, settings converge.Setting
 	}
 	var data json.RawMessage
 	if err := d.Client.Do(ctx, method, path, all, &data); err != nil {
-		return err
+		return d.Type.advise(err)
 	}
 	var task string
 	if method != http.MethodGet && json.Unmarshal(data, &task) == nil {
@@ -52,10 +52,19 @@ func (d Driver) Call(ctx context.Context, call string, settings converge.Setting
 	return json.Unmarshal(data, result)
 }
 
+func (t *Type) advise(err error) error {
+	for phrase, advice := range t.Advice {
+		if api.Says(err, phrase) {
+			return fmt.Errorf("%w. %s", err, advice)
+		}
+	}
+	return err
+}
+
 // Proven turns an error that says one of the type's Gone phrases into lifecycle.ErrGone.
 func (d Driver) Proven(err error) error {
 	if (api.HasStatus(err, http.StatusInternalServerError) || api.HasStatus(err, http.StatusBadRequest)) && api.Says(err, d.Type.Gone...) {
-		return lifecycle.ErrGone
+		return fmt.Errorf("%w (%w)", lifecycle.ErrGone, err)
 	}
 	return err
 }
@@ -85,6 +94,7 @@ func (d Driver) Settings(reply Reply, last converge.Settings, occasion lifecycle
 		} else if f.Setting.Secret && !f.revealed && f.Setting.Role == converge.Setting && last[address] != "" {
 			now[address] = converge.Masked
 		}
+		f.recallWriteOnly(last, now)
 	}
 	return now, nil
 }
@@ -139,6 +149,7 @@ func (d Driver) Write(ctx context.Context, call string, change *lifecycle.Change
 		} else if step, ok := change.Steps.Find(address); ok && f.Setting.Secret && f.sent() {
 			RememberSecret(change, step)
 		}
+		f.rememberWriteOnly(change, params)
 	}
 	return nil
 }

@@ -15,7 +15,7 @@ type Field struct {
 	Attr    *converge.Attr
 	Setting converge.Field
 
-	identity, resent, blanked, repeated, local, once, revealed, topLevel bool
+	identity, resent, blanked, deleted, repeated, local, once, revealed, writeOnly, verbatim, topLevel bool
 }
 
 // New joins an attribute that has its own conversion to a setting at its first address.
@@ -95,6 +95,13 @@ func (f *Field) Absent(value string) *Field { f.Setting.Default = value; return 
 // Loose leaves an omitted setting alone, unless an earlier apply stated it.
 func (f *Field) Loose() *Field { f.Attr.Loose(); return f }
 
+// Adoptable is Loose for an object that we did not create.
+func (f *Field) Adoptable() *Field { f.Attr.Adoptable(); return f }
+
+// Verbatim is for a Loose or Adoptable field that the incumbent resets when it is omitted. A value in the
+// incumbent's state then counts as stated earlier.
+func (f *Field) Verbatim() *Field { f.verbatim = true; return f }
+
 // Ordered makes the order of a List count.
 func (f *Field) Ordered() *Field { f.Setting.Kind.Same = nil; return f }
 
@@ -106,6 +113,9 @@ func (f *Field) Resent() *Field { f.resent = true; return f }
 
 // Blanked is a key that is unset ByBlank, whatever the type says.
 func (f *Field) Blanked() *Field { f.blanked = true; return f }
+
+// Deleted is a key that the server ignores when it is sent with its Absent value, so it is unset instead.
+func (f *Field) Deleted() *Field { f.deleted = true; return f }
 
 // Repeated is a key that the API takes and gives as an array. The setting has one item a line.
 func (f *Field) Repeated() *Field { f.repeated = true; return f }
@@ -173,8 +183,10 @@ func (f *Field) addTo(d *declaration, depth int) converge.Member {
 		d.model.Fields[f.address()] = &field.Setting
 	}
 	if encode := attr.Encode; !d.sdk && encode != nil && !f.once && !attr.IsRequired && (!attr.IsComputed && !attr.IsOutput || attr.Type.IsPrimitiveType()) {
+		// A data source or a computed attribute reports what is in effect.
+		hidesDefault := !d.source && !attr.IsComputed && !attr.IsOutput
 		attr.Encode = func(values []string) cty.Value {
-			if !slices.ContainsFunc(values, func(value string) bool { return value != "" }) {
+			if !slices.ContainsFunc(values, func(value string) bool { return value != "" }) || hidesDefault && values[0] == f.Setting.Default && len(values) == 1 {
 				return cty.NullVal(attr.Type)
 			}
 			return encode(values)
@@ -225,19 +237,20 @@ func (p plain) addTo(d *declaration, _ int) converge.Member {
 // declaration is what members come to.
 type declaration struct {
 	sdk    bool
+	source bool
 	fields []*Field
 	model  *converge.Model
 	root   *converge.Block
 }
 
 // declare adds an id of the given form, if there is one and no member has that name.
-func declare(sdk bool, id string, members Members) *declaration {
-	d := &declaration{sdk: sdk, model: &converge.Model{Fields: map[string]*converge.Field{}}}
-	body := members.addTo(d, 0)
+func (d declaration) declare(id string, members Members) *declaration {
+	d.model = &converge.Model{Fields: map[string]*converge.Field{}}
+	body := members.addTo(&d, 0)
 	if d.root = converge.Body(body); id != "" && d.root.Attr("id") == nil {
-		d.root = converge.Body(idAttr(id, sdk), body)
+		d.root = converge.Body(idAttr(id, d.sdk), body)
 	}
-	return d
+	return &d
 }
 
 // nameOf returns the attribute for an address.

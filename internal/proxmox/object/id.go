@@ -69,7 +69,7 @@ func idAttr(form string, sdk bool) *converge.Attr {
 }
 
 func (t *Type) idForms() []string {
-	if t.ID == "" {
+	if t.ID == "" || t.ParseID != nil && t.ImportIDs != nil {
 		return t.ImportIDs
 	}
 	return append(slices.Clone(t.ImportIDs), t.ID)

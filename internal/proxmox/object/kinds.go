@@ -24,6 +24,8 @@ var (
 	Amount = converge.Whole(0, converge.Unbounded)
 	// Port is a TCP or UDP port.
 	Port = converge.Whole(1, 65535)
+	// Host is a DNS name or an IP address.
+	Host = converge.Matching(`[\w.:\[\]-]+`, "a host's name or address, without a scheme or a path", "one.example", "192.0.2.2")
 	// Word is an option's value. A property string has no way to quote a comma.
 	Word = converge.Matching(`[^,\x00-\x1f]+`, "text without a comma or a line break", "one", "two")
 	// Line is one line of text whose outer blanks mean nothing.
@@ -50,4 +52,26 @@ func Invalid(name, detail string) diag.List {
 		problems.Fail(cty.GetAttrPath(name), "Invalid value for "+name, detail)
 	}
 	return problems
+}
+
+// ExactlyOne is a Check that one of the addresses has a value. names lists their attributes.
+func ExactlyOne(desired *converge.Desired, names string, addresses ...string) diag.List {
+	stated, surely, maybe := desired.Settings(), 0, false
+	for _, address := range addresses {
+		if maybe = maybe || desired.Gives(address); stated[address] != "" {
+			surely++
+		}
+	}
+	if surely > 1 || !maybe {
+		return Invalid("", "Give exactly one of "+names+".")
+	}
+	return nil
+}
+
+// Synonyms returns a kind in which two values mean the same.
+func Synonyms(kind converge.Kind, one, other string) converge.Kind {
+	kind.Same = func(want, have string, _ converge.Settings) bool {
+		return want == one && have == other || want == other && have == one
+	}
+	return kind
 }

@@ -2,6 +2,7 @@ package object
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,7 +17,11 @@ const writeTime = 30 * time.Minute
 
 // Resource returns the type as a resource.
 func (t *Type) Resource(session *cluster.Session) *lifecycle.Resource {
-	return &lifecycle.Resource{Dialect: t.Dialect(), Driver: hooked{t, session}, Version: t.Version}
+	return &lifecycle.Resource{Dialect: t.Dialect(), Driver: hooked{t, session}, Version: t.Version, Verbatim: t.verbatim}
+}
+
+func (t *Type) verbatim(address string) bool {
+	return slices.ContainsFunc(t.declared.fields, func(f *Field) bool { return f.verbatim && f.address() == address })
 }
 
 // hooked implements lifecycle.Driver.

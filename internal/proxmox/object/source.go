@@ -3,7 +3,7 @@ package object
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -51,10 +51,10 @@ func (t *Type) Lookup(doc string, outputs ...string) *Source {
 	}
 	s.Read = func(ctx context.Context, client *api.Client, inputs converge.Settings) (converge.Settings, error) {
 		now, err := Driver{t, client}.read(ctx, inputs, lifecycle.Refresh)
-		if errors.Is(err, lifecycle.ErrGone) {
-			err = errors.New(t.describe(inputs) + " does not exist")
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", t.describe(inputs), err)
 		}
-		return now, err
+		return now, nil
 	}
 	return s
 }
@@ -121,7 +121,7 @@ type dataSource struct {
 }
 
 func dialectOf(sdk bool, id string, members Members) *converge.Dialect {
-	d := declare(sdk, id, members)
+	d := declaration{sdk: sdk, source: true}.declare(id, members)
 	return &converge.Dialect{Model: d.model, Root: d.root}
 }
 

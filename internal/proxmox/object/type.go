@@ -54,8 +54,10 @@ type Type struct {
 	ID string
 	// ImportIDs are further forms that an import takes. They are tried first.
 	ImportIDs []string
-	// ParseID replaces the parsing of those forms. It may be nil.
+	// ParseID replaces the parsing of those forms, and ImportIDs, if given, then shows all that it takes.
+	// Name replaces the id in messages. Either may be nil.
 	ParseID func(id string) (converge.Settings, error)
+	Name    func(converge.Settings) string
 
 	// Path is where the object is read. By default it is also updated there with PUT, and removed with DELETE.
 	Path string
@@ -70,6 +72,8 @@ type Type struct {
 	Is converge.Settings
 	// Gone has phrases with which the server says that the object does not exist. A refusal never counts.
 	Gone []string
+	// Advice adds, to an error of the server that has one of the phrases, what to do about it.
+	Advice map[string]string
 	// Unset says how an update takes a key away.
 	Unset Unsetting
 	// Digest guards updates with the digest of the last read.
@@ -111,9 +115,9 @@ const (
 // Dialect returns the type's attributes and model. A type with a driver of its own needs nothing else from here.
 func (t *Type) Dialect() *converge.Dialect {
 	t.once.Do(func() {
-		t.declared = declare(t.SDK, t.ID, t.Members)
+		t.declared = declaration{sdk: t.SDK}.declare(t.ID, t.Members)
 		model := t.declared.model
-		model.Check, model.Review, model.Describe = t.Check, t.Review, t.describe
+		model.Check, model.Review, model.Describe = t.check, t.Review, t.describe
 		t.dialect = &converge.Dialect{Model: model, Doc: t.Doc, Root: t.declared.root, ParseID: t.ParseID}
 		if t.ParseID == nil {
 			t.dialect.ParseID = t.parseID
@@ -127,7 +131,22 @@ func (t *Type) Dialect() *converge.Dialect {
 	return t.dialect
 }
 
+func (t *Type) check(desired *converge.Desired) diag.List {
+	for _, f := range t.declared.fields {
+		if problems := f.checkWriteOnly(desired); problems != nil {
+			return problems
+		}
+	}
+	if t.Check == nil {
+		return nil
+	}
+	return t.Check(desired)
+}
+
 func (t *Type) describe(settings converge.Settings) string {
+	if t.Name != nil {
+		return strings.TrimSpace(t.Noun + " " + t.Name(settings))
+	}
 	if len(placeholders(t.ID)) == 0 || missing(t.ID, settings) != "" {
 		return t.Noun
 	}

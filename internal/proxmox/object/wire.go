@@ -1,6 +1,7 @@
 package object
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -130,6 +131,9 @@ func (t *Type) Params(change *lifecycle.Change) url.Values {
 	for _, f := range t.declared.fields {
 		key := converge.Key(f.address())
 		stepped := len(change.Steps.Of(key)) > 0
+		if f.writeOnly && (stepped || change.Creating || change.Steps.Has(key+versionSuffix)) {
+			stepped, after[key] = true, cmp.Or(change.Intent[key+writeOnlySuffix], change.Intent[key])
+		}
 		whole := t.Unset == ByOmission && f.Setting.Change != converge.Fixed && !f.Setting.Secret
 		if !f.sent() || done[key] || !stepped && !f.resent && !whole {
 			continue
@@ -140,6 +144,8 @@ func (t *Type) Params(change *lifecycle.Change) url.Values {
 			value = FormatProperties(after.Options(key))
 		} else if value == "" && (f.resent || f.blanked || t.Unset == ByBlank) {
 			value = f.Setting.Default
+		} else if f.deleted && value == f.Setting.Default {
+			value = ""
 		}
 		switch {
 		case value != "" && f.repeated:
