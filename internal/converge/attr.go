@@ -33,7 +33,10 @@ type Attr struct {
 	NoEffect string
 	// Entries makes a map attribute hold the options of the key in Addresses, each owned on its own.
 	Entries *Entries
+	// Form presents the attribute in the schema as a block of the same type. Its value is still one setting.
+	Form *Block
 
+	version         string
 	namesSlot       bool
 	closedByDefault bool
 	// unset is the number that stands for an absent value.
@@ -64,6 +67,13 @@ func (a *Attr) Output() *Attr { a.IsOutput = true; return a }
 
 // OptionalOutput is Output for an attribute that the schema must call optional too.
 func (a *Attr) OptionalOutput() *Attr { a.IsOutput, a.LooksOptional = true, true; return a }
+
+// WriteOnly is for a secret that never reaches state. While the setting at version is stated, only a change of that
+// sends the secret again, so that it may come from a source that gives a new one in every run.
+func (a *Attr) WriteOnly(version string) *Attr {
+	a.IsWriteOnly, a.IsSensitive, a.IsAlias, a.version = true, true, true, version
+	return a
+}
 
 // Sensitive hides the value in the CLI's output.
 func (a *Attr) Sensitive() *Attr { a.IsSensitive = true; return a }

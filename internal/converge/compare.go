@@ -194,6 +194,9 @@ func (c *comparison) compareSetting(address string, want Want) {
 	switch {
 	case field.inState():
 		needed = c.stateOnlyNeeded(step, field, want, isNew)
+	case step.From != "" && c.versioned(want):
+		version := want.attr.version
+		needed = c.desired.Wants[version].Unknown || c.desired.Wants[version].Value != c.held.Wants[version].Value
 	case step.Unknown:
 		needed = true
 	case want.Stated && c.Creating && c.Inherits:
@@ -206,6 +209,14 @@ func (c *comparison) compareSetting(address string, want Want) {
 	if needed {
 		c.Steps = append(c.Steps, step)
 	}
+	if needed && want.attr.IsWriteOnly && want.attr.version != "" {
+		c.Unknown(address) // Or else the plan would have nothing to show.
+	}
+}
+
+// versioned reports whether a write-only secret goes by a version that both state and configuration have.
+func (c *comparison) versioned(want Want) bool {
+	return want.attr.version != "" && c.desired.Gives(want.attr.version) && c.held.Gives(want.attr.version)
 }
 
 // met reports whether the server has the step's value already. A secret that nobody can check counts as met.

@@ -148,6 +148,8 @@ func (r *renderer) attr(b *Block, a *Attr, in sources) part {
 	at := in.member(a.Name)
 	isNew := in.prior.IsNull()
 	switch {
+	case a.IsWriteOnly:
+		return part{value: missing}
 	case a.namesSlot:
 		return part{value: firstPresent(at.prior, at.config, b.Slots.spell(at.slot))}
 	case len(a.Addresses) == 0 && a.IsGate:
@@ -294,7 +296,10 @@ func (r *renderer) setting(a *Attr, at sources, touched touch, isNew bool) cty.V
 
 // states reports whether the configuration states one of the attribute's addresses.
 func (r *renderer) states(a *Attr, slot string) bool {
-	return r.desired != nil && slices.ContainsFunc(a.Addresses, func(pattern string) bool { return r.desired.Wants[Resolve(pattern, slot)].Stated })
+	return r.desired != nil && slices.ContainsFunc(a.Addresses, func(pattern string) bool {
+		want := r.desired.Wants[Resolve(pattern, slot)]
+		return want.Stated && (want.attr == nil || !want.attr.IsWriteOnly)
+	})
 }
 
 func (r *renderer) absent(a *Attr, slot string) bool {

@@ -20,6 +20,9 @@ type Settings map[string]string
 // Masked stands for a secret that is set, but that the server does not reveal.
 const Masked = "**********"
 
+// Once starts the address of a fact that holds a secret on its way to public state. Private state never has it.
+const Once = "@once."
+
 // Detached is the option that marks a device which was unplugged outside and can be attached again. It holds the
 // class, and the device's other options stay as they were last seen.
 const Detached = "detached"

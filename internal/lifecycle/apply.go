@@ -33,7 +33,7 @@ func (r *Resource) Apply(ctx context.Context, prior cty.Value, planned plugin.St
 	case err != nil:
 		return before, diag.Error("Cannot change "+r.Dialect.Model.Describe(last), err)
 	case planned.Value.IsNull():
-		return r.delete(ctx, stored(prior, known.Memory), last)
+		return r.delete(ctx, stored(prior, known.Memory), last, known.Intent)
 	}
 	return r.update(ctx, prior, planned.Value, config, known, last)
 }
@@ -146,8 +146,8 @@ func (r *Resource) finish(planned, config cty.Value, memory converge.Memory) plu
 	return stored(state, memory)
 }
 
-func (r *Resource) delete(ctx context.Context, before plugin.State, last converge.Settings) (plugin.State, diag.List) {
-	p := &converge.Proposal{Model: r.Dialect.Model, Intent: last}
+func (r *Resource) delete(ctx context.Context, before plugin.State, last, earlier converge.Settings) (plugin.State, diag.List) {
+	p := &converge.Proposal{Model: r.Dialect.Model, Intent: last, Earlier: earlier}
 	var err error
 	if p.Observed, err = r.Driver.Read(ctx, last, BeforeWrite); err == nil {
 		err = r.Driver.Delete(ctx, newChange(p))

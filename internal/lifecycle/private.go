@@ -88,7 +88,7 @@ func (w *plannedWork) unmask(model *converge.Model, sources ...*converge.Desired
 			return value
 		}
 		for _, source := range sources {
-			if secret, _ := source.Stated(address); secret != "" {
+			if secret, _ := source.Stated(address); secret != "" && secret != converge.Masked {
 				return secret
 			}
 		}

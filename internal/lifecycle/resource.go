@@ -191,6 +191,7 @@ func (r *Resource) Read(ctx context.Context, prior plugin.State) (plugin.State, 
 }
 
 func stored(state cty.Value, memory converge.Memory) plugin.State {
+	maps.DeleteFunc(memory.Observed, func(address, _ string) bool { return strings.HasPrefix(address, converge.Once) })
 	return plugin.State{Value: state, Private: record{ID: idOf(state), Memory: memory}.encode()}
 }
 

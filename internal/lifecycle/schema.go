@@ -1,6 +1,8 @@
 package lifecycle
 
 import (
+	"slices"
+
 	"fixpoint/internal/converge"
 	"fixpoint/internal/plugin"
 )
@@ -22,7 +24,12 @@ func (r *Resource) Schema() *plugin.Schema {
 // schemaOf converts a block. slot is one of those that the block can be about, to look up descriptions with.
 func (r *Resource) schemaOf(b *converge.Block, slot string) *plugin.Schema {
 	schema := &plugin.Schema{Doc: b.Doc, Deprecated: b.Deprecated}
+	blocks := slices.Clone(b.Blocks)
 	for _, a := range b.Attrs {
+		if a.Form != nil {
+			blocks = append(blocks, a.Form)
+			continue
+		}
 		schema.Attributes = append(schema.Attributes, plugin.Attribute{
 			Name: a.Name, Type: a.Type, Doc: r.Dialect.Model.Explain(a, slot),
 			Required: a.IsRequired, Optional: !a.IsRequired && !a.IsSupplied && (!a.IsOutput || a.LooksOptional),
@@ -30,7 +37,7 @@ func (r *Resource) schemaOf(b *converge.Block, slot string) *plugin.Schema {
 			Sensitive: a.IsSensitive, Deprecated: a.IsDeprecated, WriteOnly: a.IsWriteOnly,
 		})
 	}
-	for _, nested := range b.Blocks {
+	for _, nested := range blocks {
 		body := r.schemaOf(nested, nested.ExampleSlot(slot))
 		attribute := plugin.Attribute{
 			Name: nested.Name, Doc: nested.Doc, Required: nested.Min > 0, Optional: nested.Min == 0, Computed: nested.Computed,

@@ -27,6 +27,8 @@ type Walk struct {
 	Samples map[string][]string
 	// Skip says why a path, with everything below it, is not walked.
 	Skip map[string]string
+	// Unread names top-level secrets that an import cannot read, and that are therefore written once after it.
+	Unread []string
 	// ImportID returns the id to import with. Without it the id in state is used.
 	ImportID func(*Instance) string
 }
@@ -148,7 +150,11 @@ func (w walker) importQuietly(t *testing.T, instance *Instance, config cty.Value
 	}
 	imported := w.Workspace.New(t, w.Type).Import(id)
 	if config != cty.NilVal {
-		imported.expect(Nothing, config)
+		imported.expect(Nothing, edit(config, nil, func(members map[string]cty.Value) {
+			for _, name := range w.Unread {
+				members[name] = cty.NullVal(members[name].Type())
+			}
+		}))
 	}
 	return imported
 }
@@ -196,7 +202,7 @@ func (w walker) attribute(t *testing.T, at position, a *converge.Attr, base cty.
 
 	switch {
 	case second == cty.NilVal:
-	case field.Role == converge.Steering:
+	case field.Role == converge.Steering, field.Role == converge.Origin && a.IsWriteOnly:
 		instance.expect(Nothing, second)
 	case field.Role == converge.Origin, field.Change == converge.Fixed:
 		instance.expect(Replace, second)

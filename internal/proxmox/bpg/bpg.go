@@ -9,6 +9,7 @@ import (
 	c "fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/proxmox/datadisk"
 	"fixpoint/internal/proxmox/guest"
 	"fixpoint/internal/proxmox/pool"
 )
@@ -18,6 +19,8 @@ const (
 	VMType        = "proxmox_virtual_environment_vm"
 	ContainerType = "proxmox_virtual_environment_container"
 	PoolType      = "proxmox_virtual_environment_pool"
+	// DataDiskType is our own. It is here because it is written to go with VMType.
+	DataDiskType = "proxmox_data_disk"
 )
 
 // Resources returns the types by name.
@@ -25,6 +28,7 @@ func Resources(session *cluster.Session) map[string]*lifecycle.Resource {
 	return map[string]*lifecycle.Resource{
 		VMType:        {Dialect: vmDialect(), Driver: guest.NewDriver(guest.VM, session)},
 		ContainerType: {Dialect: containerDialect(), Driver: guest.NewDriver(guest.Container, session)},
+		DataDiskType:  {Dialect: dataDiskDialect(), Driver: datadisk.Driver{Session: session}},
 		PoolType:      {Dialect: poolDialect(), Driver: pool.Driver{Session: session}},
 	}
 }
@@ -67,6 +71,14 @@ func cloneBlock(more ...c.Member) *c.Block {
 // always is a single block that state has even when the configuration does not, so that references to it resolve.
 func always(name, doc string, members ...c.Member) *c.Block {
 	return c.Block{Name: name, Doc: doc, Max: 1, Always: true}.With(members...)
+}
+
+func passwordMembers(address string) c.Members {
+	return c.Members{
+		c.String("password", address).Sensitive(),
+		c.String("password_wo", address).WriteOnly(address + "-version").Doc("The password, kept out of plans and state. It takes OpenTofu or Terraform 1.11."),
+		c.Number("password_wo_version", address+"-version").Alias(),
+	}
 }
 
 func addressBlocks() c.Members {

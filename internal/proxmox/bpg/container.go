@@ -91,7 +91,7 @@ func containerInitialization(interfaces *c.Block) *c.Block {
 			c.String("server", "nameserver").Alias().Deprecated().Doc("An older name for servers."),
 		),
 		c.Group("user_account", "The first credentials of root. Changing one replaces the container.",
-			c.String("password", "password").Sensitive(),
+			passwordMembers("password"),
 			c.Strings("keys", "ssh-public-keys", "\n"),
 		),
 		c.Block{Name: "ip_config", Doc: "The addresses of the network interface at the same position.", Max: 10, Slots: c.Following(interfaces)}.With(addressBlocks()),

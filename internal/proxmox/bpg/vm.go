@@ -169,7 +169,7 @@ func cloudInitBlock() *c.Block {
 		c.Group("dns", "Name resolution.", c.String("domain", "searchdomain"), c.Strings("servers", "nameserver", " ")),
 		c.Group("user_account", "The first user.",
 			c.String("username", "ciuser"),
-			c.String("password", "cipassword").Sensitive(),
+			passwordMembers("cipassword"),
 			c.Strings("keys", "sshkeys", "\n"),
 		),
 		c.Block{Name: "ip_config", Doc: "The addresses of the network device at the same position.", Max: 32, Slots: c.Positional("ipconfig", 32)}.With(addressBlocks()),

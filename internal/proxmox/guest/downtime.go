@@ -110,5 +110,6 @@ var cloudInitKeys = cloudInitFields()
 
 // isCloudInit reports whether a VM's address reaches the guest through the cloud-init drive, which is read at boot.
 func isCloudInit(address string) bool {
-	return cloudInitKeys[address] != nil || strings.HasPrefix(address, "ipconfig")
+	field := cloudInitKeys[address]
+	return field != nil && field.Role == converge.Setting || strings.HasPrefix(address, "ipconfig")
 }

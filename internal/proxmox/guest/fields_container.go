@@ -39,9 +39,10 @@ func containerFields() fields {
 		"features.mount": cold(converge.SetOf(converge.Matching(`\w+`, "a file system type"), ";", "nfs;cifs", "nfs"), "",
 			"The types of file system that it may mount. Only root@pam may set them."),
 
-		"ostemplate":      inRole(converge.Origin, importSource, "The volume id of the archive that the container is made from."),
-		"password":        {Kind: rootPassword, Role: converge.Origin, Secret: true, Doc: "The first password of root."},
-		"ssh-public-keys": inRole(converge.Origin, sshKeys, "The first public SSH keys of root."),
+		"ostemplate":       inRole(converge.Origin, importSource, "The volume id of the archive that the container is made from."),
+		"password":         {Kind: rootPassword, Role: converge.Origin, Secret: true, Doc: "The first password of root."},
+		"password-version": inRole(converge.Origin, amount, "Change it to make the container anew with the write-only password."),
+		"ssh-public-keys":  inRole(converge.Origin, sshKeys, "The first public SSH keys of root."),
 	},
 		device("net#", merged(linkFields(), addressFields(converge.Live, "dhcp", "manual"), fields{
 			"name":         live(bridgeName.Sampled("eth1", "eth2"), "", "Its name inside the container."),

@@ -129,11 +129,12 @@ func cloudInitFields() fields {
 		return cold(volumeID, "", "The volume id of a snippet that replaces the generated "+what+".")
 	}
 	return merged(resolverFields(), prefixed("ipconfig#", addressFields(converge.Restart, "dhcp")), fields{
-		"ciuser":     cold(converge.Trimmed, "", "The user that cloud-init sets up."),
-		"cipassword": {Kind: password, Change: converge.Restart, Secret: true, Doc: "That user's password, or its hash."},
-		"sshkeys":    cold(sshKeys, "", "That user's public SSH keys."),
-		"citype":     cold(converge.OneOf("nocloud", "configdrive2", "opennebula"), "", "The format of the cloud-init drive. The default follows the operating system."),
-		"ciupgrade":  cold(flag, "1", "Whether cloud-init upgrades packages on the first boot."),
+		"ciuser":             cold(converge.Trimmed, "", "The user that cloud-init sets up."),
+		"cipassword":         {Kind: password, Change: converge.Restart, Secret: true, Doc: "That user's password, or its hash."},
+		"cipassword-version": inRole(converge.Stored, amount, "Change it to send the write-only password again. Without it that password is compared with the server's hash."),
+		"sshkeys":            cold(sshKeys, "", "That user's public SSH keys."),
+		"citype":             cold(converge.OneOf("nocloud", "configdrive2", "opennebula"), "", "The format of the cloud-init drive. The default follows the operating system."),
+		"ciupgrade":          cold(flag, "1", "Whether cloud-init upgrades packages on the first boot."),
 
 		"cicustom.meta": snippet("meta data"), "cicustom.network": snippet("network data"),
 		"cicustom.user": snippet("user data"), "cicustom.vendor": snippet("vendor data"),

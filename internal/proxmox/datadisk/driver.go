@@ -1,0 +1,195 @@
+package datadisk
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/proxmox/guest"
+)
+
+const workTime = 30 * time.Minute
+
+// fileStorages are the types whose volumes are files, with the format as their extension.
+var fileStorages = []string{"dir", "nfs", "cifs", "glusterfs", "btrfs"}
+
+// Driver implements lifecycle.Driver.
+type Driver struct{ Session *cluster.Session }
+
+func volumeID(disk converge.Settings) string {
+	return guest.VolumeID(disk["storage"], disk[FactVolume])
+}
+
+func storagePath(disk converge.Settings, segments ...string) string {
+	return api.Path("nodes", disk["node"], "storage", disk["storage"]) + api.Path(segments...)
+}
+
+// Read implements lifecycle.Driver.
+func (d Driver) Read(ctx context.Context, last converge.Settings, _ lifecycle.Occasion) (converge.Settings, error) {
+	client, err := d.Session.Client()
+	if err != nil {
+		return nil, err
+	}
+	if last["node"] == "" {
+		return nil, errors.New("its import id must start with a node")
+	}
+	var volumes []struct {
+		VolID, Format string
+		Size          api.Scalar
+	}
+	if err := client.Get(ctx, storagePath(last, "content"), url.Values{"vmid": {last["owner"]}}, &volumes); err != nil {
+		return nil, err
+	}
+	for _, volume := range volumes {
+		if volume.VolID == volumeID(last) {
+			now := last.Clone()
+			now["format"], now["size"] = volume.Format, string(volume.Size)
+			return now, nil
+		}
+	}
+	// The listing silently leaves out what the caller may not see.
+	err = client.Get(ctx, storagePath(last, "content", volumeID(last)), nil, nil)
+	if api.HasStatus(err, http.StatusInternalServerError) && api.Says(err, "volume_size_info", "no such", "does not exist", "Failed to find", "No such file") {
+		return nil, lifecycle.ErrGone
+	}
+	return nil, cmp.Or(err, fmt.Errorf("%s exists, but the storage does not list it as a disk image", volumeID(last)))
+}
+
+// Create implements lifecycle.Driver.
+func (d Driver) Create(ctx context.Context, change *lifecycle.Change) error {
+	client, err := d.Session.Client()
+	if err != nil {
+		return err
+	}
+	disk := change.Target()
+	if free, err := cluster.IDIsFree(ctx, client, disk["owner"]); err != nil || !free {
+		return cmp.Or(err, fmt.Errorf("a guest has the id %s, and destroying it would delete the disk: choose another owner_id", disk["owner"]))
+	}
+	var storage struct{ Type string }
+	if err := client.Get(ctx, storagePath(disk, "status"), nil, &storage); err != nil {
+		return err
+	}
+	name, format := "vm-"+disk["owner"]+"-"+disk["name"], cmp.Or(disk["format"], "raw")
+	if format != "raw" || slices.Contains(fileStorages, storage.Type) {
+		name += "." + format
+	}
+	kibibytes := strconv.FormatInt((guest.Bytes(disk["size"])+1023)/1024, 10)
+	var id string
+	err = client.Do(ctx, http.MethodPost, storagePath(disk, "content"), url.Values{"vmid": {disk["owner"]}, "filename": {name}, "format": {format}, "size": {kibibytes}}, &id)
+	if api.Says(err, "already exists") || api.Unanswered(err) {
+		return fmt.Errorf("%w. If the storage has the disk that you mean, import it", err)
+	} else if err == nil {
+		_, disk[FactVolume] = guest.SplitVolumeID(id)
+		change.Created(disk)
+	}
+	return err
+}
+
+// Update implements lifecycle.Driver.
+func (d Driver) Update(ctx context.Context, change *lifecycle.Change) error {
+	client, err := d.Session.Client()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, workTime)
+	defer cancel()
+	disk := change.Predicted()
+	if change.Steps.Has("node") {
+		var storage struct{ Shared api.Scalar }
+		if err := client.Get(ctx, storagePath(disk, "status"), nil, &storage); err != nil || !storage.Shared.True() {
+			return cmp.Or(err, fmt.Errorf("storage %s is not shared, so the disk exists only on node %s", disk["storage"], change.Observed["node"]))
+		}
+		change.Remember("node", disk["node"])
+	}
+	if !change.Steps.Has("size") {
+		return nil
+	}
+	// Only a VM can grow a volume. It has to be the one that uses it, so that the guest sees the new size.
+	user, slot, err := findUser(ctx, client, disk)
+	if err != nil {
+		return err
+	}
+	if slot == "" || strings.HasPrefix(slot, "unused") {
+		return d.growUnattached(ctx, client, disk)
+	}
+	return grow(ctx, client, user, slot, disk)
+}
+
+func grow(ctx context.Context, client *api.Client, user cluster.Place, slot string, disk converge.Settings) error {
+	return client.Run(ctx, http.MethodPut, user.Path("resize"), url.Values{"disk": {slot}, "size": {guest.ShowSize(disk["size"])}})
+}
+
+// growUnattached lends the disk to a VM that exists only for this.
+func (d Driver) growUnattached(ctx context.Context, client *api.Client, disk converge.Settings) error {
+	id, err := d.Session.ClaimID(ctx)
+	if err != nil {
+		return err
+	}
+	params := url.Values{"vmid": {id}, "name": {"growing-a-data-disk"}, "scsi0": {volumeID(disk)}}
+	if err := client.Run(ctx, http.MethodPost, api.Path("nodes", disk["node"], cluster.VM), params); err != nil {
+		return err
+	}
+	borrower := cluster.Place{ID: api.Scalar(id), Kind: cluster.VM, Node: disk["node"]}
+	err = grow(ctx, client, borrower, "scsi0", disk)
+	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	return errors.Join(err, client.Run(cleanup, http.MethodDelete, borrower.Path(), nil))
+}
+
+// findUser returns the guest whose config names the disk, and the key that does.
+func findUser(ctx context.Context, client *api.Client, disk converge.Settings) (cluster.Place, string, error) {
+	var storage struct{ Shared api.Scalar }
+	if err := client.Get(ctx, storagePath(disk, "status"), nil, &storage); err != nil {
+		return cluster.Place{}, "", err
+	}
+	places, err := cluster.NewIndex(client).Places(ctx)
+	if err != nil {
+		return cluster.Place{}, "", err
+	}
+	for _, id := range slices.Sorted(maps.Keys(places)) {
+		place := places[id]
+		if place.Node != disk["node"] && !storage.Shared.True() {
+			continue
+		}
+		// A disk whose removal is pending is still in use.
+		var rows []struct {
+			Key            string
+			Value, Pending api.Scalar
+		}
+		if err := client.Get(ctx, place.Path("pending"), nil, &rows); err != nil && !api.Says(err, "does not exist") {
+			return place, "", fmt.Errorf("looking for the guest that uses it: %w", err)
+		}
+		for _, row := range rows {
+			if slices.Contains(strings.Split(string(row.Value+","+row.Pending), ","), volumeID(disk)) {
+				return place, row.Key, nil
+			}
+		}
+	}
+	return cluster.Place{}, "", nil
+}
+
+// Delete implements lifecycle.Driver. The server would delete a volume from under a guest.
+func (d Driver) Delete(ctx context.Context, change *lifecycle.Change) error {
+	client, err := d.Session.Client()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, workTime)
+	defer cancel()
+	if user, slot, err := findUser(ctx, client, change.Observed); err != nil || slot != "" {
+		return cmp.Or(err, fmt.Errorf("guest %s still has it as %s. Remove that disk in an apply of its own first", user.ID, slot))
+	}
+	return client.Run(ctx, http.MethodDelete, storagePath(change.Observed, "content", volumeID(change.Observed)), nil)
+}
