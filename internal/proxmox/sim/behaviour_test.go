@@ -94,6 +94,8 @@ func TestGuestsUseDefinedStorages(t *testing.T) {
 	tc.must("POST /nodes/px01/lxc", "vmid", "102", "ostemplate", "shared:vztmpl/tiny-debian.tar.gz", "rootfs", "tank:2")
 	tc.shows("/nodes/px01/lxc/102/config", "rootfs", "tank:subvol-102-disk-0,size=2G")
 	tc.must("POST /cluster/replication", "id", "102-0", "type", "local", "target", "px02")
+	tc.must("DELETE /cluster/replication/102-0")
+	tc.must("POST /cluster/replication", "id", "102-0", "type", "local", "target", "px02") // the marked job is gone
 	tc.must("DELETE /nodes/px01/lxc/102", "purge", "1")
 	tc.refuses("no such replication job", "GET /cluster/replication/102-0")
 }
@@ -108,8 +110,10 @@ func TestDownloadDecompresses(t *testing.T) {
 	leave := tc.enter()
 	tc.frozenAt = time.Time{} // a download takes real time
 	leave()
-	tc.must("POST /nodes/px01/storage/local/download-url", "url", files.URL, "content", "iso", "filename", "a.img", "compression", "zst")
-	if stored, _ := tc.File("px01", "local:iso/a.img"); string(stored) != "image" {
+	tc.must("POST /nodes/px01/storage/local/download-url", "url", files.URL, "content", "iso", "filename", "a+b=c.img", "compression", "zst")
+	tc.refuses("decompression not supported for import", "POST /nodes/px01/storage/local/download-url",
+		"url", files.URL, "content", "import", "filename", "a.raw", "compression", "zst")
+	if stored, _ := tc.File("px01", "local:iso/a_b_c.img"); string(stored) != "image" {
 		t.Errorf("the file holds %q", stored)
 	}
 }

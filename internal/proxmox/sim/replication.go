@@ -153,7 +153,10 @@ func updateReplicationJob(c *call) {
 	c.replicationJobs[c.p["id"]] = replicationSettings.reread(replicationKeys.changed(c.replicationJobToChange(), settings, c.p["delete"]))
 }
 
-// deleteReplicationJob without force only marks the job. Nothing runs jobs here, so it stays.
+// roundsUntilReplication is the mean wait for the scheduler, which looks for due jobs once a minute.
+const roundsUntilReplication = 3
+
+// deleteReplicationJob without force only marks the job. The scheduler's next run removes it.
 func deleteReplicationJob(c *call) {
 	switch {
 	case c.p.on("force") && c.p.on("keep"):
@@ -165,4 +168,10 @@ func deleteReplicationJob(c *call) {
 	default:
 		c.replicationJobToChange()["remove_job"] = "full"
 	}
+	id := c.p["id"]
+	c.after(roundsUntilReplication*c.options.StatusLag, func() {
+		if c.replicationJobs[id].has("remove_job") {
+			delete(c.replicationJobs, id)
+		}
+	})
 }

@@ -133,7 +133,7 @@ func (c *call) receiveUpload(r *http.Request, given arguments) error {
 	}
 }
 
-var unsafeInFileName = regexp.MustCompile(`[^a-zA-Z0-9\-.+=_]`)
+var unsafeInFileName = regexp.MustCompile(`[^a-zA-Z0-9_.-]`)
 
 // transferTarget is the file that an upload or download will write.
 func (c *call) transferTarget(unsupported string) volumeName {
@@ -192,6 +192,9 @@ func downloadFile(c *call) any {
 		dieUnsimulated("the compression " + c.p["compression"])
 	}
 	return c.fork("download", path.Base(target.name), func(t *task) {
+		if c.p.has("compression") && target.content != "iso" {
+			die("decompression not supported for %s", target.content)
+		}
 		if existing := target.store.on(c.node)[target.name]; existing != nil {
 			if !c.p.has("checksum") {
 				die("refusing to override existing file '%s'", target.path())
