@@ -142,7 +142,7 @@ func (d Driver) Write(ctx context.Context, call string, change *lifecycle.Change
 	_ = json.Unmarshal([]byte(data), &reply) // Most writes answer with no object.
 	for _, f := range d.Type.declared.fields {
 		address := f.address()
-		if key, option := converge.Split(address); f.once && option != "" {
+		if key, option := converge.Split(strings.TrimPrefix(address, converge.Once)); f.once && option != "" {
 			change.Remember(address, reply.Options(key, "")[option])
 		} else if f.once {
 			change.Remember(address, reply.Text(key))

@@ -139,7 +139,7 @@ func (f *Field) RevealedSecret() *Field {
 // Once is a sensitive output that only the reply to a write has. State keeps it.
 func (f *Field) Once() *Field {
 	encode := f.Attr.Encode
-	f.once, f.Attr.Decode = true, nil
+	f.once, f.Attr.Decode, f.Attr.Addresses[0] = true, nil, converge.Once+f.address()
 	f.Attr.Sensitive().Encode = func(values []string) cty.Value {
 		if values[0] == "" {
 			return cty.NilVal

@@ -85,7 +85,11 @@ type Column struct {
 	// field is set if the elements are its values, and not objects.
 	field       *Field
 	set, nested bool
+	having      string
 }
+
+// Having limits a column to the objects that have a value at an address.
+func (c Column) Having(address string) Column { c.having = address; return c }
 
 // ListColumn is a list of one field's values.
 func ListColumn(name string, field *Field) Column {
@@ -220,6 +224,7 @@ func (c Column) collect(row *converge.Dialect, objects []converge.Settings) cty.
 	if c.field != nil {
 		element = c.field.Attr.Type
 	}
+	objects = slices.DeleteFunc(slices.Clone(objects), func(settings converge.Settings) bool { return c.having != "" && settings[c.having] == "" })
 	values := make([]cty.Value, len(objects))
 	for i, settings := range objects {
 		if values[i] = render(row, settings); c.field != nil {

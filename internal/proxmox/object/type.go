@@ -64,7 +64,7 @@ type Type struct {
 	// Create, Update and Delete are calls, such as "POST /storage". A type without Create is a singleton: creating
 	// it takes over what the server has, and destroying it forgets it.
 	Create, Update, Delete string
-	// Resets makes the destruction of a singleton unset what its last apply or its state had.
+	// Resets makes the destruction of a singleton unset its settings: a Loose or Chosen one only if it was stated.
 	Resets bool
 	// Overwrites is for a Create that would silently replace an object, so the driver looks first.
 	Overwrites bool

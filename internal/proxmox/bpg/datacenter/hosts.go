@@ -1,0 +1,142 @@
+package datacenter
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	c "fixpoint/internal/converge"
+	"fixpoint/internal/lifecycle"
+	o "fixpoint/internal/proxmox/object"
+)
+
+const hostsText = "data"
+
+// hostEntries returns the address and the names on each line of a hosts file.
+func hostEntries(text string) [][]string {
+	var entries [][]string
+	for line := range strings.Lines(text) {
+		line, _, _ = strings.Cut(line, "#")
+		if words := strings.Fields(line); len(words) > 0 {
+			entries = append(entries, words)
+		}
+	}
+	return entries
+}
+
+// hostsFile means its entries, in their order.
+var hostsFile = c.Kind{
+	Parse: func(text string) (string, error) {
+		var lines strings.Builder
+		for _, entry := range hostEntries(text) {
+			lines.WriteString(strings.Join(entry, " ") + "\n")
+		}
+		return lines.String(), nil
+	},
+	Samples: []string{"127.0.0.1 localhost\n192.0.2.1 px01.example px01\n", "192.0.2.1 px01\n"},
+}
+
+var hostEntry = c.Block{Name: "entry", Doc: "A line of the file. Together they replace all its entries, so include the node's own.", Min: 1}.With(
+	c.String("address", "").Required().Doc("The IP address."),
+	c.Strings("hostnames", "", " ").Required().Doc("Its names, the canonical one first."),
+)
+
+func decodeHostEntries(value cty.Value) (string, error) {
+	var lines strings.Builder
+	for i, entry := range value.AsValueSlice() {
+		address, names := entry.GetAttr("address"), entry.GetAttr("hostnames")
+		if address.IsNull() || names.IsNull() {
+			return "", fmt.Errorf("entry %d needs an address and hostnames", i+1)
+		}
+		if _, err := ipAddress.Parse(address.AsString()); err != nil {
+			return "", fmt.Errorf("the address of entry %d %w", i+1, err)
+		}
+		joined, _ := hostEntry.Attr("hostnames").Decode(names) // Strings always decode.
+		line := strings.Join(strings.Fields(address.AsString()+" "+joined[0]), " ")
+		if len(hostEntries(line)[0]) < 2 {
+			return "", fmt.Errorf("entry %d needs a name", i+1)
+		}
+		lines.WriteString(line + "\n")
+	}
+	if lines.Len() == 0 {
+		return "", errors.New("must be given at least once")
+	}
+	return lines.String(), nil
+}
+
+// eachHost encodes a list that has an element for each entry.
+func eachHost(t cty.Type, element func(entry []string) cty.Value) func(string) cty.Value {
+	return func(text string) cty.Value {
+		var elements []cty.Value
+		for _, entry := range hostEntries(text) {
+			elements = append(elements, element(entry))
+		}
+		if elements == nil {
+			return cty.ListValEmpty(t)
+		}
+		return cty.ListVal(elements)
+	}
+}
+
+func hostObject(entry []string) cty.Value {
+	return cty.ObjectVal(map[string]cty.Value{"address": cty.StringVal(entry[0]), "hostnames": c.StringList(entry[1:])})
+}
+
+func hostsOutput(name, doc string, t cty.Type, element func([]string) cty.Value) *o.Field {
+	return o.New(c.Derived(name, cty.List(t), hostsText, eachHost(t, element)), hostsFile, doc)
+}
+
+var hosts = ofNode("hosts", "The hosts file", &o.Type{
+	Doc: "A node's /etc/hosts. Its comments are kept, and destroying it leaves the file as it is.", SDK: true,
+	Update: "POST /nodes/{node}/hosts", Digest: true,
+	Members: o.Members{
+		o.New(c.Converted("entry", hostEntry.Type(), hostsText, decodeHostEntries, eachHost(hostEntry.ObjectType(), hostObject)), hostsFile, hostEntry.Doc).
+			Required().With(func(a *c.Attr, _ *c.Field) { a.Form = hostEntry }),
+		hostsOutput("entries", "The entries of the file.", hostEntry.ObjectType(), hostObject),
+		hostsOutput("addresses", "The address of each entry.", cty.String, func(entry []string) cty.Value { return cty.StringVal(entry[0]) }),
+		hostsOutput("hostnames", "The names of each entry.", cty.List(cty.String), func(entry []string) cty.Value { return c.StringList(entry[1:]) }),
+		o.String("digest", o.FactDigest, c.Text, "A checksum of the file.").Output().Local(),
+	},
+	Review: func(p *c.Proposal) { p.Unknown(o.FactDigest) },
+	Prepare: func(change *lifecycle.Change, params url.Values) {
+		params.Set(hostsText, rewriteHosts(change.Observed[hostsText], hostEntries(change.After(hostsText))))
+	},
+})
+
+// rewriteHosts puts the entries in the places of a file's own. Comment lines, and entries that stay, keep their text.
+func rewriteHosts(file string, entries [][]string) string {
+	var lines, entryLines []string
+	for line := range strings.Lines(file) {
+		if lines = append(lines, strings.TrimSuffix(line, "\n")); hostEntries(line) != nil {
+			entryLines = append(entryLines, lines[len(lines)-1])
+		}
+	}
+	var result strings.Builder
+	writeNext := func() {
+		text := strings.Join(entries[0], " ")
+		if i := slices.IndexFunc(entryLines, func(line string) bool { return slices.Equal(hostEntries(line)[0], entries[0]) }); i >= 0 {
+			text = entryLines[i]
+		}
+		result.WriteString(text + "\n")
+		entries = entries[1:]
+	}
+	for _, line := range lines {
+		if hostEntries(line) == nil {
+			result.WriteString(line + "\n")
+		} else if len(entries) > 0 {
+			writeNext()
+		}
+	}
+	for len(entries) > 0 {
+		writeNext()
+	}
+	return result.String()
+}
+
+func hostsSource() *o.Source {
+	return hosts.Lookup("Reads a node's /etc/hosts.", "entries", "addresses", "hostnames", "digest")
+}
