@@ -1,4 +1,9 @@
 package provider
 
+import (
+	"fixpoint/internal/proxmox/bpg/files"
+	"fixpoint/internal/proxmox/bpg/inventory"
+)
+
 // fileCatalogs has the types for files and the inventory of guests and nodes.
-var fileCatalogs = []catalog{}
+var fileCatalogs = []catalog{files.Catalog, inventory.Catalog}

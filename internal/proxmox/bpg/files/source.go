@@ -1,0 +1,214 @@
+package files
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	c "fixpoint/internal/converge"
+	"fixpoint/internal/proxmox/storage"
+)
+
+// none is a fact's value where the source is known to have no such thing.
+const none = "\x00"
+
+var tlsVersions = map[string]uint16{"1.0": tls.VersionTLS10, "1.1": tls.VersionTLS11, "1.2": tls.VersionTLS12, "1.3": tls.VersionTLS13}
+
+func isURL(path string) bool {
+	scheme, _, found := strings.Cut(strings.ToLower(path), "://")
+	return found && (scheme == "http" || scheme == "https")
+}
+
+// nameIn returns the last part of a path, or of a URL's path.
+func nameIn(path string) string {
+	if address, err := url.Parse(path); err == nil && isURL(path) {
+		return address.Path[strings.LastIndex(address.Path, "/")+1:]
+	}
+	_, name := filepath.Split(path)
+	return name
+}
+
+// source is content that is ready to be sent, with the facts to keep about where it came from.
+type source struct {
+	storage.Payload
+	facts c.Settings
+	close func()
+}
+
+func rawPayload(intent c.Settings) storage.Payload {
+	text := intent["raw.data"]
+	size, _ := strconv.Atoi(intent["raw.size"])
+	text += strings.Repeat(" ", max(0, size-utf8.RuneCountInString(text)))
+	sum, _ := storage.Digest(context.Background(), strings.NewReader(text)) // Reading a string cannot fail.
+	return storage.Payload{Data: strings.NewReader(text), Size: int64(len(text)), Checksum: sum}
+}
+
+// openSource fetches the content if it has to, and verifies its checksum.
+func openSource(ctx context.Context, intent c.Settings, tempDir string) (s source, err error) {
+	switch path := intent["source.path"]; {
+	case path == "":
+		return source{rawPayload(intent), c.Settings{factDate: none, factTag: none}, func() {}}, nil
+	case isURL(path):
+		s, err = openURL(ctx, intent, tempDir)
+	default:
+		s, err = openFile(path)
+	}
+	if err != nil {
+		return s, fmt.Errorf("reading source_file: %w", err)
+	}
+	if s.Checksum, err = storage.Digest(ctx, s.Reader()); err == nil && differ(intent["source.sum"], s.Checksum.Value) {
+		err = fmt.Errorf("source_file has the SHA-256 checksum %s, not %s, so nothing was uploaded", s.Checksum.Value, intent["source.sum"])
+	}
+	if err != nil {
+		s.close()
+	}
+	s.facts[factSourceSize], s.facts[factSourceSum] = strconv.FormatInt(s.Size, 10), s.Checksum.Value
+	return s, err
+}
+
+func statFile(path string) (fs.FileInfo, error) {
+	info, err := os.Stat(path)
+	if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%s is not a regular file", path)
+	}
+	return info, err
+}
+
+func stampOf(info fs.FileInfo) string {
+	return fmt.Sprintf("%d-%d", info.ModTime().UnixNano(), info.Size())
+}
+
+func openFile(path string) (source, error) {
+	info, err := statFile(path)
+	if err != nil {
+		return source{}, err
+	}
+	file, err := os.Open(path)
+	return source{storage.Payload{Data: file, Size: info.Size()}, c.Settings{
+		factDate: info.ModTime().UTC().Format(time.RFC3339), factTag: fmt.Sprintf("%x-%x", info.ModTime().Unix(), info.Size()),
+		factSourceStamp: stampOf(info),
+	}, func() { _ = file.Close() }}, err
+}
+
+// smallFile is a size up to which reading a file costs too little to avoid it.
+const smallFile = 1 << 20
+
+// probeFile brings the facts about a local source up to date. A file that is missing, as a build's product may be on
+// another machine, says nothing.
+func probeFile(ctx context.Context, path string, facts c.Settings, worthReading func(size string) bool) {
+	info, err := statFile(path)
+	if err == nil && info.Size() > smallFile && stampOf(info) == facts[factSourceStamp] {
+		return
+	}
+	for _, fact := range []string{factSourceSize, factSourceSum, factSourceStamp} {
+		delete(facts, fact)
+	}
+	if err == nil {
+		if facts[factSourceSize] = strconv.FormatInt(info.Size(), 10); worthReading(facts[factSourceSize]) {
+			err = readSum(ctx, path, facts)
+		}
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		facts[factUnreachable] = err.Error()
+	}
+}
+
+func readSum(ctx context.Context, path string, facts c.Settings) error {
+	file, err := openFile(path)
+	if err != nil {
+		return err
+	}
+	defer file.close()
+	sum, err := storage.Digest(ctx, file.Reader())
+	if err == nil {
+		facts[factSourceSum], facts[factSourceStamp] = sum.Value, file.facts[factSourceStamp]
+	}
+	return err
+}
+
+// request asks the web server of a source. Its error does not repeat the URL, which may hold a secret.
+func request(ctx context.Context, method string, settings c.Settings) (*http.Response, error) {
+	outgoing, err := http.NewRequestWithContext(ctx, method, settings["source.path"], nil)
+	if err != nil {
+		return nil, errors.New("the path is not a valid URL")
+	}
+	client := http.Client{Transport: &http.Transport{
+		Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, DisableCompression: true,
+		TLSClientConfig: &tls.Config{InsecureSkipVerify: settings["source.insecure"] == "1", MinVersion: tlsVersions[cmp.Or(settings["source.tls"], "1.3")]},
+	}}
+	response, err := client.Do(outgoing)
+	var withURL *url.Error
+	switch {
+	case errors.As(err, &withURL):
+		return nil, fmt.Errorf("asking %s: %w", outgoing.URL.Host, withURL.Err)
+	case response.StatusCode != http.StatusOK:
+		_ = response.Body.Close()
+		return nil, fmt.Errorf("%s answers %s", outgoing.URL.Host, response.Status)
+	}
+	return response, nil
+}
+
+// versionOf returns what a web server says to tell one version of a file from another.
+func versionOf(response *http.Response) c.Settings {
+	version := c.Settings{factDate: none, factTag: cmp.Or(strings.Trim(strings.TrimPrefix(response.Header.Get("ETag"), "W/"), `"`), none)}
+	if date, err := http.ParseTime(response.Header.Get("Last-Modified")); err == nil {
+		version[factDate] = date.UTC().Format(time.RFC3339)
+	}
+	return version
+}
+
+// openURL keeps the download in a temporary file, because the server wants its length and checksum first.
+func openURL(ctx context.Context, intent c.Settings, tempDir string) (source, error) {
+	response, err := request(ctx, http.MethodGet, intent)
+	if err != nil {
+		return source{}, err
+	}
+	defer response.Body.Close()
+	file, err := os.CreateTemp(tempDir, "fixpoint-upload-")
+	if err != nil {
+		return source{}, fmt.Errorf("making a temporary file, whose place the provider's tmp_dir sets: %w", err)
+	}
+	s := source{storage.Payload{Data: file}, versionOf(response), func() { _, _ = file.Close(), os.Remove(file.Name()) }}
+	if s.Size, err = io.Copy(file, response.Body); err != nil {
+		s.close()
+	}
+	return s, err
+}
+
+// probeURL brings the facts about a source on the web up to date.
+func probeURL(ctx context.Context, settings, facts c.Settings) {
+	ctx, cancel := context.WithTimeout(ctx, probeTime)
+	defer cancel()
+	delete(facts, factSourceMoved)
+	response, err := request(ctx, http.MethodHead, settings)
+	if err != nil {
+		facts[factUnreachable] = err.Error()
+		return
+	}
+	defer response.Body.Close()
+	if response.ContentLength > 0 {
+		facts[factSourceSize] = strconv.FormatInt(response.ContentLength, 10)
+	}
+	// Mirrors of one file often agree on only one of the two.
+	var agree, disagree bool
+	for fact, offered := range versionOf(response) {
+		if facts[fact] = cmp.Or(facts[fact], offered); offered != none && facts[fact] != none {
+			agree, disagree = agree || offered == facts[fact], disagree || offered != facts[fact]
+		}
+	}
+	if disagree && !agree {
+		facts[factSourceMoved] = "1"
+	}
+}

@@ -1,0 +1,91 @@
+package files
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+
+	c "fixpoint/internal/converge"
+	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/object"
+	"fixpoint/internal/proxmox/storage"
+)
+
+var usualFolders = map[string]string{storage.Snippets: "snippets", storage.Backup: "dump"}
+
+// pathOf returns where a snippet or a backup is on its node.
+func pathOf(ctx context.Context, client *api.Client, file storage.File) (string, error) {
+	var definition object.Reply
+	switch err := client.Get(ctx, api.Path("storage", file.Storage), nil, &definition); {
+	case err != nil:
+		return "", err
+	case definition.Text("path") == "":
+		return "", fmt.Errorf("storage %s is of type %s, which has no directory for files", file.Storage, definition.Text("type"))
+	case !slices.Contains(c.Words(definition.Text("content")), file.Content):
+		return "", fmt.Errorf("storage %s must have %s among its content types", file.Storage, file.Content)
+	}
+	folder := cmp.Or(definition.Options("content-dirs", "")[file.Content], usualFolders[file.Content])
+	return path.Join(definition.Text("path"), folder, file.Name), nil
+}
+
+// writeOverSSH stores the kinds of file that the API does not take.
+func (u uploader) writeOverSSH(ctx context.Context, client *api.Client, file storage.File, content storage.Payload, intent c.Settings) error {
+	name, err := pathOf(ctx, client, file)
+	if err != nil {
+		return err
+	}
+	conn, err := u.session.DialNode(ctx, file.Node)
+	if err != nil {
+		return fmt.Errorf("the API takes no files of type %s: %w", file.Content, err)
+	}
+	defer conn.Close()
+	mode, _ := strconv.ParseUint(intent["mode"], 8, 9)
+	switch err = conn.WriteFile(ctx, name, content.Reader(), fs.FileMode(mode)); {
+	case !errors.Is(err, fs.ErrPermission) || intent["transport"] == "sftp":
+		return err
+	case mode != 0:
+		return fmt.Errorf("with file_mode, the SSH user must be allowed to write to %s without sudo: %w", path.Dir(name), err)
+	}
+	if refusal := conn.Feed(ctx, content.Reader(), u.session.SSH.AsRoot("/usr/bin/tee", name)...); refusal != nil {
+		return fmt.Errorf("the SSH user must be allowed to write to %s, or to run /usr/bin/tee there with sudo: %w", path.Dir(name), errors.Join(err, refusal))
+	}
+	return nil
+}
+
+// inspect reads a snippet's checksum and mode into the facts. A plan must work without SSH, so if that fails the
+// listing has the last word.
+func (u uploader) inspect(ctx context.Context, client *api.Client, now c.Settings) {
+	file := fileOf(now)
+	if _, failed := u.noSSH.Load(nodeOf{client, file.Node}); failed {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTime)
+	defer cancel()
+	conn, err := u.session.DialNode(ctx, file.Node)
+	if err != nil {
+		u.noSSH.Store(nodeOf{client, file.Node}, true)
+		return
+	}
+	defer conn.Close()
+	name, err := pathOf(ctx, client, file)
+	if err != nil {
+		return
+	}
+	text, errText := conn.ReadFile(ctx, name)
+	mode, errMode := conn.Mode(ctx, name)
+	if sum, err := storage.Digest(ctx, bytes.NewReader(text)); cmp.Or(errText, errMode, err) == nil {
+		// A write that left the same bytes is no change.
+		if now[factSum] == sum.Value {
+			delete(now, factAltered)
+		} else if now[factSum] != "" {
+			now[factAltered] = "1"
+		}
+		now[factSum], now[factMode] = cmp.Or(now[factSum], sum.Value), showMode(mode)
+	}
+}
