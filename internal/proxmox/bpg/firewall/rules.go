@@ -1,0 +1,97 @@
+package firewall
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	c "fixpoint/internal/converge"
+	"fixpoint/internal/diag"
+	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/proxmox/object"
+)
+
+func rulesResource(session *cluster.Session) *lifecycle.Resource {
+	t := &object.Type{
+		Noun: "The rule list of", Name: describeOwner,
+		Doc: "All firewall rules of a guest, of a node, or with neither given of the cluster.",
+		SDK: true, ID: "{" + factID + "}", ParseID: parseHashed("rules", "cluster", keyNode, keyVM, keyContainer),
+		ImportIDs: []string{"cluster", "node/NODE", "vm/NODE/ID", "container/NODE/ID"},
+		Check:     func(d *c.Desired) diag.List { return append(checkOwner(d), checkRules(d)...) },
+		Review: func(p *c.Proposal) {
+			followGuest(p)
+			reviewRules(p)
+		},
+		Members: object.Members{
+			nodeField("The node whose own rules are meant, or that of the guest, which is found by its id wherever it is."),
+			guestFields(), ruleMember(),
+		},
+	}
+	return &lifecycle.Resource{Dialect: t.Dialect(), Driver: rulesDriver{session}, Verbatim: everything}
+}
+
+// everything says that bpg owned all that its state has, so that taking it out of the configuration removes it.
+func everything(string) bool { return true }
+
+type rulesDriver struct{ session *cluster.Session }
+
+func (d rulesDriver) list(owner c.Settings) (remoteRules, error) {
+	client, err := d.session.Client()
+	return remoteRules{client, firewallPath(owner, "rules")}, err
+}
+
+func (d rulesDriver) Read(ctx context.Context, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
+	now, err := locate(ctx, d.session, last, occasion)
+	if err != nil {
+		return nil, err
+	}
+	now[factID] = cmp.Or(last[factID], hashedID(now, "rules"))
+	rules, err := d.rulesOf(ctx, now)
+	putRules(now, rules)
+	return now, err
+}
+
+func (d rulesDriver) rulesOf(ctx context.Context, owner c.Settings) ([]rule, error) {
+	list, err := d.list(owner)
+	if err != nil {
+		return nil, err
+	}
+	rules, _, err := list.read(ctx)
+	return rules, err
+}
+
+// Create only claims the list. Update then writes the rules.
+func (d rulesDriver) Create(ctx context.Context, change *lifecycle.Change) error {
+	owner, err := locateNew(ctx, d.session, change.Intent)
+	if err != nil {
+		return err
+	}
+	found, err := d.rulesOf(ctx, owner)
+	if err != nil {
+		return err
+	}
+	// A clone has its source's rules, which may be the very ones that are asked for.
+	if len(found) > 0 && !slices.Equal(gists(found), gists(rulesIn(change.Predicted()))) {
+		return existsAlready(describeOwner(owner)+" has a list of other rules", ownerID(owner))
+	}
+	owner[factID] = hashedID(owner, "rules")
+	change.Created(owner)
+	return nil
+}
+
+func (d rulesDriver) Update(ctx context.Context, change *lifecycle.Change) error {
+	return d.become(ctx, change, rulesIn(change.Predicted()))
+}
+
+func (d rulesDriver) Delete(ctx context.Context, change *lifecycle.Change) error {
+	return d.become(ctx, change, nil)
+}
+
+func (d rulesDriver) become(ctx context.Context, change *lifecycle.Change, target []rule) error {
+	list, err := d.list(change.Observed)
+	if err != nil {
+		return err
+	}
+	return list.change(ctx, rulesIn(change.Observed), target)
+}
