@@ -14,6 +14,7 @@ import (
 	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/cluster"
 )
 
 // digestAttempts bounds how often an update is sent again because others write to the same file.
@@ -23,6 +24,8 @@ const digestAttempts = 5
 type Driver struct {
 	Type   *Type
 	Client *api.Client
+	// index tells which listings are current. It may be nil.
+	index *cluster.Index
 }
 
 // Call makes a call such as "PUT /storage/{storage}", and waits for its task if it starts one. Parameters that the

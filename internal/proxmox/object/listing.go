@@ -5,13 +5,14 @@ import (
 	"sync"
 
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/proxmox/cluster"
 )
 
 // listing is a reply that many objects are found in.
 type listing struct {
-	mu         sync.Mutex
-	generation uint64
-	replies    []Reply
+	mu      sync.Mutex
+	index   *cluster.Index
+	replies []Reply
 }
 
 var listings sync.Map
@@ -22,13 +23,12 @@ func (d Driver) Listing(ctx context.Context, path string, occasion lifecycle.Occ
 	shared := stored.(*listing)
 	shared.mu.Lock()
 	defer shared.mu.Unlock()
-	generation := d.Client.Generation()
-	if occasion != lifecycle.Refresh || shared.replies == nil || shared.generation != generation {
+	if occasion != lifecycle.Refresh || d.index == nil || shared.index != d.index {
 		var replies []Reply
 		if err := d.Client.Get(ctx, path, nil, &replies); err != nil {
 			return nil, err
 		}
-		shared.replies, shared.generation = replies, generation
+		shared.replies, shared.index = replies, d.index
 	}
 	return shared.replies, nil
 }

@@ -35,7 +35,11 @@ func (h hooked) Read(ctx context.Context, last converge.Settings, occasion lifec
 	if err != nil {
 		return nil, err
 	}
-	return Driver{h.t, client}.read(ctx, last, occasion)
+	index, err := h.session.Index()
+	if err != nil {
+		return nil, err
+	}
+	return Driver{h.t, client, index}.read(ctx, last, occasion)
 }
 
 func (h hooked) Create(ctx context.Context, change *lifecycle.Change) error {
@@ -71,9 +75,9 @@ func (h hooked) write(ctx context.Context, change *lifecycle.Change,
 		defer release()
 	}
 	if hook != nil {
-		return hook(ctx, Driver{h.t, client}, change)
+		return hook(ctx, Driver{Type: h.t, Client: client}, change)
 	}
-	return standard(Driver{h.t, client}, ctx, change)
+	return standard(Driver{Type: h.t, Client: client}, ctx, change)
 }
 
 type fileOf struct {

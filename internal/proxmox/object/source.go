@@ -50,7 +50,7 @@ func (t *Type) Lookup(doc string, outputs ...string) *Source {
 		}
 	}
 	s.Read = func(ctx context.Context, client *api.Client, inputs converge.Settings) (converge.Settings, error) {
-		now, err := Driver{t, client}.read(ctx, inputs, lifecycle.Refresh)
+		now, err := Driver{Type: t, Client: client}.read(ctx, inputs, lifecycle.Refresh)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", t.describe(inputs), err)
 		}
@@ -63,7 +63,7 @@ func (t *Type) Lookup(doc string, outputs ...string) *Source {
 func (t *Type) ListAt(path string) Lister {
 	return func(ctx context.Context, client *api.Client, inputs converge.Settings) ([]converge.Settings, error) {
 		var replies []Reply
-		if err := (Driver{t, client}).Call(ctx, "GET "+path, inputs, nil, &replies); err != nil {
+		if err := (Driver{Type: t, Client: client}).Call(ctx, "GET "+path, inputs, nil, &replies); err != nil {
 			return nil, err
 		}
 		objects := make([]converge.Settings, len(replies))

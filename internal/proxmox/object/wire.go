@@ -113,6 +113,9 @@ func (d *declaration) decode(reply Reply, main map[string]string) converge.Setti
 			}
 		case f.repeated:
 			now.Set(key, strings.Join(reply.Items(key), "\n"))
+		case f.Attr.Type.IsSetType():
+			// The server's order varies from read to read.
+			now.Set(key, strings.Join(slices.Sorted(strings.SplitSeq(strings.Join(reply.Items(key), ","), ",")), ","))
 		case f.Attr.Type.IsCollectionType():
 			now.Set(key, strings.Join(reply.Items(key), ","))
 		default:

@@ -26,7 +26,7 @@ var replication = &o.Type{
 	Members: o.Members{
 		o.String("id", "id", c.Matching(`[1-9]\d{2,8}-(0|[1-9]\d{0,8})`, "a guest's id and a number, such as 100-0", "100-0", "100-1"), "The job's id.").Identity(),
 		o.String("type", "type", c.OneOf("local"), "The kind of job, which is always local.").Required().Fixed(),
-		o.String("target", "target", o.Node, "The node that gets the copies. The server reverses the job when the guest moves there.").Required().Fixed().
+		o.String("target", "target", o.Node, "The node that gets the copies. The server reverses the job when the guest moves there.").Required().
 			With(func(_ *c.Attr, f *c.Field) { f.Overridden = reversed }),
 		o.String("schedule", "schedule", schedule, "When the job runs, as a calendar event.").Computed().Absent("*/15").Adoptable(),
 		o.Number("rate", "rate", c.Decimal(1, c.Unbounded), "The bandwidth limit in MB/s.").Samples("10.5", "20"),
@@ -35,6 +35,12 @@ var replication = &o.Type{
 		o.String("source", "source", c.Text, "The node that the copies come from.").Output(),
 		o.Number("guest", "guest", o.GuestID, "The guest's id.").Output(),
 		o.Number("jobnum", "jobnum", o.Amount, "The job's number among those of its guest.").Output(),
+	},
+	Review: func(p *c.Proposal) {
+		// It is not declared Fixed, so that a reversal is ruled out first.
+		if step, ok := p.Steps.Find("target"); ok && !p.Creating {
+			p.Replace(step, "The server cannot change it.")
+		}
 	},
 	Observe: func(reply o.Reply, now c.Settings) { now.Set(removing, reply.Text(removing)) },
 	OnRead: func(ctx context.Context, d o.Driver, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {

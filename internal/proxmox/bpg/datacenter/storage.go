@@ -82,7 +82,7 @@ func networkStorage() o.Members {
 	return o.Members{
 		fileStorage(), sharedOutput(), server("The file server."),
 		o.String("options", "options", o.Line.Sampled("vers=4.2,soft", "ro"), "The mount options."),
-		o.Bool("snapshot_as_volume_chain", "snapshot-as-volume-chain", "Keeps snapshots as chains of qcow2 files, on Proxmox VE 9.").Absent("0").Fixed(),
+		o.Bool("snapshot_as_volume_chain", "snapshot-as-volume-chain", "Keeps snapshots as chains of qcow2 files, on Proxmox VE 9.").Absent("0").Fixed().Adoptable().Verbatim(),
 	}
 }
 

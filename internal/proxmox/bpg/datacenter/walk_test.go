@@ -1,0 +1,114 @@
+package datacenter_test
+
+import (
+	"testing"
+
+	"fixpoint/internal/plantest"
+	o "fixpoint/internal/proxmox/object"
+	"fixpoint/internal/proxmox/object/objecttest"
+	"fixpoint/internal/proxmox/pvetest"
+	"fixpoint/internal/proxmox/sim"
+)
+
+type (
+	values  = map[string]string
+	samples = map[string][]string
+)
+
+func start(t *testing.T, options sim.Options) *pvetest.Cluster {
+	t.Parallel()
+	return pvetest.Start(t, options)
+}
+
+const (
+	directoryBase = "id = \"walk\"\npath = \"/mnt/walk\"\n"
+	pbsBase       = "id = \"walk\"\nserver = \"pbs.example\"\ndatastore = \"main\"\nusername = \"pve@pbs\"\npassword = \"secret one\"\n"
+	jobBase       = "id = \"walk\"\nschedule = \"daily\"\nstorage = \"local\"\n"
+	replicaBase   = "id = \"100-0\"\ntype = \"local\"\ntarget = \"px02\"\n"
+	metricBase    = "name = \"walk\"\nserver = \"metrics.example\"\nport = 2003\n"
+	onNode        = "node_name = \"px01\"\n"
+)
+
+func TestWalkStorages(t *testing.T) {
+	c := start(t, sim.Options{})
+	for name, walk := range map[string]plantest.Walk{
+		"directory": {Base: directoryBase},
+		"nfs":       {Base: "id = \"walk\"\nserver = \"nas.example\"\nexport = \"/a\""},
+		"cifs":      {Base: "id = \"walk\"\nserver = \"nas.example\"\nshare = \"a\"\nusername = \"pve\"\npassword = \"secret one\"", Unread: []string{"password"}},
+		"lvm":       {Base: "id = \"walk\"\nvolume_group = \"vg\""},
+		"lvmthin":   {Base: "id = \"walk\"\nvolume_group = \"vg\"\nthin_pool = \"data\""},
+		"zfspool":   {Base: "id = \"walk\"\nzfs_pool = \"rpool\""},
+		"pbs": {Base: pbsBase, Unread: []string{"password"}, With: values{
+			"generated_encryption_key": "generate_encryption_key = true", "encryption_key_fingerprint": "generate_encryption_key = true",
+		}},
+	} {
+		objecttest.Suite{Names: o.Both("storage_" + name), Walk: walk}.Run(t, c)
+	}
+}
+
+func TestWalkBackupJob(t *testing.T) {
+	for version, lacks := range map[int]values{8: nil, 9: {"maxfiles": "Only release 8 has it."}} {
+		c := pvetest.Start(t, sim.Options{Version: version})
+		c.Do("POST /pools", "poolid", "one")
+		c.Do("POST /pools", "poolid", "two")
+		objecttest.Suite{Names: o.Short("backup_job"), Walk: plantest.Walk{
+			Base: jobBase + "all = true", Skip: lacks, Samples: samples{"all": {"true"}},
+			With: values{"vmid": "all = false", "pool": "all = false", "fleecing": `fleecing = { storage = "local-vm" }`},
+		}}.Run(t, c)
+	}
+}
+
+// replicating returns a cluster of three nodes, in which VM 100 has a ZFS volume.
+func replicating(t *testing.T, options sim.Options) *pvetest.Cluster {
+	options.Nodes = []string{"px01", "px02", "px03"}
+	c := start(t, options)
+	c.Do("POST /storage", "storage", "tank", "type", "zfspool", "pool", "tank")
+	c.Do("POST /nodes/px01/qemu", "vmid", "100", "scsi0", "tank:1")
+	return c
+}
+
+func TestWalkReplication(t *testing.T) {
+	objecttest.Suite{Names: o.Both("replication"), Walk: plantest.Walk{
+		Base: replicaBase, Samples: samples{"target": {`"px02"`}}, // Its change has a test of its own.
+	}}.Run(t, replicating(t, sim.Options{}))
+}
+
+func TestWalkMappings(t *testing.T) {
+	c := start(t, sim.Options{})
+	for kind, entry := range (values{"dir": `path = "/mnt/shared"`, "usb": `id = "046d:0001"`, "pci": `id = "8086:0001", path = "0000:03:00.0"`}) {
+		objecttest.Suite{Names: o.Both("hardware_mapping_" + kind), Walk: plantest.Walk{Base: "name = \"walk\"\nmap = [{ node = \"px01\", " + entry + " }]"}}.Run(t, c)
+	}
+}
+
+func TestWalkMetricServers(t *testing.T) {
+	c := start(t, sim.Options{})
+	ofType := values{"graphite": "graphite_", "influxdb": "influx_", "opentelemetry": "opentelemetry_"}
+	for kind := range ofType {
+		skip := values{"influx_token_wo_version": "It lives in state alone, which has its own test."}
+		for _, a := range c.Provider.Resources["proxmox_metrics_server"].Schema().Attributes {
+			for other, prefix := range ofType {
+				if other != kind && len(a.Name) > len(prefix) && a.Name[:len(prefix)] == prefix || kind == "opentelemetry" && (a.Name == "mtu" || a.Name == "timeout") {
+					skip[a.Name] = "It is for another type."
+				}
+			}
+		}
+		objecttest.Suite{Names: o.Both("metrics_server"), Walk: plantest.Walk{
+			Base: metricBase + "type = \"" + kind + "\"", Skip: skip, Unread: []string{"influx_token"},
+		}}.Run(t, c)
+	}
+}
+
+func TestWalkSingletons(t *testing.T) {
+	c := start(t, sim.Options{})
+	const ticking = "It changes with every read."
+	for _, suite := range []objecttest.Suite{
+		{Names: o.Both("cluster_options")},
+		{Names: o.Short("node_config"), Walk: plantest.Walk{Base: onNode}},
+		{Names: o.Long("dns"), Walk: plantest.Walk{Base: onNode + "domain = \"lab.example\"\nservers = [\"192.0.2.53\"]"}},
+		{Names: o.Long("hosts"), Walk: plantest.Walk{Base: onNode + "entry {\naddress = \"127.0.0.1\"\nhostnames = [\"localhost\"]\n}"}},
+		{Names: o.Long("time"), Walk: plantest.Walk{Base: onNode + `time_zone = "UTC"`, Skip: values{"utc_time": ticking, "local_time": ticking}}},
+	} {
+		suite.Singleton = true
+		suite.Run(t, c)
+	}
+}
