@@ -11,9 +11,10 @@ import (
 
 func demoCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "demo",
-		Short: "Show true plans, with the real CLI against the simulators",
-		Args:  cobra.NoArgs,
+		Use:     "demo",
+		Short:   "Show true plans, with the real CLI against the simulators",
+		Example: "  fixpoint demo",
+		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			dir, err := providerDir()
 			if err != nil {

@@ -3,28 +3,51 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"log"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"fixpoint/internal/release"
+	"fixpoint/internal/trial"
 )
 
+// exitCode ends the program with that code.
+type exitCode int
+
+func (code exitCode) Error() string { return fmt.Sprintf("exit code %d", int(code)) }
+
 func main() {
+	if served, err := trial.ServeProvider(); err != nil {
+		log.Fatal(err)
+	} else if served {
+		return
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := rootCommand().ExecuteContext(ctx)
 	stop()
-	if err != nil {
+	if code, chosen := errors.AsType[exitCode](err); chosen {
+		os.Exit(int(code))
+	} else if err != nil {
 		os.Exit(1)
 	}
 }
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:          "fixpoint",
-		Short:        "Tools for the Fixpoint providers",
+		Use:     "fixpoint",
+		Short:   "Tools for the Fixpoint providers for Proxmox VE and OpenNebula",
+		Version: release.Version,
+		Example: `  fixpoint demo                     # see true plans, against simulators
+  fixpoint try infra/prod           # plan your own project, changing nothing
+  fixpoint install                  # let init find the providers
+  source <(fixpoint completion bash)`,
 		SilenceUsage: true,
 	}
-	root.AddCommand(demoCommand(), simCommand())
+	root.AddCommand(demoCommand(), tryCommand(), installCommand(), uninstallCommand(), simCommand())
 	return root
 }

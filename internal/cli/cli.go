@@ -4,23 +4,12 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/hashicorp/hcl/v2/hclwrite"
-	"github.com/zclconf/go-cty/cty"
 )
-
-// sources are the addresses that our providers stand in for.
-var sources = []string{
-	"fixpoint.invalid/fixpoint/proxmox", "fixpoint.invalid/fixpoint/opennebula",
-	"registry.terraform.io/bpg/proxmox", "registry.terraform.io/telmate/proxmox", "registry.terraform.io/opennebula/opennebula",
-	"registry.opentofu.org/bpg/proxmox", "registry.opentofu.org/telmate/proxmox", "registry.opentofu.org/opennebula/opennebula",
-}
 
 // Installed returns the CLIs that are on PATH, OpenTofu first.
 func Installed() []string {
@@ -33,6 +22,14 @@ func Installed() []string {
 	return programs
 }
 
+// ErrMissing is the error when Installed finds nothing.
+var ErrMissing = errors.New("neither tofu nor terraform is on PATH: install OpenTofu or Terraform, or add its directory to PATH")
+
+// IsTofu tells OpenTofu's program from Terraform's.
+func IsTofu(program string) bool {
+	return strings.Contains(strings.ToLower(filepath.Base(program)), "tofu")
+}
+
 // Project is a directory of our own that the CLI works in. It needs no init.
 type Project struct {
 	Dir     string
@@ -42,9 +39,9 @@ type Project struct {
 
 // NewProject prepares dir for a CLI that takes the providers from providerDir. variables are NAME=VALUE.
 func NewProject(program, dir, providerDir string, variables ...string) (*Project, error) {
-	var overrides strings.Builder
-	for _, source := range sources {
-		fmt.Fprintf(&overrides, "    %q = %s\n", source, hclwrite.TokensForValue(cty.StringVal(providerDir)).Bytes())
+	config := Config{Overrides: map[string]string{}}
+	for _, source := range Sources() {
+		config.Overrides[source.String()] = providerDir
 	}
 	// The user's own servers, state and flags must play no part.
 	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
@@ -52,7 +49,7 @@ func NewProject(program, dir, providerDir string, variables ...string) (*Project
 	})
 	env = append(env, "TF_CLI_CONFIG_FILE="+filepath.Join(dir, "cli.tfrc"), "TF_IN_AUTOMATION=1", "TF_INPUT=0", "CHECKPOINT_DISABLE=1")
 	p := &Project{Dir: dir, program: program, env: append(env, variables...)}
-	return p, p.Write("cli.tfrc", "provider_installation {\n  dev_overrides {\n"+overrides.String()+"  }\n}\n")
+	return p, p.Write("cli.tfrc", config.Text())
 }
 
 // Write puts a file into the project.
