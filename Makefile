@@ -1,9 +1,16 @@
 export PATH := $(PATH):$(CURDIR)/.tools/opentofu/bin:$(CURDIR)/.tools/golangci-lint/bin
 
-.PHONY: build demo test lint docs cli
+PREFIX ?= $(HOME)/.local
+
+.PHONY: build install demo test lint docs cli
 
 build:
 	go build -o bin/ ./cmd/...
+
+install:
+	GOBIN="$(PREFIX)/bin" go install ./cmd/...
+	@echo "The programs are in $(PREFIX)/bin."
+	@"$(PREFIX)/bin/fixpoint" install
 
 demo: build cli
 	bin/fixpoint demo

@@ -23,6 +23,7 @@ func simProxmoxCommand() *cobra.Command {
 	}
 	nodes := command.Flags().String("nodes", "px01,px02", "node `names`, separated by commas")
 	version := command.Flags().Int("version", 9, "major `release` to behave as: 8 or 9")
+	injectFaults := faultFlag(command, sim.FaultKinds)
 	return simulatorCommand(command, "127.0.0.1:8006", func(flags simFlags) (runningSim, error) {
 		names := strings.Fields(strings.NewReplacer(",", " ", ";", " ").Replace(*nodes))
 		if len(names) == 0 {
@@ -35,6 +36,7 @@ func simProxmoxCommand() *cobra.Command {
 		if err != nil {
 			return runningSim{}, err
 		}
+		injectFaults(&server.Faults)
 		login := proxmoxLogin{Login: server.Login(), SSH: map[string]string{}}
 		var described []string
 		for _, name := range names {

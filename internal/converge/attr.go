@@ -36,7 +36,12 @@ type Attr struct {
 	// Form presents the attribute in the schema as a block of the same type. Its value is still one setting.
 	Form *Block
 
-	version         string
+	version                 string
+	namesClass, numbersSlot bool
+	spares                  string
+	classes                 []string
+	device                  *Block
+
 	namesSlot       bool
 	closedByDefault bool
 	// unset is the number that stands for an absent value.
@@ -112,7 +117,7 @@ func (a *Attr) DefaultAt(i int) string {
 
 // decode returns a present value's text for each address.
 func (a *Attr) decode(value cty.Value) ([]string, error) {
-	if a.unset != cty.NilVal && value.RawEquals(a.unset) {
+	if a.unset != cty.NilVal && identical(value, a.unset) {
 		return make([]string, len(a.Addresses)), nil
 	}
 	return a.Decode(value)

@@ -2,6 +2,7 @@ package converge
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
@@ -57,6 +58,10 @@ func Number(name, address string) *Attr {
 
 // NumberValue parses a number, and gives zero for anything else.
 func NumberValue(text string) cty.Value {
+	// A parsed number has 512 bits, which makes everything that is done with it slow.
+	if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return cty.NumberIntVal(whole)
+	}
 	if value, err := cty.ParseNumberVal(text); err == nil && !value.AsBigFloat().IsInf() {
 		return value
 	}

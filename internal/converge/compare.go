@@ -95,13 +95,13 @@ func (c *comparison) compareDevices() {
 		l, written := c.desired.layouts[held.list]
 		emptied := written && len(l.slots) == 0
 		switch {
-		case l.undecided || c.Partial && c.undecidedFor(slot):
+		case l.undecided || c.Partial && c.undecidedFor(slot), slices.Contains(c.desired.spared, slot):
 			c.leftAlone[slot] = true
 		case c.statedEarlier(slot), emptied && !b.Always:
 			c.remove(slot, held)
 		case b.Shared, c.Inherits, b.Max == 1 && written && c.Observed[l.slots[0]] == b.Class:
 			c.leftAlone[slot] = true
-		case c.adopted && !c.describes(b.Class):
+		case c.adopted && !c.describes(held.Value):
 			c.leftAlone[slot] = true
 			unconfigured[b] = append(unconfigured[b], slot)
 		default:
@@ -135,7 +135,12 @@ func (c *comparison) undecidedFor(slot string) bool {
 // describes reports whether the configuration has a block for any device of the class.
 func (c *comparison) describes(class string) bool {
 	for at := range c.desired.layouts {
-		if at.block.Class == class {
+		if at.block.Class == class && at.block.Classes == nil {
+			return true
+		}
+	}
+	for _, want := range c.desired.Wants {
+		if want.attr == nil && want.Value == class {
 			return true
 		}
 	}
@@ -235,7 +240,7 @@ func (c *comparison) stateOnlyNeeded(step Step, field *Field, want Want, isNew b
 		if step.From == "" {
 			step.From = want.attr.DefaultAt(0)
 		}
-	case step.From == "", field.Role == Origin && (want.blockless || step.To == "" && !step.Unknown):
+	case step.From == "", field.Role == Origin && (!want.Stated || step.To == "" && !step.Unknown):
 		return false
 	}
 	return step.Unknown || !c.met(step, field)

@@ -39,6 +39,8 @@ type Desired struct {
 	Partial bool
 
 	layouts map[place]layout
+	// spared are the slots that the configuration asks to have left alone.
+	spared []string
 	// openMaps are the keys whose map attribute is unknown.
 	openMaps []string
 	// earlier is the intent of the apply that led to a state.
@@ -112,6 +114,7 @@ type decoder struct {
 type scope struct {
 	path      cty.Path
 	slot      string
+	class     string
 	list      place
 	blockless bool
 	// noDevice skips the slot's own options, because the block says that nothing is there.
@@ -122,7 +125,10 @@ type scope struct {
 // Validate returns what is wrong with a configuration, as far as its values are known.
 func (d *Dialect) Validate(config cty.Value) diag.List {
 	x := d.decoder(nil)
-	x.body(d.Root, config, scope{})
+	x.body(d.Root, d.respelled(config), scope{})
+	if d.Check != nil && !x.problems.Failed() {
+		x.problems = append(x.problems, d.Check(config)...)
+	}
 	if d.Model.Check != nil && !x.problems.Failed() {
 		return append(x.problems, d.Model.Check(x.Desired)...)
 	}
@@ -142,7 +148,7 @@ func (d *Dialect) DecodeState(state cty.Value, observed Settings) *Desired {
 func (d *Dialect) DecodeConfig(config cty.Value, observed Settings, held *Desired) *Desired {
 	x := d.decoder(observed)
 	x.held = held
-	x.body(d.Root, config, scope{})
+	x.body(d.Root, d.respelled(config), scope{})
 	return x.Desired
 }
 
@@ -159,6 +165,9 @@ func (d *decoder) invalid(path cty.Path, err error) {
 }
 
 func (d *decoder) body(b *Block, object cty.Value, at scope) {
+	if !at.blockless && !at.noDevice {
+		d.implied(b, at)
+	}
 	for _, a := range b.Attrs {
 		d.attr(a, member(object, a.Name), at)
 	}
@@ -203,8 +212,14 @@ func (d *decoder) list(b *Block, value cty.Value, at scope) {
 		inner := at
 		inner.path, inner.slot, inner.list = b.elementPath(at.path, i), slot, here
 		inner.noDevice = b.switchedOff(l.elements[i])
-		if b.Class != "" {
-			d.device(b, inner)
+		if inner.class = b.classOf(l.elements[i]); inner.class == Ignore {
+			d.spare(slot)
+			continue
+		}
+		if inner.class != b.Class && !b.takes(inner.class) {
+			d.invalid(inner.path, fmt.Errorf("its type must be one of %s, %s, %s", b.Class, strings.Join(b.Classes, ", "), Ignore))
+		} else if b.Class != "" {
+			d.device(inner)
 		} else if slot != "" && slices.Index(l.slots, slot) < i {
 			d.invalid(inner.path, fmt.Errorf("%s is given twice", slot))
 		}
@@ -228,8 +243,8 @@ func (b *Block) hasOuterSettings() bool {
 
 func (a *Attr) ofSlot() bool { return len(a.Addresses) > 0 && strings.HasPrefix(a.Addresses[0], "%") }
 
-func (d *decoder) device(b *Block, at scope) {
-	want := Want{Value: b.Class, Stated: true, Path: at.path, list: at.list}
+func (d *decoder) device(at scope) {
+	want := Want{Value: at.class, Stated: true, Path: at.path, list: at.list}
 	if at.noDevice {
 		want.Value = ""
 	}
@@ -246,6 +261,12 @@ func (d *decoder) attr(a *Attr, value cty.Value, at scope) {
 	if a.LooksOptional && !d.state && present(value) {
 		path := at.path.GetAttr(a.Name)
 		d.problems.Warn(path, diag.PathString(path)+" has no effect", "It only reports what the server has, so the value given here is not used.")
+	}
+	if a.spares != "" && !value.IsNull() && !value.RawEquals(cty.False) {
+		d.spare(a.spares)
+	}
+	if !a.IsFor(at.class) || a.device != nil && !d.shorthand(a, value, &at) {
+		return
 	}
 	if len(a.Addresses) == 0 || a.IsOutput && (!d.state || a.Decode == nil || value.IsNull()) || at.noDevice && a.ofSlot() {
 		return
@@ -327,7 +348,8 @@ func (w Want) weight() int {
 	switch {
 	case w.Unknown:
 		return 5
-	case w.Stated && w.Value != "":
+	// Another provider's state has zeros under the names that are not in use.
+	case w.Stated && w.Value != "" && (w.Value != "0" || w.attr == nil || !w.attr.IsAlias):
 		return 4
 	case w.Stated:
 		return 3

@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"fixpoint/internal/diag"
 )
 
 // Dialect maps the attributes of one resource type to and from a model.
@@ -15,6 +17,11 @@ type Dialect struct {
 	ParseID func(id string) (Settings, error)
 	// ImportIDs shows the forms that ParseID takes. A type without any cannot be imported.
 	ImportIDs []string
+	// Respell rewrites a configuration's older spellings, so that state has only the current ones. It gets known
+	// objects, also those that it has returned before. It may be nil.
+	Respell func(config cty.Value) cty.Value
+	// Check refuses what only this dialect can get wrong, in a configuration as it was written. It may be nil.
+	Check func(config cty.Value) diag.List
 }
 
 // Shape is how a schema presents a block.
@@ -48,6 +55,12 @@ type Block struct {
 	Slots *Slots
 	// Class makes each block stand for a device of that class.
 	Class string
+	// Classes are those that a block may name instead, in its ClassName attribute.
+	Classes []string
+	// Fits tells apart blocks that are forms of the same thing. It may be nil.
+	Fits func(slot string, settings Settings) bool
+	// Implies has what writing the block states, beyond its attributes.
+	Implies Settings
 	// Always keeps a block in state although it says nothing but defaults, so that references to it resolve.
 	Always bool
 	// Guarded refuses a change that ignore_changes may have copied from another block. It is for devices with data.
@@ -174,7 +187,7 @@ func (b *Block) switchedOff(element cty.Value) bool {
 		}
 		gates++
 		value := member(element, a.Name)
-		closed := present(value) && value.RawEquals(Zero(a.Type)) || value.IsNull() && a.closedByDefault
+		closed := present(value) && identical(value, Zero(a.Type)) || value.IsNull() && a.closedByDefault
 		if !closed {
 			return false
 		}
@@ -188,6 +201,14 @@ func Resolve(address, slot string) string {
 		return slot + rest
 	}
 	return address
+}
+
+// identical is RawEquals, which compares numbers by writing them out in decimal and takes long over it.
+func identical(a, b cty.Value) bool {
+	if a.Type() == cty.Number && b.Type() == cty.Number && present(a) && present(b) {
+		return a.AsBigFloat().Cmp(b.AsBigFloat()) == 0
+	}
+	return a.RawEquals(b)
 }
 
 // present reports whether a value is known and not null.

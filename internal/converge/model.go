@@ -21,6 +21,8 @@ type Model struct {
 	// Review adds what the platform knows to the steps: their effects, and those that cannot be taken. It runs at
 	// plan, and again at apply against a fresh read. It may be nil.
 	Review func(*Proposal)
+	// Infer adds the addresses that say in other terms what one dialect's state has. It may be nil.
+	Infer func(Settings)
 }
 
 // Role says what a field is for.

@@ -20,6 +20,7 @@ type Plan struct {
 
 // Plan compares a configuration with what is remembered of the server. A null prior state plans a creation.
 func (d *Dialect) Plan(prior, config cty.Value, memory Memory) Plan {
+	config = d.respelled(config)
 	held := d.DecodeState(prior, memory.Observed).After(memory.Intent)
 	known := memory.Observed
 	if known == nil {
@@ -95,6 +96,7 @@ func (d *Dialect) Complete(config cty.Value, observed Settings) *Proposal {
 		return (field.Change == Fixed || field.inState()) && !p.adds(d.Model.deviceOf(step.Address))
 	})
 	warnings := p.Diagnostics
+	p.JustCreated = true
 	p.review()
 	// A new object has nothing to announce, and the next plan repeats any other warning.
 	p.Diagnostics = append(warnings, p.Diagnostics.Errors()...)

@@ -63,6 +63,8 @@ type Proposal struct {
 	Earlier Settings
 	// Creating is set while the object does not exist. Inherits is set if it is, or will be, a copy of another.
 	Creating, Inherits bool
+	// JustCreated is set for what is left to do right after creation.
+	JustCreated bool
 	// Partial is set while unknown values hide some of the steps.
 	Partial bool
 

@@ -152,6 +152,14 @@ func (r *renderer) attr(b *Block, a *Attr, in sources) part {
 		return part{value: missing}
 	case a.namesSlot:
 		return part{value: firstPresent(at.prior, at.config, b.Slots.spell(at.slot))}
+	case a.numbersSlot:
+		return part{value: NumberValue(at.slot[len(Family(at.slot)):])}
+	case a.namesClass && at.noDevice:
+		return part{value: cty.StringVal(Ignore)}
+	case a.namesClass:
+		return part{value: cty.StringVal(r.settings[at.slot])}
+	case b.Classes != nil && (at.noDevice || !a.IsFor(r.settings[at.slot])):
+		return part{value: ofOtherClass(at)}
 	case len(a.Addresses) == 0 && a.IsGate:
 		return part{value: cty.BoolVal(!at.noDevice)}
 	case len(a.Addresses) == 0 && isNew:
@@ -274,13 +282,13 @@ func (a *Attr) defaults() []string {
 
 func (r *renderer) setting(a *Attr, at sources, touched touch, isNew bool) cty.Value {
 	means := func(value cty.Value) bool { return r.model.means(a, value, at.slot, r.settings) }
-	inUse := !a.IsAlias || !at.config.IsNull() || present(at.prior) && !at.prior.RawEquals(a.blank())
+	inUse := !a.IsAlias || !at.config.IsNull() || present(at.prior) && !identical(at.prior, a.blank())
 	switch {
 	case !inUse:
 		return at.prior
 	case !at.config.IsWhollyKnown() && (touched != untouched || isNew):
 		return at.config
-	case touched == maybe, r.open(a, at.slot) && (!r.states(a, at.slot) || r.plan.Partial && !r.plan.Creating):
+	case touched == maybe, r.open(a, at.slot) && (at.config.IsNull() || !r.states(a, at.slot) || r.plan.Partial && !r.plan.Creating):
 		return undecided
 	case means(at.prior) && touched == untouched:
 		return at.prior

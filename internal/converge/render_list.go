@@ -14,6 +14,8 @@ type element struct {
 	inPrior, inConfig bool
 	// moves is set when the plan adds or removes the element's device.
 	moves bool
+	// mayMove is set when that depends on a value that is not known yet.
+	mayMove bool
 	// wanted is set when state needs the element even if the configuration lacks it.
 	wanted bool
 }
@@ -39,6 +41,8 @@ func (r *renderer) list(b *Block, in sources) part {
 	if r.plan != nil {
 		reshaped := isNew || slices.ContainsFunc(elements, b.reshapedBy) || r.leaderMoved(b)
 		switch {
+		case !isNew && slices.ContainsFunc(elements, func(e element) bool { return e.mayMove }):
+			return part{value: undecided, touch: maybe}
 		case reshaped:
 			keep, order = func(e element) bool { return e.inConfig || b.Always || e.inPrior && e.wanted }, desired.slots
 			if !isNew {
@@ -60,8 +64,8 @@ func (r *renderer) list(b *Block, in sources) part {
 	for _, e := range b.arrange(elements, keep, order) {
 		values, r.orders[b] = append(values, e.value), append(r.orders[b], e.slot)
 		whole.notable = whole.notable || e.notable
-		if b.Class != "" {
-			r.placed[e.slot+"."+b.Class] = true
+		if class := r.settings[e.slot]; b.takes(class) {
+			r.placed[e.slot+"."+class] = true
 		}
 	}
 	whole.value = b.Collect(values)
@@ -94,7 +98,7 @@ func (r *renderer) candidates(b *Block, at sources, held, desired layout) []stri
 		}
 		return []string{s.fixed}
 	case !s.sequence:
-		slots := slices.Concat(held.slots, desired.slots, slices.DeleteFunc(r.settings.Devices(b.Class), func(slot string) bool { return !s.Holds(slot) }))
+		slots := slices.Concat(held.slots, desired.slots, slices.DeleteFunc(b.devices(r.settings), func(slot string) bool { return !s.Holds(slot) }))
 		seen := map[string]bool{}
 		return slices.DeleteFunc(slots, func(slot string) (repeated bool) {
 			repeated, seen[slot] = seen[slot], true
@@ -127,22 +131,24 @@ func (r *renderer) element(b *Block, at sources, slot string, held, desired layo
 		e.wanted = e.notable
 		return e
 	}
-	at.noDevice = r.settings[slot] != b.Class && (!b.Always || r.plan == nil)
+	at.noDevice = !r.shows(b, slot) && (!b.Always || r.plan == nil)
 	if r.plan != nil && r.plan.adds(slot) && !at.noDevice {
 		at.prior = missing
 	}
 	e.part = r.body(b, at)
-	if step, ok := r.steps[slot]; ok && (step.From == b.Class || step.To == b.Class) {
+	if step, ok := r.steps[slot]; ok && (b.takes(step.From) || b.takes(step.To)) {
 		e.moves, e.touch = true, surely
+	} else if rewritten := r.rewritten(b, slot); rewritten != untouched {
+		e.moves, e.mayMove, e.touch = rewritten == surely, rewritten == maybe, max(e.touch, rewritten)
 	}
 	e.notable = e.notable || !at.noDevice
 	if r.desired != nil {
 		// A device that the configuration now writes in another form leaves this list.
-		if want := r.desired.Wants[slot]; want.Value == b.Class && want.list.block != b {
+		if want := r.desired.Wants[slot]; b.takes(want.Value) && want.list.block != b {
 			e.notable = false
 		}
 	}
-	e.wanted = e.notable || r.plan == nil && b.switchedOff(at.prior)
+	e.wanted = e.notable || r.plan == nil && (b.switchedOff(at.prior) || b.classOf(at.prior) == Ignore)
 	return e
 }
 
@@ -170,7 +176,7 @@ func (r *renderer) keptOnRefresh(b *Block, at sources, isNew bool) func(element)
 			return true
 		case b.Shared && !showsAll:
 			return false
-		case b.Class != "" && (r.placed[e.slot+"."+b.Class] || r.held.Wants[e.slot].Value == b.Class):
+		case b.Class != "" && r.shownElsewhere(e.slot), !b.fits(e.slot, r.settings):
 			return false
 		case b.Alternate && len(b.Elements(at.prior)) == 0:
 			return false

@@ -63,7 +63,8 @@ func (s Settings) Remove(key string) {
 func (s Settings) Devices(class string) []string {
 	var slots []string
 	for address, value := range s {
-		if value == class && !strings.ContainsAny(address, ".@") {
+		// A key such as a name may hold the same text. A device has a number or options.
+		if value == class && !strings.ContainsAny(address, ".@") && (Family(address) != address || len(s.Options(address)) > 0) {
 			slots = append(slots, address)
 		}
 	}

@@ -159,7 +159,7 @@ func (d *decoder) lay(b *Block, at place, value cty.Value, path cty.Path) layout
 
 // gateUnknown reports whether it is not known yet if the block describes a device. An unknown name counts as one.
 func (b *Block) gateUnknown(element cty.Value) bool {
-	return !element.IsKnown() || slices.ContainsFunc(b.Attrs, func(a *Attr) bool {
+	return !element.IsKnown() || b.Classes != nil && b.classOf(element) == "" || slices.ContainsFunc(b.Attrs, func(a *Attr) bool {
 		return a.IsGate && a.Type == cty.Bool && !member(element, a.Name).IsKnown()
 	})
 }

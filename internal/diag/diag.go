@@ -4,6 +4,7 @@ package diag
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -53,6 +54,11 @@ func (l List) Err() error {
 // Error returns a list that holds only err.
 func Error(summary string, err error) List {
 	return List{{Summary: summary, Detail: err.Error()}}
+}
+
+// Panic reports a recovered panic. Call it from the deferred function, while the stack still shows where it arose.
+func Panic(cause any) List {
+	return List{{Summary: "The provider has a bug", Detail: fmt.Sprintf("%v\n\n%s", cause, debug.Stack())}}
 }
 
 // PathString writes a path as a configuration would: disk[0].size.

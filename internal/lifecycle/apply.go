@@ -38,7 +38,7 @@ func (r *Resource) Apply(ctx context.Context, prior cty.Value, planned plugin.St
 	return r.update(ctx, prior, planned.Value, config, known, last)
 }
 
-func (r *Resource) create(ctx context.Context, planned, config cty.Value) (plugin.State, diag.List) {
+func (r *Resource) create(ctx context.Context, planned, config cty.Value) (state plugin.State, report diag.List) {
 	nothing := cty.NullVal(planned.Type())
 	// ignore_changes does not apply to a creation, so the configuration is the whole target.
 	plan := r.Dialect.Plan(nothing, config, converge.Memory{})
@@ -48,8 +48,17 @@ func (r *Resource) create(ctx context.Context, planned, config cty.Value) (plugi
 	plan.Diagnostics = nil
 	change := newChange(plan.Proposal)
 	r.steer(change.last, plan.Intent, converge.Steering, converge.DestroyTimeout, converge.Stored)
+	defer func(created *Change) {
+		// A fault of ours must not orphan what exists.
+		if !created.exists {
+			return
+		}
+		if cause := recover(); cause != nil {
+			state, report = r.adopt(converge.Memory{Observed: created.last}), diag.Panic(cause)
+		}
+	}(change)
 	err := r.Driver.Create(ctx, change)
-	report := plan.Diagnostics
+	report = plan.Diagnostics
 	if !change.exists {
 		if err == nil {
 			err = errors.New("the server did not say what it made")

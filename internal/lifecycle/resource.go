@@ -237,6 +237,14 @@ func (r *Resource) MoveFrom(sourceType string, version int64, stateJSON, private
 	if err != nil {
 		return state, diag.Error("Cannot move "+r.Dialect.Model.Describe(last), err)
 	}
+	// How one type steers its applies says nothing about the other.
+	maps.DeleteFunc(last, func(address, _ string) bool {
+		role := r.Dialect.Model.Field(address).Role
+		return role != converge.Setting && role != converge.Device
+	})
+	if infer := r.Dialect.Model.Infer; infer != nil && known.Observed == nil {
+		infer(last)
+	}
 	// The state is filled at once, because a plan with -refresh=false has no read.
 	memory := converge.Memory{Observed: last, Inherits: known.Inherits, Adopted: true}
 	moved := r.Dialect.Refresh(cty.ObjectVal(r.blankMembers()), memory, true)

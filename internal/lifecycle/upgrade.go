@@ -116,7 +116,7 @@ func fit(t cty.Type, saved any) (cty.Value, error) {
 		if t == cty.Bool {
 			return cty.BoolVal(saved != "0"), nil
 		}
-		value, err = cty.ParseNumberVal(saved.String())
+		value = converge.NumberValue(saved.String())
 	case []any:
 		value, err = fitItems(t, saved)
 	case StoredObject:

@@ -3,7 +3,6 @@ package plantest
 
 import (
 	"fmt"
-	"testing"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -13,11 +12,19 @@ import (
 	"fixpoint/internal/plugin"
 )
 
+// T is what a test and a generated history have in common.
+type T interface {
+	Helper()
+	Logf(format string, args ...any)
+	Fatal(args ...any)
+	Fatalf(format string, args ...any)
+}
+
 // In a configuration, the variable unknown stands for a value that is known only after apply.
 var scope = &hcl.EvalContext{Variables: map[string]cty.Value{"unknown": cty.DynamicVal}}
 
 // Decode turns the body of a block into the value that the CLI would send.
-func Decode(t testing.TB, schema *plugin.Schema, body string) cty.Value {
+func Decode(t T, schema *plugin.Schema, body string) cty.Value {
 	t.Helper()
 	file, problems := hclsyntax.ParseConfig([]byte(body+"\n"), "body", hcl.InitialPos)
 	if problems.HasErrors() {

@@ -19,10 +19,11 @@ func differences(path cty.Path, before, after cty.Value, open bool) []string {
 	comparable := before.IsKnown() && after.IsKnown() && !before.IsNull() && !after.IsNull()
 	var found []string
 	switch {
-	case before.RawEquals(after), open && !before.IsKnown(), open && t.IsSetType() && !before.IsWhollyKnown():
+	case comparable && t == cty.Number && before.AsBigFloat().Cmp(after.AsBigFloat()) == 0:
+	case open && !before.IsKnown(), open && t.IsSetType() && !before.IsWhollyKnown():
 	case comparable && t.IsObjectType():
 		for _, name := range slices.Sorted(maps.Keys(t.AttributeTypes())) {
-			found = append(found, differences(path.GetAttr(name), before.GetAttr(name), after.GetAttr(name), open)...)
+			found = append(found, differences(append(path, cty.GetAttrStep{Name: name}), before.GetAttr(name), after.GetAttr(name), open)...)
 		}
 	case comparable && t.IsListType() && before.LengthInt() == after.LengthInt():
 		for i, element := range before.AsValueSlice() {
@@ -32,7 +33,7 @@ func differences(path cty.Path, before, after cty.Value, open bool) []string {
 		for key, element := range before.AsValueMap() {
 			found = append(found, differences(path.IndexString(key), element, after.Index(cty.StringVal(key)), open)...)
 		}
-	default:
+	case !before.RawEquals(after):
 		found = []string{fmt.Sprintf("%s: %s -> %s", diag.PathString(path), Show(before), Show(after))}
 	}
 	return found

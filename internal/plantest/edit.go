@@ -1,8 +1,6 @@
 package plantest
 
 import (
-	"testing"
-
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/converge"
@@ -10,7 +8,7 @@ import (
 )
 
 // literal evaluates one HCL value.
-func literal(t testing.TB, text string, valueType cty.Type) cty.Value {
+func literal(t T, text string, valueType cty.Type) cty.Value {
 	t.Helper()
 	return Decode(t, &plugin.Schema{Attributes: []plugin.Attribute{{Name: "value", Type: valueType}}}, "value = "+text).GetAttr("value")
 }

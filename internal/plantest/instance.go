@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"testing"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -24,13 +23,13 @@ type Workspace struct {
 }
 
 // Configure begins a run.
-func (w Workspace) Configure(t testing.TB) {
+func (w Workspace) Configure(t T) {
 	t.Helper()
 	mustSucceed(t, "configure", w.Provider.Configure(context.Background(), Decode(t, w.Provider.Config, w.Block)))
 }
 
 // ReadData reads a data source.
-func (w Workspace) ReadData(t testing.TB, typeName, body string) (cty.Value, diag.List) {
+func (w Workspace) ReadData(t T, typeName, body string) (cty.Value, diag.List) {
 	t.Helper()
 	w.Configure(t)
 	source := w.Provider.DataSources[typeName]
@@ -49,13 +48,13 @@ type Instance struct {
 	// Context is given to the provider. Ending it is Ctrl-C.
 	Context context.Context
 
-	t         testing.TB
+	t         T
 	workspace Workspace
 	resource  plugin.Resource
 }
 
 // New returns an instance that has no state.
-func (w Workspace) New(t testing.TB, typeName string) *Instance {
+func (w Workspace) New(t T, typeName string) *Instance {
 	t.Helper()
 	resource := w.Provider.Resources[typeName]
 	if resource == nil {
@@ -68,6 +67,12 @@ func (w Workspace) New(t testing.TB, typeName string) *Instance {
 func (i *Instance) Fork() *Instance {
 	fork := *i
 	return &fork
+}
+
+// Interruptible gives the instance a new context, and returns what presses Ctrl-C.
+func (i *Instance) Interruptible() (interrupt func()) {
+	i.Context, interrupt = context.WithCancel(context.Background())
+	return interrupt
 }
 
 // Action is what a plan would do.
@@ -110,7 +115,7 @@ func (o Outcome) String() string {
 	return strings.Join(lines, "\n  ")
 }
 
-func mustSucceed(t testing.TB, what string, problems diag.List) {
+func mustSucceed(t T, what string, problems diag.List) {
 	t.Helper()
 	if problems.Failed() {
 		t.Fatalf("%s: %v", what, problems.Err())
@@ -322,7 +327,7 @@ func (i *Instance) Get(expression string) string {
 }
 
 // Lookup evaluates an expression whose variables are an object's attributes.
-func Lookup(t testing.TB, object cty.Value, expression string) cty.Value {
+func Lookup(t T, object cty.Value, expression string) cty.Value {
 	t.Helper()
 	parsed, problems := hclsyntax.ParseExpression([]byte(expression), "expression", hcl.InitialPos)
 	if problems.HasErrors() {

@@ -47,11 +47,26 @@ func (p position) path(more ...string) string {
 	return strings.Join(append(names, more...), ".")
 }
 
+func (p position) address(a *converge.Attr) string {
+	if a.Entries != nil {
+		return converge.Resolve(a.Addresses[0], p.slot) + ".sample"
+	}
+	return converge.Resolve(a.Addresses[0], p.slot)
+}
+
+func (p position) enter(b *converge.Block) position {
+	return position{append(slices.Clone(p.blocks), b), b.ExampleSlot(p.slot)}
+}
+
 // Run runs a subtest for each path.
 func (w Walk) Run(t *testing.T) {
+	walker := w.walker()
+	walker.block(t, walker.dialect.Root, position{})
+}
+
+func (w Walk) walker() walker {
 	resource := w.Workspace.Provider.Resources[w.Type].(*lifecycle.Resource)
-	walker := walker{Walk: w, dialect: resource.Dialect, resource: resource}
-	walker.block(t, resource.Dialect.Root, position{})
+	return walker{Walk: w, dialect: resource.Dialect, resource: resource}
 }
 
 type walker struct {
@@ -94,7 +109,7 @@ func (w walker) block(t *testing.T, b *converge.Block, at position) {
 		}
 	}
 	for _, nested := range b.Blocks {
-		w.block(t, nested, position{append(slices.Clone(at.blocks), nested), nested.ExampleSlot(at.slot)})
+		w.block(t, nested, at.enter(nested))
 	}
 }
 
@@ -137,7 +152,7 @@ func (w walker) settle(t *testing.T, instance *Instance, atPlan, config cty.Valu
 	return outcome
 }
 
-func (w walker) importQuietly(t *testing.T, instance *Instance, config cty.Value) *Instance {
+func (w walker) importQuietly(t T, instance *Instance, config cty.Value) *Instance {
 	t.Helper()
 	if w.dialect.ImportIDs == nil {
 		return instance
@@ -187,12 +202,9 @@ func (w walker) attribute(t *testing.T, at position, a *converge.Attr, base cty.
 		w.output(t, at, a, omit)
 		return
 	}
-	address := converge.Resolve(a.Addresses[0], at.slot)
-	if a.Entries != nil {
-		address += ".sample"
-	}
+	address := at.address(a)
 	field := w.dialect.Model.Field(address)
-	samples := w.samples(t, at, a, address)
+	samples := w.samples(t, at, a)
 	first := set(samples[0])
 	instance := w.create(t, first, base)
 	var second cty.Value
@@ -255,15 +267,10 @@ func (w walker) removal(t *testing.T, at position, a *converge.Attr, instance *I
 		switch have := after[address]; {
 		case model.Field(address).Chosen && have != before[address]:
 			t.Errorf("%s is the server's to choose, and changed from %q to %q", address, before[address], have)
-		case !model.Field(address).Chosen && have != "" && !model.Same(address, wants[address].Value, have, after) && !leftRunning(model, address):
+		case !model.Field(address).Chosen && have != "" && !model.Same(address, wants[address].Value, have, after) && !model.Field(address).Insists:
 			t.Errorf("%s is still %q", address, have)
 		}
 	}
-}
-
-// leftRunning reports whether an omission may leave the address alone, because a dialect insists only one way.
-func leftRunning(model *converge.Model, address string) bool {
-	return model.Field(address).Insists && address == "power"
 }
 
 func attributePath(path cty.Path) string {
@@ -297,7 +304,8 @@ func (w walker) output(t *testing.T, at position, a *converge.Attr, config cty.V
 }
 
 // samples returns values for an attribute. The first is not what omitting it asks for, where there is a choice.
-func (w walker) samples(t *testing.T, at position, a *converge.Attr, address string) []cty.Value {
+func (w walker) samples(t T, at position, a *converge.Attr) []cty.Value {
+	address := at.address(a)
 	var values []cty.Value
 	if given := matching(w.Samples, at.path(a.Name)); len(given) > 0 {
 		for _, text := range given[len(given)-1] {

@@ -7,6 +7,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/diag"
+	"fixpoint/internal/trial/readonly"
 )
 
 func (s *server) ValidateResourceConfig(_ context.Context, request *tfprotov6.ValidateResourceConfigRequest) (*tfprotov6.ValidateResourceConfigResponse, error) {
@@ -104,6 +105,9 @@ func (s *server) ApplyResourceChange(ctx context.Context, request *tfprotov6.App
 	planned := State{x.decode(request.PlannedState), request.PlannedPrivate}
 	state := State{prior, request.PlannedPrivate}
 	x.run(func() (found diag.List) {
+		if err := readonly.Check(); err != nil {
+			return diag.Error("Cannot apply", err)
+		}
 		state, found = resource.Apply(ctx, prior, planned, config)
 		return found
 	})

@@ -77,6 +77,10 @@ func (s *Schema) Type() cty.Type {
 		}
 		for _, b := range s.Blocks {
 			types[b.Name] = b.Nesting.Of(b.Body.Type())
+			if b.Nesting == List && b.Body.Type().HasDynamicTypes() {
+				// Such blocks can differ in type, so the CLI holds them in a tuple.
+				types[b.Name] = cty.DynamicPseudoType
+			}
 		}
 		s.implied = cty.Object(types)
 	})
@@ -132,6 +136,8 @@ func (s *Schema) wireAttributes() []*tfprotov6.SchemaAttribute {
 
 func wireType(t cty.Type) tftypes.Type {
 	switch {
+	case t == cty.DynamicPseudoType:
+		return tftypes.DynamicPseudoType
 	case t == cty.String:
 		return tftypes.String
 	case t == cty.Number:

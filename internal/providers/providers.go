@@ -2,11 +2,13 @@
 package providers
 
 import (
+	opennebula "fixpoint/internal/opennebula/provider"
 	"fixpoint/internal/plugin"
 	proxmox "fixpoint/internal/proxmox/provider"
 )
 
 // ByName makes each provider.
 var ByName = map[string]func() *plugin.Provider{
-	"proxmox": proxmox.New,
+	"opennebula": opennebula.New,
+	"proxmox":    proxmox.New,
 }

@@ -82,6 +82,7 @@ func compareTypes[T interface{ Schema() *plugin.Schema }](c *checker, ours map[s
 
 var nestings = map[tfjson.SchemaNestingMode]plugin.Nesting{
 	tfjson.SchemaNestingModeList: plugin.List, tfjson.SchemaNestingModeSet: plugin.Set, tfjson.SchemaNestingModeSingle: plugin.Single,
+	tfjson.SchemaNestingModeMap: plugin.Map,
 }
 
 func (c *checker) body(path string, ours *plugin.Schema, theirs, older *tfjson.SchemaBlock) {

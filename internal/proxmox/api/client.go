@@ -11,11 +11,14 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"reflect"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
+
+	"fixpoint/internal/trial/readonly"
 )
 
 const (
@@ -25,7 +28,8 @@ const (
 	// The server closes a connection after 5 s of silence. A write on a closing connection cannot be repeated safely.
 	idleTime = 3 * time.Second
 	// requestTime is beyond the 30 s after which the server gives up on a call that it passed on.
-	requestTime   = 90 * time.Second
+	requestTime = 90 * time.Second
+	// maxReplyBytes is a hundred times the listing of 10,000 guests. The JSON decoder limits depth to 10,000.
 	maxReplyBytes = 256 << 20
 	attempts      = 4
 )
@@ -33,8 +37,10 @@ const (
 // Config says how to reach a cluster. Of the credentials, Token is used first, then Ticket, then Password.
 type Config struct {
 	Endpoint string
-	Insecure bool
-	MinTLS   uint16
+	// Fallbacks are other nodes of the cluster, which are tried in turn when one does not answer.
+	Fallbacks []string
+	Insecure  bool
+	MinTLS    uint16
 	// Proxy replaces the proxy that the environment names. Header is added to every request.
 	Proxy  *url.URL
 	Header http.Header
@@ -47,17 +53,26 @@ type Config struct {
 // Client is safe for concurrent use. It logs in with its first call.
 type Client struct {
 	config Config
-	base   string
-	http   *http.Client
-	login  login
-	writes atomic.Uint64
+	bases  []string
+	// failovers counts the moves to the next of bases.
+	failovers atomic.Int64
+	http      *http.Client
+	login     login
+	writes    atomic.Uint64
 }
 
 // New checks the configuration without contacting the server.
 func New(config Config) (*Client, error) {
-	base, err := baseURL(config.Endpoint)
-	if err != nil {
-		return nil, err
+	var bases []string
+	for i, endpoint := range append([]string{config.Endpoint}, config.Fallbacks...) {
+		if i == 0 && endpoint == "" && len(config.Fallbacks) > 0 {
+			continue
+		}
+		base, err := baseURL(endpoint)
+		if err != nil {
+			return nil, err
+		}
+		bases = append(bases, base)
 	}
 	if err := config.checkCredentials(); err != nil {
 		return nil, err
@@ -76,7 +91,7 @@ func New(config Config) (*Client, error) {
 	}
 	// A redirect would carry the credentials elsewhere, and turn a write into a read.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{config: config, base: base, http: &http.Client{Transport: transport, CheckRedirect: stay}}, nil
+	return &Client{config: config, bases: bases, http: &http.Client{Transport: transport, CheckRedirect: stay}}, nil
 }
 
 func baseURL(endpoint string) (string, error) {
@@ -96,6 +111,11 @@ func baseURL(endpoint string) (string, error) {
 	return "https://" + parsed.Host + prefix + apiRoot, nil
 }
 
+// SameAs reports whether another client has the same configuration.
+func (c *Client) SameAs(other *Client) bool {
+	return other != nil && reflect.DeepEqual(c.config, other.config)
+}
+
 // Path joins segments into an API path, so that none of them can become more than one.
 func Path(segments ...string) string {
 	var path strings.Builder
@@ -113,6 +133,9 @@ func (c *Client) Get(ctx context.Context, path string, params url.Values, result
 	return c.Do(ctx, http.MethodGet, path, params, result)
 }
 
+// Whole is a result that takes all of a reply, for the few that have something beside their data.
+type Whole struct{ Reply any }
+
 // GetOnce is Get without a second try, for what a caller can do without.
 func (c *Client) GetOnce(ctx context.Context, path string, result any) error {
 	return c.once(ctx, call{method: http.MethodGet, path: path}, result)
@@ -123,7 +146,10 @@ func (c *Client) Do(ctx context.Context, method, path string, params url.Values,
 	request := call{method: method, path: path, params: params}
 	for attempt := 1; ; attempt++ {
 		err := c.once(ctx, request, result)
-		if err == nil || attempt == attempts || !repeatable(method, err) || Sleep(ctx, time.Duration(attempt*attempt)*100*time.Millisecond) != nil {
+		if attempt < len(c.bases) && neverSent(err) && ctx.Err() == nil {
+			continue
+		}
+		if err == nil || attempt >= attempts+len(c.bases)-1 || !repeatable(method, err) || Sleep(ctx, time.Duration(attempt*attempt)*100*time.Millisecond) != nil {
 			return err
 		}
 	}
@@ -150,6 +176,9 @@ type call struct {
 // once makes a call, and makes it again with a new ticket if the server no longer takes the old one.
 func (c *Client) once(ctx context.Context, request call, result any) error {
 	if request.method != http.MethodGet {
+		if err := readonly.Check(); err != nil {
+			return fmt.Errorf("%s %s: %w", request.method, request.path, err)
+		}
 		c.writes.Add(1)
 		defer c.writes.Add(1)
 	}
@@ -167,19 +196,25 @@ func (c *Client) once(ctx context.Context, request call, result any) error {
 }
 
 func (c *Client) exchange(ctx context.Context, request call, credentials *ticket, result any) error {
+	caller := ctx
 	if request.stream == nil {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, requestTime)
 		defer cancel()
 	}
 	failure := &Error{Method: request.method, Path: request.path}
-	outgoing, err := c.newRequest(ctx, request)
+	failovers := c.failovers.Load()
+	outgoing, err := c.newRequest(ctx, c.bases[int(failovers)%len(c.bases)], request)
 	if err != nil {
 		return failure.causedBy(err)
 	}
 	c.authorize(outgoing, credentials)
 	response, err := c.http.Do(outgoing)
 	if err != nil {
+		// A caller that has given up says nothing about the node.
+		if caller.Err() == nil {
+			c.failovers.CompareAndSwap(failovers, failovers+1)
+		}
 		return failure.causedBy(err)
 	}
 	defer response.Body.Close()
@@ -189,7 +224,9 @@ func (c *Client) exchange(ctx context.Context, request call, credentials *ticket
 	if response.StatusCode != http.StatusOK {
 		return failure.refusedWith(response, body, c.scrubber(request.params))
 	}
-	if err == nil && result != nil {
+	if whole, ok := result.(Whole); ok && err == nil {
+		err = json.Unmarshal(body, whole.Reply)
+	} else if err == nil && result != nil {
 		err = json.Unmarshal(body, &struct{ Data any }{result})
 	}
 	if err != nil {
@@ -198,8 +235,8 @@ func (c *Client) exchange(ctx context.Context, request call, credentials *ticket
 	return nil
 }
 
-func (c *Client) newRequest(ctx context.Context, request call) (*http.Request, error) {
-	address, form := c.base+request.path, request.params.Encode()
+func (c *Client) newRequest(ctx context.Context, base string, request call) (*http.Request, error) {
+	address, form := base+request.path, request.params.Encode()
 	var body io.Reader
 	if request.method == http.MethodPost || request.method == http.MethodPut {
 		body = strings.NewReader(form)

@@ -33,7 +33,9 @@ func (e *Error) Error() string {
 	var certificate *tls.CertificateVerificationError
 	switch {
 	case errors.As(e.cause, &certificate):
-		return fmt.Sprintf("%s: %v. Trust the cluster's certificate authority, or set insecure = true", call, e.cause)
+		return fmt.Sprintf("%s: %v. Trust the cluster's certificate authority, or set insecure = true (with Telmate's names, pm_tls_insecure)", call, e.cause)
+	case neverSent(e):
+		return fmt.Sprintf("%s: %v. Check the endpoint's host and port, and that this machine can reach it", call, e.cause)
 	case e.cause != nil:
 		return fmt.Sprintf("%s: %v", call, e.cause)
 	}
@@ -49,7 +51,7 @@ func (e *Error) advice() string {
 	case e.Status == StatusNodeUnreachable:
 		return " (the node is down or cannot be reached)"
 	case e.Status == http.StatusUnauthorized:
-		return " (the credentials are wrong or have expired)"
+		return " (the credentials are wrong or have expired: check the API token, or the user name and password)"
 	case rootOnly.MatchString(e.Message):
 		return " (Proxmox allows this only to root@pam logged in with a password, and to no API token)"
 	}
@@ -131,6 +133,12 @@ func Unanswered(err error) bool {
 // Busy reports whether the server gave up waiting for a lock, which it does before it changes anything.
 func Busy(err error) bool {
 	return Says(err, "got lock request timeout") || Says(err, "can't lock file") && Says(err, "got timeout")
+}
+
+// transient reports whether asking again later may get an answer.
+func transient(err error) bool {
+	var failure *Error
+	return errors.As(err, &failure) && (failure.Status == 0 || failure.Status >= http.StatusInternalServerError)
 }
 
 func neverSent(err error) bool {

@@ -80,7 +80,7 @@ func (t Task) Wait(ctx context.Context) error {
 		err := t.client.Get(ctx, path+"/status", nil, &state)
 		if err == nil {
 			answered = time.Now()
-		} else if (Unanswered(err) || neverSent(err) || HasStatus(err, StatusNodeUnreachable)) && time.Since(answered) < statusOutage {
+		} else if transient(err) && time.Since(answered) < statusOutage {
 			err = nil
 		}
 		return state.Status == "stopped", err

@@ -91,10 +91,11 @@ func addressBlocks() c.Members {
 // gibibytes is a size. State rounds it down, because bpg reads a whole number there.
 func gibibytes(name, address string) *c.Attr {
 	return c.Converted(name, cty.Number, address, func(value cty.Value) (string, error) {
-		if value.RawEquals(cty.Zero) {
+		size, _ := value.AsBigFloat().Float64()
+		if size == 0 {
 			return c.Unstated, nil
 		}
-		return value.AsBigFloat().Text('f', -1) + "G", nil
+		return strconv.FormatFloat(size, 'f', -1, 64) + "G", nil
 	}, func(size string) cty.Value { return cty.NumberIntVal(guest.Bytes(size) / guest.GiB) }).
 		Doc("The size in GiB. It can grow, but not shrink.")
 }

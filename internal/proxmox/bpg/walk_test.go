@@ -73,9 +73,7 @@ func vmWalk(c *pvetest.Cluster, power string) plantest.Walk {
 	}
 }
 
-func containerWalk(c *pvetest.Cluster, power string) plantest.Walk {
-	workspace := c.Workspace
-	workspace.Block += c.SSHBlock()
+func containerWalk(workspace plantest.Workspace, power string) plantest.Walk {
 	return plantest.Walk{
 		Workspace: workspace, Type: bpg.ContainerType,
 		Base: containerBase + "started = " + power,
@@ -110,7 +108,11 @@ func TestWalkVM(t *testing.T) {
 
 func TestWalkContainer(t *testing.T) {
 	for name, power := range map[string]string{"stopped": "false", "running": "true"} {
-		t.Run(name, func(t *testing.T) { containerWalk(furnished(t, sim.Options{}), power).Run(t) })
+		t.Run(name, func(t *testing.T) {
+			c := furnished(t, sim.Options{})
+			c.Block += c.SSHBlock()
+			containerWalk(c.Workspace, power).Run(t)
+		})
 	}
 }
 

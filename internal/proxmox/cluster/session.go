@@ -4,6 +4,7 @@ package cluster
 import (
 	"errors"
 	"sync"
+	"time"
 
 	"fixpoint/internal/proxmox/api"
 )
@@ -15,11 +16,15 @@ type Options struct {
 	SSH       SSH
 	// TempDir is where a file is kept on its way to the server. Empty means the system's.
 	TempDir string
+	// TaskTime limits a task for which a resource names no timeout. Zero leaves that to the driver.
+	TaskTime time.Duration
 }
 
 // Session exists before the provider is configured, since the resource types that hold it do.
 type Session struct {
 	Options
+	// Notes is what drivers remember for one run of the CLI, under keys of their own types.
+	Notes  sync.Map
 	client *api.Client
 
 	mu      sync.Mutex
@@ -31,7 +36,12 @@ type Session struct {
 func (s *Session) Open(client *api.Client, options Options) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.client, s.Options, s.index, s.claimed = client, options, nil, nil
+	// One that is configured again keeps its login and its connections.
+	if !client.SameAs(s.client) {
+		s.client = client
+	}
+	s.Options, s.index, s.claimed = options, nil, nil
+	s.Notes.Clear()
 }
 
 // Client returns the connection.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -23,6 +24,25 @@ func (j *job) clone(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if _, stated := j.Intent["description"]; stated {
+		return j.cloneToNode(ctx, source)
+	}
+	// The claim takes the place of the description that the copy should inherit.
+	var inherited struct{ Description api.Scalar }
+	if err := j.client.Get(ctx, source.Path("config"), nil, &inherited); api.HasStatus(err, http.StatusForbidden) {
+		j.claim = ""
+		return j.cloneToNode(ctx, source)
+	} else if err != nil {
+		return err
+	}
+	if err := j.cloneToNode(ctx, source); err != nil {
+		return err
+	}
+	params := j.parameters(converge.Settings{"description": string(inherited.Description)}, []string{"description"})
+	return j.client.Do(ctx, http.MethodPut, j.place.Path("config"), params, nil)
+}
+
+func (j *job) cloneToNode(ctx context.Context, source cluster.Place) error {
 	full, storage, target := j.Intent["clone.full"] != "0", j.Intent["clone.storage"], j.place.Node
 	params := url.Values{"newid": {string(j.place.ID)}, "full": {cmp.Or(j.Intent["clone.full"], "1")}}
 	if name := j.Intent[j.nameKey]; name != "" {
@@ -34,7 +54,7 @@ func (j *job) clone(ctx context.Context) error {
 	if source.Node != target {
 		params.Set("target", target)
 	}
-	err = j.copyFrom(ctx, source, params)
+	err := j.copyFrom(ctx, source, params)
 	if source.Node == target || !full || !api.Says(err, "uses local storage", "non-shared storage", "is not available on node") {
 		return err
 	}

@@ -3,10 +3,7 @@ package guest
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,6 +29,7 @@ func (d *Driver) Create(ctx context.Context, change *lifecycle.Change) error {
 	if j.place.Node, err = j.chooseNode(ctx, change.Intent["node"]); err != nil {
 		return err
 	}
+	j.claim = newClaim()
 	makeGuest := j.build
 	if change.Inherits {
 		makeGuest = j.clone
@@ -58,34 +56,6 @@ func (d *Driver) Create(ctx context.Context, change *lifecycle.Change) error {
 	return err
 }
 
-func idIsTaken(err error) bool {
-	// A clone looks only on its own node, and then trips over the cluster's file system.
-	return api.Says(err, "config file already exists", "already exists on node", "already exists in cluster", ".conf' failed: File exists")
-}
-
-// launch makes a call that creates the guest, and records the guest unless the server says that there is none.
-func (j *job) launch(ctx context.Context, timeout, path string, params url.Values) error {
-	ctx, cancel := j.within(ctx, timeout)
-	defer cancel()
-	if pool := j.Intent["pool"]; pool != "" {
-		params.Set("pool", pool)
-	}
-	task, err := j.client.Start(ctx, http.MethodPost, path, params)
-	if api.Unanswered(err) {
-		return fmt.Errorf("%w. The server may have made guest %s all the same: if so, import it or delete it", err, j.place.ID)
-	} else if err != nil {
-		return err
-	}
-	// A task that fails takes its guest away again. One that we lose sight of goes on.
-	var failed *api.TaskError
-	if err = task.Wait(ctx); !errors.As(err, &failed) {
-		j.Created(converge.Settings{"vmid": string(j.place.ID), "node": j.place.Node, factListed: "1"})
-		j.Remember("pool", j.Intent["pool"])
-		j.Remember(j.nameKey, j.Intent[j.nameKey])
-	}
-	return err
-}
-
 // build makes a guest that is no copy.
 func (j *job) build(ctx context.Context) error {
 	target := j.targetOf(j.work)
@@ -104,6 +74,7 @@ func (j *job) build(ctx context.Context) error {
 		keys = append(keys, "unprivileged", "swap", "ostemplate", "password", "ssh-public-keys")
 	}
 	params := j.parameters(target, keys)
+	addContainerInputs(params, j.Intent)
 	params.Del("delete")
 	params.Set("vmid", string(j.place.ID))
 	if err := j.launchWithImages(ctx, target, params); err != nil {

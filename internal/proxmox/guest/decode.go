@@ -51,12 +51,19 @@ func (k *Kind) decode(config map[string]string) converge.Settings {
 			s[key] = value
 		}
 	}
-	if slots := s.Devices(CloudInit); len(slots) > 0 {
+	spellOutWords(s)
+	nameCloudInitDrive(s)
+	k.noteVolumes(s, config)
+	return s
+}
+
+// nameCloudInitDrive gives the cloud-init drive its second address.
+func nameCloudInitDrive(s converge.Settings) {
+	if slots := slices.DeleteFunc(s.Devices(CloudInit), func(key string) bool { return !DriveSlots.Holds(key) }); len(slots) > 0 {
 		s[CloudInitDrive], s[CloudInitDrive+".slot"] = CloudInit, slots[0]
 		s.Set(CloudInitDrive+".storage", s[slots[0]+".storage"])
 		s.Set(CloudInitDrive+".format", s[slots[0]+".format"])
 	}
-	return s
 }
 
 func (k *Kind) decodeOptions(s converge.Settings, key string, f format, options map[string]string) {

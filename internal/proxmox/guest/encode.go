@@ -35,6 +35,7 @@ func (k *Kind) encode(s converge.Settings, key string) string {
 		return ""
 	}
 	options := s.Options(key)
+	maps.DeleteFunc(options, func(name, _ string) bool { return strings.Contains(name, ":") }) // Their lists have them.
 	switch {
 	case holdsData(f.class):
 		k.encodeVolume(s[key], options, f.main)

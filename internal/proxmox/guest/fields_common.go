@@ -8,7 +8,7 @@ func commonFields() fields {
 	power := converge.OneOf(Running, Stopped)
 	// A template never runs, whatever the configuration says.
 	power.Same = func(_, _ string, context converge.Settings) bool { return context["template"] == "1" }
-	return merged(steeringFields(), fields{
+	return merged(steeringFields(), guestInputFields(), fields{
 		"vmid": {Kind: guestID, Change: converge.Fixed, Chosen: true, Doc: "The guest's id in the cluster. Without it the guest gets a free one."},
 		"node": live(nodes, "", "The node that the guest is on. A change migrates it."),
 		"pool": live(PoolID, "", "The pool that the guest is in."),

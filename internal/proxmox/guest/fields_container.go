@@ -32,10 +32,12 @@ func containerFields() fields {
 		"entrypoint": cold(converge.Trimmed.Sampled("/bin/one --flag", "/bin/two"), "", "The command to run as init (Proxmox VE 9.1)."),
 		"env.*":      cold(environmentValue, "", "Environment variables for init (Proxmox VE 9.1). An empty value leaves the variable unset."),
 
-		"features.nesting": feature("Whether containers and sandboxes can run inside."),
-		"features.fuse":    feature("Whether FUSE mounts work. Only root@pam may set it."),
-		"features.keyctl":  feature("Whether the keyctl call works. Only root@pam may set it."),
-		"features.mknod":   feature("Whether device nodes can be made. Only root@pam may set it."),
+		"features.nesting":    feature("Whether containers and sandboxes can run inside."),
+		"features.fuse":       feature("Whether FUSE mounts work. Only root@pam may set it."),
+		"features.keyctl":     feature("Whether the keyctl call works. Only root@pam may set it."),
+		"features.mknod":      feature("Whether device nodes can be made. Only root@pam may set it."),
+		"features.mount:nfs":  feature("Whether it may mount NFS shares. Only root@pam may set it."),
+		"features.mount:cifs": feature("Whether it may mount SMB shares. Only root@pam may set it."),
 		"features.mount": cold(converge.SetOf(converge.Matching(`\w+`, "a file system type"), ";", "nfs;cifs", "nfs"), "",
 			"The types of file system that it may mount. Only root@pam may set them."),
 
@@ -46,6 +48,7 @@ func containerFields() fields {
 	},
 		device("net#", merged(linkFields(), addressFields(converge.Live, "dhcp", "manual"), fields{
 			"name":         live(bridgeName.Sampled("eth1", "eth2"), "", "Its name inside the container."),
+			"type":         chosen(live(converge.OneOf("veth"), "veth", "The kind of interface, which is always veth.")),
 			"hwaddr":       chosen(live(mac, "", "Its MAC address.")),
 			"mtu":          live(converge.Whole(64, 65535).Sampled("1400", "1300"), "", "Its MTU."),
 			"host-managed": live(flag, "0", "Whether the host sets up its addresses (Proxmox VE 9.1)."),
@@ -74,7 +77,7 @@ func detectedSystem(want, have string, _ converge.Settings) string {
 }
 
 func mountFields() fields {
-	options := merged(volumeFields(), fields{
+	options := merged(volumeFields(), mountOptionFields(), fields{
 		"acl": cold(flag, "0", "Whether ACLs are switched on explicitly."),
 		"mountoptions": cold(converge.SetOf(converge.OneOf("discard", "lazytime", "noatime", "nodev", "noexec", "nosuid"), ";", "noatime;lazytime", "discard"),
 			"", "Further mount options."),

@@ -29,7 +29,7 @@ var imageFormat = chosen(live(converge.OneOf("raw", "qcow2", "vmdk"), "", "The i
 func driveFields() fields {
 	options := merged(volumeFields(), throttleFields(), fields{
 		"format":    imageFormat,
-		"iso":       live(converge.Matching(`none|cdrom|/[^,\x00-\x1f]+|[\w.-]+:[^,\x00-\x1f]+`, "a volume id such as local:iso/debian.iso, none, or cdrom"), "", "The volume id of the image, none for an empty drive, or cdrom for the host's."),
+		"iso":       live(converge.Matching(`none|cdrom|/[^,\x00-\x1f]+|[\w.-]+:[^,\x00-\x1f]+`, "a volume id such as local:iso/debian.iso, none, or cdrom"), "none", "The volume id of the image, none for an empty drive, or cdrom for the host's."),
 		"import":    inRole(converge.Origin, importSource, "The volume id of an image to copy into the disk when it is made."),
 		"image":     inRole(converge.Origin, importSource, "The volume id of an image, on any kind of storage, to copy into the disk when it is made."),
 		"aio":       cold(converge.OneOf("native", "threads", "io_uring"), "io_uring", "How QEMU does asynchronous I/O."),
@@ -69,7 +69,7 @@ func driveFields() fields {
 
 func throttleFields() fields {
 	all := fields{}
-	for suffix, direction := range map[string]string{"_rd": "read", "_wr": "written"} {
+	for suffix, direction := range map[string]string{"": "read or written", "_rd": "read", "_wr": "written"} {
 		all["mbps"+suffix] = live(rate, "0", "The most megabytes "+direction+" a second.")
 		all["mbps"+suffix+"_max"] = live(rate, "0", "The most megabytes "+direction+" a second in a burst.")
 		all["iops"+suffix] = live(amount, "0", "The most blocks "+direction+" a second.")

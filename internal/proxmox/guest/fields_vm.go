@@ -27,7 +27,7 @@ func vmFields() fields {
 		"scsihw":   cold(converge.OneOf(strings.Fields("virtio-scsi-single pvscsi virtio-scsi-pci lsi lsi53c810 megasas")...), "lsi", "The SCSI controller."),
 
 		"boot.order": chosen(cold(bootOrder, "", "The devices to boot from, in order.")),
-		"bootdisk":   chosen(cold(converge.Matching(`(ide|sata|scsi|virtio)\d+`, "a disk's slot"), "", "The disk to boot from, in the old form of the boot order.")),
+		"bootdisk":   chosen(cold(bootDisk, "", "The disk to boot from, in the old form of the boot order.")),
 		"boot.legacy": chosen(cold(converge.Matching(`[acdn]{1,4}`, "up to four of the letters a, c, d and n"), "",
 			"The kinds of device to boot from, in the old form of the boot order.")),
 
@@ -91,6 +91,13 @@ var bootOrder = func() converge.Kind {
 	kind.Same = func(want, have string, context converge.Settings) bool {
 		return bootable(want, context) == bootable(have, context)
 	}
+	return kind
+}()
+
+// bootDisk means nothing beside a boot order, and the server deletes it when it gets one.
+var bootDisk = func() converge.Kind {
+	kind := converge.Matching(`(ide|sata|scsi|virtio)\d+`, "a disk's slot")
+	kind.Same = func(_, _ string, vm converge.Settings) bool { return vm["boot.order"] != "" && vm["boot.legacy"] == "" }
 	return kind
 }()
 

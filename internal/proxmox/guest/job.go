@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -31,13 +32,15 @@ type job struct {
 	work *converge.Proposal
 	// now is the guest as far as the job has got.
 	now converge.Settings
+	// claim is the description that a new guest is made with, or "" if it must keep another.
+	claim string
 }
 
 func (d *Driver) newJob(change *lifecycle.Change) (*job, error) {
 	client, err := d.session.Client()
 	now := change.Observed.Clone()
 	return &job{
-		Driver: d, Change: change, client: client, work: inSlots(change.Proposal), now: now,
+		Driver: d, Change: change, client: client, work: inLists(inSlots(change.Proposal)), now: now,
 		place: cluster.Place{ID: api.Scalar(now["vmid"]), Kind: d.path, Node: now["node"]},
 	}, err
 }
@@ -55,7 +58,7 @@ func (j *job) duration(address string, fallback time.Duration) time.Duration {
 
 // within bounds a stage by one of the configuration's timeouts.
 func (j *job) within(ctx context.Context, timeout string) (context.Context, context.CancelFunc) {
-	return limited(ctx, j.duration(timeout, longWait))
+	return limited(ctx, j.duration(timeout, cmp.Or(j.session.TaskTime, longWait)))
 }
 
 func limited(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {

@@ -57,7 +57,9 @@ const (
 	// factHome is the node that a guest under HA was on when we first saw it or last moved it.
 	factHome = "@home"
 	// factListed is set while pool needs no new look at the cluster's listing, which grows with the cluster.
-	factListed   = "@listed"
+	factListed = "@listed"
+	// factClaim is the claim of a guest that we lost sight of while it was made, until a read finds it there.
+	factClaim    = "@claim"
 	factManaged  = "@ha"
 	factBorn     = "@born"
 	factTagStyle = "@tag-style"
@@ -77,9 +79,9 @@ type Kind struct {
 // The two kinds.
 var (
 	VM = newKind(Kind{path: cluster.VM, noun: "VM", service: "vm", nameKey: "name", formats: vmFormats},
-		vmFields(), driveFields(), vmDeviceFields(), cloudInitFields())
+		vmFields(), driveFields(), vmDeviceFields(), cloudInitFields(), cpuFlagFields())
 	Container = newKind(Kind{path: cluster.Container, noun: "Container", service: "ct", nameKey: "hostname", formats: containerFormats},
-		containerFields(), mountFields())
+		containerFields(), mountFields(), containerInputFields())
 )
 
 func newKind(k Kind, groups ...fields) *Kind {
@@ -87,7 +89,7 @@ func newKind(k Kind, groups ...fields) *Kind {
 	for _, group := range groups {
 		maps.Copy(all, group)
 	}
-	k.Model = &converge.Model{Fields: all, HoldsData: true, Describe: k.describe, Check: k.check, Review: k.review}
+	k.Model = &converge.Model{Fields: all, HoldsData: true, Describe: k.describe, Check: k.check, Review: k.review, Infer: infer}
 	return &k
 }
 

@@ -70,13 +70,21 @@ func (r *reader) read(ctx context.Context, whereItWas bool) (err error) {
 			return err
 		}
 	}
-	if r.place.Kind != r.path {
+	claim := r.last[factClaim]
+	if r.place.Kind != r.path && claim != "" {
+		return lifecycle.ErrGone
+	} else if r.place.Kind != r.path {
 		return stranger(id, "it is another kind of guest")
 	}
 	if err := r.readConfig(ctx); err != nil {
 		return err
 	}
-	if lock := r.now["lock"]; (lock == "create" || lock == "clone") && r.last["digest"] != "" && r.last["lock"] == "" && r.now[factBorn]+r.now["vmgenid"]+r.now["rootfs"] == "" {
+	if beingMade(r.now) {
+		r.now.Set(factClaim, claim)
+	} else if !strings.Contains(r.now["description"], claim) {
+		return lifecycle.ErrGone // Ours failed, and somebody else has used the id since.
+	}
+	if beingMade(r.now) && r.last["digest"] != "" && r.last["lock"] == "" && r.now[factBorn]+r.now["vmgenid"]+r.now["rootfs"] == "" {
 		return stranger(id, "another guest is being created under it")
 	}
 	if reason := r.differsInIdentity(); reason != "" && r.occasion != lifecycle.AfterWrite {

@@ -13,13 +13,14 @@ import (
 const effectRestart = "a restart"
 
 func (k *Kind) review(p *converge.Proposal) {
+	reviewTrigger(p)
+	keepCloudInitDrive(p)
 	k.reviewPlacement(p)
 	k.reviewTemplate(p)
 	k.reviewVolumes(p)
 	reviewCloudInitDrive(p)
-	if step, ok := p.Steps.Find("power"); ok && !step.Stated && step.To != Running {
-		p.Drop("power") // Leaving something out never stops a guest.
-	}
+	reviewHostDevices(p)
+	reviewPower(p)
 	if p.Creating {
 		k.reviewCreation(p)
 		return
@@ -29,6 +30,7 @@ func (k *Kind) review(p *converge.Proposal) {
 	}
 	k.reviewDowntime(p)
 	k.reviewOutputs(p)
+	k.reviewVolumeFacts(p)
 	if pending := p.Observed[FactPending]; pending != "" && p.Observed["power"] == Running && p.After("power") == Running && !slices.Contains(p.Effects, effectRestart) {
 		p.Warn(nil, "has changes that wait for a restart", "The new values of "+strings.ReplaceAll(pending, ",", ", ")+" take effect when it is next stopped and started.")
 	}
@@ -36,6 +38,9 @@ func (k *Kind) review(p *converge.Proposal) {
 
 func (k *Kind) reviewPlacement(p *converge.Proposal) {
 	step, ok := p.Steps.Find("node")
+	if p.Creating && strings.Contains(step.To, ",") {
+		p.Unknown("node")
+	}
 	if !ok || p.Creating {
 		return
 	}
@@ -46,6 +51,9 @@ func (k *Kind) reviewPlacement(p *converge.Proposal) {
 		return
 	}
 	detail := fmt.Sprintf("It moves from node %s to %s.", step.From, cmp.Or(step.To, "one that is not known yet"))
+	if strings.Contains(step.To, ",") {
+		p.Unknown("node")
+	}
 	p.Announce("a migration", step.Path, "will be migrated", detail)
 	// Volumes on local storage are copied, and may get other names.
 	for slot := range p.Observed {
@@ -154,6 +162,17 @@ func reviewCloudInitDrive(p *converge.Proposal) {
 	}
 }
 
+// reviewHostDevices repeats a check that a configuration alone cannot settle for a clone.
+func reviewHostDevices(p *converge.Proposal) {
+	for _, slot := range p.Steps.Keys() {
+		steps, class := p.Steps.Of(slot), p.After(slot)
+		open := p.Creating && p.Inherits || slices.ContainsFunc(steps, func(step converge.Step) bool { return step.Unknown })
+		if (class == PCI || class == USB) && !open && (p.After(slot+".host") == "") == (p.After(slot+".mapping") == "") {
+			p.Refuse(steps[0].Path, "needs either the host's device or a mapping in "+slot, "Give one of the two, and an empty string for the other if it is inherited.")
+		}
+	}
+}
+
 func (k *Kind) reviewCreation(p *converge.Proposal) {
 	if k.isVM() {
 		return
@@ -163,7 +182,7 @@ func (k *Kind) reviewCreation(p *converge.Proposal) {
 			p.Unknown("rootfs." + option)
 		}
 	}
-	if !p.Inherits && !p.Steps.Has("ostemplate") && !p.Partial {
+	if !p.Inherits && !p.Steps.Has("ostemplate", "archive.file") && !p.Partial {
 		p.Refuse(nil, "has nothing to be created from", "Name an operating system template, or a container to clone.")
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 	"golang.org/x/net/proxy"
+
+	"fixpoint/internal/trial/readonly"
 )
 
 const dialTimeout = time.Minute
@@ -41,6 +43,9 @@ type Conn struct {
 
 // Dial logs in at address, which is host:port. It records an unknown host key and refuses a changed one.
 func Dial(ctx context.Context, config Config, address string) (*Conn, error) {
+	if err := readonly.Check(); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	conn := &Conn{name: config.Username + "@" + address, forwardsAgent: config.AgentForwarding}

@@ -20,6 +20,7 @@ func variables(name string) []string { return []string{"PROXMOX_VE_" + name, "PM
 
 var bpgArguments = plugin.Arguments{
 	{Name: "endpoint", Type: cty.String, Variables: variables("ENDPOINT"), Doc: "The URL of a node, such as https://pve.example.com:8006."},
+	{Name: "endpoints", Type: cty.List(cty.String), Doc: "The URLs of several nodes of one cluster. When one does not answer, the next is used. They come after endpoint."},
 	{Name: "insecure", Type: cty.Bool, Variables: variables("INSECURE"), Doc: "Whether to accept any TLS certificate."},
 	{Name: "min_tls", Type: cty.String, Variables: variables("MIN_TLS"), Doc: "The oldest TLS version to accept, 1.0 to 1.3. The default is 1.3."},
 	{Name: "api_token", Type: cty.String, Variables: variables("API_TOKEN"), Sensitive: true, Doc: "An API token as USER@REALM!NAME=SECRET. It is used before a ticket or a password."},
@@ -66,6 +67,13 @@ func bpgConnection(config cty.Value) (connection, diag.List) {
 		Token: given["api_token"], Ticket: given["auth_ticket"], CSRFToken: given["csrf_prevention_token"],
 		Username: given["username"], Password: given["password"], OTP: given["otp"],
 	}}
+	if endpoints := config.GetAttr("endpoints"); !endpoints.IsNull() {
+		for _, endpoint := range endpoints.AsValueSlice() {
+			if !endpoint.IsNull() {
+				conn.Fallbacks = append(conn.Fallbacks, endpoint.AsString())
+			}
+		}
+	}
 	if conn.MinTLS == 0 {
 		problems.Fail(cty.GetAttrPath("min_tls"), "Invalid provider configuration", "min_tls must be 1.0, 1.1, 1.2 or 1.3.")
 	}

@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"fixpoint/internal/fault"
 )
 
 const (
@@ -31,7 +33,11 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	pause(r.Context(), s.options.Latency)
 	path := strings.TrimPrefix(r.URL.Path, apiRoot)
 	given := arguments{}
-	body, failure := s.answer(r, path, given)
+	struck := s.Faults.Strike(r.Method + " " + path)
+	if struck == fault.ExpiredTicket {
+		s.ExpireTickets()
+	}
+	body, failure := s.answer(r, path, given, struck)
 
 	entry := Request{Method: r.Method, Path: path, Params: given.values(), Status: http.StatusOK}
 	if failure != nil {
@@ -42,6 +48,10 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	s.requests = append(s.requests, entry)
 	leave()
 
+	if struck == fault.Reset || struck == fault.LostReply {
+		fault.HangUp(w, r)
+		return
+	}
 	if failure != nil {
 		if failure.status == http.StatusUnauthorized {
 			pause(r.Context(), s.options.AuthFailureDelay)
@@ -59,8 +69,10 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // answer fills given with the request's parameters, makes the call and returns the body.
-func (s *Server) answer(r *http.Request, path string, given arguments) (json.RawMessage, *apiError) {
-	switch {
+func (s *Server) answer(r *http.Request, path string, given arguments, struck fault.Kind) (json.RawMessage, *apiError) {
+	switch refusal := refusalBy(struck, r.Method); {
+	case refusal != nil:
+		return nil, refusal
 	case !slices.Contains([]string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete}, r.Method):
 		return nil, proxyError(http.StatusNotImplemented, fmt.Sprintf("method '%s' not available", r.Method))
 	case !strings.HasPrefix(r.URL.Path, apiRoot+"/"):
@@ -77,7 +89,7 @@ func (s *Server) answer(r *http.Request, path string, given arguments) (json.Raw
 		return nil, failure
 	}
 	defer s.enter()()
-	data, failure := c.dispatch(r.Method, path, given)
+	data, failure := c.dispatchUnder(struck, r.Method, path, given)
 	if c.beside == nil {
 		return slices.Concat([]byte(`{"data":`), data, []byte("}")), failure
 	}

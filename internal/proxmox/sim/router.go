@@ -40,14 +40,15 @@ type route struct {
 // call is one request on its way through a handler, which runs with the server locked.
 type call struct {
 	*Server
-	ctx     context.Context
-	user    string    // the user or the full token id
-	node    string    // the node that handles the call
-	p       props     // the parameters, from the path too
-	given   arguments // the same as they arrived, for those that may be lists
-	upload  *fileContent
-	started []*task
-	beside  object // what the answer holds beside its data
+	doomsTask bool // the task that it starts is to fail
+	ctx       context.Context
+	user      string    // the user or the full token id
+	node      string    // the node that handles the call
+	p         props     // the parameters, from the path too
+	given     arguments // the same as they arrived, for those that may be lists
+	upload    *fileContent
+	started   []*task
+	beside    object // what the answer holds beside its data
 }
 
 // object is a JSON object in an answer. Which keys it has, and their types, vary from call to call.

@@ -18,6 +18,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"fixpoint/internal/fault"
 )
 
 // Options shape a simulated cluster. A zero duration means no delay.
@@ -51,6 +53,9 @@ type Request struct {
 
 // Server is a running simulator. Its methods are safe for concurrent use.
 type Server struct {
+	// Faults strike HTTP requests only.
+	Faults fault.Queue
+
 	options     Options
 	http        *http.Server
 	login       Login

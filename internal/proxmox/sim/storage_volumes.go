@@ -50,6 +50,9 @@ type allocation struct {
 func (s *Server) allocate(a allocation) *volume {
 	st, format := a.store, cmp.Or(a.format, a.store.settings["format"], "raw")
 	st.checkUsable(a.node)
+	if s.noQuorum && st.shared {
+		die("cfs-lock 'storage-%s' error: no quorum!", st.id)
+	}
 	if st.plugin == "pbs" {
 		die("can't allocate space in pbs storage")
 	}

@@ -16,6 +16,7 @@ type task struct {
 	log                        []string
 	exit                       string
 	continues                  bool // the current step has arranged for another
+	doomed                     bool // an injected fault fails it in the middle of its work
 	cleanups                   []func()
 }
 
@@ -25,7 +26,7 @@ func (c *call) fork(kind, id string, body func(*task)) string {
 		c.failWorker = false
 		die("got no worker upid - start worker failed")
 	}
-	t := &task{server: c.Server, node: c.node, kind: kind, id: id, user: c.user, start: c.now()}
+	t := &task{server: c.Server, node: c.node, kind: kind, id: id, user: c.user, start: c.now(), doomed: c.doomsTask}
 	t.pid = 1000 + len(c.tasks)
 	t.pstart = 100 * t.pid
 	t.upid = fmt.Sprintf("UPID:%s:%08X:%08X:%08X:%s:%s:%s:", t.node, t.pid, t.pstart, t.start.Unix(), kind, id, t.user)
@@ -60,7 +61,12 @@ func (t *task) after(delay time.Duration, step func()) {
 }
 
 // work runs step after the time that a task takes.
-func (t *task) work(step func()) { t.after(t.server.options.TaskTime, step) }
+func (t *task) work(step func()) {
+	if t.doomed {
+		step = func() { die(injected) }
+	}
+	t.after(t.server.options.TaskTime, step)
+}
 
 func (t *task) atEnd(cleanup func()) { t.cleanups = append(t.cleanups, cleanup) }
 

@@ -1,0 +1,148 @@
+package plantest
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+	"pgregory.net/rapid"
+
+	"fixpoint/internal/converge"
+)
+
+// Each event leaves the object as its configuration says, and reports whether the history can go on.
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+func (h *history) edits() cty.Value {
+	config := h.config
+	for range rapid.IntRange(1, 3).Draw(h.t, "edits") {
+		config = h.edited(config)
+	}
+	return config
+}
+
+func (h *history) edit() bool {
+	config := h.edits()
+	return h.apply(config, config)
+}
+
+// editLate plans while one value is unknown, whether or not that is one that changes.
+func (h *history) editLate() bool {
+	config := h.edits()
+	stated := h.stated(config, func(feature) bool { return true })
+	if len(stated) == 0 {
+		return true
+	}
+	f := pick(h.t, "unknown", stated)
+	h.t.Logf("%s is unknown at plan", f)
+	return h.apply(edit(config, f.at.blocks, func(members map[string]cty.Value) { members[f.attr.Name] = cty.UnknownVal(f.attr.Type) }), config)
+}
+
+func (h *history) respell() bool {
+	config := h.config
+	for _, path := range h.Unordered {
+		config = h.editList(config, path, func(elements []cty.Value) []cty.Value { slices.Reverse(elements); return elements })
+	}
+	h.quiet("reversing blocks", h.instance, config)
+
+	// What state says of an omitted setting is what the server has.
+	f := pick(h.t, "spelled out", h.features)
+	inState, inConfig := valueAt(h.instance.Value, f.at.blocks, f.attr.Name), valueAt(h.config, f.at.blocks, f.attr.Name)
+	inGroup := !slices.ContainsFunc(f.at.blocks, func(b *converge.Block) bool { return b.Slots != nil })
+	if inState != cty.NilVal && inGroup && f.field.Role == converge.Setting && (inConfig == cty.NilVal || inConfig.IsNull()) {
+		config = edit(h.config, f.at.blocks, func(members map[string]cty.Value) { members[f.attr.Name] = inState })
+		if !h.resource.Validate(config).Failed() && !lacksRequired(h.dialect.Root, config) {
+			h.quiet("spelling out "+f.String(), h.instance, config)
+		}
+	}
+
+	if len(h.Spellings) == 0 {
+		return true
+	}
+	path := pick(h.t, "respelled", sortedKeys(h.Spellings))
+	f = h.features[slices.IndexFunc(h.features, func(f feature) bool { return f.String() == path })]
+	spelled := func() cty.Value {
+		return h.set(h.config, f, literal(h.t, pick(h.t, "spelling", h.Spellings[path]), f.attr.Type))
+	}
+	first, second := spelled(), spelled()
+	if h.resource.Validate(first).Failed() || lacksRequired(h.dialect.Root, first) {
+		return true
+	}
+	if !h.apply(first, first) {
+		return false
+	}
+	if h.config.RawEquals(first) {
+		h.quiet("respelling "+path, h.instance, second)
+	}
+	return true
+}
+
+// changeOutside has a second owner change something that the configuration states.
+func (h *history) changeOutside() bool {
+	stated := h.stated(h.config, func(f feature) bool { return f.field.Role == converge.Setting && f.field.Change != converge.Fixed })
+	if len(stated) == 0 {
+		return true
+	}
+	f := pick(h.t, "changed outside", stated)
+	theirs := edit(h.config, f.at.blocks, func(members map[string]cty.Value) { members[f.attr.Name] = pick(h.t, "value", f.samples) })
+	other := h.instance.Fork()
+	if other.Fork().plan(theirs).Action != Update {
+		return true
+	}
+	h.Writes()
+	outcome := other.apply(theirs, theirs, nil)
+	h.t.Logf("outside: %s", outcome)
+	if outcome.Diagnostics.Failed() {
+		return false
+	}
+	return h.repair(f.String(), h.Writes() > 0)
+}
+
+func (h *history) disturb() bool {
+	if len(h.Disturbances) == 0 {
+		return true
+	}
+	disturbance := pick(h.t, "disturbance", h.Disturbances)
+	h.t.Logf("outside: %s", disturbance.Name)
+	return h.repair(disturbance.Name, disturbance.Do(h.id()))
+}
+
+func (h *history) repair(what string, owned bool) bool {
+	switch outcome := h.instance.Fork().plan(h.config); {
+	case owned && outcome.Action == Nothing && len(outcome.Diagnostics) == 0:
+		h.t.Fatalf("the plan misses an outside change: %s", what)
+	case outcome.Action == Replace, outcome.Action == Create:
+		h.t.Fatalf("after an outside change (%s) the plan is %s", what, outcome)
+	}
+	return h.apply(h.config, h.config)
+}
+
+func (h *history) reimport() bool {
+	h.t.Logf("import")
+	h.instance = h.importQuietly(h.t, h.instance, cty.NilVal)
+	h.Writes()
+	outcome := h.instance.Fork().plan(h.config)
+	if len(h.stated(h.config, func(f feature) bool { return f.field.Role == converge.Stored })) == 0 && outcome.Action != Nothing {
+		h.t.Fatalf("after an import the plan is %s", outcome)
+	}
+	return h.apply(h.config, h.config)
+}
+
+// upgrade loads the state as an older release of the incumbent would have left it: no private state, and no outputs.
+func (h *history) upgrade() bool {
+	h.t.Logf("upgrade")
+	h.instance.Private = nil
+	h.instance.Value = edit(h.instance.Value, nil, func(members map[string]cty.Value) {
+		for _, a := range h.dialect.Root.Attrs {
+			if a.IsOutput && a.Name != "id" && a.Decode == nil {
+				members[a.Name] = cty.NullVal(a.Type)
+			}
+		}
+	})
+	unrefreshed := h.instance.Fork()
+	unrefreshed.NoRefresh = true
+	h.quiet("an upgrade without a refresh", unrefreshed, h.config)
+	h.quiet("an upgrade", h.instance, h.config)
+	return h.apply(h.config, h.config)
+}

@@ -1,0 +1,305 @@
+package plantest
+
+import (
+	"flag"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/zclconf/go-cty/cty"
+	"pgregory.net/rapid"
+
+	"fixpoint/internal/converge"
+)
+
+// Histories generates lives of an object from the same declarations as the walk, and checks these laws:
+//
+//  1. After a successful apply the plan is empty. So it is after an import, and after a state upgrade.
+//  2. A respelling plans nothing.
+//  3. An outside change to something stated is planned or warned of.
+//  4. An update writes something, or changes only what lives in state. An empty plan writes nothing.
+//  5. No volume is destroyed, and nothing is replaced or restarted, unless the plan said so.
+//  6. What the configuration does not own stays as it is.
+type Histories struct {
+	Walk
+	// Starts are the configurations that a history begins with.
+	Starts []string
+	// Extras has, by the path of a list, bodies whose blocks may be added to it.
+	Extras map[string][]string
+	// Spellings has, by path, HCL values that all mean the same. The model is not asked, so that it can be wrong.
+	Spellings map[string][]string
+	// Unordered names the lists whose order means nothing.
+	Unordered []string
+	// Refusals are the server's words for combinations that only it can judge. One of them ends a history.
+	Refusals []string
+
+	// Writes counts the calls that could have changed the server since it was last asked.
+	Writes func() int
+	// Watch looks at the server's side of an object before an apply, and returns the check of laws 5 and 6 after it.
+	Watch func(id string) func(Outcome) error
+	// Disturbances change an object through the server's own API.
+	Disturbances []Disturbance
+}
+
+// Disturbance is an outside change. Do returns whether the plan must notice it.
+type Disturbance struct {
+	Name string
+	Do   func(id string) (owned bool)
+}
+
+// feature is an attribute that a history may edit.
+type feature struct {
+	at      position
+	attr    *converge.Attr
+	field   *converge.Field
+	samples []cty.Value
+	with    []cty.Value
+}
+
+func (f feature) String() string { return f.at.path(f.attr.Name) }
+
+type history struct {
+	Histories
+	walker
+	features  []feature
+	stateOnly map[string]bool
+	lists     map[string]position
+	starts    []cty.Value
+
+	t        *rapid.T
+	instance *Instance
+	// config was the last to be applied.
+	config cty.Value
+}
+
+// Run checks as many histories as -rapid.checks says. Without -rapid.seed they are the same ones every time, unless
+// -rapid.checks is given too.
+func (h Histories) Run(t *testing.T) {
+	base := history{Histories: h, walker: h.walker(), stateOnly: map[string]bool{}, lists: map[string]position{}}
+	base.survey(t, base.dialect.Root, position{})
+	for _, body := range h.Starts {
+		base.starts = append(base.starts, Decode(t, base.resource.Schema(), body))
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		life := base
+		life.t, life.instance = t, h.Workspace.New(t, h.Type)
+		defer life.end()
+		life.live()
+	})
+}
+
+func init() {
+	for name, value := range map[string]string{"rapid.checks": "60", "rapid.seed": "1", "rapid.nofailfile": "true", "rapid.shrinktime": "5s"} {
+		_ = flag.Lookup(name).Value.Set(value) // These only replace the flags' defaults.
+	}
+}
+
+func (h *history) survey(t T, b *converge.Block, at position) {
+	for _, a := range b.Attrs {
+		path := at.path(a.Name)
+		if len(a.Addresses) == 0 || a.IsOutput {
+			continue
+		}
+		field := h.dialect.Model.Field(at.address(a))
+		if h.stateOnly[path] = field.Role != converge.Setting; len(matching(h.Histories.Skip, path)) > 0 {
+			continue
+		}
+		f := feature{at: at, attr: a, field: field, samples: h.samples(t, at, a)}
+		for _, body := range matching(h.Histories.With, path) {
+			f.with = append(f.with, Decode(t, h.resource.Schema(), body))
+		}
+		h.features = append(h.features, f)
+	}
+	for _, nested := range b.Blocks {
+		inner := at.enter(nested)
+		if len(matching(h.Histories.Skip, inner.path())) == 0 {
+			h.lists[inner.path()] = inner
+		}
+		h.survey(t, nested, inner)
+	}
+}
+
+// pick draws evenly. rapid's own generators favour the first few, which would leave most fields out.
+func pick[E any](t *rapid.T, label string, all []E) E {
+	return all[rapid.Uint64().Draw(t, label)*0x9e3779b97f4a7c15>>32%uint64(len(all))]
+}
+
+func (h *history) live() {
+	config := pick(h.t, "start", h.starts)
+	for range rapid.IntRange(0, 6).Draw(h.t, "settings") {
+		config = h.edited(config)
+	}
+	if !h.apply(config, config) {
+		return
+	}
+	events := []func() bool{h.edit, h.edit, h.editLate, h.respell, h.changeOutside, h.disturb, h.reimport, h.upgrade}
+	for range rapid.IntRange(1, 5).Draw(h.t, "events") {
+		if !pick(h.t, "event", events)() {
+			return
+		}
+	}
+}
+
+func (h *history) end() {
+	if problems := h.instance.TryDestroy(); problems.Failed() && !h.t.Failed() {
+		h.t.Fatalf("destroy: %v", problems.Err())
+	}
+}
+
+func (h *history) id() string {
+	if h.instance.Value.IsNull() {
+		return ""
+	}
+	return strings.Trim(Show(h.instance.Value.GetAttr("id")), `"`)
+}
+
+var indexes = regexp.MustCompile(`\[[^\]]*\]`)
+
+// apply applies under the laws, and reports whether the history can go on.
+func (h *history) apply(atPlan, config cty.Value) bool {
+	check := h.Watch(h.id())
+	h.Writes()
+	outcome := h.instance.apply(atPlan, config, nil)
+	writes := h.Writes()
+	h.t.Logf("apply: %s", outcome)
+	if err := check(outcome); err != nil {
+		h.t.Fatalf("%v", err)
+	}
+	switch failed := outcome.Diagnostics.Failed(); {
+	case writes > 0 && (outcome.Action == Nothing || outcome.Action == Refused):
+		h.t.Fatalf("a plan that is %s wrote to the server", outcome.Action)
+	case failed && (outcome.Action == Refused || writes == 0 && !atPlan.IsWhollyKnown()):
+		return !h.instance.Value.IsNull() && h.instance.Fork().plan(h.config).Action == Nothing
+	case failed && slices.ContainsFunc(h.Refusals, func(phrase string) bool { return outcome.Says(phrase) }):
+		return false
+	case failed:
+		h.t.Fatalf("the apply failed")
+	case outcome.Action == Replace && h.dialect.Model.HoldsData && !outcome.Says("will be replaced"):
+		h.t.Fatalf("a replacement came without its reason")
+	case outcome.Action == Update && writes == 0 && atPlan.IsWhollyKnown():
+		for _, change := range outcome.Changes {
+			if path, _, _ := strings.Cut(change, ":"); !h.livesInState(indexes.ReplaceAllString(path, "")) {
+				h.t.Fatalf("the plan changed %s, and the apply wrote nothing", path)
+			}
+		}
+	}
+	h.config = config
+	next := h.instance.Fork().plan(config)
+	// A value that turns out to need a replacement is left for the next plan.
+	if next.Action != Nothing && !outcome.Says("not known yet") {
+		h.t.Fatalf("the plan after an apply is %s", next)
+	}
+	return next.Action == Nothing
+}
+
+// livesInState reports whether a path is, or is a block around, a setting that only state holds.
+func (h *history) livesInState(path string) bool {
+	for other, stateOnly := range h.stateOnly {
+		if stateOnly && (other == path || strings.HasPrefix(other, path+".")) {
+			return true
+		}
+	}
+	return false
+}
+
+func (h *history) set(config cty.Value, f feature, value cty.Value) cty.Value {
+	// What the attribute needs goes under the configuration, which keeps its own values.
+	for _, with := range f.with {
+		config = overlay(h.dialect.Root, overlay(h.dialect.Root, config, with), config)
+	}
+	return edit(config, f.at.blocks, func(members map[string]cty.Value) { members[f.attr.Name] = value })
+}
+
+// valueAt returns what the first block along a path holds under a name, or NilVal if there is no such block.
+func valueAt(object cty.Value, blocks []*converge.Block, name string) cty.Value {
+	for _, b := range blocks {
+		elements := b.Elements(object.GetAttr(b.Name))
+		if len(elements) == 0 {
+			return cty.NilVal
+		}
+		object = elements[0]
+	}
+	return object.GetAttr(name)
+}
+
+func (h *history) stated(config cty.Value, keep func(feature) bool) []feature {
+	return slices.DeleteFunc(slices.Clone(h.features), func(f feature) bool {
+		value := valueAt(config, f.at.blocks, f.attr.Name)
+		return value == cty.NilVal || value.IsNull() || !keep(f)
+	})
+}
+
+// editList rewrites a list of blocks, if the configuration has the blocks around it.
+func (h *history) editList(config cty.Value, path string, change func([]cty.Value) []cty.Value) cty.Value {
+	blocks := h.lists[path].blocks
+	outer, b := blocks[:len(blocks)-1], blocks[len(blocks)-1]
+	list := valueAt(config, outer, b.Name)
+	if list == cty.NilVal {
+		return config
+	}
+	return edit(config, outer, func(members map[string]cty.Value) {
+		if elements := change(b.Elements(list)); len(elements) > 0 {
+			members[b.Name] = b.Collect(elements)
+		} else {
+			members[b.Name] = omitted(b)
+		}
+	})
+}
+
+// edited returns a valid configuration that differs in one attribute or block, or else the same one.
+func (h *history) edited(config cty.Value) cty.Value {
+	next := config
+	var written []string
+	for path, at := range h.lists {
+		last := at.blocks[len(at.blocks)-1]
+		if list := valueAt(config, at.blocks[:len(at.blocks)-1], last.Name); list != cty.NilVal && len(last.Elements(list)) > last.Min {
+			written = append(written, path)
+		}
+	}
+	optional := h.stated(config, func(f feature) bool { return !f.attr.IsRequired })
+	switch kind := pick(h.t, "edit", []string{"set", "set", "set", "unset", "add", "drop"}); {
+	case kind == "unset" && len(optional) > 0:
+		f := pick(h.t, "attribute", optional)
+		next = edit(config, f.at.blocks, func(members map[string]cty.Value) { members[f.attr.Name] = cty.NullVal(f.attr.Type) })
+	case kind == "drop" && len(written) > 0:
+		slices.Sort(written)
+		next = h.editList(config, pick(h.t, "list", written), func(elements []cty.Value) []cty.Value {
+			i := rapid.IntRange(0, len(elements)-1).Draw(h.t, "block")
+			return slices.Delete(elements, i, i+1)
+		})
+	case kind == "add" && len(h.Extras) > 0:
+		path := pick(h.t, "list", sortedKeys(h.Extras))
+		blocks := h.lists[path].blocks
+		b := blocks[len(blocks)-1]
+		extra := valueAt(Decode(h.t, h.resource.Schema(), pick(h.t, "extra", h.Extras[path])), blocks[:len(blocks)-1], b.Name)
+		next = h.editList(config, path, func(elements []cty.Value) []cty.Value {
+			return slices.Insert(elements, rapid.IntRange(0, len(elements)).Draw(h.t, "position"), b.Elements(extra)...)
+		})
+	default:
+		f := pick(h.t, "attribute", h.features)
+		next = h.set(config, f, pick(h.t, "value", f.samples))
+	}
+	if h.resource.Validate(next).Failed() || lacksRequired(h.dialect.Root, next) {
+		return config
+	}
+	h.t.Logf("edit: %s", strings.Join(differences(nil, config, next, false), "; "))
+	return next
+}
+
+// lacksRequired reports whether the CLI would refuse a configuration before the provider sees it.
+func lacksRequired(b *converge.Block, object cty.Value) bool {
+	return slices.ContainsFunc(b.Attrs, func(a *converge.Attr) bool { return a.IsRequired && object.GetAttr(a.Name).IsNull() }) ||
+		slices.ContainsFunc(b.Blocks, func(nested *converge.Block) bool {
+			elements := nested.Elements(object.GetAttr(nested.Name))
+			return nested.Max > 0 && len(elements) > nested.Max || slices.ContainsFunc(elements, func(e cty.Value) bool { return lacksRequired(nested, e) })
+		})
+}
+
+func (h *history) quiet(after string, instance *Instance, config cty.Value) {
+	h.Writes()
+	if outcome := instance.Fork().plan(config); outcome.Action != Nothing || h.Writes() > 0 {
+		h.t.Fatalf("after %s the plan is %s", after, fmt.Sprint(outcome))
+	}
+}

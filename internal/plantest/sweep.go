@@ -1,0 +1,96 @@
+package plantest
+
+import (
+	"fmt"
+	"testing"
+
+	"fixpoint/internal/fault"
+)
+
+// Interrupt is Ctrl-C as a kind of fault.
+const Interrupt fault.Kind = "ctrl-c"
+
+// Stage is a new server for one run of a sweep.
+type Stage struct {
+	Workspace Workspace
+	Faults    *fault.Queue
+	// Settle returns when the server has finished what it was doing.
+	Settle func()
+	// Census describes what exists on the server, without what may differ between two good runs.
+	Census func() string
+}
+
+// Sweep injects each kind of fault at each request of one apply in turn. After each, state must be truthful, and
+// the next apply must lead to what a run without faults does.
+type Sweep struct {
+	Type string
+	// From is applied first, unless it is empty. To is applied under the fault; empty means destroy.
+	From, To string
+	// Calls has, for each kind, the texts that select the requests it can strike. "" selects all.
+	Calls map[fault.Kind][]string
+	Stage func(*testing.T) Stage
+}
+
+// Run runs a subtest for each fault.
+func (s Sweep) Run(t *testing.T) {
+	var want string
+	t.Run("no fault", func(t *testing.T) { want, _ = s.once(t, nil) })
+	for kind, calls := range s.Calls {
+		for _, call := range calls {
+			for nth, struck := 1, true; struck && !t.Failed(); nth++ {
+				t.Run(fmt.Sprint(kind, "@", nth, ":", call), func(t *testing.T) {
+					var got string
+					if got, struck = s.once(t, &fault.Fault{Kind: kind, Call: call, Nth: nth}); got != want {
+						t.Errorf("the server ends with\n%s\nand without a fault with\n%s", got, want)
+					}
+				})
+			}
+		}
+	}
+}
+
+func (s Sweep) once(t *testing.T, f *fault.Fault) (census string, struck bool) {
+	stage := s.Stage(t)
+	empty, instance := stage.Census(), stage.Workspace.New(t, s.Type)
+	if s.From != "" {
+		instance.Apply(s.From)
+	}
+	interrupt := instance.Interruptible()
+	inject := func() {
+		if f != nil && f.Kind == Interrupt {
+			f.Kind, f.Before = "", interrupt
+		}
+		if f != nil {
+			stage.Faults.Inject(*f)
+		}
+	}
+	var problems error
+	if s.To == "" {
+		inject()
+		problems = instance.TryDestroy().Err()
+	} else {
+		problems = instance.TryApply(s.To, inject).Diagnostics.Err()
+	}
+	struck, instance.Context = stage.Faults.Clear(), t.Context()
+	t.Logf("under the fault: %v", problems)
+	stage.Settle()
+
+	switch {
+	case instance.Value.IsNull() && stage.Census() != empty:
+		t.Fatalf("state is empty, and the server has\n%s", stage.Census())
+	case s.To == "", problems != nil && s.From == "":
+		// The CLI replaces what a failed creation has left.
+		instance.Destroy()
+	case problems == nil:
+		instance.Expect(Nothing, s.To)
+	default:
+		unrefreshed := instance.Fork()
+		if unrefreshed.NoRefresh = true; unrefreshed.Plan(s.To).Action == Nothing && instance.Plan(s.To).Action != Nothing {
+			t.Fatalf("state claims a change that was not made: %s", instance.Plan(s.To))
+		}
+	}
+	if s.To != "" {
+		instance.Apply(s.To)
+	}
+	return stage.Census(), struck
+}

@@ -1,0 +1,69 @@
+package bpg_test
+
+import (
+	"testing"
+
+	"fixpoint/internal/plantest"
+	"fixpoint/internal/proxmox/sim"
+)
+
+func guestSpellings(more map[string][]string) map[string][]string {
+	more["tags"] = []string{`["web", "db"]`, `["db", "Web", "db"]`, `["db;web"]`}
+	more["description"] = []string{`"a\nb"`, `"a\r\nb\n"`}
+	more["initialization.ip_config.ipv6.address"] = []string{`"2001:db8::9/64"`, `"2001:DB8:0::9/64"`}
+	return more
+}
+
+func TestHistoriesVM(t *testing.T) {
+	t.Parallel()
+	c := furnished(t, sim.Options{})
+	walk := vmWalk(c, "false")
+	walk.Skip = map[string]string{
+		"clone": "a start has it", "protection": "it would stop the destroy", "template": "a start has it", "vm_id": "a start has it",
+		"disk.path_in_datastore": "the volumes are shared by all histories", "memory.hugepages": "only the server can judge it",
+	}
+	const node = "node_name = \"px01\"\n"
+	c.GuestHistories(plantest.Histories{
+		Walk: walk,
+		Starts: []string{
+			stopped, node + disk("scsi0", "") + disk("virtio1", "") + block("network_device") + block("agent", "enabled = true"),
+			running + block("clone", "vm_id = 900"), stopped + block("clone", "vm_id = 900", "full = false") + disk("scsi0", ""),
+			node + "template = true\n" + block("agent", "enabled = true") + block("vga", `type = "std"`, "memory = 16"),
+		},
+		Extras: map[string][]string{
+			"disk":           {disk("scsi0", ""), disk("scsi2", "ssd = true"), disk("sata0", "")},
+			"network_device": {block("network_device"), block("network_device", "enabled = false")},
+			"serial_device":  {block("serial_device")},
+		},
+		Refusals:  []string{"needs either the host's device"},
+		Unordered: []string{"disk"},
+		Spellings: guestSpellings(map[string][]string{
+			"cpu.flags":                  {`["+aes", "+pcid"]`, `["+pcid", "+aes"]`},
+			"network_device.mac_address": {`"BC:24:11:00:00:0A"`, `"bc-24-11-00-00-0a"`},
+			"hotplug":                    {`"1"`, `"usb,disk,network"`},
+			"vga.type":                   {`"std"`, `"STD"`},
+		}),
+	}).Run(t)
+}
+
+func TestHistoriesContainer(t *testing.T) {
+	t.Parallel()
+	c := furnished(t, sim.Options{})
+	walk := containerWalk(c.Workspace, "false")
+	walk.Skip = map[string]string{
+		"clone": "a start has it", "protection": "it would stop the destroy", "template": "it cannot be undone", "vm_id": "a start has it",
+		"idmap": "it needs SSH", "operating_system.template_file_id": "there is only one",
+	}
+	nic := func(name string) string { return block("network_interface", `name = "`+name+`"`) }
+	c.GuestHistories(plantest.Histories{
+		Walk:   walk,
+		Starts: []string{container, containerBase + "started = false\n" + mount("/data", "shared", "1G") + nic("eth0"), running + block("clone", "vm_id = 910")},
+		Extras: map[string][]string{
+			"mount_point":       {mount("/logs", "shared", "1G"), mount("/host", "/srv/host", "")},
+			"network_interface": {nic("eth5"), nic("eth6")},
+		},
+		Refusals:  []string{"needs a size"},
+		Unordered: []string{"mount_point"},
+		Spellings: guestSpellings(map[string][]string{"mount_point.size": {`"4G"`, `"4096M"`, `"4"`}}),
+	}).Run(t)
+}

@@ -1,0 +1,109 @@
+package pvetest
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"fixpoint/internal/plantest"
+	"fixpoint/internal/proxmox/api"
+)
+
+// guestView is a guest as the server's API shows it.
+type guestView struct {
+	id, node, kind string
+	running        bool
+	config         map[string]string
+}
+
+func (g guestView) path(tail string) string {
+	return "/nodes/" + g.node + "/" + g.kind + "/" + g.id + tail
+}
+
+// view finds a guest by a resource's id in either dialect. Its config is nil if there is none.
+func (c *Cluster) view(resourceID string) guestView {
+	g := guestView{id: resourceID[strings.LastIndex(resourceID, "/")+1:]}
+	var all []struct {
+		VMID       api.Scalar
+		Node, Type string
+	}
+	_ = json.Unmarshal(c.Do("GET /cluster/resources", "type", "vm"), &all)
+	for _, entry := range all {
+		if string(entry.VMID) == g.id {
+			g.node, g.kind = entry.Node, entry.Type
+			g.config, g.running = c.Object(g.path("/config")), c.Object(g.path("/status/current"))["status"] == "running"
+		}
+	}
+	return g
+}
+
+func (c *Cluster) dataVolumes() int {
+	return len(slices.DeleteFunc(c.Volumes(), func(id string) bool { return strings.Contains(id, "cloudinit") }))
+}
+
+// unowned returns what the disturbance "settings that no dialect has" wrote.
+func (g guestView) unowned() string {
+	return fmt.Sprint(g.config["migrate_speed"], g.config["timezone"], strings.Contains(g.config["agent"], "freeze-fs"), strings.Contains(g.config["features"], "force_rw_sys=1"))
+}
+
+// GuestHistories completes histories with the server's side of guests.
+func (c *Cluster) GuestHistories(h plantest.Histories) plantest.Histories {
+	h.Writes = func() int {
+		defer c.ResetRequests()
+		return len(c.Writes())
+	}
+	h.Watch = func(id string) func(plantest.Outcome) error {
+		before, volumes := c.view(id), c.dataVolumes()
+		number, _ := strconv.Atoi(before.id)
+		starts := c.Starts(number)
+		return func(outcome plantest.Outcome) error {
+			after := c.view(id)
+			switch {
+			case before.config == nil || outcome.Action == plantest.Replace:
+			case c.dataVolumes() < volumes:
+				return fmt.Errorf("a volume was destroyed: %v are left", c.Volumes())
+			case before.running && c.Starts(number) > starts && !outcome.Says("will be restarted"):
+				return fmt.Errorf("guest %s was restarted unannounced", id)
+			case before.node != after.node && !outcome.Says("will be migrated"):
+				return fmt.Errorf("guest %s was migrated unannounced", id)
+			case before.unowned() != after.unowned():
+				return fmt.Errorf("settings that are not ours went from %s to %s", before.unowned(), after.unowned())
+			}
+			return nil
+		}
+	}
+	// disturbance makes a call, which counts as a change only if the server takes it.
+	disturbance := func(name string, owned bool, call func(guestView) (method, tail string, params url.Values)) plantest.Disturbance {
+		return plantest.Disturbance{Name: name, Do: func(id string) bool {
+			g := c.view(id)
+			method, tail, params := call(g)
+			_, err := c.Call(method, g.path(tail), params)
+			return owned && err == nil && (c.view(id).node != g.node || c.view(id).running != g.running)
+		}}
+	}
+	h.Disturbances = []plantest.Disturbance{
+		disturbance("migration", true, func(g guestView) (string, string, url.Values) {
+			params := url.Values{"target": {map[string]string{"px01": "px02", "px02": "px01"}[g.node]}}
+			if g.running {
+				params.Set(map[string]string{"qemu": "online", "lxc": "restart"}[g.kind], "1")
+			}
+			return http.MethodPost, "/migrate", params
+		}),
+		disturbance("stop", true, func(guestView) (string, string, url.Values) { return http.MethodPost, "/status/stop", nil }),
+		disturbance("start", false, func(guestView) (string, string, url.Values) { return http.MethodPost, "/status/start", nil }),
+		disturbance("settings that no dialect has", false, func(g guestView) (string, string, url.Values) {
+			if g.kind == "lxc" {
+				return http.MethodPut, "/config", url.Values{"timezone": {"UTC"}, "features": {"force_rw_sys=1"}}
+			}
+			return http.MethodPut, "/config", url.Values{"migrate_speed": {"50"}, "agent": {"0,freeze-fs=0"}}
+		}),
+		disturbance("a volume detached", false, func(g guestView) (string, string, url.Values) {
+			return http.MethodPut, "/config", url.Values{"delete": {map[string]string{"qemu": "scsi0", "lxc": "mp0"}[g.kind]}}
+		}),
+	}
+	return h
+}
