@@ -26,10 +26,14 @@ builds:
     id: proxmox-package
     main: ./cmd/terraform-provider-proxmox
     binary: terraform-provider-proxmox_v{{ .Version }}
+    hooks:
+      post: cp terraform-registry-manifest.json dist/terraform-provider-proxmox_{{ .Version }}_manifest.json
   - <<: *program
     id: opennebula-package
     main: ./cmd/terraform-provider-opennebula
     binary: terraform-provider-opennebula_v{{ .Version }}
+    hooks:
+      post: cp terraform-registry-manifest.json dist/terraform-provider-opennebula_{{ .Version }}_manifest.json
 
 archives:
   - id: fixpoint
@@ -55,15 +59,12 @@ archives:
 
 checksum:
   name_template: fixpoint_{{ .Version }}_SHA256SUMS
-  extra_files: &manifests
-    - glob: terraform-registry-manifest.json
-      name_template: terraform-provider-proxmox_{{ .Version }}_manifest.json
-    - glob: terraform-registry-manifest.json
-      name_template: terraform-provider-opennebula_{{ .Version }}_manifest.json
+  extra_files:
+    - glob: dist/*_manifest.json
 
+# The files stay in dist, to be published anywhere.
 release:
-  draft: true
-  extra_files: *manifests
+  disable: true
 
 snapshot:
   version_template: "{{ incpatch .Version }}-dev"
