@@ -17,7 +17,7 @@ func aliasType(session *cluster.Session) *object.Type {
 		Noun: "Alias", Name: nameAndOwner,
 		Doc: "A name for an address or a network, in the firewall of a guest or of the cluster.",
 		SDK: true, ID: "{name}", ParseID: parseNamed(aliasName), ImportIDs: namedImportIDs,
-		Gone: []string{"no such alias"}, Unset: object.ByOmission, Check: checkNoNode("aliases"), Review: followGuest,
+		Gone: []string{"no such alias"}, Check: checkNoNode("aliases"), Review: followGuest,
 		Members: object.Members{
 			object.String("name", keyName, aliasName, "The alias's name, in which letter case means nothing, and which changes in place.").Required(),
 			object.String("cidr", "cidr", network, "The address or the network.").Required(),

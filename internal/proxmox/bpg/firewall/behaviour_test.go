@@ -49,6 +49,7 @@ func TestEachNodeHasItsOwnRules(t *testing.T) {
 	rules.Apply("node_name = \"px01\"\n" + ports("1"))
 	c.New(t, rulesType).Import("node/px01").Expect(plantest.Nothing, "node_name = \"px01\"\n"+ports("1"))
 	rules.Expect(plantest.Replace, ports("1"))
+	expectSays(t, rules.Expect(plantest.Nothing, "node_name = unknown\n"+ports("1")), "not known yet")
 	rules.Apply("node_name = \"px02\"\n" + ports("1"))
 	expect(t, "the lists", column(t, c, "/nodes/px01/firewall/rules", "dport")+"|"+column(t, c, "/nodes/px02/firewall/rules", "dport"), "|1")
 }

@@ -1,7 +1,6 @@
 package firewall
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -103,7 +102,9 @@ func guestOptionsType(session *cluster.Session) *object.Type {
 			return nil, err
 		}
 		owner[factKind], owner[factGuest] = guestOf(owner)
-		owner[factID] = cmp.Or(last[factID], hashedID(owner, "options"))
+		if owner[factID], err = keptID(last, owner, "options"); err != nil {
+			return nil, err
+		}
 		return readAt(ctx, d, firewallPath(owner, "options"), owner)
 	}
 	return &object.Type{

@@ -1,6 +1,7 @@
 package firewall
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -128,6 +129,16 @@ func parseHashed(part string, kinds ...string) func(string) (c.Settings, error) 
 	}
 }
 
+// keptID returns the id for an owner. It refuses one from a state that was given to an import, which names no owner
+// and would otherwise mean the cluster.
+func keptID(last, owner c.Settings, part string) (string, error) {
+	id := cmp.Or(last[factID], hashedID(owner, part))
+	if owner[keyNode] == "" && id != hashedID(owner, part) {
+		return "", fmt.Errorf("the id %s does not say whose firewall is meant: import with an id such as vm/NODE/ID", id)
+	}
+	return id, nil
+}
+
 func idPrefix(part string) string {
 	return map[string]string{"rules": "rule-", "options": "options-"}[part]
 }
@@ -193,6 +204,10 @@ func followGuest(p *c.Proposal) {
 	case !ok || p.Creating:
 	case hasGuest(p.Observed):
 		p.Drop(keyNode)
+	case step.Unknown:
+		// A replacement would leave the node without its rules for a while, most likely for nothing.
+		p.Drop(keyNode)
+		p.Warn(step.Path, "stays where it is", "The value of node_name is not known yet. If it turns out to differ, the next plan shows the replacement.")
 	default:
 		p.Replace(step, "Each node has a firewall of its own.")
 	}

@@ -221,7 +221,22 @@ func touchesRules(steps c.Steps) bool {
 	return slices.ContainsFunc(steps, func(step c.Step) bool { return c.Family(c.Key(step.Address)) == "rule" })
 }
 
+// removeTail extends the removal of a rule to those below it. An adopted list without rule blocks would otherwise
+// keep them, although a position says nothing about whose rule is there.
+func removeTail(p *c.Proposal) {
+	removing := false
+	for _, slot := range p.Observed.Devices(classRule) {
+		step, stepped := p.Steps.Find(slot)
+		if removing && !stepped {
+			p.Steps, p.Diagnostics = append(p.Steps, c.Step{Address: slot, From: classRule}), p.Diagnostics.Errors()
+		}
+		removing = removing || stepped && step.To == ""
+	}
+	slices.SortFunc(p.Steps, func(a, b c.Step) int { return c.NaturalOrder(a.Address, b.Address) })
+}
+
 func reviewRules(p *c.Proposal) {
+	removeTail(p)
 	predicted := p.Predicted()
 	for _, step := range p.Steps {
 		slot, option := c.Split(step.Address)

@@ -1,7 +1,6 @@
 package firewall
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -20,8 +19,8 @@ func rulesResource(session *cluster.Session) *lifecycle.Resource {
 		ImportIDs: []string{"cluster", "node/NODE", "vm/NODE/ID", "container/NODE/ID"},
 		Check:     func(d *c.Desired) diag.List { return append(checkOwner(d), checkRules(d)...) },
 		Review: func(p *c.Proposal) {
-			followGuest(p)
 			reviewRules(p)
+			followGuest(p)
 		},
 		Members: object.Members{
 			nodeField("The node whose own rules are meant, or that of the guest, which is found by its id wherever it is."),
@@ -46,7 +45,9 @@ func (d rulesDriver) Read(ctx context.Context, last c.Settings, occasion lifecyc
 	if err != nil {
 		return nil, err
 	}
-	now[factID] = cmp.Or(last[factID], hashedID(now, "rules"))
+	if now[factID], err = keptID(last, now, "rules"); err != nil {
+		return nil, err
+	}
 	rules, err := d.rulesOf(ctx, now)
 	putRules(now, rules)
 	return now, err
@@ -75,7 +76,6 @@ func (d rulesDriver) Create(ctx context.Context, change *lifecycle.Change) error
 	if len(found) > 0 && !slices.Equal(gists(found), gists(rulesIn(change.Predicted()))) {
 		return existsAlready(describeOwner(owner)+" has a list of other rules", ownerID(owner))
 	}
-	owner[factID] = hashedID(owner, "rules")
 	change.Created(owner)
 	return nil
 }

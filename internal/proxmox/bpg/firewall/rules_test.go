@@ -155,6 +155,19 @@ func TestExistingRulesAreNotOverwritten(t *testing.T) {
 	expect(t, "the writes for equal rules", strings.Join(c.Writes(), ","), "")
 }
 
+func TestEmptyingAnImportedList(t *testing.T) {
+	c := furnished(t)
+	c.New(t, rulesType).Apply(ports("1"))
+	rules := c.New(t, rulesType).Import("cluster")
+	expectSays(t, rules.Expect(plantest.Nothing, ""), "does not describe")
+	rules.Apply(ports("2"))
+	c.Do("POST "+clusterRules, "type", "in", "action", "DROP", "enable", "1")
+	if outcome := rules.Apply(""); len(outcome.Diagnostics) > 0 {
+		t.Errorf("emptying it is %s", outcome)
+	}
+	expect(t, "the list", column(t, c, clusterRules, "action"), "")
+}
+
 func TestICMPTypeStaysWithItsRule(t *testing.T) {
 	c := furnished(t)
 	c.Do("POST "+clusterRules, "type", "in", "action", "ACCEPT", "proto", "icmp", "icmp-type", "echo-request", "enable", "1")
@@ -195,7 +208,7 @@ func TestBadInputIsRefusedAtPlan(t *testing.T) {
 	} {
 		expectSays(t, c.New(t, test[0]).Expect(plantest.Refused, test[1]), test[2])
 	}
-	for _, id := range []string{"", "vm/100", "vm/px01/x", "node/", "guest/px01/100"} {
+	for _, id := range []string{"", "vm/100", "vm/px01/x", "node/", "guest/px01/100", "rule-1234"} {
 		if problems := c.New(t, rulesType).TryImport(id); !plantest.Says(problems, "vm/NODE/ID") {
 			t.Errorf("importing %q: %v", id, problems)
 		}
