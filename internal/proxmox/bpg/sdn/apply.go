@@ -1,0 +1,94 @@
+package sdn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	c "fixpoint/internal/converge"
+	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/bpg/network"
+	"fixpoint/internal/proxmox/object"
+)
+
+type member struct{ Node, Status string }
+
+// apply commits the SDN configuration, and finds out how each node took it. The server's task ends well whatever
+// becomes of the reloads that it starts.
+func apply(ctx context.Context, client *api.Client, p *c.Proposal) error {
+	var nodes []member
+	if err := client.Get(ctx, "/nodes", nil, &nodes); err != nil {
+		return err
+	}
+	slices.SortFunc(nodes, func(a, b member) int { return strings.Compare(a.Node, b.Node) })
+	earlier := map[string]string{}
+	for _, n := range nodes {
+		release, err := object.Hold(ctx, client, network.File(n.Node))
+		if err != nil {
+			return err
+		}
+		defer release()
+		earlier[n.Node] = n.lastReload(ctx, client)
+	}
+	task, err := client.Start(ctx, http.MethodPut, "/cluster/sdn", nil)
+	if err == nil {
+		err = task.Wait(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	log, err := task.Log(ctx)
+	if err != nil {
+		return fmt.Errorf("the SDN configuration is applied, but whether the nodes took it is not known: %w", err)
+	}
+	var failures []error
+	for _, n := range nodes {
+		if n.Status == "offline" {
+			p.Diagnostics.Warn(nil, "Node "+n.Node+" did not get the SDN configuration", "It is offline. Apply the configuration again when it is back.")
+		} else if reload := n.lastReload(ctx, client); reload != "" && reload != earlier[n.Node] {
+			failures = append(failures, client.TaskOf(reload, "reloading the network").Wait(ctx))
+		} else {
+			failures = append(failures, loggedFailure(log, n.Node))
+		}
+	}
+	if err := errors.Join(failures...); err != nil {
+		return fmt.Errorf("the SDN configuration is applied, but not every node took it:\n%w", err)
+	}
+	return nil
+}
+
+// lastReload returns the task of a node's latest reload, or "" if it cannot be seen: root owns those of an SDN apply,
+// and only Sys.Audit on the node shows them.
+func (n member) lastReload(ctx context.Context, client *api.Client) string {
+	var tasks []struct{ ID, UPID string }
+	filter := url.Values{"typefilter": {"srvreload"}, "source": {"all"}, "limit": {"10"}}
+	if n.Status == "offline" || client.Get(ctx, api.Path("nodes", n.Node, "tasks"), filter, &tasks) != nil {
+		return ""
+	}
+	for _, task := range tasks {
+		if task.ID == "networking" {
+			return task.UPID
+		}
+	}
+	return ""
+}
+
+var failureLine = regexp.MustCompile(`failed: |exit code \d|^5\d\d |Connection refused|No route to host`)
+
+// loggedFailure looks at what the apply's log says after a node's heading.
+func loggedFailure(log []string, node string) error {
+	within := false
+	for _, line := range log {
+		if name, isHeading := strings.CutSuffix(line, ": reloading network config"); isHeading {
+			within = name == node
+		} else if within && failureLine.MatchString(line) {
+			return fmt.Errorf("reloading the network of node %s: %s", node, line)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,65 @@
+// Package sdn has bpg's types for software-defined networks. They edit the cluster's SDN configuration, which takes
+// effect when it is applied.
+package sdn
+
+import (
+	c "fixpoint/internal/converge"
+	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/plugin"
+	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/proxmox/object"
+)
+
+// file is what all SDN objects take turns at. The server has one lock for them.
+const file = "sdn"
+
+const needsApplier = " It takes effect when the SDN configuration is applied."
+
+var (
+	shortID = c.Matching(`[a-zA-Z][a-zA-Z0-9]{1,7}`, "a letter followed by 1 to 7 letters or digits", "one", "two")
+	longID  = c.Matching(`[a-zA-Z][\w-]*[a-zA-Z0-9]`, "letters, digits, hyphens and underscores, starting with a letter", "one", "two")
+	dnsName = c.Matching(`[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?`, "a DNS name", "one.example", "two.example")
+	vni     = c.Whole(1, 1<<24-1)
+	gone    = []string{"does not exist"}
+)
+
+// Catalog returns the types and data sources by name.
+func Catalog(session *cluster.Session) (map[string]*lifecycle.Resource, map[string]plugin.DataSource) {
+	catalog := object.NewCatalog(session)
+	for _, z := range zoneTypes {
+		zone := z.declare()
+		catalog.Resource(zone, object.Both("sdn_zone_"+z.name))
+		catalog.Source(zone.Lookup("Reads an SDN zone of the type "+z.name+"."), object.Both("sdn_zone_"+z.name))
+	}
+	catalog.Source(zonesSource(), object.Both("sdn_zones"))
+
+	vnet := vnetType()
+	catalog.Resource(vnet, object.Both("sdn_vnet"))
+	catalog.Source(vnet.Lookup("Reads an SDN VNet."), object.Both("sdn_vnet"))
+	catalog.Source(&object.Source{
+		Doc: "Lists the SDN VNets.", SDK: true, List: vnet.ListAt("/cluster/sdn/vnets"),
+		Columns: []object.Column{object.Rows("vnets", "The VNets, in the order of their ids.", vnet.Members)},
+	}, object.Both("sdn_vnets"))
+
+	subnet := subnetType()
+	catalog.Resource(subnet, object.Both("sdn_subnet"))
+	addSubnetSource(catalog, subnet, object.Both("sdn_subnet"))
+
+	controller := controllerType()
+	lookup := controller.Lookup("Reads the EVPN controller.")
+	lookup.SDK = true // bpg gives empty values here, not nulls.
+	catalog.Resource(controller, object.Short("sdn_controller_evpn"))
+	catalog.Source(lookup, object.Short("sdn_controller_evpn"))
+
+	catalog.Resource(applierType(), object.Both("sdn_applier"))
+	return catalog.Resources, catalog.DataSources
+}
+
+// changedByWrites is a Review for outputs that any write changes.
+func changedByWrites(addresses ...string) func(*c.Proposal) {
+	return func(p *c.Proposal) {
+		if p.Model.Writes(p.Steps) {
+			p.Unknown(addresses...)
+		}
+	}
+}
