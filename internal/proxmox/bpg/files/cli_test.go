@@ -64,3 +64,16 @@ func TestNewContentLeavesTheVMOutOfThePlan(t *testing.T) {
 		}
 	})
 }
+
+func TestEachNodeOfASharedStorageWantsTheSameFile(t *testing.T) {
+	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
+		c := start(t)
+		onEach := strings.NewReplacer(onLocal, "for_each = toset([\"px01\", \"px02\"])\nnode_name = each.key\ndatastore_id = \"shared\"\n")
+		p := project(t, cli, c)
+		p.Write("main.tf", onEach.Replace(resource(fileType, "a", raw("a.iso", "x"))+
+			resource(downloadType, "b", download(startWeb(t, httptest.NewServer).put("/b.iso", "x")))))
+		if p.Apply(); len(c.Writes()) != 2 {
+			t.Errorf("two files took %v", c.Writes())
+		}
+	})
+}

@@ -134,6 +134,8 @@ func reviewDownload(p *c.Proposal) {
 		p.Warn(nil, "will be downloaded again", reason)
 		replaceAt(p, attribute)
 	}
+	// Two resources that each took the other's download for a change would replace the file in turn, without end.
+	shared := want["unmanaged"] == "1" || have[factBorrowed] != ""
 	const unless = " With overwrite = false it would be left as it is."
 	// An imported file has no recorded URL, and is taken to be what the configuration describes.
 	switch recorded := have["url"] != ""; {
@@ -142,7 +144,7 @@ func reviewDownload(p *c.Proposal) {
 	case recorded && want["checksum"] != "" && have["checksum"] == "":
 		again("size", "It was not downloaded with this checksum, and Proxmox reports none.")
 	case want["overwrite"] != "1":
-	case have[factAltered] != "":
+	case have[factAltered] == surely, have[factAltered] == perhaps && !shared:
 		again("size", "It has been changed on the storage."+unless)
 	case want["checksum"] != "":
 		// Whatever else the URL offers now would be refused.

@@ -57,10 +57,15 @@ func (d downloader) Create(ctx context.Context, change *lifecycle.Change) error 
 			return cmp.Or(unreachable, fmt.Errorf("set file_name: %w", storage.CheckName(file.Content, storage.StoredName(offered.Name))))
 		}
 	}
-	return d.takeTurn(ctx, change, file, func(ctx context.Context, client *api.Client) error {
-		borrowed, err := fetch(ctx, client, file, remote, change.Intent["unmanaged"] == "1", unreachable)
-		if err != nil {
-			return err
+	return d.takeTurn(ctx, change, file, func(ctx context.Context, t turn) error {
+		wanted := fmt.Sprint(remote)
+		if t.claimed != wanted {
+			if borrowed, err := t.fetch(ctx, remote, unreachable); err != nil {
+				return err
+			} else if borrowed {
+				change.Remember(factBorrowed, "1")
+				wanted = factBorrowed // The next resource has to find that out too.
+			}
 		}
 		for _, address := range downloadOrigin {
 			change.Remember(address, change.Intent[address])
@@ -68,17 +73,15 @@ func (d downloader) Create(ctx context.Context, change *lifecycle.Change) error 
 		if remote.Compression != "" {
 			change.Remember(factSent, string(offered.Size))
 		}
-		if borrowed {
-			change.Remember(factBorrowed, "1")
-		}
-		_, err = d.own(ctx, client, change, file)
+		_, err := d.own(ctx, t, wanted)
 		return err
 	})
 }
 
 // fetch downloads a file, and reports whether it found somebody else's with the right checksum instead.
-func fetch(ctx context.Context, client *api.Client, file storage.File, remote storage.Remote, mayReplace bool, unreachable error) (borrowed bool, err error) {
-	existed, err := exists(ctx, client, file)
+func (t turn) fetch(ctx context.Context, remote storage.Remote, unreachable error) (borrowed bool, err error) {
+	client, file, mayReplace := t.client, t.file, t.change.Intent["unmanaged"] == "1"
+	existed, err := t.exists(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -89,7 +92,7 @@ func fetch(ctx context.Context, client *api.Client, file storage.File, remote st
 	case !inTheWay:
 		return false, explainDownload(err, unreachable)
 	case !mayReplace:
-		return false, errExists(file, "overwrite_unmanaged")
+		return false, t.errExists("overwrite_unmanaged")
 	case unreachable != nil:
 		return false, fmt.Errorf("the file of that name was left alone, because the URL does not answer: %w", unreachable)
 	}

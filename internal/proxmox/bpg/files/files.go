@@ -38,6 +38,12 @@ const (
 	factUnreachable = "@unreachable"
 )
 
+// The values of factAltered. A file of the same size may have been written with the same bytes.
+const (
+	surely  = "surely"
+	perhaps = "perhaps"
+)
+
 var (
 	importIDs = []string{"NODE/STORAGE:CONTENT_TYPE/FILE_NAME"}
 	seconds   = c.Whole(1, 1e9).Sampled("300", "400")
@@ -108,7 +114,7 @@ func foreseeIdentity(p *c.Proposal, file storage.File) {
 	}
 }
 
-// replaceAt replaces the file. The CLI does so only if the attribute differs, as an output of a new file does.
+// replaceAt replaces the file. The CLI does so only if the attribute differs from that of the new file.
 func replaceAt(p *c.Proposal, attribute string) {
 	p.Replace(c.Step{Path: cty.GetAttrPath(attribute)}, "")
 }

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	c "fixpoint/internal/converge"
@@ -26,24 +25,15 @@ const (
 )
 
 // keeper is what the drivers of both types share.
-type keeper struct {
-	session *cluster.Session
-	// created has a claim for each file that a resource was created for.
-	created sync.Map
-	// noSSH has the nodeOf each node that a refresh could not log in to.
-	noSSH sync.Map
-}
+type keeper struct{ session *cluster.Session }
 
-// claim and nodeOf hold for one run of the CLI, which has one client.
+// The keys of what is noted for one run.
 type (
-	claim struct {
-		client *api.Client
-		file   storage.File
-	}
-	nodeOf struct {
-		client *api.Client
-		name   string
-	}
+	// claim is the place of a file that was written, and its note names the content. Resources that want the same
+	// content there, as those for each node of a shared storage do, must not take each other's write for a change.
+	claim string
+	// noSSH is a node that a refresh could not log in to.
+	noSSH string
 )
 
 // observe reads a file's entry in the listing, and carries over the facts of the last read.
@@ -63,8 +53,10 @@ func (k *keeper) observe(ctx context.Context, last c.Settings) (*api.Client, c.S
 	maps.DeleteFunc(now, func(address, _ string) bool { return !strings.HasPrefix(address, "@") || address == factUnreachable })
 	maps.Copy(now, identityOf(fileOf(last)))
 	now[factSize], now[factChanged] = string(volume.Size), string(volume.Changed)
-	if differ(last[factSize], now[factSize]) || differ(last[factChanged], now[factChanged]) {
-		now[factAltered] = "1"
+	if differ(last[factSize], now[factSize]) {
+		now[factAltered] = surely
+	} else if differ(last[factChanged], now[factChanged]) && now[factAltered] == "" {
+		now[factAltered] = perhaps
 	}
 	return client, now, nil
 }
@@ -72,51 +64,71 @@ func (k *keeper) observe(ctx context.Context, last c.Settings) (*api.Client, c.S
 // differ reports whether two values are both known, and not the same.
 func differ(a, b string) bool { return a != "" && b != "" && a != b }
 
+// turn is one resource's sole access to a file.
+type turn struct {
+	client *api.Client
+	change *lifecycle.Change
+	file   storage.File
+	claim  claim
+	// claimed names the content that another resource has given the file in this run, if one has.
+	claimed string
+}
+
 // takeTurn runs work while no other resource writes the same file, for as long as the configuration allows.
-func (k *keeper) takeTurn(ctx context.Context, change *lifecycle.Change, file storage.File, work func(context.Context, *api.Client) error) error {
+func (k *keeper) takeTurn(ctx context.Context, change *lifecycle.Change, file storage.File, work func(context.Context, turn) error) error {
 	client, err := k.session.Client()
 	if err != nil {
 		return err
 	}
-	release, err := object.Hold(ctx, client, file.Node+"/"+file.VolumeID())
+	var status struct{ Shared api.Scalar }
+	if err := client.Get(ctx, api.Path("nodes", file.Node, "storage", file.Storage, "status"), nil, &status); err != nil {
+		return err
+	}
+	t := turn{client: client, change: change, file: file, claim: claim(file.VolumeID())}
+	if !status.Shared.True() {
+		t.claim += claim(" on " + file.Node)
+	}
+	release, err := object.Hold(ctx, client, string(t.claim))
 	if err != nil {
 		return err
 	}
 	defer release()
+	if content, found := k.session.Notes.Load(t.claim); found {
+		t.claimed = content.(string)
+	}
 	limit, _ := strconv.Atoi(change.Model.Effective("timeout", change.Intent["timeout"], nil))
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(limit)*time.Second, fmt.Errorf("the timeout of %d s has passed", limit))
 	defer cancel()
-	if err = work(ctx, client); errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil {
+	if err = work(ctx, t); errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil {
 		return fmt.Errorf("%w (%w)", context.Cause(ctx), err)
 	}
 	return err
 }
 
-func exists(ctx context.Context, client *api.Client, file storage.File) (bool, error) {
-	_, err := storage.Find(ctx, client, file)
+func (t turn) exists(ctx context.Context) (bool, error) {
+	_, err := storage.Find(ctx, t.client, t.file)
 	if errors.Is(err, lifecycle.ErrGone) {
 		return false, nil
 	}
 	return err == nil, err
 }
 
-func errExists(file storage.File, option string) error {
+func (t turn) errExists(option string) error {
 	return fmt.Errorf("%s exists already, and was left alone. Set %s = true to replace it, or import it with the id %q",
-		file.VolumeID(), option, file.Node+"/"+file.VolumeID())
+		t.file.VolumeID(), option, t.file.Node+"/"+t.file.VolumeID())
 }
 
-// own records that the file is now as this resource wants it, and returns its entry once it is listed.
-func (k *keeper) own(ctx context.Context, client *api.Client, change *lifecycle.Change, file storage.File) (volume storage.Volume, err error) {
-	if change.Created(identityOf(file)); change.Creating {
-		k.created.Store(claim{client, file}, true)
-	}
+// own records that the file now has the named content, and returns its entry once it is listed.
+func (k *keeper) own(ctx context.Context, t turn, content string) (volume storage.Volume, err error) {
+	t.change.Created(identityOf(t.file))
+	k.session.Notes.Store(t.claim, content)
 	for _, fact := range []string{factSize, factChanged, factAltered} {
-		change.Remember(fact, "")
+		t.change.Remember(fact, "")
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, listingLag, errors.New("the file was written, but the storage does not list it"))
 	defer cancel()
 	err = api.Poll(ctx, func() (bool, error) {
-		if volume, err = storage.Find(ctx, client, file); errors.Is(err, lifecycle.ErrGone) {
+		if volume, err = storage.Find(ctx, t.client, t.file); errors.Is(err, lifecycle.ErrGone) {
 			return false, nil
 		}
 		return true, err
@@ -124,29 +136,13 @@ func (k *keeper) own(ctx context.Context, client *api.Client, change *lifecycle.
 	return volume, err
 }
 
-// Delete implements lifecycle.Driver.
+// Delete implements lifecycle.Driver. It spares a file that this run has given to another resource, as happens
+// with create_before_destroy, or when a resource is renamed.
 func (k *keeper) Delete(ctx context.Context, change *lifecycle.Change) error {
-	file := fileOf(change.Observed)
-	return k.takeTurn(ctx, change, file, func(ctx context.Context, client *api.Client) error {
-		if succeeded, err := k.hasSuccessor(ctx, client, file); succeeded || err != nil {
-			return err
+	return k.takeTurn(ctx, change, fileOf(change.Observed), func(ctx context.Context, t turn) error {
+		if t.claimed != "" {
+			return nil
 		}
-		return storage.Delete(ctx, client, file)
+		return storage.Delete(ctx, t.client, t.file)
 	})
-}
-
-// hasSuccessor reports whether this run has given the file to another resource, as create_before_destroy does.
-func (k *keeper) hasSuccessor(ctx context.Context, client *api.Client, file storage.File) (bool, error) {
-	var here, elsewhere bool
-	for key := range k.created.Range {
-		if other := key.(claim); other.client == client && other.file.VolumeID() == file.VolumeID() {
-			here, elsewhere = here || other.file == file, true
-		}
-	}
-	if here || !elsewhere {
-		return here, nil
-	}
-	var status struct{ Shared api.Scalar }
-	err := client.Get(ctx, api.Path("nodes", file.Node, "storage", file.Storage, "status"), nil, &status)
-	return status.Shared.True(), err
 }

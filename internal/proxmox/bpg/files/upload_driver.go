@@ -9,7 +9,6 @@ import (
 
 	c "fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
-	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/storage"
 )
 
@@ -47,11 +46,10 @@ func (u uploader) Read(ctx context.Context, last c.Settings, occasion lifecycle.
 
 // Create implements lifecycle.Driver.
 func (u uploader) Create(ctx context.Context, change *lifecycle.Change) error {
-	file := uploadTarget(change.Intent)
-	return u.write(ctx, change, file, func(ctx context.Context, client *api.Client, _ source) (bool, error) {
-		existed, err := exists(ctx, client, file)
+	return u.write(ctx, change, uploadTarget(change.Intent), func(ctx context.Context, t turn, _ source) (bool, error) {
+		existed, err := t.exists(ctx)
 		if existed && change.Intent["overwrite"] != "1" {
-			return false, errExists(file, "overwrite")
+			return false, t.errExists("overwrite")
 		} else if existed {
 			change.Warn(nil, "takes the place of a file of that name", "Destroying this resource will delete it. With overwrite = false it would have been left alone.")
 		}
@@ -62,7 +60,7 @@ func (u uploader) Create(ctx context.Context, change *lifecycle.Change) error {
 // Update implements lifecycle.Driver.
 func (u uploader) Update(ctx context.Context, change *lifecycle.Change) error {
 	have, file := change.Observed, fileOf(change.Observed)
-	err := u.write(ctx, change, file, func(ctx context.Context, client *api.Client, content source) (bool, error) {
+	err := u.write(ctx, change, file, func(ctx context.Context, t turn, content source) (bool, error) {
 		switch {
 		case takesSSH(file.Content):
 			return true, nil
@@ -72,7 +70,7 @@ func (u uploader) Update(ctx context.Context, change *lifecycle.Change) error {
 			return false, fmt.Errorf("the API would store the new content as %s: give that as file_name", storage.StoredName(file.Name))
 		case file.Content == storage.ISO:
 			// An upload writes into the old file, which a running VM may have open.
-			return true, storage.Delete(ctx, client, file)
+			return true, storage.Delete(ctx, t.client, file)
 		}
 		return true, nil
 	})
@@ -84,19 +82,23 @@ func (u uploader) Update(ctx context.Context, change *lifecycle.Change) error {
 
 // write makes the file what the configuration says. Once the source is in hand and verified, prepare says whether
 // it has to be sent.
-func (u uploader) write(ctx context.Context, change *lifecycle.Change, file storage.File, prepare func(context.Context, *api.Client, source) (bool, error)) error {
-	return u.takeTurn(ctx, change, file, func(ctx context.Context, client *api.Client) error {
+func (u uploader) write(ctx context.Context, change *lifecycle.Change, file storage.File, prepare func(context.Context, turn, source) (bool, error)) error {
+	return u.takeTurn(ctx, change, file, func(ctx context.Context, t turn) error {
 		content, err := openSource(ctx, change.Intent, u.session.TempDir)
 		if err != nil {
 			return err
 		}
 		defer content.close()
-		needed, err := prepare(ctx, client, content)
+		wanted := content.Checksum.Value + change.Intent["mode"]
+		needed := t.claimed != wanted
+		if needed {
+			needed, err = prepare(ctx, t, content)
+		}
 		if needed && err == nil {
 			if takesSSH(file.Content) {
-				err = u.writeOverSSH(ctx, client, file, content.Payload, change.Intent)
+				err = u.writeOverSSH(ctx, t, content.Payload)
 			} else {
-				err = storage.Upload(ctx, client, file, content.Payload)
+				err = storage.Upload(ctx, t.client, file, content.Payload)
 			}
 		}
 		if err != nil {
@@ -107,7 +109,7 @@ func (u uploader) write(ctx context.Context, change *lifecycle.Change, file stor
 		}
 		change.Remember(factSum, content.Checksum.Value)
 		change.Remember(factWritten, strconv.FormatInt(time.Now().Unix(), 10))
-		volume, err := u.own(ctx, client, change, file)
+		volume, err := u.own(ctx, t, wanted)
 		if err == nil && string(volume.Size) != strconv.FormatInt(content.Size, 10) {
 			return fmt.Errorf("%d bytes were sent, but the storage lists %s", content.Size, volume.Size)
 		}

@@ -57,7 +57,7 @@ func reviewUpload(p *c.Proposal) {
 	case p.Steps.Has(uploads):
 		// This is the apply of a plan that has decided.
 	case nameIsUndecided(p) && !isImported(p), !nameIsUndecided(p) && !namesFile(name, p.Observed):
-		replaceAt(p, "file_size")
+		replaceAt(p, "id")
 	default:
 		reviewContent(p)
 	}

@@ -35,8 +35,9 @@ func pathOf(ctx context.Context, client *api.Client, file storage.File) (string,
 }
 
 // writeOverSSH stores the kinds of file that the API does not take.
-func (u uploader) writeOverSSH(ctx context.Context, client *api.Client, file storage.File, content storage.Payload, intent c.Settings) error {
-	name, err := pathOf(ctx, client, file)
+func (u uploader) writeOverSSH(ctx context.Context, t turn, content storage.Payload) error {
+	file, intent := t.file, t.change.Intent
+	name, err := pathOf(ctx, t.client, file)
 	if err != nil {
 		return err
 	}
@@ -62,14 +63,14 @@ func (u uploader) writeOverSSH(ctx context.Context, client *api.Client, file sto
 // listing has the last word.
 func (u uploader) inspect(ctx context.Context, client *api.Client, now c.Settings) {
 	file := fileOf(now)
-	if _, failed := u.noSSH.Load(nodeOf{client, file.Node}); failed {
+	if _, failed := u.session.Notes.Load(noSSH(file.Node)); failed {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTime)
 	defer cancel()
 	conn, err := u.session.DialNode(ctx, file.Node)
 	if err != nil {
-		u.noSSH.Store(nodeOf{client, file.Node}, true)
+		u.session.Notes.Store(noSSH(file.Node), true)
 		return
 	}
 	defer conn.Close()
@@ -84,7 +85,7 @@ func (u uploader) inspect(ctx context.Context, client *api.Client, now c.Setting
 		if now[factSum] == sum.Value {
 			delete(now, factAltered)
 		} else if now[factSum] != "" {
-			now[factAltered] = "1"
+			now[factAltered] = surely
 		}
 		now[factSum], now[factMode] = cmp.Or(now[factSum], sum.Value), showMode(mode)
 	}
