@@ -185,7 +185,9 @@ func (d Driver) Update(ctx context.Context, change *lifecycle.Change) error {
 			return err
 		}
 		for _, f := range t.declared.fields {
-			if address := f.address(); f.sent() && !change.Model.Same(address, change.Observed[address], seen[address], seen) {
+			address := f.address()
+			same := change.Model.Same(address, change.Observed[address], seen[address], seen)
+			if key := converge.Key(address); f.sent() && (!same || !maps.Equal(change.Observed.Options(key), seen.Options(key))) {
 				return fmt.Errorf("somebody changed its %s just now. Nothing was written: make a new plan", f.Attr.Name)
 			}
 		}

@@ -57,7 +57,7 @@ func metricServerWith(headers *o.Field) *o.Type {
 	}
 }
 
-// checkMetricServer refuses an attribute whose name says that it is for another type.
+// checkMetricServer refuses an attribute that is for another type.
 func checkMetricServer(desired *c.Desired) diag.List {
 	stated := desired.Settings()
 	owners := map[string]string{"graphite": "graphite", "influx": "influxdb", "opentelemetry": "opentelemetry"}
@@ -66,6 +66,8 @@ func checkMetricServer(desired *c.Desired) diag.List {
 		prefix, _, _ := strings.Cut(name, "_")
 		if owner := owners[prefix]; owner != "" && stated["type"] != "" && owner != stated["type"] {
 			return o.Invalid(name, "It is only for the type "+owner+".")
+		} else if stated["type"] == "opentelemetry" && (name == "mtu" || name == "timeout") {
+			return o.Invalid(name, "It is only for the types graphite and influxdb.")
 		}
 	}
 	return nil

@@ -73,6 +73,7 @@ func TestMetricServerSecrets(t *testing.T) {
 		}
 	}
 	objecttest.Refuses(t, c, "proxmox_metrics_server", base+`graphite_path = "a"`, "only for the type graphite")
+	objecttest.Refuses(t, c, "proxmox_metrics_server", metricBase+"type = \"opentelemetry\"\ntimeout = 3", "only for the types")
 
 	c.Do("POST /cluster/metrics/server/otel", "type", "opentelemetry", "server", "otel.example", "port", "4318", "otel-headers", "e30=")
 	objecttest.Reads(t, c, "proxmox_metrics_server", `name = "otel"`, values{"port": "4318", "opentelemetry_headers": `"e30="`, "disable": "false"})

@@ -1,6 +1,7 @@
 package datacenter_test
 
 import (
+	"strings"
 	"testing"
 
 	"fixpoint/internal/plantest"
@@ -87,7 +88,7 @@ func TestWalkMetricServers(t *testing.T) {
 		skip := values{"influx_token_wo_version": "It lives in state alone, which has its own test."}
 		for _, a := range c.Provider.Resources["proxmox_metrics_server"].Schema().Attributes {
 			for other, prefix := range ofType {
-				if other != kind && len(a.Name) > len(prefix) && a.Name[:len(prefix)] == prefix || kind == "opentelemetry" && (a.Name == "mtu" || a.Name == "timeout") {
+				if other != kind && strings.HasPrefix(a.Name, prefix) || kind == "opentelemetry" && (a.Name == "mtu" || a.Name == "timeout") {
 					skip[a.Name] = "It is for another type."
 				}
 			}
