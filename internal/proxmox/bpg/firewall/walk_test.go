@@ -42,7 +42,7 @@ func block(name, lines string) string {
 
 func accept(more string) string { return block("rule", `type = "in"; action = "ACCEPT";`+more) }
 
-var ownerSkips = map[string]string{"node_name": ownerDoc, "vm_id": ownerDoc, "container_id": ownerDoc}
+var ownerSkips = map[string]string{"name": "TestRenaming covers it.", "node_name": ownerDoc, "vm_id": ownerDoc, "container_id": ownerDoc}
 
 func named(prefix string) func(*plantest.Instance) string {
 	return func(i *plantest.Instance) string { return prefix + strings.Trim(i.Get("name"), `"`) }
@@ -64,7 +64,7 @@ func TestWalkOptions(t *testing.T) {
 func TestWalkAlias(t *testing.T) {
 	plantest.Walk{
 		Workspace: furnished(t).Workspace, Type: aliasType, Base: "name = \"Walk\"\ncidr = \"192.0.2.1/32\"",
-		Skip: map[string]string{"name": "TestRenaming covers it.", "node_name": ownerDoc, "vm_id": ownerDoc, "container_id": ownerDoc}, ImportID: named("cluster/"),
+		Skip: ownerSkips, ImportID: named("cluster/"),
 	}.Run(t)
 }
 
@@ -72,7 +72,7 @@ func TestWalkIPSet(t *testing.T) {
 	plantest.Walk{
 		Workspace: furnished(t).Workspace, Type: ipSetType, Base: onVM + `name = "Walk"`, ImportID: named("vm/px01/100/"),
 		With: map[string]string{"cidr": `cidr { name = "192.0.2.7/24" }`},
-		Skip: map[string]string{"name": "TestRenaming covers it.", "node_name": ownerDoc, "vm_id": ownerDoc, "container_id": ownerDoc},
+		Skip: ownerSkips,
 	}.Run(t)
 }
 
