@@ -4,36 +4,51 @@ package provider
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/diag"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/bpg"
 	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/proxmox/telmate"
 )
 
 // Address is the provider's source address. The domain is reserved, so it can never be anybody's registry.
 const Address = "fixpoint.invalid/fixpoint/proxmox"
 
+// moves has, for a type of bpg's, the type of Telmate's that a moved block may lead there from.
+var moves = map[string]string{bpg.VMType: telmate.VMType, bpg.ContainerType: telmate.LXCType, bpg.PoolType: telmate.PoolType}
+
 // New returns a provider that is not configured yet.
 func New() *plugin.Provider {
-	session := &cluster.Session{}
+	session, turns := &cluster.Session{}, &turnstile{}
 	provider := &plugin.Provider{
 		Config: &plugin.Schema{
-			Attributes: bpgArguments.Attributes(),
+			Attributes: slices.Concat(bpgArguments, telmateArguments).Attributes(),
 			Blocks:     []plugin.Block{sshBlock},
 		},
-		Configure:   func(_ context.Context, config cty.Value) diag.List { return configure(session, config) },
+		Configure:   func(_ context.Context, config cty.Value) diag.List { return configure(session, turns, config) },
 		Resources:   map[string]plugin.Resource{},
 		DataSources: map[string]plugin.DataSource{},
 	}
+	all := map[string]*lifecycle.Resource{}
 	for _, types := range catalogs {
 		resources, dataSources := types(session)
-		for name, resource := range resources {
-			provider.Resources[name] = resource
-		}
+		maps.Copy(all, resources)
 		maps.Copy(provider.DataSources, dataSources)
+	}
+	for target, source := range moves {
+		all[target].MovesFrom = map[string]*lifecycle.Resource{source: all[source]}
+	}
+	for _, name := range takeTurns {
+		all[name].Driver = limitedDriver{all[name].Driver, turns}
+	}
+	for name, resource := range all {
+		provider.Resources[name] = resource
 	}
 	return provider
 }
@@ -44,12 +59,12 @@ type connection struct {
 	cluster.Options
 }
 
-func configure(session *cluster.Session, config cty.Value) diag.List {
+func configure(session *cluster.Session, turns *turnstile, config cty.Value) diag.List {
 	// The CLI configures the provider again once the values are known. A plan that only creates needs no server.
 	if !config.IsWhollyKnown() {
 		return nil
 	}
-	conn, problems := bpgConnection(config)
+	conn, parallel, problems := eitherConnection(config)
 	if problems.Failed() {
 		return problems
 	}
@@ -57,6 +72,7 @@ func configure(session *cluster.Session, config cty.Value) diag.List {
 	if err != nil {
 		return diag.Error("Invalid provider configuration", err)
 	}
+	turns.admit(parallel)
 	session.Open(client, conn.Options)
 	return problems
 }
