@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/zclconf/go-cty/cty"
 )
 
 // Memory is what earlier runs learned about an object that neither the server nor public state can tell.
@@ -82,6 +84,18 @@ func (c *comparison) compareDevices() {
 	for slot, want := range c.desired.Wants {
 		if want.attr == nil && want.Value != c.Observed[slot] {
 			c.Steps = append(c.Steps, Step{Address: slot, From: c.Observed[slot], To: want.Value, Stated: true, Path: want.Path})
+		}
+	}
+	for at, l := range c.desired.layouts {
+		if l.undecided {
+			c.Undecided = append(append(c.Undecided, at.block.Class), at.block.Classes...)
+		} else if len(l.slots) == 0 && c.Inherits {
+			// A list that is written empty also speaks of what a copy has inherited and state does not show.
+			for _, slot := range c.Observed.Devices(at.block.Class) {
+				if _, inState := c.held.Wants[slot]; !inState && at.block.Slots.Holds(slot) {
+					c.Steps = append(c.Steps, Step{Address: slot, From: at.block.Class, Path: cty.GetAttrPath(at.block.Name)})
+				}
+			}
 		}
 	}
 	// State holds exactly the devices that the dialect can express, so only those can be extra.

@@ -73,6 +73,8 @@ type Field struct {
 	Insists bool
 	// Source marks the origin that makes an object a copy of another, whose omitted settings are inherited.
 	Source bool
+	// Spent is an origin whose change the incumbent ignores. It is a warning, and never replaces.
+	Spent bool
 	// GrowOnly is a whole number that the server cannot lower, Unless a step changes one of these other options.
 	GrowOnly bool
 	Unless   []string

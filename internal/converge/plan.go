@@ -76,7 +76,7 @@ func (p *Proposal) guardOrder(desired, held *Desired, prior cty.Value) {
 		if _, err := step.Path.Apply(prior); err == nil && stated && neighbour == step.To {
 			p.Refuse(step.Path, "has its "+want.list.block.Name+" blocks in another order than in state", fmt.Sprintf(
 				"%s would change %s to the value that %s has at that position in state, which is what ignore_changes does "+
-					"when the order differs. Put the blocks in the order %s, or add and remove blocks in an apply of their own.",
+					"when the order differs. State has the order %s. Keep to it, and add or remove blocks in an apply of their own.",
 				step.Name(), slot, order[index], strings.Join(order, ", ")))
 		}
 	}

@@ -67,6 +67,8 @@ type Proposal struct {
 	JustCreated bool
 	// Partial is set while unknown values hide some of the steps.
 	Partial bool
+	// Undecided has the classes of device that those values concern.
+	Undecided []string
 
 	// Effects are the consequences that the plan announces. Apply causes no others.
 	Effects     []string
@@ -124,6 +126,14 @@ func (p *Proposal) Drop(address string) {
 func (p *Proposal) Unknown(addresses ...string) {
 	for _, address := range addresses {
 		p.unknown[address] = true
+	}
+}
+
+// Defer marks the steps for these addresses as ones that may turn out to be needless.
+func (p *Proposal) Defer(addresses ...string) {
+	p.Steps = slices.Clone(p.Steps)
+	for i, step := range p.Steps {
+		p.Steps[i].Unknown = step.Unknown || slices.Contains(addresses, step.Address)
 	}
 }
 
@@ -194,6 +204,12 @@ func (p *Proposal) review() {
 			continue
 		}
 		switch reason := field.overridden(step.To, step.From, p.Observed); {
+		case field.Role == Origin && field.Spent:
+			p.Drop(step.Address)
+			if !step.Unknown {
+				p.Warn(step.Path, "keeps what it was made from", fmt.Sprintf("%s is only used at creation, when it was %s. Use -replace to start again from %s.",
+					step.Name(), field.Show(step.From), field.Show(step.To)))
+			}
 		case field.Role == Origin:
 			p.Replace(step, "It is only used at creation.")
 		case field.Change == Fixed:

@@ -131,7 +131,7 @@ func (d *decoder) lay(b *Block, at place, value cty.Value, path cty.Path) layout
 	l := layout{elements: b.Elements(value), undecided: !value.IsKnown()}
 	s := b.Slots
 	leader := d.layouts[place{s.follows, ""}]
-	l.undecided = l.undecided || leader.undecided || slices.ContainsFunc(l.elements, b.gateUnknown)
+	l.undecided = l.undecided || leader.undecided || slices.ContainsFunc(l.elements, b.gateUnknown) || b.standsForUnknown(l.elements)
 	for i, element := range l.elements {
 		switch {
 		case l.undecided:
@@ -155,6 +155,13 @@ func (d *decoder) lay(b *Block, at place, value cty.Value, path cty.Path) layout
 		return layout{undecided: true}
 	}
 	return l
+}
+
+// standsForUnknown recognises what the CLI sends for an ObjectList that is written as a dynamic block over an unknown
+// collection: one block in which everything that is stated is unknown.
+func (b *Block) standsForUnknown(elements []cty.Value) bool {
+	return b.Shape == ObjectList && len(elements) == 1 && !elements[0].IsWhollyKnown() &&
+		!slices.ContainsFunc(b.Attrs, func(a *Attr) bool { return present(member(elements[0], a.Name)) })
 }
 
 // gateUnknown reports whether it is not known yet if the block describes a device. An unknown name counts as one.

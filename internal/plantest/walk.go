@@ -214,7 +214,7 @@ func (w walker) attribute(t *testing.T, at position, a *converge.Attr, base cty.
 
 	switch {
 	case second == cty.NilVal:
-	case field.Role == converge.Steering, field.Role == converge.Origin && a.IsWriteOnly:
+	case field.Role == converge.Steering, field.Role == converge.Origin && (a.IsWriteOnly || field.Spent):
 		instance.expect(Nothing, second)
 	case field.Role == converge.Origin, field.Change == converge.Fixed:
 		instance.expect(Replace, second)

@@ -101,7 +101,7 @@ func (d *declaration) notes(name string) string {
 		}
 	}
 	switch {
-	case field.Role == converge.Origin, field.Change == converge.Fixed:
+	case field.Role == converge.Origin && !field.Spent && !a.IsWriteOnly, field.Change == converge.Fixed:
 		text += " *Replaces.*"
 	case field.Change == converge.Restart:
 		text += " *May restart.*"

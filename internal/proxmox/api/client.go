@@ -52,8 +52,9 @@ type Config struct {
 
 // Client is safe for concurrent use. It logs in with its first call.
 type Client struct {
-	config Config
-	bases  []string
+	config     Config
+	bases      []string
+	serverTime atomic.Int64
 	// failovers counts the moves to the next of bases.
 	failovers atomic.Int64
 	http      *http.Client
@@ -127,6 +128,9 @@ func Path(segments ...string) string {
 
 // Generation changes whenever this client may have changed the cluster. What was read under another is stale.
 func (c *Client) Generation() uint64 { return c.writes.Load() }
+
+// ServerTime returns the date of the last reply, which can be compared with the times of tasks.
+func (c *Client) ServerTime() time.Time { return time.Unix(c.serverTime.Load(), 0) }
 
 // Get decodes a read's data into result.
 func (c *Client) Get(ctx context.Context, path string, params url.Values, result any) error {
@@ -218,6 +222,9 @@ func (c *Client) exchange(ctx context.Context, request call, credentials *ticket
 		return failure.causedBy(err)
 	}
 	defer response.Body.Close()
+	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		c.serverTime.Store(date.Unix())
+	}
 	tflog.Debug(ctx, fmt.Sprintf("%s %s: %d", request.method, request.path, response.StatusCode))
 
 	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxReplyBytes))

@@ -135,6 +135,9 @@ func Busy(err error) bool {
 	return Says(err, "got lock request timeout") || Says(err, "can't lock file") && Says(err, "got timeout")
 }
 
+// NoWorker reports whether the server failed to start a task, as a busy one does now and then. None of its work is done.
+func NoWorker(err error) bool { return Says(err, "start worker failed") }
+
 // transient reports whether asking again later may get an answer.
 func transient(err error) bool {
 	var failure *Error

@@ -52,14 +52,18 @@ func (c *Client) TaskOf(id, call string) Task {
 	return Task{id: id, call: call, client: c, scrub: c.scrubber(nil)}
 }
 
-// Run makes a call and waits for its task. A task that could not get its lock is run again.
+// Run makes a call and waits for its task. A task that could not start, or could not get its lock, is run again.
 func (c *Client) Run(ctx context.Context, method, path string, params url.Values) error {
 	for attempt := 1; ; attempt++ {
 		task, err := c.Start(ctx, method, path, params)
-		if err != nil {
+		if err == nil {
+			if err = task.Wait(ctx); !Busy(err) {
+				return err
+			}
+		} else if !NoWorker(err) {
 			return err
 		}
-		if err = task.Wait(ctx); !Busy(err) || attempt == attempts {
+		if attempt == attempts {
 			return err
 		}
 	}

@@ -92,9 +92,6 @@ func addressBlocks() c.Members {
 func gibibytes(name, address string) *c.Attr {
 	return c.Converted(name, cty.Number, address, func(value cty.Value) (string, error) {
 		size, _ := value.AsBigFloat().Float64()
-		if size == 0 {
-			return c.Unstated, nil
-		}
 		return strconv.FormatFloat(size, 'f', -1, 64) + "G", nil
 	}, func(size string) cty.Value { return cty.NumberIntVal(guest.Bytes(size) / guest.GiB) }).
 		Doc("The size in GiB. It can grow, but not shrink.")

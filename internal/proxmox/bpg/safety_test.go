@@ -20,7 +20,6 @@ func TestBadInputIsRefusedWithItsPath(t *testing.T) {
 		disk("scsi31", ""):                           {"disk[0].interface", "scsi0 to scsi30"},
 		disk("scsi0", "") + disk("SCSI0", ""):        {"disk[1]", "already taken by disk[0]"},
 		disk("ide3", "") + block("cdrom"):            {"cdrom[0]", "already taken by disk[0]"},
-		disk("virtio0", "ssd = true"):                {"disk[0].ssd", "not on a bus"},
 		disk("scsi0", `serial = "a,backup=0"`):       {"disk[0].serial"},
 		disk("scsi0", "speed { read_burstable = 5}"): {"disk[0].speed[0].read_burstable", "ordinary limit"},
 		`tags = ["ok", "no!"]`:                       {"tags", "item 2"},

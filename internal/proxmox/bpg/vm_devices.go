@@ -86,7 +86,7 @@ func vmDevices() c.Members {
 func zeroIsOmitted(a *c.Attr) *c.Attr {
 	decode := a.Decode
 	a.Decode = func(value cty.Value) ([]string, error) {
-		if value.RawEquals(cty.Zero) {
+		if value.AsBigFloat().Sign() == 0 {
 			return []string{c.Unstated}, nil
 		}
 		return decode(value)

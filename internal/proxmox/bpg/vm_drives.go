@@ -22,7 +22,7 @@ func vmDrives() c.Members {
 			c.SlotName("interface", cty.String).Required().Doc("The slot, such as scsi0. It identifies the disk, so the order of blocks does not matter."),
 			storage(), format(),
 			c.String("path_in_datastore", "%.volume").Computed(),
-			gibibytes("size", "%.size").Computed().Default(inGiB(8)),
+			zeroIsOmitted(gibibytes("size", "%.size")).Computed().Default(inGiB(8)),
 			c.String("import_from", "%.import"),
 			c.String("file_id", "%.image"),
 			c.String("aio", "%.aio"),

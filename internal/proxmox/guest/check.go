@@ -23,8 +23,9 @@ func (k *Kind) check(desired *converge.Desired) diag.List {
 		slot, option := converge.Split(address)
 		value := stated[address]
 		switch buses := driveOptionBuses[option]; {
-		case DriveSlots.Holds(slot) && buses != nil && !slices.Contains(buses, converge.Family(slot)) && !k.Model.Same(address, value, "", nil):
-			refuse(address, fmt.Sprintf("%s is not on a bus that has this option (%s)", slot, strings.Join(buses, ", ")))
+		case DriveSlots.Holds(slot) && buses != nil && !slices.Contains(buses, converge.Family(slot)) && value != "0":
+			path := desired.Wants[address].Path
+			problems.Warn(path, diag.PathString(path)+" has no effect", fmt.Sprintf("%s is not on a bus that has this option (%s).", slot, strings.Join(buses, ", ")))
 		case option == "" && (value == PCI || value == USB) && desired.Gives(slot+".host") == desired.Gives(slot+".mapping") && !k.Model.NamesSource(desired):
 			if !desired.Wants[slot+".host"].Unknown && !desired.Wants[slot+".mapping"].Unknown {
 				refuse(address, "needs either the host's device or a mapping")

@@ -3,6 +3,7 @@ package guest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -49,7 +50,9 @@ func (d *Driver) Create(ctx context.Context, change *lifecycle.Change) error {
 			j.place.ID = api.Scalar(id)
 			err = makeGuest(ctx)
 		}
-		if !idIsTaken(err) {
+		if errors.Is(err, errStub) {
+			change.Warn(nil, "could not get id "+id, err.Error()+".")
+		} else if !idIsTaken(err) {
 			break
 		}
 	}
@@ -76,6 +79,9 @@ func (j *job) build(ctx context.Context) error {
 	params := j.parameters(target, keys)
 	addContainerInputs(params, j.Intent)
 	params.Del("delete")
+	if !j.isVM() && !params.Has("rootfs") && !params.Has("restore") {
+		params.Set("rootfs", "local:4") // The server's own default, which it applies only if there are no mount points.
+	}
 	params.Set("vmid", string(j.place.ID))
 	if err := j.launchWithImages(ctx, target, params); err != nil {
 		return err

@@ -22,6 +22,8 @@ func (k *Kind) reviewDowntime(p *converge.Proposal) {
 	switch {
 	case waits && allowed:
 		p.Announce(effectRestart, step.Path, "will be restarted", "The change to "+step.Name()+" cannot take effect while it runs.")
+	case p.Partial && allowed:
+		p.Announce(effectRestart, nil, "may be restarted", "Which devices it is to have is not known yet, and a change to some cannot take effect while it runs.")
 	case offline && !step.Unknown:
 		p.Refuse(step.Path, "must be stopped for this change",
 			"The change to "+step.Name()+" cannot be made while it runs, and the configuration forbids a restart. Allow one, or stop it first.")
@@ -57,7 +59,7 @@ func (k *Kind) needsStop(p *converge.Proposal, step converge.Step) bool {
 	case removed:
 		// Until it is unplugged its volume is in use, and a second cloud-init drive is refused.
 		return k.needsRestart(p, step) && slices.ContainsFunc(p.Steps.Keys(), func(other string) bool {
-			return k.hasVolume(other) && fateOf(p, other) == added && (p.After(other) == CloudInit || p.Intent[other+".volume"] != "")
+			return k.hasVolume(other) && (fateOf(p, other) == reattached || fateOf(p, other) == added && (p.After(other) == CloudInit || p.Intent[other+".volume"] != ""))
 		})
 	}
 	// A volume that exists, or is a copy, is grown and moved once it is plugged in.

@@ -2,6 +2,7 @@ package guest
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"fixpoint/internal/converge"
@@ -30,7 +31,7 @@ func driveFields() fields {
 	options := merged(volumeFields(), throttleFields(), fields{
 		"format":    imageFormat,
 		"iso":       live(converge.Matching(`none|cdrom|/[^,\x00-\x1f]+|[\w.-]+:[^,\x00-\x1f]+`, "a volume id such as local:iso/debian.iso, none, or cdrom"), "none", "The volume id of the image, none for an empty drive, or cdrom for the host's."),
-		"import":    inRole(converge.Origin, importSource, "The volume id of an image to copy into the disk when it is made."),
+		"import":    {Kind: importSource, Role: converge.Origin, Spent: true, Doc: "The volume id of an image to copy into the disk when it is made. A later change is only a warning."},
 		"image":     inRole(converge.Origin, importSource, "The volume id of an image, on any kind of storage, to copy into the disk when it is made."),
 		"aio":       cold(converge.OneOf("native", "threads", "io_uring"), "io_uring", "How QEMU does asynchronous I/O."),
 		"backup":    live(flag, "1", "Whether backups include it."),
@@ -63,6 +64,14 @@ func driveFields() fields {
 	)
 	for family := range DriveSlots {
 		all = merged(all, device(family+"#", options))
+		for option, buses := range driveOptionBuses {
+			if !slices.Contains(buses, family) {
+				// Modules set these on every disk. Where the bus lacks one, any value is met.
+				field := *options[option]
+				field.Kind.Same = func(_, _ string, _ converge.Settings) bool { return true }
+				all[family+"#."+option] = &field
+			}
+		}
 	}
 	return all
 }

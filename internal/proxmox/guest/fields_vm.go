@@ -135,7 +135,7 @@ func cloudInitFields() fields {
 	snippet := func(what string) *converge.Field {
 		return cold(volumeID, "", "The volume id of a snippet that replaces the generated "+what+".")
 	}
-	return merged(resolverFields(), prefixed("ipconfig#", addressFields(converge.Restart, "dhcp")), fields{
+	return merged(resolverFields(), prefixed("ipconfig#", addressFields(converge.Restart, "dhcp", "manual")), fields{
 		"ciuser":             cold(converge.Trimmed, "", "The user that cloud-init sets up."),
 		"cipassword":         {Kind: password, Change: converge.Restart, Secret: true, Doc: "That user's password, or its hash."},
 		"cipassword-version": inRole(converge.Stored, amount, "Change it to send the write-only password again. Without it that password is compared with the server's hash."),

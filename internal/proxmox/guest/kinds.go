@@ -204,7 +204,7 @@ var Size = converge.Kind{
 	},
 	Same: func(want, have string, _ converge.Settings) bool {
 		excess := Bytes(have) - Bytes(want)
-		return want != "" && have != "" && excess >= 0 && excess < extent
+		return want != "" && (have != "" || want == "0") && excess >= 0 && excess < extent
 	},
 	Show:    ShowSize,
 	Takes:   "a size such as 8G or 512M",

@@ -53,8 +53,11 @@ func (j *job) launch(ctx context.Context, timeout, path string, params url.Value
 		}
 		unanswered = unanswered || api.Unanswered(err)
 		switch {
-		case api.Says(err, "got no worker upid"):
-			return fmt.Errorf("%w. The server may have left a locked, empty guest %s: unlock and delete it", err, j.place.ID)
+		case api.NoWorker(err):
+			if leftover := j.removeStub(ctx, params); leftover != nil || attempt == launchAttempts {
+				return errors.Join(err, leftover)
+			}
+			continue
 		case !unanswered || !api.Unanswered(err) && !idIsTaken(err):
 			return err
 		case j.claim == "":
@@ -70,6 +73,29 @@ func (j *job) launch(ctx context.Context, timeout, path string, params url.Value
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// errStub is an id that a call which could not start its task has left locked.
+var errStub = errors.New("the server has left an empty, locked guest")
+
+// removeStub undoes what a creation has done before it starts its task.
+func (j *job) removeStub(ctx context.Context, params url.Values) error {
+	if params.Has("newid") && j.isVM() {
+		return nil // It does everything in the task.
+	} else if params.Has("newid") {
+		return fmt.Errorf("the server has left the source and an empty container %s locked: run pct unlock on both, and destroy the empty one", j.place.ID)
+	}
+	var config map[string]api.Scalar
+	err := j.client.Get(ctx, j.place.Path("config"), nil, &config)
+	if api.Says(err, "does not exist") {
+		return nil
+	}
+	// Only root@pam can get past a lock, and only on a VM.
+	if delete(config, "digest"); err == nil && len(config) == 1 && config["lock"] == "create" && j.isVM() &&
+		j.client.Run(ctx, http.MethodDelete, j.place.Path(), single("skiplock", "1")) == nil {
+		return nil
+	}
+	return fmt.Errorf("%w %s: unlock it on node %s (qm unlock or pct unlock), and destroy it", errStub, j.place.ID, j.place.Node)
 }
 
 // record puts the guest into state. With an error it is not known to be ours yet, which the next read settles.

@@ -58,6 +58,10 @@ const (
 	factHome = "@home"
 	// factListed is set while pool needs no new look at the cluster's listing, which grows with the cluster.
 	factListed = "@listed"
+	// factSeen is when a container was first read, in seconds on the server's clock.
+	factSeen = "@seen"
+	// factInEffect, followed by a slot that has a change pending, is the volume that the slot holds until then.
+	factInEffect = "@in-effect:"
 	// factClaim is the claim of a guest that we lost sight of while it was made, until a read finds it there.
 	factClaim    = "@claim"
 	factManaged  = "@ha"

@@ -58,6 +58,10 @@ func (j *job) startOrRestart(ctx context.Context) error {
 // waitingKeys returns those of our changes that the running guest does not have yet.
 func (j *job) waitingKeys() []string {
 	pending := converge.Words(j.now[FactPending])
+	if !slices.Contains(j.Effects, effectRestart) {
+		// What was pending before is not ours to announce.
+		pending = slices.DeleteFunc(pending, func(key string) bool { return slices.Contains(converge.Words(j.Observed[FactPending]), key) })
+	}
 	return slices.DeleteFunc(slices.Clone(j.work.Steps), func(step converge.Step) bool {
 		atBoot := j.isVM() && isCloudInit(step.Address) && j.now[CloudInitDrive] != "" || step.To == CloudInit || strings.HasPrefix(step.Address, "idmap")
 		return !atBoot && !slices.Contains(pending, converge.Key(step.Address))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -70,8 +69,7 @@ func (r *reader) read(ctx context.Context, whereItWas bool) (err error) {
 			return err
 		}
 	}
-	claim := r.last[factClaim]
-	if r.place.Kind != r.path && claim != "" {
+	if r.place.Kind != r.path && r.last[factClaim] != "" {
 		return lifecycle.ErrGone
 	} else if r.place.Kind != r.path {
 		return stranger(id, "it is another kind of guest")
@@ -79,18 +77,7 @@ func (r *reader) read(ctx context.Context, whereItWas bool) (err error) {
 	if err := r.readConfig(ctx); err != nil {
 		return err
 	}
-	if beingMade(r.now) {
-		r.now.Set(factClaim, claim)
-	} else if !strings.Contains(r.now["description"], claim) {
-		return lifecycle.ErrGone // Ours failed, and somebody else has used the id since.
-	}
-	if beingMade(r.now) && r.last["digest"] != "" && r.last["lock"] == "" && r.now[factBorn]+r.now["vmgenid"]+r.now["rootfs"] == "" {
-		return stranger(id, "another guest is being created under it")
-	}
-	if reason := r.differsInIdentity(); reason != "" && r.occasion != lifecycle.AfterWrite {
-		return stranger(id, reason)
-	}
-	for _, part := range []func(context.Context) error{r.readStatus, r.readPool, r.readTagStyle} {
+	for _, part := range []func(context.Context) error{r.checkIdentity, r.readStatus, r.readPool, r.readTagStyle} {
 		if err := part(ctx); err != nil {
 			return err
 		}
@@ -98,29 +85,6 @@ func (r *reader) read(ctx context.Context, whereItWas bool) (err error) {
 	r.readPassword(ctx)
 	r.readAddresses(ctx)
 	return nil
-}
-
-func stranger(id, reason string) error {
-	return fmt.Errorf("id %s is not this guest's any more: %s. Nothing was changed. Remove the resource from state; if that guest is the one you want, import it", id, reason)
-}
-
-// differsInIdentity says why the guest is provably another one than last time. An edit, a rollback or a restore changes
-// at most one mark.
-func (r *reader) differsInIdentity() string {
-	differs := func(address string) bool {
-		return r.last[address] != "" && r.now[address] != "" && !strings.EqualFold(r.last[address], r.now[address])
-	}
-	before, after := macsOf(r.last), macsOf(r.now)
-	newMACs := len(before) > 0 && len(after) > 0 && !slices.ContainsFunc(before, func(address string) bool { return slices.Contains(after, address) })
-	switch {
-	case differs(factBorn):
-		return "the guest there was created at another time"
-	case differs("smbios1.uuid") && differs("vmgenid"):
-		return "the guest there has another UUID and generation id"
-	case differs("hostname") && newMACs:
-		return "the guest there has another host name and other MAC addresses"
-	}
-	return ""
 }
 
 type pendingRow struct {
@@ -144,14 +108,20 @@ func (r *reader) readConfig(ctx context.Context) error {
 		}
 	}
 	var rows []pendingRow
-	if r.isVM() || r.last[FactPending] != "" || r.last["power"] == Running && r.occasion == lifecycle.AfterWrite {
+	// A container's plain config hides that something is pending, which matters to a write and for a mount that is missing.
+	lostMount := slices.ContainsFunc(r.last.Devices(Mount), func(slot string) bool { return config[slot] == "" })
+	if r.isVM() || r.last[FactPending] != "" || r.occasion != lifecycle.Refresh || lostMount {
 		if err := r.client.Get(ctx, r.place.Path("pending"), nil, &rows); err != nil {
 			return err
 		}
 	}
 	var pending, owed []string
+	inEffect := map[string]string{}
 	for _, row := range rows {
 		value := row.Value
+		if (row.Pending != nil || row.Delete.True()) && r.hasVolume(row.Key) {
+			inEffect[row.Key] = string(value)
+		}
 		if row.Pending != nil || row.Delete.True() {
 			pending = append(pending, row.Key)
 			if value = ""; slices.Contains(converge.Words(r.last[factOwed]), row.Key) {
@@ -166,26 +136,39 @@ func (r *reader) readConfig(ctx context.Context) error {
 	r.now["vmid"], r.now["node"] = string(r.place.ID), r.place.Node
 	r.now.Set(FactPending, strings.Join(slices.Sorted(slices.Values(pending)), ","))
 	r.now.Set(factOwed, strings.Join(slices.Sorted(slices.Values(owed)), ","))
-	r.keepDetached()
+	r.keepDetached(r.decode(inEffect))
 	return nil
 }
 
-// keepDetached remembers each volume that was unplugged outside and is still among the guest's unused ones.
-func (r *reader) keepDetached() {
-	for key, id := range r.now.Clone() {
-		if converge.Family(key) != "unused" {
-			continue
+// keepDetached remembers each volume that has left its slot and that the guest still has: as an unused one, in
+// another slot, or in effect until the next start.
+func (r *reader) keepDetached(inEffect converge.Settings) {
+	stillThere := map[string]bool{}
+	for key, value := range r.now {
+		if converge.Family(key) == "unused" {
+			stillThere[value] = true
+		} else if slot, ok := strings.CutSuffix(key, ".volume"); ok && !isNotOurs(r.now, slot) {
+			stillThere[volumeIn(r.now, slot)] = true
 		}
-		for address := range r.last {
-			slot, option := converge.Split(address)
-			class := cmp.Or(r.last[slot], r.last[slot+"."+converge.Detached])
-			if option != "volume" || !holdsData(class) || r.now[slot] != "" || volumeIn(r.last, slot) != id {
+	}
+	keep := func(from converge.Settings, isThere func(slot, class string) bool) {
+		for address := range from {
+			slot, ok := strings.CutSuffix(address, ".volume")
+			class := cmp.Or(from[slot], from[slot+"."+converge.Detached])
+			if !ok || r.now[address] != "" || r.now[slot] != "" || !isThere(slot, class) {
 				continue
 			}
-			for name, value := range r.last.Options(slot) {
+			for name, value := range from.Options(slot) {
 				r.now[slot+"."+name] = value
 			}
 			r.now[slot+"."+converge.Detached] = class
+		}
+	}
+	keep(inEffect, func(slot, _ string) bool { return true })
+	keep(r.last, func(slot, class string) bool { return holdsData(class) && stillThere[volumeIn(r.last, slot)] })
+	for address := range inEffect {
+		if slot, ok := strings.CutSuffix(address, ".volume"); ok {
+			r.now[factInEffect+slot] = volumeIn(inEffect, slot)
 		}
 	}
 }

@@ -82,6 +82,9 @@ func (k *Kind) reviewTemplate(p *converge.Proposal) {
 }
 
 func (k *Kind) reviewVolumes(p *converge.Proposal) {
+	if slices.ContainsFunc(p.Undecided, func(class string) bool { return holdsData(class) && len(p.Observed.Devices(class)) > 0 }) {
+		p.Warn(nil, "may have volumes detached", "Which volumes it is to have is not known yet. One that is left out is detached, and kept as an unused one.")
+	}
 	for _, slot := range p.Steps.Keys() {
 		if !k.hasVolume(slot) {
 			continue
@@ -105,6 +108,10 @@ func (k *Kind) reviewVolumes(p *converge.Proposal) {
 			}
 			p.Announce("detaching "+slot, first.Path, "will have its "+slot+" detached", detail)
 		}
+		if step, _ := p.Steps.Find(slot + ".volume"); step.Unknown {
+			// It may turn out to be a volume that is not ours to alter.
+			p.Defer(slot+".size", slot+".format")
+		}
 		if (fate == replaced || moves(p, slot)) && p.Intent[slot+".volume"] == "" {
 			p.Unknown(slot+".volume", slot+".format")
 		}
@@ -112,6 +119,38 @@ func (k *Kind) reviewVolumes(p *converge.Proposal) {
 			p.Unknown(slot+".size", slot+".format")
 		}
 		k.requireSize(p, slot, fate)
+		k.respectProtection(p, slot, fate)
+		if fate == added && holdsData(p.After(slot)) && p.Intent[slot+".volume"] == "" {
+			p.Unknown(slot + ".volume")
+			mentionUnused(p, first)
+		}
+	}
+}
+
+// respectProtection refuses at plan what the server would at apply.
+func (k *Kind) respectProtection(p *converge.Proposal, slot string, fate fate) {
+	steps := p.Steps.Of(slot)
+	if flag.Canonical(p.Observed["protection"]) != "1" || p.Steps.Has("protection") || len(steps) == 0 {
+		return
+	}
+	rewrites := slices.ContainsFunc(steps, func(step converge.Step) bool {
+		return !step.Unknown && step.Address != slot+".size" && step.Address != slot+".storage"
+	})
+	if fate == removed || fate == replaced && !steps[0].Unknown || !k.isVM() && rewrites {
+		p.Refuse(steps[0].Path, "is protected, so its "+slot+" cannot be changed like this", "Switch protection off in the same apply, and on again in the next.")
+	}
+}
+
+// mentionUnused tells of volumes that a user who is about to get an empty one may have meant.
+func mentionUnused(p *converge.Proposal, step converge.Step) {
+	var unused []string
+	for key, id := range p.Observed {
+		if converge.Family(key) == "unused" {
+			unused = append(unused, id)
+		}
+	}
+	if slices.Sort(unused); unused != nil {
+		p.Warn(step.Path, "gets a new volume as "+step.Address, "It also has the unused "+strings.Join(unused, ", ")+". To attach one of those instead, name it.")
 	}
 }
 

@@ -3,6 +3,7 @@ package guest
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"fixpoint/internal/converge"
 )
@@ -20,6 +21,12 @@ func inSlots(p *converge.Proposal) *converge.Proposal {
 	result.Drop(CloudInitDrive)
 	path, after := logical[0].Path, p.Predicted()
 	from, to := p.Observed[CloudInitDrive+".slot"], after[CloudInitDrive+".slot"]
+	// One whose removal is still pending has to come back where it is.
+	for address, class := range p.Observed {
+		if slot, ok := strings.CutSuffix(address, "."+converge.Detached); ok && class == CloudInit && to == "" && after[CloudInitDrive] != "" {
+			to = slot
+		}
+	}
 	if i := slices.IndexFunc(cloudInitSlots, func(slot string) bool { return after[slot] == "" }); to == "" && after[CloudInitDrive] != "" && i >= 0 {
 		to = cloudInitSlots[i]
 	}
@@ -64,7 +71,7 @@ func fateOf(p *converge.Proposal, slot string) fate {
 			return removed
 		case step.From != "":
 			return replaced
-		case p.Observed[slot+"."+converge.Detached] == step.To && !swapsVolume(p, slot):
+		case p.Observed[slot+"."+converge.Detached] == step.To && !swapsVolume(p, slot) && !staysElsewhere(p, slot):
 			return reattached
 		}
 		return added
@@ -73,6 +80,13 @@ func fateOf(p *converge.Proposal, slot string) fate {
 		return replaced
 	}
 	return kept
+}
+
+// staysElsewhere reports whether the volume that has left a slot is in another one, and is to stay there.
+func staysElsewhere(p *converge.Proposal, slot string) bool {
+	return slices.ContainsFunc(p.Observed.Devices(p.Observed[slot+"."+converge.Detached]), func(other string) bool {
+		return volumeIn(p.Observed, other) == volumeIn(p.Observed, slot) && !p.Steps.Has(other, other+".volume")
+	})
 }
 
 // swapsVolume reports whether the steps ask for another volume than a slot has, rather than for a change to it.

@@ -2,6 +2,7 @@ package guest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -66,8 +67,8 @@ func (j *job) unplug(ctx context.Context) error {
 	return err
 }
 
-// alterVolumes moves and grows the volumes that are attached. It runs before the main write, because growing a disk
-// that has an option pending loses the new size, and again after it for those that the write attached.
+// alterVolumes moves and grows the volumes that are attached. It runs before the main write, which may leave options
+// pending, and again after it for the volumes that the write attached.
 func (j *job) alterVolumes(ctx context.Context) error {
 	for _, slot := range j.volumeSlots(kept, reattached, added, replaced) {
 		fate := fateOf(j.work, slot)
@@ -116,8 +117,32 @@ func (j *job) moveVolume(ctx context.Context, slot string) error {
 }
 
 func (j *job) alter(ctx context.Context, method string, params url.Values, call string) error {
-	if err := j.run(ctx, "timeout.move", method, params, call); err != nil {
+	slot := params.Get("disk") + params.Get("volume")
+	work := func() error {
+		if err := j.run(ctx, "timeout.move", method, params, call); err != nil {
+			return err
+		}
+		return j.reload(ctx)
+	}
+	if !slices.Contains(converge.Words(j.now[FactPending]), slot) {
+		return work()
+	}
+	// The server alters only the line in effect. A pending one would keep the old size, or name a deleted volume.
+	if j.now[factInEffect+slot] != volumeIn(j.now, slot) {
+		return fmt.Errorf("%s has a volume that waits for a restart, and cannot be moved or grown until then", slot)
+	}
+	waiting := j.now.Options(slot)
+	if err := j.write(ctx, func() url.Values { return single("revert", slot) }); err != nil {
 		return err
 	}
-	return j.reload(ctx)
+	return errors.Join(work(), j.write(ctx, func() url.Values {
+		target := converge.Settings{slot: j.now[slot]}
+		for name, value := range waiting {
+			target[slot+"."+name] = value
+		}
+		for _, name := range []string{"storage", "volume", "size", "format", formatIsExplicit} {
+			target.Set(slot+"."+name, j.now[slot+"."+name])
+		}
+		return j.parameters(target, []string{slot})
+	}))
 }

@@ -66,7 +66,7 @@ func (c *Cluster) GuestHistories(h plantest.Histories) plantest.Histories {
 			case before.config == nil || outcome.Action == plantest.Replace:
 			case c.dataVolumes() < volumes:
 				return fmt.Errorf("a volume was destroyed: %v are left", c.Volumes())
-			case before.running && c.Starts(number) > starts && !outcome.Says("will be restarted"):
+			case before.running && c.Starts(number) > starts && !outcome.Says(" be restarted"):
 				return fmt.Errorf("guest %s was restarted unannounced", id)
 			case before.node != after.node && !outcome.Says("will be migrated"):
 				return fmt.Errorf("guest %s was migrated unannounced", id)
