@@ -2,14 +2,8 @@
 package main
 
 import (
-	"log"
-
 	"fixpoint/internal/opennebula/provider"
-	"fixpoint/internal/plugin"
+	"fixpoint/internal/release"
 )
 
-func main() {
-	if err := plugin.Serve(provider.Address, provider.New()); err != nil {
-		log.Fatal(err)
-	}
-}
+func main() { release.RunProvider(provider.Address, provider.New()) }

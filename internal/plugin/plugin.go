@@ -4,6 +4,7 @@ package plugin
 
 import (
 	"context"
+	"iter"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -45,6 +46,30 @@ type Resource interface {
 // Mover is a resource type that a moved block can reach from another type.
 type Mover interface {
 	MoveFrom(sourceType string, version int64, stateJSON, private []byte) (State, diag.List)
+}
+
+// Generator is a resource type that writes its own configuration for -generate-config-out.
+type Generator interface {
+	GenerateConfig(state cty.Value) cty.Value
+}
+
+// Listable is a resource type whose objects may have an identity, which is one number, and be found by a list block.
+type Listable interface {
+	Resource
+	// ListSchema describes a list block's config. It is nil for a type that has neither list nor identity.
+	ListSchema() *Schema
+	// Identify returns the identity of the object in a state, if that is known.
+	Identify(state cty.Value) (id int, known bool)
+	// ImportIdentity is Import by identity.
+	ImportIdentity(id int) State
+	// List reads the objects that a list block selects. Name is empty where there are only diagnostics.
+	List(ctx context.Context, config cty.Value) iter.Seq2[Listed, diag.List]
+}
+
+// Listed is one result of a list block.
+type Listed struct {
+	Name  string
+	State cty.Value
 }
 
 // DataSource is a read-only type.

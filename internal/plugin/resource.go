@@ -33,13 +33,17 @@ func (s *server) ImportResourceState(ctx context.Context, request *tfprotov6.Imp
 	resource, x := lookUp(s.provider.Resources, request.TypeName)
 	var state State
 	x.run(func() (found diag.List) {
-		state, found = resource.Import(ctx, request.ID)
+		if listable, ok := asListable(resource); ok && request.Identity != nil && request.ID == "" {
+			state, found = importByIdentity(listable, request.Identity)
+		} else {
+			state, found = resource.Import(ctx, request.ID)
+		}
 		return found
 	})
 	response := &tfprotov6.ImportResourceStateResponse{}
 	if !x.diagnostics.Failed() {
 		response.ImportedResources = []*tfprotov6.ImportedResource{
-			{TypeName: request.TypeName, State: x.encode(state.Value), Private: state.Private},
+			{TypeName: request.TypeName, State: x.encode(state.Value), Private: state.Private, Identity: identityOf(resource, state.Value)},
 		}
 	}
 	response.Diagnostics = x.report()
@@ -59,7 +63,7 @@ func (s *server) MoveResourceState(_ context.Context, request *tfprotov6.MoveRes
 		return found
 	})
 	return &tfprotov6.MoveResourceStateResponse{
-		TargetState: x.encode(state.Value), TargetPrivate: state.Private, Diagnostics: x.report(),
+		TargetState: x.encode(state.Value), TargetPrivate: state.Private, TargetIdentity: identityOf(resource, state.Value), Diagnostics: x.report(),
 	}, nil
 }
 
@@ -72,7 +76,9 @@ func (s *server) ReadResource(ctx context.Context, request *tfprotov6.ReadResour
 		state, found = resource.Read(ctx, state)
 		return found
 	})
-	return &tfprotov6.ReadResourceResponse{NewState: x.encode(state.Value), Private: state.Private, Diagnostics: x.report()}, nil
+	return &tfprotov6.ReadResourceResponse{
+		NewState: x.encode(state.Value), Private: state.Private, NewIdentity: identityOf(resource, state.Value), Diagnostics: x.report(),
+	}, nil
 }
 
 func (s *server) PlanResourceChange(_ context.Context, request *tfprotov6.PlanResourceChangeRequest) (*tfprotov6.PlanResourceChangeResponse, error) {
@@ -84,8 +90,9 @@ func (s *server) PlanResourceChange(_ context.Context, request *tfprotov6.PlanRe
 		return found
 	})
 	response := &tfprotov6.PlanResourceChangeResponse{
-		PlannedState:   x.encode(plan.Value),
-		PlannedPrivate: plan.Private,
+		PlannedState:    x.encode(plan.Value),
+		PlannedPrivate:  plan.Private,
+		PlannedIdentity: identityOf(resource, plan.Value),
 		// Under the strict rules a plan has as many blocks as the configuration, so no state could be quiet both
 		// with and without a block that spells out the defaults. Apply stays strictly checked.
 		UnsafeToUseLegacyTypeSystem: true, //nolint:staticcheck // Deprecated to keep new providers away from it.
@@ -111,5 +118,7 @@ func (s *server) ApplyResourceChange(ctx context.Context, request *tfprotov6.App
 		state, found = resource.Apply(ctx, prior, planned, config)
 		return found
 	})
-	return &tfprotov6.ApplyResourceChangeResponse{NewState: x.encode(state.Value), Private: state.Private, Diagnostics: x.report()}, nil
+	return &tfprotov6.ApplyResourceChangeResponse{
+		NewState: x.encode(state.Value), Private: state.Private, NewIdentity: identityOf(resource, state.Value), Diagnostics: x.report(),
+	}, nil
 }

@@ -28,7 +28,7 @@ func newServer(provider *Provider) *server {
 	return &server{provider: provider, stopped: stopped, stop: stop}
 }
 
-var capabilities = &tfprotov6.ServerCapabilities{GetProviderSchemaOptional: true, MoveResourceState: true}
+var capabilities = &tfprotov6.ServerCapabilities{GetProviderSchemaOptional: true, MoveResourceState: true, GenerateResourceConfig: true}
 
 // interruptible returns a context that also ends with StopProvider.
 func (s *server) interruptible(ctx context.Context) (context.Context, func()) {
@@ -47,6 +47,9 @@ func (s *server) GetMetadata(context.Context, *tfprotov6.GetMetadataRequest) (*t
 	for name := range s.provider.Resources {
 		response.Resources = append(response.Resources, tfprotov6.ResourceMetadata{TypeName: name})
 	}
+	for name := range s.listable() {
+		response.ListResources = append(response.ListResources, tfprotov6.ListResourceMetadata{TypeName: name})
+	}
 	for name := range s.provider.DataSources {
 		response.DataSources = append(response.DataSources, tfprotov6.DataSourceMetadata{TypeName: name})
 	}
@@ -55,10 +58,14 @@ func (s *server) GetMetadata(context.Context, *tfprotov6.GetMetadataRequest) (*t
 
 func (s *server) GetProviderSchema(context.Context, *tfprotov6.GetProviderSchemaRequest) (*tfprotov6.GetProviderSchemaResponse, error) {
 	response := &tfprotov6.GetProviderSchemaResponse{
-		ServerCapabilities: capabilities,
-		Provider:           s.provider.Config.wire(),
-		ResourceSchemas:    map[string]*tfprotov6.Schema{},
-		DataSourceSchemas:  map[string]*tfprotov6.Schema{},
+		ServerCapabilities:  capabilities,
+		Provider:            s.provider.Config.wire(),
+		ResourceSchemas:     map[string]*tfprotov6.Schema{},
+		DataSourceSchemas:   map[string]*tfprotov6.Schema{},
+		ListResourceSchemas: map[string]*tfprotov6.Schema{},
+	}
+	for name, resource := range s.listable() {
+		response.ListResourceSchemas[name] = resource.ListSchema().wire()
 	}
 	for name, resource := range s.provider.Resources {
 		response.ResourceSchemas[name] = resource.Schema().wire()

@@ -8,7 +8,7 @@ import (
 )
 
 // unsupported answers the calls for features that the schema does not offer, which the CLI therefore never makes,
-// and the two that list such features.
+// and the one that lists functions. An identity is never upgraded, since its schema stays at version 0.
 type unsupported struct{}
 
 var errUnsupported = errors.New("this provider does not offer that feature")
@@ -17,15 +17,7 @@ func (unsupported) GetFunctions(context.Context, *tfprotov6.GetFunctionsRequest)
 	return &tfprotov6.GetFunctionsResponse{}, nil
 }
 
-func (unsupported) GetResourceIdentitySchemas(context.Context, *tfprotov6.GetResourceIdentitySchemasRequest) (*tfprotov6.GetResourceIdentitySchemasResponse, error) {
-	return &tfprotov6.GetResourceIdentitySchemasResponse{}, nil
-}
-
 func (unsupported) UpgradeResourceIdentity(context.Context, *tfprotov6.UpgradeResourceIdentityRequest) (*tfprotov6.UpgradeResourceIdentityResponse, error) {
-	return nil, errUnsupported
-}
-
-func (unsupported) GenerateResourceConfig(context.Context, *tfprotov6.GenerateResourceConfigRequest) (*tfprotov6.GenerateResourceConfigResponse, error) {
 	return nil, errUnsupported
 }
 

@@ -104,7 +104,7 @@ func ACL() object.Type {
 	for _, part := range ruleParts {
 		a := f.Fixed(f.String(part.name, "rule."+part.name, part.kind(), part.doc))
 		if a.IsRequired = part.name != "zone"; !a.IsRequired {
-			a.Loose()
+			a.Loose().Alias()
 		}
 		body = append(body, a)
 	}

@@ -36,7 +36,7 @@ func User() object.Type {
 		return "", errors.New("must not hold white space")
 	}
 	return object.Type{
-		Pool: object.Users, Doc: "A user.", Fields: f, HoldsData: true, ReadsAllDevices: true, Verbatim: []string{"name"},
+		Pool: object.Users, Doc: "A user.", Fields: f, HoldsData: true, ReadsAllDevices: true, Verbatim: []string{"name", "tags.ssh_public_key"},
 		Body: converge.Members{
 			f.Identity(), f.Tags(), f.Sections(), nestedQuotas(f),
 			f.IfStated(f.Of(converge.String("password", password), converge.Field{Kind: secret, Secret: true, Doc: "The password, or what the driver takes in its place."})),

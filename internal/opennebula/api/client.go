@@ -8,13 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
+
+	"fixpoint/internal/trial/readonly"
 )
 
 const (
@@ -94,7 +98,13 @@ func (c *Client) Write(ctx context.Context, method string, args ...any) error {
 	return err
 }
 
+// onlyReads matches the methods that change nothing. Every call is a POST, so only its name can tell.
+var onlyReads = regexp.MustCompile(`^(\w+\.info\w*|system\.(version|config))$`)
+
 func (c *Client) call(ctx context.Context, method string, args []any) (string, error) {
+	if err := readonly.Check(); err != nil && !onlyReads.MatchString(method) {
+		return "", fmt.Errorf("one.%s: %w", method, err)
+	}
 	body, err := encodeCall("one."+method, append([]any{c.session}, args...))
 	if err != nil {
 		return "", fmt.Errorf("one.%s: %w", method, err)
@@ -128,7 +138,19 @@ type transportError struct {
 	cause  error
 }
 
-func (e *transportError) Error() string { return fmt.Sprintf("one.%s: %s", e.method, e.cause) }
+func (e *transportError) Error() string {
+	text := fmt.Sprintf("one.%s: %s", e.method, e.cause)
+	var certificate *tls.CertificateVerificationError
+	var network *net.OpError
+	switch {
+	case errors.As(e.cause, &certificate):
+		return text + ". Trust the server's certificate authority, or set insecure = true"
+	case errors.As(e.cause, &network) && network.Op == "dial":
+		return text + ". Check the endpoint's host and port, and that this machine can reach it"
+	}
+	return text
+}
+
 func (e *transportError) Unwrap() error { return e.cause }
 
 // The daemon's error codes that callers tell apart.

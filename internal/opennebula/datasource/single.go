@@ -77,6 +77,10 @@ func singleValues(body *api.Node) map[string]string {
 // single finds exactly one object.
 func single(pool object.Pool, more ...column) *source {
 	columns := append([]column{id, name}, more...)
+	for i, c := range columns {
+		// When the read has to wait for the apply, the plan must show what it fills in as unknown, and not as null.
+		columns[i].Computed = c.value != nil
+	}
 	s := newSource(pool.Noun, "The one "+pool.Noun+" that fits all the arguments.", columns)
 	s.results = func(ctx context.Context, cloud *object.Cloud, config cty.Value) (map[string]cty.Value, error) {
 		candidates, err := candidatesFor(ctx, cloud, pool, config.GetAttr("id"))

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -24,9 +23,6 @@ const (
 
 	networkReady  = 1
 	networkFailed = 5
-
-	// leaseGrace is how long a delete waits for VMs that are already terminating to give up their leases.
-	leaseGrace = time.Minute
 )
 
 // reserved maps the settings of a reservation to the keys of the call that makes it.
@@ -170,7 +166,13 @@ func allocateNetwork(j *object.Job) error {
 func updateNetwork(j *object.Job) error {
 	stages := []func() error{func() error { return j.ChangeClusters("vnet") }, func() error { return release(j) }}
 	for _, slot := range j.Removed(inlineRange) {
-		stages = append(stages, func() error { return j.Do("rm_ar", api.Number(j.Observed[slot+".AR_ID"])) })
+		stages = append(stages, func() error {
+			err := removeRange(j, j.Observed[slot+".AR_ID"])
+			if err == nil {
+				j.Forget(slot)
+			}
+			return err
+		})
 	}
 	for _, slot := range object.Altered(j.Proposal, inlineRange) {
 		stages = append(stages, func() error { return updateRange(j, slot, j.Observed[slot+".AR_ID"]) })
@@ -191,20 +193,9 @@ func updateNetwork(j *object.Job) error {
 }
 
 func deleteNetwork(j *object.Job) error {
-	if err := releaseAll(j); err != nil {
-		return err
-	}
-	return object.InTurn(func() error { return whenUnleased(j, "delete") }, func() error { return j.UntilGone(networkFailed) })
-}
-
-// whenUnleased repeats a call for a while if leases are in its way.
-func whenUnleased(j *object.Job, verb string, args ...any) error {
-	started := time.Now()
-	return api.Await(j.Context, func() (string, error) {
-		err := j.Do(verb, args...)
-		if err != nil && strings.Contains(err.Error(), "leases in use") && time.Since(started) < leaseGrace {
-			return "the leases in use to be given up", nil
-		}
-		return "", err
-	})
+	return object.InTurn(
+		func() error { return vacate(j, func(*api.Node) bool { return true }) },
+		func() error { return j.Do("delete") },
+		func() error { return j.UntilGone(networkFailed) },
+	)
 }

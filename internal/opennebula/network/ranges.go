@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -21,6 +22,9 @@ const (
 	ownRange = "AR"
 	holds    = "holds"
 	leased   = "@leased"
+
+	// leaseGrace is how long a delete waits for VMs that are already terminating to give up their leases.
+	leaseGrace = time.Minute
 )
 
 // RangeKeys are the keys of a range that are the server's own, or have an attribute.
@@ -118,7 +122,7 @@ func AddressRange() object.Type {
 			return object.InTurn(func() error { return release(j) }, func() error { return updateRange(j, ownRange, j.Observed["id"]) }, func() error { return hold(j) })
 		},
 		Delete: func(j *object.Job) error {
-			return object.InTurn(func() error { return releaseAll(j) }, func() error { return whenUnleased(j, "rm_ar", api.Number(j.Observed["id"])) })
+			return removeRange(j, j.Observed["id"])
 		},
 	}
 }
@@ -241,7 +245,41 @@ func release(j *object.Job) error {
 	return eachLease(j, "release", removed)
 }
 
-func releaseAll(j *object.Job) error { return eachLease(j, "release", object.Ours(j.Observed[holds])) }
+// vacate releases the holds in ranges that are about to go, once nothing else stands in the way of that.
+func vacate(j *object.Job, goes func(addressRange *api.Node) bool) error {
+	var held []*api.Node
+	started := time.Now()
+	err := j.Until(func(body *api.Node) (string, error) {
+		held = nil
+		for _, each := range slices.DeleteFunc(body.Child("AR_POOL").All("AR"), func(each *api.Node) bool { return !goes(each) }) {
+			for _, lease := range each.Child("LEASES").All("LEASE") {
+				if lease.Get("VM") == "-1" {
+					held = append(held, api.Vector("LEASES", "AR_ID", each.Get("AR_ID"), "MAC", lease.Get("MAC")))
+					continue
+				}
+				holder := cmp.Or(lease.Child("VM"), lease.Child("VNET"), lease.Child("VROUTER"), lease)
+				if time.Since(started) > leaseGrace {
+					return "", fmt.Errorf("%s %s has a lease in it", holder.Name, holder.Text)
+				}
+				return fmt.Sprintf("%s %s to give up its lease", holder.Name, holder.Text), nil
+			}
+		}
+		return "", nil
+	})
+	for _, lease := range held {
+		if err == nil {
+			err = j.Do("release", api.Template(lease))
+		}
+	}
+	return err
+}
+
+func removeRange(j *object.Job, id string) error {
+	if err := vacate(j, func(each *api.Node) bool { return each.Get("AR_ID") == id }); err != nil {
+		return err
+	}
+	return j.Do("rm_ar", api.Number(id))
+}
 
 func hold(j *object.Job) error {
 	step, ok := j.Steps.Find(holds)

@@ -181,10 +181,19 @@ func (d *driver) Delete(ctx context.Context, change *lifecycle.Change) error {
 		if lock := j.Observed["lock"]; lock == "USE" || lock == "MANAGE" {
 			return fmt.Errorf(`it is locked at level %s. Apply lock = "UNLOCK" first`, lock)
 		}
-		if d.Type.Delete != nil {
-			return d.Type.Delete(j)
+		remove := d.Type.Delete
+		if remove == nil {
+			remove = func(j *Job) error { return j.Do("delete") }
 		}
-		return j.Do("delete")
+		err := remove(j)
+		if err == nil {
+			return nil
+		}
+		// Deleting one object can take another with it, such as the ACL rules that name it.
+		if _, readErr := d.Read(ctx, j.Observed, lifecycle.BeforeWrite); errors.Is(readErr, lifecycle.ErrGone) {
+			return nil
+		}
+		return err
 	})
 }
 

@@ -71,7 +71,7 @@ func (j *Job) storeTemplate() error {
 			return err
 		}
 	}
-	switch changed, deletes := Difference(before, after); {
+	switch changed, deletes := difference(before, after); {
 	case deletes:
 		err = j.Do("update", after, Replace)
 	case len(changed.Children) > 0:
@@ -83,8 +83,8 @@ func (j *Job) storeTemplate() error {
 	return err
 }
 
-// Difference returns the attributes that a merge must send, and whether some are to go.
-func Difference(before, after *api.Node) (changed *api.Node, deletes bool) {
+// difference returns the attributes that a merge must send, and whether some are to go.
+func difference(before, after *api.Node) (changed *api.Node, deletes bool) {
 	changed = api.Template()
 	for _, attribute := range after.Children {
 		if !slices.EqualFunc(before.All(attribute.Name), after.All(attribute.Name), equal) {

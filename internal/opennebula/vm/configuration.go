@@ -91,6 +91,10 @@ func observeConfiguration(r *object.Reading) {
 
 // reviewConfiguration drops what no call can change. That is never worth the VM.
 func reviewConfiguration(p *converge.Proposal) {
+	// The incumbent leaves an omitted vcpu alone, so a VM that we did not make may rely on that.
+	if step, ok := p.Steps.Find(vcpu); ok && !step.Stated && p.Observed[madeHere] == "" && p.Earlier[vcpu] == "" {
+		p.Drop(vcpu)
+	}
 	losesConsole := p.Steps.Has("GRAPHICS.TYPE") && p.After("GRAPHICS.TYPE") == ""
 	for _, step := range stepsAt(p, creationOnly) {
 		if !losesConsole || converge.Key(step.Address) != "GRAPHICS" {
@@ -114,46 +118,49 @@ func announceConfiguration(p *converge.Proposal) {
 	}
 }
 
-// configure sends whole sections, since only a replacing call can delete, and that deletes the sections it lacks.
 func configure(j *object.Job) error {
 	steps := stepsAt(j.Proposal, configuration)
 	if len(steps) == 0 {
 		return nil
 	}
-	body, err := settle(j, false)
-	if err != nil {
-		return err
-	}
-	before := api.Template()
-	for _, section := range slices.Concat(body.Child("TEMPLATE").Elements(), body.Child("BACKUPS").All("BACKUP_CONFIG")) {
-		if _, ok := configurable[section.Name]; ok && len(section.Children) > 0 {
-			before.Add(section)
+	template, mode := api.Template(), object.Merge
+	if slices.ContainsFunc(steps, func(step converge.Step) bool { return step.To == "" }) {
+		body, err := settle(j, false)
+		if err != nil {
+			return err
 		}
+		template, mode = wholeConfiguration(j, body), object.Replace
 	}
-	after := before.Clone()
 	for _, step := range steps {
-		object.Put(after, step.Address, step.To)
+		object.Put(template, step.Address, step.To)
 	}
 	if j.Steps.Has("GRAPHICS.TYPE") && j.After("GRAPHICS.TYPE") == "" {
-		after.Remove("GRAPHICS")
+		template.Remove("GRAPHICS")
 	}
-	if len(steps.Of("BACKUP_CONFIG")) == 0 {
-		after.Remove("BACKUP_CONFIG")
+	_, err := act(j, false, "updateconf", template, mode)
+	if err == nil {
+		j.RememberSent(func(address string) bool { return homeOf(address) == configuration })
 	}
-	mode := object.Replace
-	if !slices.ContainsFunc(steps, func(step converge.Step) bool { return step.To == "" }) {
-		after, _ = object.Difference(before, after)
-		mode = object.Merge
+	return err
+}
+
+// wholeConfiguration returns what a replacing call must send again, since it deletes the sections that it lacks.
+// Only such a call can delete a value.
+func wholeConfiguration(j *object.Job, body *api.Node) *api.Node {
+	template := api.Template()
+	for _, section := range slices.Concat(body.Child("TEMPLATE").Elements(), body.Child("BACKUPS").Elements()) {
+		_, ok := configurable[section.Name]
+		// The context and the backup settings stay when they are left out.
+		untouched := (section.Name == "CONTEXT" || section.Name == "BACKUP_CONFIG") && len(j.Steps.Of(section.Name)) == 0
+		if ok && !untouched && len(section.Children) > 0 {
+			template.Add(section)
+		}
 	}
-	now, err := act(j, false, "updateconf", after, mode)
-	if err != nil {
-		return err
+	// The server takes the list of files only in the form that it was first given in.
+	if files := j.Observed[contextFiles]; template.Child("CONTEXT") != nil && len(object.References(files)) > 0 {
+		object.Put(template, contextFiles, files)
 	}
-	j.RememberSent(func(address string) bool { return homeOf(address) == configuration })
-	if lastError(now) != lastError(body) {
-		return object.Failure(now, "the server stored the new configuration, but the hypervisor did not take it")
-	}
-	return nil
+	return template
 }
 
 const restartEffect = "a power cycle"
@@ -185,7 +192,7 @@ func announceResize(p *converge.Proposal) {
 func resize(j *object.Job) error {
 	size := api.Template()
 	for _, step := range stepsAt(j.Proposal, capacity) {
-		object.Put(size, step.Address, step.To)
+		object.Put(size, step.Address, j.After(step.Address))
 	}
 	if len(size.Children) == 0 {
 		return nil

@@ -100,7 +100,8 @@ func draft(j *object.Job, inherited *api.Node) *api.Node {
 		}
 	}
 	j.RememberSent(object.InTemplate)
-	recordTemplate(j, inherited)
+	j.Remember(madeHere, "1")
+	recordTemplate(inherited, j.Remember)
 	return template
 }
 
@@ -117,7 +118,7 @@ func overInherited(device, inherited *api.Node) *api.Node {
 	return device
 }
 
-func recordTemplate(j *object.Job, template *api.Node) {
+func recordTemplate(template *api.Node, set func(address, value string)) {
 	values, vectors := map[string]string{}, map[string]string{}
 	for _, attribute := range template.Elements() {
 		if len(attribute.Children) == 0 {
@@ -126,6 +127,6 @@ func recordTemplate(j *object.Job, template *api.Node) {
 			vectors[attribute.Name] = ""
 		}
 	}
-	j.Remember(templateTags, toJSON(values))
-	j.Remember(templateSections, toJSON(vectors))
+	set(templateTags, toJSON(values))
+	set(templateSections, toJSON(vectors))
 }

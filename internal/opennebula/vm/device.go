@@ -145,6 +145,11 @@ func members(attrs []*converge.Attr) (all converge.Members) {
 	return all
 }
 
+// undecided reports whether unknown values may hide which devices of the family the blocks are about.
+func (f family) undecided(p *converge.Proposal) bool {
+	return p.Partial && len(p.Intent.Devices(f.name)) == 0
+}
+
 // markUnknown says that options of a device will be the server's choice.
 func (f family) markUnknown(p *converge.Proposal, slot string, options ...string) {
 	for _, option := range options {

@@ -120,7 +120,10 @@ func reviewDisks(p *converge.Proposal) {
 			}
 		}
 	}
-	if p.Partial && len(p.Observed.Devices(disks.name)) > 0 && len(p.Intent.Devices(disks.name)) == 0 && len(p.Earlier.Devices(disks.name)) > 0 {
+	if disks.undecided(p) && p.Observed[disks.inheritedFact()] != "" {
+		p.Unknown(disks.inheritedFact())
+	}
+	if disks.undecided(p) && len(p.Observed.Devices(disks.name)) > 0 && len(p.Earlier.Devices(disks.name)) > 0 {
 		p.Warn(nil, "may lose a disk", "Its disk blocks depend on values that are not known yet. A disk whose image turns out to differ is detached, "+
 			"which destroys its data unless the image is persistent. Apply the images first with -target to see the outcome.")
 	}

@@ -31,7 +31,7 @@ func hardware(f object.Fields, live bool) converge.Members {
 	}
 	cpus := capacity("vcpu", vcpu, object.Count, "The number of virtual CPUs.")
 	if live {
-		f.Field(cpus).Default = "1"
+		f.Field(cpus).Default, f.Field(cpus).Chosen, cpus.IsLoose = "1", false, false
 	}
 	f.Encrypted("CONTEXT.PASSWORD", "tags.oneapp_oneks_cluster_spec")
 	for _, section := range []string{"FEATURES", "VIDEO", "TOPOLOGY", "BACKUP_CONFIG"} {
@@ -81,7 +81,7 @@ func hardware(f object.Fields, live bool) converge.Members {
 		),
 		converge.Group("vmgroup", "The VM group whose placement rules apply.",
 			f.Number("vmgroup_id", groupID, object.ID, "The id of the group.").Required(),
-			f.Text("role", groupRole, "The role in it.").Required(),
+			f.String("role", groupRole, object.Text.Sampled("one", "two"), "The role in it.").Required(),
 		),
 	}
 }

@@ -26,7 +26,7 @@ func connectionAttrs(f object.Fields, live bool) []*converge.Attr {
 	for _, kind := range []string{"global", "link", "ula"} {
 		a := f.String("ip6_"+kind, "%.IP6_"+strings.ToUpper(kind), object.IP6, "The "+kind+" IPv6 address, which the server derives from the MAC.")
 		if leased = append(leased, a); live {
-			f.Field(a).Overridden = byLease
+			f.Field(a).Overridden, f.Field(a).Samples = byLease, object.IP6.Samples[:1]
 		}
 	}
 	name := f.Text("name", "%.NAME", "The name that an alias refers to.").Computed().Loose()
@@ -80,7 +80,7 @@ func nicAttrs(f object.Fields, live bool) []*converge.Attr {
 
 func aliasAttrs(f object.Fields, live bool) []*converge.Attr {
 	network := f.Text("network", "%.NETWORK", "The network to connect to, by name.")
-	attrs := append(connectionAttrs(f, live), network, f.Text("parent", "%.PARENT", "The name of the NIC that gets the address.").Required())
+	attrs := append(connectionAttrs(f, live), network, f.String("parent", "%.PARENT", object.Text.Sampled("one", "two"), "The name of the NIC that gets the address.").Required())
 	for _, a := range attrs {
 		if live && strings.HasPrefix(a.Name, "network") {
 			f.IfStated(a)

@@ -63,7 +63,7 @@ func (f family) replugged(p *converge.Proposal) (slots []string) {
 	follows := false
 	for _, slot := range slices.Concat(f.inOrder(p), object.Without(p.Observed.Devices(f.name), f.inOrder(p))) {
 		edited := slices.ContainsFunc(p.Steps.Of(slot), func(step converge.Step) bool { return step.Address != slot+"."+securityGroups })
-		if !p.Steps.Has(slot) && (edited || follows && p.Intent[slot] != "" || slices.Contains(parents, p.Observed[slot+".PARENT"]) && f.name == aliases.name) {
+		if !p.Steps.Has(slot) && (edited || follows && p.Intent[slot+".NETWORK_ID"]+p.Intent[slot+".NETWORK"] != "" || slices.Contains(parents, p.Observed[slot+".PARENT"]) && f.name == aliases.name) {
 			slots = append(slots, slot)
 		}
 		follows = follows || edited && p.Intent["keep_nic_order"] == "1"
@@ -87,6 +87,7 @@ func markAddressesUnknown(p *converge.Proposal) {
 }
 
 func reviewNICs(p *converge.Proposal) {
+	keepAutomatic(p)
 	for _, f := range []family{nics, aliases} {
 		name := func(slot string) string { return f.element + " " + p.Observed[slot+".NIC_ID"] }
 		for _, slot := range object.Removed(p, f.name) {
@@ -109,13 +110,40 @@ func reviewNICs(p *converge.Proposal) {
 				"The server changes only security groups in place. The address stays, unless it is what changes.")
 		}
 	}
-	if p.Partial || len(p.Observed.Devices(nics.name)) == 0 && len(object.Added(p, nics.name)) > 0 {
+	if nics.undecided(p) || len(p.Observed.Devices(nics.name)) == 0 && len(object.Added(p, nics.name)) > 0 {
 		markAddressesUnknown(p)
 	}
 	reviewAliases(p)
 }
 
+// keepAutomatic drops what would plug in a NIC whose network the scheduler picks, which it does only at deployment.
+func keepAutomatic(p *converge.Proposal) {
+	const reason = "The scheduler picks a NIC's network only when the VM is made. Name the network, or use -replace to start again."
+	for _, step := range p.Steps {
+		slot, option := converge.Split(step.Address)
+		switch {
+		case converge.Family(slot) != nics.name || p.After(slot+".NETWORK_MODE") == "" || !p.Steps.Has(step.Address):
+		case option == "" && step.To != "":
+			object.Keep(p, step, reason)
+			// The NIC that it was to take the place of stays too.
+			for _, removed := range object.Removed(p, nics.name) {
+				p.Drop(removed)
+			}
+		case option != "" && option != securityGroups:
+			object.Keep(p, step, reason)
+		}
+	}
+}
+
 func reviewAliases(p *converge.Proposal) {
+	if nics.undecided(p) || aliases.undecided(p) {
+		for _, slot := range p.Observed.Devices(nics.name) {
+			nics.markUnknown(p, slot, "ALIAS_IDS")
+		}
+		for _, slot := range p.Observed.Devices(aliases.name) {
+			markNICUnknown(p, aliases, slot)
+		}
+	}
 	var parents []string
 	for _, slot := range p.Predicted().Devices(nics.name) {
 		parents = append(parents, p.After(slot+".NAME"))
@@ -127,7 +155,7 @@ func reviewAliases(p *converge.Proposal) {
 	}
 	for _, slot := range slices.Concat(object.Added(p, aliases.name), object.Removed(p, aliases.name), aliases.replugged(p)) {
 		for _, nic := range p.Observed.Devices(nics.name) {
-			if p.Observed[nic+".NAME"] == cmp.Or(p.Observed[slot+".PARENT"], p.After(slot+".PARENT")) {
+			if parent := cmp.Or(p.Observed[slot+".PARENT"], p.After(slot+".PARENT")); parent == "" || parent == p.Observed[nic+".NAME"] {
 				nics.markUnknown(p, nic, "ALIAS_IDS")
 			}
 		}

@@ -75,7 +75,10 @@ func (s state) busy() bool {
 	return s.major == stateActive && s.stage != stageRunning && s.stage != stageUnknown && s.power() != failed
 }
 
-func lastError(body *api.Node) string { return body.Get("USER_TEMPLATE", "ERROR") }
+func hasNewError(before, after *api.Node) bool {
+	message := after.Get("USER_TEMPLATE", "ERROR")
+	return message != "" && message != before.Get("USER_TEMPLATE", "ERROR")
+}
 
 func (s state) awaited(body *api.Node) string {
 	if s.unplaced() {
@@ -134,10 +137,15 @@ func call(j *object.Job, placed bool, send func() error) (before *api.Node, err 
 
 // act makes a call that keeps the power state, and returns the VM once the driver is done.
 func act(j *object.Job, placed bool, verb string, args ...any) (*api.Node, error) {
-	if _, err := call(j, placed, func() error { return j.Do(verb, args...) }); err != nil {
+	before, err := call(j, placed, func() error { return j.Do(verb, args...) })
+	if err != nil {
 		return nil, err
 	}
-	return settle(j, false)
+	after, err := settle(j, false)
+	if err == nil && hasNewError(before, after) {
+		err = object.Failure(after, "the server accepted one.vm."+verb+", but the hypervisor failed")
+	}
+	return after, err
 }
 
 // perform sends an action and waits until the VM rests in the state that it leads to.
@@ -152,7 +160,7 @@ func perform(j *object.Job, action, target string) error {
 	sent, moved := time.Now(), false
 	return j.Until(func(body *api.Node) (string, error) {
 		s := stateOf(body)
-		moved = moved || s != stateOf(before) || lastError(body) != lastError(before)
+		moved = moved || s != stateOf(before) || hasNewError(before, body)
 		switch {
 		case s.busy() || s.unplaced():
 			return s.awaited(body), nil
@@ -197,10 +205,15 @@ func drive(j *object.Job, target string) error {
 }
 
 func terminate(j *object.Job) error {
-	if err := perform(j, "terminate", done); !api.IsMissing(err) {
-		return err
+	err := perform(j, "terminate", done)
+	if err == nil || api.IsMissing(err) {
+		return nil
 	}
-	return nil
+	// When clearing up on the host has failed, a second terminate gives that up.
+	if body, _ := j.Fresh(); stateOf(body).power() == failed {
+		return perform(j, "terminate", done)
+	}
+	return err
 }
 
 // possibleIn reports whether the server takes a step while the VM is in a state.

@@ -89,6 +89,7 @@ func instance(f object.Fields, doc string, allocate func(*object.Job) error, fam
 const (
 	templateTags     = "@template_tags"
 	templateSections = "@template_sections"
+	madeHere         = "@made"
 )
 
 // recordedMap is an output that only creation can know. It passes from state to state as JSON.
@@ -140,6 +141,11 @@ func check(d *converge.Desired) diag.List {
 			problems = append(problems, object.Invalid(d, slot, "An alias needs network_id or network.")...)
 		}
 	}
+	for _, slot := range object.Slots(d, nics.name) {
+		if !d.Gives(slot+".NETWORK_ID") && !d.Gives(slot+".NETWORK_MODE") && !d.Gives(slot+".MAC") {
+			problems = append(problems, object.Invalid(d, slot, "A NIC needs network_id or network_mode_auto.")...)
+		}
+	}
 	if pending, _ := d.Stated("pending"); pending == "1" && d.Gives(power) {
 		problems = append(problems, object.Invalid(d, power, "It cannot be set together with pending = true.")...)
 	}
@@ -155,9 +161,13 @@ func observe(r *object.Reading, families []family) error {
 	out[power], out["@state"], out["@lcmstate"] = state.power(), r.Body.Get("STATE"), r.Body.Get("LCM_STATE")
 	out.Set(fromTemplate, conf.Get("TEMPLATE_ID"))
 	out.Set(fromRouter, conf.Get("VROUTER_ID"))
-	r.Carry(templateTags, templateSections, imported)
+	r.Carry(templateTags, templateSections, imported, madeHere)
 	if r.Importing() && r.Occasion == lifecycle.Refresh {
 		out[imported] = "1"
+		// The template may be gone or out of sight, and the VM does not depend on it.
+		if source, err := r.Info(r.Context, object.Templates, conf.Int("TEMPLATE_ID")); err == nil {
+			recordTemplate(source.Child("TEMPLATE"), out.Set)
+		}
 	}
 	observeConfiguration(r)
 	for _, each := range families {

@@ -1,0 +1,173 @@
+package lifecycle
+
+import (
+	"context"
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/diag"
+	"fixpoint/internal/plugin"
+)
+
+// Finder is a driver whose objects have a number for an identity, and can be listed.
+type Finder interface {
+	// Listing returns nil if the driver's objects are not of that kind after all.
+	Listing() *Listing
+}
+
+// Listing says how to find the objects of one type.
+type Listing struct {
+	// ID is the address of an object's number.
+	ID string
+	// Facets describes what else a filter can select by. Each name is a noun that takes an s.
+	Facets map[string]string
+	// Find returns the objects that the user may see, in any order.
+	Find func(ctx context.Context) ([]Found, error)
+	// Worth is that of converge.Style.
+	Worth func(address string, observed converge.Settings) bool
+}
+
+// IDFacet is the facet that every listing has.
+const IDFacet = "id"
+
+// Found is an object with its values of each facet.
+type Found struct {
+	ID     int
+	Facets map[string][]string
+}
+
+// Values returns the object's values of one facet.
+func (f Found) Values(facet string) []string {
+	if facet == IDFacet {
+		return []string{strconv.Itoa(f.ID)}
+	}
+	return f.Facets[facet]
+}
+
+// Has ignores letter case and surrounding blanks.
+func (f Found) Has(facet, wanted string) bool {
+	return slices.ContainsFunc(f.Values(facet), func(value string) bool { return strings.EqualFold(value, strings.TrimSpace(wanted)) })
+}
+
+// Listing returns nil for a type whose objects cannot be listed.
+func (r *Resource) Listing() *Listing {
+	if finder, ok := r.Driver.(Finder); ok {
+		return finder.Listing()
+	}
+	return nil
+}
+
+// ListSchema implements plugin.Listable.
+func (r *Resource) ListSchema() *plugin.Schema {
+	listing := r.Listing()
+	if listing == nil {
+		return nil
+	}
+	schema := &plugin.Schema{
+		Doc:        "The guests that match every attribute that is given, each by any of its values.",
+		Attributes: []plugin.Attribute{{Name: IDFacet + "s", Type: cty.List(cty.Number), Optional: true, Doc: "The guest's id."}},
+	}
+	for _, facet := range slices.Sorted(maps.Keys(listing.Facets)) {
+		schema.Attributes = append(schema.Attributes, plugin.Attribute{Name: facet + "s", Type: cty.List(cty.String), Optional: true, Doc: listing.Facets[facet]})
+	}
+	return schema
+}
+
+// Identify implements plugin.Listable.
+func (r *Resource) Identify(state cty.Value) (id int, known bool) {
+	identity, err := r.Dialect.ParseID(idOf(state))
+	if err == nil {
+		id, err = strconv.Atoi(identity[r.Listing().ID])
+	}
+	return id, err == nil
+}
+
+// ImportIdentity implements plugin.Listable.
+func (r *Resource) ImportIdentity(id int) plugin.State {
+	return r.adopt(converge.Memory{Observed: converge.Settings{r.Listing().ID: strconv.Itoa(id)}})
+}
+
+// Imported is an object as an import leaves it. Its Value is null if it does not exist.
+type Imported struct {
+	Value cty.Value
+	converge.Memory
+}
+
+// Fetch imports and reads an object, as the CLI would.
+func (r *Resource) Fetch(ctx context.Context, id int) (Imported, diag.List) {
+	state, problems := r.Read(ctx, r.ImportIdentity(id))
+	if problems.Failed() || state.Value.IsNull() {
+		return Imported{Value: state.Value}, problems
+	}
+	known, problems := r.recall(state)
+	return Imported{state.Value, known.Memory}, problems
+}
+
+// List implements plugin.Listable. An object that cannot be read is a warning, so that one dead node hides no others.
+func (r *Resource) List(ctx context.Context, config cty.Value) iter.Seq2[plugin.Listed, diag.List] {
+	return func(yield func(plugin.Listed, diag.List) bool) {
+		all, err := r.Listing().Find(ctx)
+		if err != nil {
+			yield(plugin.Listed{}, diag.Error("Cannot list the guests", err))
+			return
+		}
+		slices.SortFunc(all, func(a, b Found) int { return a.ID - b.ID })
+		for _, found := range all {
+			if !selects(config, found) {
+				continue
+			}
+			var listed plugin.Listed
+			imported, problems := r.Fetch(ctx, found.ID)
+			if !problems.Failed() && imported.Value.IsNull() {
+				continue
+			} else if !problems.Failed() {
+				listed = plugin.Listed{Name: r.Dialect.Model.Describe(imported.Observed), State: imported.Value}
+			}
+			for i := range problems {
+				problems[i].Warning = ctx.Err() == nil
+			}
+			if !yield(listed, problems) || ctx.Err() != nil {
+				return
+			}
+		}
+	}
+}
+
+// selects reports whether an object has one value of every list that a list block gives. So an empty list, which a
+// variable may come to, selects nothing rather than everything.
+func selects(config cty.Value, found Found) bool {
+	if config.IsNull() {
+		return true
+	}
+	for name, list := range config.AsValueMap() {
+		has := func(value cty.Value) bool {
+			text, err := convert.Convert(value, cty.String)
+			return err == nil && !text.IsNull() && found.Has(strings.TrimSuffix(name, "s"), text.AsString())
+		}
+		if !list.IsNull() && !slices.ContainsFunc(list.AsValueSlice(), has) {
+			return false
+		}
+	}
+	return true
+}
+
+// Generate returns a configuration for an imported object. secret is that of converge.Style.
+func (r *Resource) Generate(imported Imported, secret func(name, text string) bool) *converge.Generated {
+	style := converge.Style{Secret: secret, Supply: r.Supply}
+	if listing := r.Listing(); listing != nil {
+		style.Worth = listing.Worth
+	}
+	return r.Dialect.Generate(imported.Value, imported.Memory, style)
+}
+
+// GenerateConfig implements plugin.Generator. The CLI gives it no private state, and takes no ignore_changes from it.
+func (r *Resource) GenerateConfig(state cty.Value) cty.Value {
+	return r.Generate(Imported{state, converge.Memory{Adopted: true}}, nil).Value()
+}

@@ -1,0 +1,70 @@
+package object
+
+import (
+	"context"
+	"strings"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/opennebula/api"
+)
+
+// CloudOf returns the cloud that a type of this package works on.
+func CloudOf(resource *lifecycle.Resource) *Cloud { return resource.Driver.(*driver).cloud }
+
+// Listing implements lifecycle.Finder, for the VMs that belong to no router.
+func (d *driver) Listing() *lifecycle.Listing {
+	if d.Pool != VMs || d.model.Fields["router_id"] != nil {
+		return nil
+	}
+	return &lifecycle.Listing{ID: "id", Find: d.findVMs, Worth: d.worthStating, Facets: map[string]string{
+		"node":  "The name of the host that the VM is on, or was last on.",
+		"group": "The name of the group that the VM belongs to.",
+		"tag":   "A label of the VM, or an attribute of its user template as KEY or KEY=VALUE.",
+	}}
+}
+
+func (d *driver) findVMs(ctx context.Context) ([]lifecycle.Found, error) {
+	if d.cloud.Unusable != nil {
+		return nil, d.cloud.Unusable
+	}
+	bodies, err := d.cloud.List(ctx, VMs)
+	var all []lifecycle.Found
+	for _, body := range bodies {
+		if body.Get("TEMPLATE", "VROUTER_ID") == "" {
+			all = append(all, lifecycle.Found{ID: body.Int("ID"), Facets: facetsOf(body)})
+		}
+	}
+	return all, err
+}
+
+func facetsOf(vm *api.Node) map[string][]string {
+	facets := map[string][]string{"group": {vm.Get("GNAME")}}
+	for _, record := range vm.Child("HISTORY_RECORDS").Elements() {
+		facets["node"] = []string{record.Get("HOSTNAME")}
+	}
+	for label := range strings.SplitSeq(vm.Get("USER_TEMPLATE", "LABELS"), ",") {
+		if label = strings.TrimSpace(label); label != "" {
+			facets["tag"] = append(facets["tag"], label)
+		}
+	}
+	for _, attribute := range editable(vm).Elements() {
+		facets["tag"] = append(facets["tag"], attribute.Name, attribute.Name+"="+attribute.Text)
+	}
+	return facets
+}
+
+// worthStating picks, of the values that the server can choose for a VM, those that a person would miss in a new one.
+func (d *driver) worthStating(address string, vm converge.Settings) bool {
+	switch slot, option := converge.Split(address); option {
+	case "":
+		return address == "name" || vm[address] != map[string]string{"permissions": "600", "power_state": "running", "group": "oneadmin"}[address]
+	case "cpu", "vcpu", "memory", "MACHINE", "SIZE", "IP", "IP6", "NETWORK_ID":
+		return !d.model.Same(address, "", vm[address], vm)
+	case "FORMAT":
+		return vm[slot+".IMAGE_ID"] == ""
+	case "NAME":
+		return vm[slot+".ALIAS_IDS"] != "" || !strings.HasPrefix(vm[address], "NIC")
+	}
+	return false
+}

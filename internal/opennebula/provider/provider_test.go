@@ -1,0 +1,58 @@
+package provider
+
+import (
+	"strings"
+	"testing"
+
+	"fixpoint/internal/opennebula/sim"
+	"fixpoint/internal/plantest"
+	"fixpoint/internal/plugin"
+)
+
+func TestProviderBlockAndVariables(t *testing.T) {
+	c := emptyCloud(t, sim.Options{})
+	t.Setenv("OPENNEBULA_ENDPOINT", " "+strings.TrimSuffix(c.Login().Endpoint, "RPC2")+"\n")
+	t.Setenv("OPENNEBULA_USERNAME", "oneadmin")
+	t.Setenv("OPENNEBULA_PASSWORD", c.Login().Password+"\r\n")
+	t.Setenv("OPENNEBULA_INSECURE", "")
+	for body, reason := range map[string]string{
+		"": "", `endpoint = "` + c.Login().Endpoint + `/"`: "", `password = "wrong"`: "Check the username and password",
+		`endpoint = "` + c.Login().Endpoint + `/other"`: "usually ends in /RPC2", "endpoint = unknown": "not known until apply",
+	} {
+		c.Block = body
+		if _, problems := c.ReadData(t, "opennebula_zone", "id = 0"); problems.Failed() != (reason != "") || reason != "" && !plantest.Says(problems, reason) {
+			t.Errorf("with %q it says %v", body, problems)
+		}
+	}
+	c.resource(machine).Expect(plantest.Create, small)
+
+	t.Setenv("OPENNEBULA_USERNAME", "")
+	for body, reason := range map[string]string{
+		"": "OPENNEBULA_USERNAME", `username = "u"; endpoint = "cloud:2633"`: "must be a URL", block("default_tags", `tags = { a = "]]>" }`): "Invalid default tag",
+	} {
+		if problems := c.Provider.Configure(t.Context(), plantest.Decode(t, c.Provider.Config, lines(body))); !plantest.Says(problems, reason) {
+			t.Errorf("with %q it says %v", body, problems)
+		}
+	}
+}
+
+func TestEverythingIsDescribed(t *testing.T) {
+	var visit func(path string, schema *plugin.Schema)
+	visit = func(path string, schema *plugin.Schema) {
+		equal(t, "whether "+path+" is described", schema.Doc != "", true)
+		for _, a := range schema.Attributes {
+			equal(t, "whether "+path+"."+a.Name+" is described", a.Doc != "", true)
+		}
+		for _, b := range schema.Blocks {
+			visit(path+"."+b.Name, b.Body)
+		}
+	}
+	provider := New()
+	visit("provider", provider.Config)
+	for name, resource := range provider.Resources {
+		visit(name, resource.Schema())
+	}
+	for name, source := range provider.DataSources {
+		visit("data."+name, source.Schema())
+	}
+}

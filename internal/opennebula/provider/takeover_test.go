@@ -1,0 +1,120 @@
+package provider
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"fixpoint/internal/clitest"
+	"fixpoint/internal/opennebula/sim"
+)
+
+func read(t testing.TB, path ...string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(path...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// takeOver gives a project the configuration and state that a release of the incumbent wrote, and the server its side.
+func takeOver(t *testing.T, cli clitest.CLI, release, state string) (*cloud, clitest.Project) {
+	c := emptyCloud(t, sim.Options{})
+	objects, _ := filepath.Glob(filepath.Join("testdata", release, "objects", "*.xml"))
+	for _, path := range objects {
+		if err := c.Seed([]byte(read(t, path))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	project := cli.New(t, c.variables()...)
+	project.Write("main.tf", read(t, "testdata", release, "main.tf"))
+	project.Write("terraform.tfstate", read(t, "testdata", release, state))
+	return c, project
+}
+
+func TestTakeover(t *testing.T) {
+	states, _ := filepath.Glob("testdata/*/*.tfstate")
+	equal(t, "the number of states", len(states), 4)
+	for _, path := range states {
+		release, state := filepath.Base(filepath.Dir(path)), filepath.Base(path)
+		t.Run(release+" "+state, func(t *testing.T) {
+			t.Parallel()
+			clitest.Each(t, "opennebula", func(t *testing.T, cli clitest.CLI) {
+				c, project := takeOver(t, cli, release, state)
+				project.Quiet("-refresh=false")
+				equal(t, "the calls without a refresh", len(c.Requests()), 0)
+				if output := project.Quiet(); strings.Contains(output, "Warning: VM") {
+					t.Errorf("the plan warns:\n%s", output)
+				}
+				project.Apply()
+				equal(t, "the writes", strings.Join(c.writes(), " "), "")
+			})
+		})
+	}
+}
+
+// The first edit after a takeover shows only itself, and what it takes out of the configuration goes.
+func TestFirstEditAfterTakeover(t *testing.T) {
+	for _, flag := range []string{"-refresh=true", "-refresh=false"} {
+		t.Run(flag, func(t *testing.T) {
+			t.Parallel()
+			clitest.Each(t, "opennebula", func(t *testing.T, cli clitest.CLI) {
+				c, project := takeOver(t, cli, "0.4.3", "terraform.tfstate")
+				project.Write("main.tf", strings.NewReplacer(`environment = "stage"`, `tier = "a"`, `, ROLE = "web"`, "", "size     = 128", "size = 256").
+					Replace(read(t, "testdata", "0.4.3", "main.tf")))
+				// The targets leave out the VM group, which the server does not update while it has VMs.
+				output := project.Expect(0, "apply", "-auto-approve", "-no-color", flag, "-target=opennebula_virtual_machine.from_template", "-target=opennebula_security_group.ssh")
+				if strings.Contains(output, "known after apply") {
+					t.Errorf("the plan has unknown values:\n%s", output)
+				}
+				own := c.info("vm", 32).Child("USER_TEMPLATE")
+				equal(t, "the tags", own.Get("ENVIRONMENT")+own.Get("TIER")+own.Get("ORIGIN"), "atemplate")
+
+				project.Write("main.tf", strings.NewReplacer(`, ROLE = "web"`, "", "size     = 128", "size = 256").Replace(read(t, "testdata", "0.4.3", "main.tf")))
+				c.ResetRequests()
+				project.Expect(0, "apply", "-auto-approve", "-no-color", flag)
+				project.Quiet()
+				conf := c.conf(29)
+				equal(t, "the context", conf.Get("CONTEXT", "ROLE")+conf.Get("CONTEXT", "SET_HOSTNAME"), "v043x-server")
+				equal(t, "the disks", column(conf, "DISK", "SIZE"), "256")
+				if writes := strings.Join(c.writes(), " "); strings.Contains(writes, "tach") || strings.Contains(writes, "action") {
+					t.Errorf("the writes are %s", writes)
+				}
+			})
+		})
+	}
+}
+
+func TestWholeConfigurationFromNothing(t *testing.T) {
+	t.Parallel()
+	clitest.Each(t, "opennebula", func(t *testing.T, cli clitest.CLI) {
+		c := newCloud(t)
+		for _, release := range []string{"1.0.2", "1.5"} {
+			project := cli.New(t, c.variables()...)
+			project.Write("main.tf", read(t, "testdata", release, "main.tf"))
+			project.Apply()
+			project.Destroy()
+		}
+		equal(t, "the networks left", strings.Count(c.do("vnpool.info", -2, -1, -1).Body, "<VNET>"), 3)
+	})
+}
+
+func TestWholeSiteGrows(t *testing.T) {
+	t.Parallel()
+	clitest.Each(t, "opennebula", func(t *testing.T, cli clitest.CLI) {
+		c := emptyCloud(t, sim.Options{StepTime: 5 * time.Millisecond})
+		project := cli.New(t, c.variables()...)
+		project.Write("main.tf", read(t, "testdata", "site.tf"))
+		project.Apply()
+		project.Write("terraform.tfvars", "round = 2")
+		project.Apply()
+		for id := range 3 {
+			equal(t, "the boots", c.Boots(id), 1)
+		}
+		project.Destroy()
+		equal(t, "the networks left", strings.Count(c.do("vnpool.info", -2, -1, -1).Body, "<VNET>"), 0)
+	})
+}
