@@ -109,12 +109,11 @@ func reshapeDisk(position int, disk stored) {
 	fillStored(disk, "slot", strconv.Itoa(position))
 	disk["slot"], disk["type"] = bus+word(disk["slot"]), guest.Disk
 	for _, name := range toggles {
-		on, _ := parseToggle(word(disk[name]))
-		// Where these are numbers, 0 was never sent, and the server's default is yes.
-		if _, isNumber := disk[name].(json.Number); isNumber && (name == "backup" || name == "replicate") {
-			on = true
+		if disk[name] == json.Number("0") || disk[name] == "" {
+			disk[name] = nil // It was never sent, so the server has its default.
+		} else if on, valid := parseToggle(word(disk[name])); valid {
+			disk[name] = on
 		}
-		disk[name] = on
 	}
 	switch id := word(disk["volume"]); {
 	case disk["media"] != guest.CDROM:

@@ -1,0 +1,79 @@
+package telmate_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"fixpoint/internal/plantest"
+	"fixpoint/internal/proxmox/pvetest"
+	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/proxmox/telmate"
+)
+
+var lxc200 = lxcBase + "vmid = 200\n"
+
+func TestOmittedStartNeverStops(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	container := c.New(t, telmate.LXCType)
+	container.Apply(lxc200)
+	has(t, power(c, ctPath), "stopped")
+	c.Do("POST " + ctPath + "/status/start")
+	container.Apply(lxc200 + "memory = 256")
+	has(t, power(c, ctPath), "running")
+	container.Apply(lxc200 + "start = false")
+	has(t, power(c, ctPath), "stopped")
+}
+
+func TestLXCDiskAndItsContainerLeaveEachOtherAlone(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	container, disk := c.New(t, telmate.LXCType), c.New(t, telmate.LXCDiskType)
+	config := lxc200 + "start = true\n"
+	container.Apply(config + mountPoint("0"))
+	disk.Apply(loneDisk)
+	container.Expect(plantest.Nothing, config+mountPoint("0"))
+	container.Apply(config)
+	has(t, fmt.Sprint(c.Object(ctPath+"/config")), "!mp0:", "mp1:shared:200/vm-200-disk-2.raw")
+	shows(t, container, "unused", `["shared:200/vm-200-disk-1.raw"]`)
+
+	if outcome := c.New(t, telmate.LXCDiskType).TryApply(loneDisk, nil); !outcome.Says("mp1 is taken", "vm-200-disk-2.raw") {
+		t.Error(outcome)
+	}
+	moved := strings.Replace(loneDisk, "= 1", "= 5", 1)
+	if outcome := disk.Apply(moved); !outcome.Says("will be restarted") {
+		t.Error(outcome)
+	}
+	has(t, fmt.Sprint(c.Object(ctPath+"/config")), "!mp1:", "mp5:shared:200/vm-200-disk-2.raw")
+
+	container.Apply(strings.Replace(lxc200, "px01", "px02", 1) + "start = false")
+	disk.Expect(plantest.Nothing, strings.Replace(moved, "px01", "px02", 1))
+	c.Do("PUT /nodes/px02/lxc/200/config", "delete", "mp5")
+	disk.Apply(moved)
+	has(t, c.Object("/nodes/px02/lxc/200/config")["mp5"], "vm-200-disk-2.raw", "mp=/data")
+	disk.Destroy()
+	has(t, fmt.Sprint(c.Object("/nodes/px02/lxc/200/config")), "!mp5:", "unused1:shared:200/vm-200-disk-2.raw")
+}
+
+func TestBindMountAsTelmateDocumentsIt(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	config := lxc200 + hcl("mountpoint", `key = "x"`, "slot = 2", `mp = "/mnt"`, `storage = "/srv/host"`, `volume = "/srv/host"`, `size = "256G"`)
+	c.New(t, telmate.LXCType).Apply(config)
+	has(t, c.Object(ctPath + "/config")["mp2"], "/srv/host,mp=/mnt")
+}
+
+func TestMountPointLeavesRightAfterATakeover(t *testing.T) {
+	c, r := pvetest.Start(t, sim.Options{}), recordings(t)["v30-container"]
+	r.seed(t, c)
+	before, rest, _ := strings.Cut(r.body, "mountpoint {")
+	_, after, _ := strings.Cut(rest, "}")
+	if outcome := r.load(t, c).Apply(before + after); !outcome.Says("mp0 detached") {
+		t.Error(outcome)
+	}
+}
+
+func TestLXCGuestOnRelease8(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{Version: 8})
+	c.New(t, telmate.LXCGuestType).Apply(guestBase + "guest_id = 200\nprivileged = true\n" + hcl("features.privileged", "nfs = true", "smb = true") +
+		hcl("network", `id = "net0"`, `name = "eth0"`, `bridge = "vmbr0"`, "ipv4_dhcp = true", "slaac = true"))
+	has(t, fmt.Sprint(c.Object(ctPath+"/config")), "mount=cifs;nfs", "ip=dhcp", "ip6=auto", "firewall=1", "!unprivileged:1", "Managed by Terraform.")
+}

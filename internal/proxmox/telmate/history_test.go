@@ -1,0 +1,54 @@
+package telmate_test
+
+import (
+	"testing"
+
+	"fixpoint/internal/plantest"
+	"fixpoint/internal/proxmox/sim"
+)
+
+func leaveOut(walk plantest.Walk, reason string, paths ...string) plantest.Walk {
+	for _, path := range paths {
+		walk.Skip[path] = reason
+	}
+	return walk
+}
+
+func TestHistoriesVM(t *testing.T) {
+	t.Parallel()
+	c := stocked(t, sim.Options{})
+	walk := leaveOut(vmWalk(c, "stopped"), "a start has it", "clone", "clone_id", "full_clone", "vmid", "oncreate")
+	walk = leaveOut(walk, "it would stop the destroy", "protection")
+	walk = leaveOut(walk, "the volumes are shared by all histories", "disk.volume", "disk.file")
+	walk = leaveOut(walk, "HA undoes the disturbances", "hastate")
+	nic := hcl("network", `model = "virtio"`, `bridge = "vmbr0"`)
+	c.GuestHistories(plantest.Histories{
+		Walk: walk,
+		Starts: []string{
+			stoppedVM, onNode + flatDisk("scsi0") + flatDisk("virtio1") + nic + "agent = 1", stoppedVM + hcl("disks.scsi.scsi0.disk", smallVolume...),
+			runningVM + `clone = "vm-900"`, stoppedVM + "clone_id = 900\nfull_clone = false\n" + flatDisk("scsi0"),
+		},
+		Extras: map[string][]string{
+			"disk":    {flatDisk("scsi0"), flatDisk("sata0"), hcl("disk", `slot = "ide0"`, `type = "cdrom"`), hcl("disk", `slot = "scsi0"`, `type = "ignore"`)},
+			"network": {nic}, "serial": {hcl("serial", "id = 3")},
+		},
+		Unordered: []string{"disk"},
+		Spellings: samples{"tags": quoted("web;db", "db, Web"), "disk.size": quoted("4G", "4096M", "4"), "disk.discard": quoted("on", "true", "1"), "ipconfig1": quoted("ip=dhcp,ip6=auto", "ip6=auto, ip=DHCP")},
+	}).Run(t)
+}
+
+func TestHistoriesLXC(t *testing.T) {
+	t.Parallel()
+	c := stocked(t, sim.Options{})
+	walk := leaveOut(lxcWalk(c, "false"), "a start has it, or there is only one", "clone", "clone_storage", "full", "vmid", "ostemplate")
+	walk = leaveOut(walk, "it cannot be undone, or would stop the destroy", "protection", "template", "hastate")
+	walk = leaveOut(walk, "the volumes are shared by all histories", "mountpoint.volume", "mountpoint.file")
+	c.GuestHistories(plantest.Histories{
+		Walk:      walk,
+		Starts:    []string{lxc200, lxcBase + "start = true\n" + mountPoint("0"), runningVM + "clone = \"ct-910\"\nfull = true"},
+		Extras:    map[string][]string{"mountpoint": {mountPoint("0"), mountPoint("7")}, "network": {hcl("network", `name = "eth5"`)}},
+		Refusals:  []string{"does not support container directories"},
+		Unordered: []string{"mountpoint", "network"},
+		Spellings: samples{"tags": quoted("web;db", "db, Web"), "startup": quoted("3,up=1", "up=1,order=3")},
+	}).Run(t)
+}

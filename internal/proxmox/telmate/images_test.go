@@ -1,0 +1,105 @@
+package telmate_test
+
+import (
+	"crypto/md5"
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/diskfs/go-diskfs/backend/file"
+	"github.com/diskfs/go-diskfs/filesystem/iso9660"
+
+	"fixpoint/internal/plantest"
+	"fixpoint/internal/proxmox/pvetest"
+	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/proxmox/telmate"
+)
+
+const onStorage = "pve_node = \"px01\"\nstorage = \"shared\"\n"
+
+func openImage(t *testing.T, image []byte) *iso9660.FileSystem {
+	path := filepath.Join(t.TempDir(), "image.iso")
+	if err := os.WriteFile(path, image, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	backend, err := file.OpenFromPath(path, true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { backend.Close() })
+	system, err := iso9660.Read(backend, 0, 0, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return system
+}
+
+func TestCloudInitDisk(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	disk, config := c.New(t, telmate.CloudInitDiskType), onStorage+"name = \"web 1\"\nuser_data = \"#cloud-config\\nsecret: é\\n\"\nnetwork_config = \"version: 2\"\n"
+	disk.Apply(config)
+	const id = "shared:iso/tf-ci-web_1.iso"
+	image, _ := c.File("px01", id)
+	shows(t, disk, "id", `"`+id+`"`, "sha256", fmt.Sprintf(`"%x"`, sha256.Sum256(image)), "size", fmt.Sprintf(`"%dK"`, len(image)/1024))
+	has(t, string(disk.Private), "!secret")
+	system := openImage(t, image)
+	has(t, system.Label(), "cidata")
+	for name, want := range map[string]string{"user-data": "#cloud-config\nsecret: é\n", "meta-data": "", "network-config": "version: 2"} {
+		if got, err := fs.ReadFile(system, name); err != nil || string(got) != want {
+			t.Errorf("%s holds %q: %v", name, got, err)
+		}
+	}
+
+	if outcome := c.New(t, telmate.CloudInitDiskType).TryApply(config, nil); !outcome.Says("exists already") {
+		t.Error(outcome)
+	}
+	disk.Private = nil // As Telmate leaves it.
+	disk.Expect(plantest.Nothing, config)
+	disk.Expect(plantest.Replace, onStorage+`name = "web 1"`)
+	disk.Expect(plantest.Replace, config+"meta_data = unknown")
+	if outcome := disk.Apply(config + `vendor_data = "x"`); outcome.Action != plantest.Replace {
+		t.Error(outcome)
+	}
+	disk.Fork().Destroy()
+	disk.Expect(plantest.Create, config)
+}
+
+func TestStorageISO(t *testing.T) {
+	const content = "not really an image"
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/a.iso" {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		fmt.Fprint(w, content)
+	}))
+	defer web.Close()
+	c := pvetest.Start(t, sim.Options{})
+	image, config := c.New(t, telmate.StorageISOType), onStorage+"filename = \"a.iso\"\nurl = \""+web.URL+"/a.iso?token=hush\"\n"
+	for phrase, bad := range map[string]string{
+		"404":      strings.Replace(config, "/a.iso", "/b.iso", 1),
+		"checksum": config + `checksum = "` + strings.Repeat("0", 64) + `"`,
+	} {
+		outcome := image.TryApply(bad, nil)
+		if _, stored := c.File("px01", "shared:iso/a.iso"); !outcome.Says(phrase) || outcome.Says("hush") || stored || !image.Value.IsNull() {
+			t.Error(outcome)
+		}
+	}
+	config += fmt.Sprintf("checksum_algorithm = \"MD5\"\nchecksum = \"%X\"\n", md5.Sum([]byte(content)))
+	image.Apply(config)
+	stored, _ := c.File("px01", "shared:iso/a.iso")
+	has(t, string(stored), content)
+	image.Expect(plantest.Replace, strings.Replace(config, "hush", "other", 1))
+	c.New(t, telmate.StorageISOType).Import("px01/shared:iso/a.iso").Expect(plantest.Nothing, config)
+	image.Private = nil // As Telmate leaves it.
+	image.Expect(plantest.Nothing, config)
+	image.Destroy()
+	if _, left := c.File("px01", "shared:iso/a.iso"); left {
+		t.Error("the image is still there")
+	}
+}

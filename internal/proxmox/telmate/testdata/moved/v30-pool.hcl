@@ -1,0 +1,2 @@
+pool_id = "peers-5970"
+comment = "Test pool"
