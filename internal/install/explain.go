@@ -40,7 +40,8 @@ until that entry is gone the project keeps the original or init fails. In each p
 The lock file then has the checksum of this build of Fixpoint, for this system alone. Everybody who shares it needs
 the same fixpoint install command.
 
-For your user, init no longer asks a registry for that address, in any project. To undo that:
+For your user, init no longer asks a registry for that address, in any project. With a plugin cache, it also
+replaces the cached original of that version, which other projects may link to. To undo the installation:
 
   fixpoint uninstall --as %s
 `
@@ -61,8 +62,10 @@ Projects that used it have its checksum: delete that provider's block from their
 `
 
 const afterRemoval = `
-Projects that were initialised with these need another provider now. After --as, delete the provider's block from
-.terraform.lock.hcl and run init. Otherwise restore required_providers, reverse state replace-provider, and run init.
+Projects that were initialised with these need another provider now.
+  After --as: delete the provider's block from .terraform.lock.hcl, and its directory from .terraform/providers and
+              from any plugin cache. Then run init.
+  Otherwise:  restore required_providers, reverse state replace-provider, and run init.
 `
 
 const explicitInstallation = `

@@ -184,7 +184,10 @@ func (t *trial) plan(ctx context.Context, found *inventory) (int, error) {
 	if !exists(t.dataDir) && !failed(planned.code) {
 		fmt.Fprintf(t.report, "The directory is not initialised, but this plan needs nothing from %s init.\n", t.name())
 	}
-	result := &verdict{code: planned.code, lacking: found.placeholders(), sources: found.sources(), unrefreshed: t.flags.value("refresh") != "" && !t.flags.on("refresh")}
+	result := &verdict{
+		code: planned.code, lacking: found.placeholders(), sources: found.sources(),
+		unrefreshed: t.flags.value("refresh") != "" && !t.flags.on("refresh"), refreshOnly: t.flags.on("refresh-only"),
+	}
 	if err := t.judge(ctx, result); err != nil {
 		return 1, err
 	}
@@ -211,7 +214,7 @@ func (t *trial) judge(ctx context.Context, result *verdict) error {
 		return fmt.Errorf("reading the plan: %w", err)
 	}
 	// A placeholder does not know which of its attributes are secret, so with one no value is shown.
-	if result.count(&plan, t.flags.on("refresh-only")); result.exitCode() != 2 || t.flags.on("json") {
+	if result.count(&plan); result.exitCode() != 2 || t.flags.on("json") {
 		return nil
 	}
 	command := append([]string{"show"}, t.flags.only("show-sensitive")...)

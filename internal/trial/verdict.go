@@ -25,6 +25,8 @@ type verdict struct {
 	sources              []cli.Source
 	// unrefreshed is set when the plan did not read the server.
 	unrefreshed bool
+	// refreshOnly is set when the plan lists only what changed outside.
+	refreshOnly bool
 }
 
 func failed(code int) bool { return code != 0 && code != 2 }
@@ -36,9 +38,9 @@ func (v *verdict) exitCode() int {
 	return v.code
 }
 
-func (v *verdict) count(plan *tfjson.Plan, refreshOnly bool) {
+func (v *verdict) count(plan *tfjson.Plan) {
 	changes := plan.ResourceChanges
-	if refreshOnly {
+	if v.refreshOnly {
 		changes = plan.ResourceDrift
 	}
 	for _, resource := range changes {
@@ -125,7 +127,9 @@ func (v *verdict) print(out io.Writer) {
 		row("Unread:", "with -refresh=false the configuration is compared with the state, not with the server")
 	}
 	if !failed(v.code) || v.quiet+len(v.differing) > 0 {
-		row("Quiet:", resources(v.quiet))
+		if !v.refreshOnly {
+			row("Quiet:", resources(v.quiet))
+		}
 		row("Differs:", resources(len(v.differing)))
 		list("", v.differing, 20)
 	}
