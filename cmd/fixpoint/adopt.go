@@ -1,0 +1,66 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/mattn/go-isatty"
+	"github.com/spf13/cobra"
+
+	"fixpoint/internal/adopt"
+	"fixpoint/internal/lifecycle"
+)
+
+func adoptCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "adopt",
+		Short: "Write a configuration for the guests that a cluster already has",
+		Example: `  fixpoint adopt proxmox --out infra
+  fixpoint adopt opennebula --out infra`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	command.AddCommand(adoptFromCommand(adopt.Proxmox), adoptFromCommand(adopt.OpenNebula))
+	return command
+}
+
+func adoptFromCommand(platform adopt.Platform) *cobra.Command {
+	options := adopt.Options{Platform: platform, Selection: adopt.Selection{}, Progress: io.Discard}
+	command := &cobra.Command{
+		Use:   platform.Name + " --out DIR",
+		Short: "Write a configuration for the guests on " + platform.Title,
+		Long: "Write a configuration with import blocks for the guests on " + platform.Title + `. Its plan imports them and changes
+nothing. This only reads from the server, writes no secret and overwrites no file.
+
+A filter takes a list, and may be repeated. A guest must match one value of every filter that is given.
+
+The connection comes from the environment: ` + platform.Variables + ".",
+		Example: strings.ReplaceAll(`  fixpoint adopt PLATFORM --out infra
+  fixpoint adopt PLATFORM --out web --tag web --id 100-199,250
+  fixpoint adopt PLATFORM --out infra --save cluster.json   # for fixpoint sim PLATFORM --load`, "PLATFORM", platform.Name),
+		Args: cobra.NoArgs,
+	}
+	flags := command.Flags()
+	flags.StringVar(&options.Dir, "out", "", "the `directory` to write providers.tf, guests.tf and imports.tf to")
+	flags.StringVar(&options.Save, "save", "", "also save a description of the cluster in this `file`, for the simulator")
+	cobra.CheckErr(command.MarkFlagDirname("out"))
+	filters := map[string]*[]string{lifecycle.IDFacet: flags.StringArray(lifecycle.IDFacet, nil, "filter: the guest's `id`, or a range such as 100-199")}
+	for facet, doc := range platform.Facets() {
+		filters[facet] = flags.StringArray(facet, nil, "filter: "+strings.ToLower(doc[:1])+strings.TrimSuffix(doc[1:], "."))
+	}
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		if strings.TrimSpace(options.Dir) == "" {
+			return errors.New("say where to write the configuration, as in: --out infra")
+		}
+		for facet, values := range filters {
+			options.Selection[facet] = *values
+		}
+		if options.Out = command.OutOrStdout(); isatty.IsTerminal(os.Stderr.Fd()) {
+			options.Progress = os.Stderr
+		}
+		return adopt.Run(command.Context(), options)
+	}
+	return command
+}
