@@ -2,6 +2,7 @@
 package pvetest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -23,7 +24,8 @@ import (
 type Cluster struct {
 	*sim.Server
 	plantest.Workspace
-	t testing.TB
+	t       testing.TB
+	release int
 }
 
 // Start starts a cluster.
@@ -36,7 +38,9 @@ func Start(t testing.TB, options sim.Options) *Cluster {
 	t.Cleanup(server.Close)
 	login := server.Login()
 	block := fmt.Sprintf("endpoint = %q\ninsecure = true\nusername = %q\npassword = %q\n", login.Endpoint, login.Username, login.Password)
-	return &Cluster{server, plantest.Workspace{Provider: provider.New(), Block: block}, t}
+	c := &Cluster{server, plantest.Workspace{Provider: provider.New(), Block: block}, t, cmp.Or(options.Version, 9)}
+	t.Cleanup(c.logRequests)
+	return c
 }
 
 // WithToken returns a workspace that uses an API token.

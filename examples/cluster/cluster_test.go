@@ -1,0 +1,91 @@
+package cluster_test
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"fixpoint/internal/clitest"
+	"fixpoint/internal/proxmox/pvetest"
+	"fixpoint/internal/proxmox/sim"
+)
+
+const dataDisk = "shared:999999999/vm-999999999-shop-database.raw"
+
+func TestTheExample(t *testing.T) {
+	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
+		t.Parallel()
+		c := pvetest.Start(t, sim.Options{})
+		before := census(c)
+		project := example(t, cli, c)
+
+		project.Apply()
+		if _, kept := c.File("px02", "shared:snippets/shop-user-data.yaml"); !kept || len(c.Volumes()) != 9 {
+			t.Errorf("want the snippet, two volumes for each of four VMs, and the data disk; have the volumes %v", c.Volumes())
+		}
+
+		if err := c.SeedGuest(sim.Guest{Kind: "qemu", Node: "px01", ID: 900}); err != nil {
+			t.Fatal(err)
+		}
+		operator := c.WithToken(project.Expect(0, "output", "-raw", "token"))
+		seen, problems := operator.ReadData(t, "proxmox_virtual_environment_vms", "")
+		if problems != nil || seen.GetAttr("vms").LengthInt() != 4 {
+			t.Errorf("the token should see the four VMs of its pool: %#v %v", seen, problems)
+		}
+		c.Do("DELETE /nodes/px01/qemu/900")
+
+		c.ResetRequests()
+		project.Expect(0, "apply", "-auto-approve", "-no-color", "-replace=proxmox_virtual_environment_vm.database")
+		project.Quiet()
+		touched := slices.ContainsFunc(c.Writes(), func(write string) bool { return strings.Contains(write, "/storage/") })
+		if touched || !slices.Contains(c.Volumes(), dataDisk) {
+			t.Errorf("the data disk did not outlive its VM: %v", c.Writes())
+		}
+
+		project.Destroy()
+		if diff := cmp.Diff(before, census(c)); diff != "" {
+			t.Errorf("left behind:\n%s", diff)
+		}
+	})
+}
+
+// example returns a project with the example's files as they are.
+func example(t *testing.T, cli clitest.CLI, c *pvetest.Cluster) clitest.Project {
+	image := binary.BigEndian.AppendUint64(append([]byte("QFI\xfb\x00\x00\x00\x03"), make([]byte, 16)...), 1<<30) // A qcow2 header.
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(image) }))
+	t.Cleanup(site.Close)
+	host, port, _ := net.SplitHostPort(c.SSHAddress("px01"))
+	project := cli.New(t, append(c.Variables(), "HOME="+t.TempDir(), "SSH_AUTH_SOCK=",
+		`TF_VAR_nodes=["px01", "px02"]`, "TF_VAR_storage=shared", "TF_VAR_ssh_public_key=ssh-ed25519 AAAA admin",
+		"TF_VAR_image_url="+site.URL+"/cloud.qcow2", fmt.Sprintf("TF_VAR_ssh_addresses={px01 = {address = %q, port = %s}}", host, port))...)
+	files, _ := filepath.Glob("*.tf")
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil || strings.Contains(string(text), "ignore_changes") {
+			t.Fatalf("%s must be readable, and do without ignore_changes: %v", file, err)
+		}
+		project.Write(file, string(text))
+	}
+	return project
+}
+
+// census lists everything of the kinds that the example makes.
+func census(c *pvetest.Cluster) map[string]string {
+	all := map[string]string{"volumes": strings.Join(c.Volumes(), " ")}
+	for _, path := range []string{
+		"/nodes/px01/qemu", "/nodes/px02/qemu", "/nodes/px01/storage/shared/content", "/pools", "/access/users", "/access/roles",
+		"/access/acl", "/cluster/ha/resources", "/cluster/ha/rules", "/cluster/firewall/groups", "/cluster/firewall/ipset",
+	} {
+		all[path] = string(c.Do("GET " + path))
+	}
+	return all
+}
