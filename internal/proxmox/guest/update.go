@@ -78,7 +78,12 @@ func (j *job) configure(ctx context.Context) error {
 	err := j.writeWithImages(ctx, func() url.Values {
 		target := (&converge.Proposal{Model: j.Kind.Model, Observed: j.now, Steps: steps}).Predicted()
 		for _, key := range steps.Keys() {
-			if fate := fateOf(j.work, key); j.hasVolume(key) && (fate == added || fate == replaced) {
+			fate := fateOf(j.work, key)
+			if fate == reattached && planned[key] == CloudInit && j.now[key+".volume"] == "" {
+				// Its removal was pending, and our shutdown has carried that out.
+				fate, planned[key+".volume"] = added, ""
+			}
+			if j.hasVolume(key) && (fate == added || fate == replaced) {
 				target.Remove(key)
 				target[key] = planned[key]
 				for name, value := range planned.Options(key) {
