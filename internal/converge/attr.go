@@ -75,8 +75,9 @@ func (a *Attr) OptionalOutput() *Attr { a.IsOutput, a.LooksOptional = true, true
 
 // WriteOnly is for a secret that never reaches state. While the setting at version is stated, only a change of that
 // sends the secret again, so that it may come from a source that gives a new one in every run.
+// It is not marked sensitive: the CLI never shows it, and would plan an update to add the mark to an incumbent's state.
 func (a *Attr) WriteOnly(version string) *Attr {
-	a.IsWriteOnly, a.IsSensitive, a.IsAlias, a.version = true, true, true, version
+	a.IsWriteOnly, a.IsAlias, a.version = true, true, version
 	return a
 }
 

@@ -3,10 +3,10 @@ package demo
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -33,7 +33,7 @@ type stage struct {
 func Run(ctx context.Context, out io.Writer, providerDir string) error {
 	programs := cli.Installed()
 	if programs == nil {
-		return errors.New("neither tofu nor terraform is on PATH")
+		return cli.ErrMissing
 	}
 	dir, err := os.MkdirTemp("", "fixpoint-demo-")
 	if err != nil {
@@ -70,7 +70,7 @@ func (s *stage) connect(provider string, variables ...string) {
 		if s.project, err = cli.NewProject(s.program, s.dir, s.providerDir, variables...); err != nil {
 			return err
 		}
-		name := strings.ToLower(provider[strings.Index(provider, "/")+1:])
+		name := strings.ToLower(path.Base(provider))
 		return s.project.Write("versions.tf", fmt.Sprintf("terraform {\n  required_providers {\n    %s = { source = %q }\n  }\n}\n", name, provider))
 	})
 }

@@ -72,6 +72,18 @@ resource "proxmox_virtual_environment_vm" "old" {
 	s.planQuiet()
 }
 
+func respelledTags(s *stage, _ behindOurBack) {
+	s.write(`
+resource "proxmox_vm_qemu" "db" {
+  target_node = "px01"
+  name        = "db"
+  tags        = "web,Prod;db"
+}`)
+	s.apply()
+	s.say("The server has sorted them, put them in lower case and joined them anew.")
+	s.planQuiet()
+}
+
 func outsideChange(s *stage, call behindOurBack) {
 	s.write(`
 resource "proxmox_virtual_environment_vm" "web" {

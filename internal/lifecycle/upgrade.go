@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -23,6 +24,9 @@ func (r *Resource) Upgrade(version int64, stateJSON []byte) (cty.Value, diag.Lis
 	decoder := json.NewDecoder(bytes.NewReader(stateJSON))
 	decoder.UseNumber()
 	err := decoder.Decode(&saved)
+	if err == nil && saved == nil {
+		err = errors.New("it has no attributes")
+	}
 	if err == nil && version > r.Version {
 		err = fmt.Errorf("it has schema version %d, and this release reads up to %d", version, r.Version)
 	}

@@ -1,9 +1,6 @@
 package plugin
 
 import (
-	"fmt"
-	"runtime/debug"
-
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 	"github.com/zclconf/go-cty/cty"
@@ -49,7 +46,7 @@ func (x *exchange) run(work func() diag.List) {
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
-			x.diagnostics.Fail(nil, "The provider has a bug", fmt.Sprintf("%v\n\n%s", cause, debug.Stack()))
+			x.diagnostics = append(x.diagnostics, diag.Panic(cause)...)
 		}
 	}()
 	x.diagnostics = append(x.diagnostics, work()...)

@@ -148,3 +148,9 @@ func TestDynamicBlocksOverUnknownCollections(t *testing.T) {
 		wantWithin(t, apply(`["sata1"]`), "VM 200 may be restarted", "VM 200 may have volumes detached")
 	})
 }
+
+func TestCPUFlagsWithoutATypeNameTheServersDefault(t *testing.T) {
+	c := furnished(t, sim.Options{})
+	c.New(t, bpg.VMType).Apply(stopped + block("clone", "vm_id = 900") + block("cpu", `flags = ["+aes"]`))
+	wantEqual(t, "cpu", c.Object(vmPath + "/config")["cpu"], "kvm64,flags=+aes")
+}

@@ -124,7 +124,7 @@ var mac = converge.Kind{
 
 var ipAddress = converge.Kind{Parse: func(text string) (string, error) {
 	address, err := netip.ParseAddr(strings.TrimSpace(text))
-	if err != nil {
+	if err != nil || address.Zone() != "" {
 		return "", errors.New("must be an IP address")
 	}
 	return address.String(), nil
@@ -133,7 +133,7 @@ var ipAddress = converge.Kind{Parse: func(text string) (string, error) {
 func gateway(version int, samples ...string) converge.Kind {
 	return converge.Kind{Samples: samples, Parse: func(text string) (string, error) {
 		address, err := netip.ParseAddr(strings.TrimSpace(text))
-		if err != nil || address.Is4() != (version == 4) {
+		if err != nil || address.Is4() != (version == 4) || address.Zone() != "" {
 			return "", fmt.Errorf("must be an IPv%d address", version)
 		}
 		return address.String(), nil

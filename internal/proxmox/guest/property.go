@@ -20,7 +20,7 @@ type format struct {
 }
 
 var vmFormats = map[string]format{
-	"agent": {main: "enabled", needsMain: true}, "boot": {main: "legacy"}, "cicustom": {}, "cpu": {main: "cputype"},
+	"agent": {main: "enabled", needsMain: true}, "boot": {main: "legacy"}, "cicustom": {}, "cpu": {main: "cputype", needsMain: true},
 	"ipconfig#": {}, "ivshmem": {}, "machine": {main: "type"}, "smbios1": {}, "startup": {}, "vga": {main: "type"},
 
 	"amd-sev": {main: "type", class: SEV}, "audio0": {class: Audio}, "hostpci#": {main: "host", class: PCI},
