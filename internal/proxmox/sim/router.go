@@ -107,6 +107,9 @@ func (r *route) match(segments []string) (props, bool) {
 
 // dispatch keeps the server's order: the path, the permissions, the way to the node, and only then the parameters.
 func (c *call) dispatch(method, path string, given arguments) (data json.RawMessage, failure *apiError) {
+	if err := c.log.note(c.version(), method, path, given); err != nil {
+		return nil, proxyError(http.StatusInternalServerError, RequestLogVariable+": "+err.Error())
+	}
 	r, inPath := c.findRoute(method, path)
 	if r == nil {
 		return nil, &apiError{status: http.StatusNotImplemented, message: fmt.Sprintf("Method '%s %s' not implemented", method, path)}

@@ -66,6 +66,7 @@ type Server struct {
 	mu sync.Mutex // guards everything below; take it with enter
 	clock
 	requests []Request
+	log      requestLog
 
 	nodes                          []*node
 	noQuorum                       bool
@@ -140,8 +141,12 @@ func Start(options Options) (*Server, error) {
 		Password: root.password,
 		APIToken: rootUser + "!lab=" + root.tokens["lab"].secret,
 	}
-	if err := s.startSSH(); err != nil {
+	if s.log, err = openRequestLog(); err == nil {
+		err = s.startSSH()
+	}
+	if err != nil {
 		s.stop()
+		s.log.close()
 		_ = listener.Close()
 		return nil, err
 	}
@@ -177,6 +182,7 @@ func listenOnLoopback(address string) (net.Listener, error) {
 func (s *Server) Close() {
 	s.stop()
 	_ = s.http.Close()
+	s.log.close()
 }
 
 // Login returns the address and root@pam's password and token.
