@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -282,7 +283,7 @@ func (f placementFile) store(c *call, sections map[string]props, old props) {
 	if !section.has(required) {
 		die("missing value for required option '%s'", required)
 	}
-	for _, service := range splitList(section["resources"]) {
+	for _, service := range splitList(c.p["resources"]) {
 		if c.ha.resources[service] == nil {
 			die("cannot use unmanaged resource(s) %s.", service)
 		}
@@ -296,8 +297,33 @@ func (f placementFile) store(c *call, sections map[string]props, old props) {
 		}
 		section[key] = strings.Join(sortedSet(items), ",")
 	}
+	if f.idKey == "rule" {
+		c.checkFeasible(c.p["rule"], section)
+	}
 	sections[c.p[f.idKey]] = section
 	c.scheduleHARound()
+}
+
+// checkFeasible has the checks of HA::Rules::NodeAffinity, and those of ResourceAffinity that concern one rule.
+func (c *call) checkFeasible(id string, rule props) {
+	refuse := func(reason string) {
+		panic(&apiError{status: http.StatusBadRequest, message: "Rule '" + id + "' is invalid.\n", params: props{"resources": reason}})
+	}
+	switch services := splitList(rule["resources"]); {
+	case rule.on("disable"):
+	case rule["type"] == "node-affinity":
+		for otherID, other := range c.ha.rules {
+			for _, service := range splitList(other["resources"]) {
+				if otherID != id && other["type"] == "node-affinity" && !other.on("disable") && slices.Contains(services, service) {
+					refuse("resource '" + service + "' is already used in another node affinity rule")
+				}
+			}
+		}
+	case len(services) < 2:
+		refuse("rule is ineffective as there are less than two resources")
+	case rule["affinity"] == "negative" && len(services) > len(c.nodes):
+		refuse("rule defines more resources than available nodes")
+	}
 }
 
 func (f placementFile) remove(c *call) {

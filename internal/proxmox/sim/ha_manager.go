@@ -22,7 +22,11 @@ func newHAConfig() haConfig {
 }
 
 // forget removes a resource and, with purge, takes it out of the rules. A rule goes with its last resource.
+// Rules keep a guest that is no resource (delete_service_from_config).
 func (h *haConfig) forget(service string, purge bool) {
+	if h.resources[service] == nil {
+		return
+	}
 	delete(h.resources, service)
 	delete(h.states, service)
 	for id, rule := range h.rules {

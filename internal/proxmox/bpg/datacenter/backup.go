@@ -63,9 +63,12 @@ var backupJob = &o.Type{
 			o.Number("max_workers", "performance.max-workers", c.Whole(1, 256), "How many I/O requests a VM's backup has in flight."),
 			o.Number("pbs_entries_max", "performance.pbs-entries-max", positive, "How many directory entries a container's backup holds in memory."),
 		),
-		o.Inert("starttime", cty.String, "The server refuses it together with schedule, which is required. Put the time in the schedule."),
+		o.String("starttime", "starttime", c.Text, "It is always refused. "+noStartTime).Local(),
 	},
 	Check: func(desired *c.Desired) diag.List {
+		if desired.Settings()["starttime"] != "" {
+			return o.Invalid("starttime", noStartTime)
+		}
 		selection := c.Desired{Wants: maps.Clone(desired.Wants)}
 		if all, _ := desired.Stated("all"); all == "0" {
 			delete(selection.Wants, "all")
@@ -75,9 +78,21 @@ var backupJob = &o.Type{
 		}
 		return o.ExactlyOne(&selection, "all = true, vmid and pool", "all", "vmid", "pool")
 	},
+	Review: warnOfPurge,
 	Observe: func(reply o.Reply, now c.Settings) {
 		now.Set(retention, o.FormatProperties(reply.Options(retention, "")))
 	},
+}
+
+const noStartTime = "The server does not take it together with schedule, which is required. Put the time in the schedule, as in mon..fri 02:00."
+
+// warnOfPurge covers a case that no apply of this resource gets to see: if a replaced guest has its old id again, the
+// CLI finds no change here and skips the job, which has lost that guest meanwhile.
+func warnOfPurge(p *c.Proposal) {
+	if step, ok := p.Steps.Find("vmid"); ok && step.Unknown && step.From != "" {
+		p.Warn(step.Path, "may need a second apply", "Its guests are not all known yet. If this apply replaces one of them, the server takes "+
+			"that guest out of the job, and it may stay out until the next apply. With purge_on_destroy = false a VM stays in its jobs.")
+	}
 }
 
 // patterns is one a line, in no order.

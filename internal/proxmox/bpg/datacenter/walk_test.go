@@ -48,7 +48,8 @@ func TestWalkStorages(t *testing.T) {
 }
 
 func TestWalkBackupJob(t *testing.T) {
-	for version, lacks := range map[int]values{8: nil, 9: {"maxfiles": "Only release 8 has it."}} {
+	for version, lacks := range map[int]values{8: {}, 9: {"maxfiles": "Only release 8 has it."}} {
+		lacks["starttime"] = "It is always refused."
 		c := pvetest.Start(t, sim.Options{Version: version})
 		c.Do("POST /pools", "poolid", "one")
 		c.Do("POST /pools", "poolid", "two")

@@ -44,9 +44,9 @@ func guestType() *o.Field {
 }
 
 var resource = &o.Type{
-	Noun: "HA resource", Doc: "Puts a guest under the care of HA. Destroying it leaves the guest as it is, and takes it out of every rule.",
+	Noun: "HA resource", Doc: "Puts a guest under the care of HA. Destroying it leaves the guest, and the rules that name it, as they are.",
 	ID: "{sid}", Path: "/cluster/ha/resources/{sid}", Create: "POST /cluster/ha/resources",
-	Gone: []string{"no such resource", "not HA managed"}, Advice: useRules, Digest: true, File: file,
+	Gone: []string{"no such resource", "not HA managed"}, Advice: useRules, Digest: true, File: file, OnDelete: deleteSparingRules,
 	Members: o.Members{
 		o.String("resource_id", "sid", serviceID, "The guest, as vm:100 or ct:100.").Identity(),
 		guestType().Chosen().Fixed(),
@@ -111,6 +111,8 @@ func checkRule(desired *c.Desired) diag.List {
 	case stated["type"] != "resource-affinity":
 	case !desired.Gives("affinity"):
 		return o.Invalid("affinity", "A resource-affinity rule needs it.")
+	case len(c.Words(stated["resources"])) == 1 && stated["disable"] != "1" && !desired.Wants["disable"].Unknown:
+		return o.Invalid("resources", "A resource-affinity rule needs at least two guests.")
 	case stated["nodes"] != "" || stated["strict"] == "1":
 		return o.Invalid("", "nodes and strict belong to node-affinity rules.")
 	}

@@ -92,6 +92,10 @@ func TestSpellingsAreQuiet(t *testing.T) {
 	objecttest.Refuses(t, c, "proxmox_haresource", "resource_id = \"ct:100\"\ntype = \"vm\"", "contradicts")
 	objecttest.Refuses(t, c, "proxmox_haresource", "resource_id = \"vm:100\"\ncomment = \"a\\nb\"", "one line")
 	objecttest.Refuses(t, c, "proxmox_harule", "rule = \"r2\"\ntype = \"node-affinity\"\nresources = [\"vm:102\"]", "at least one node")
+	objecttest.Refuses(t, c, "proxmox_harule", "rule = \"r2\"\ntype = \"resource-affinity\"\nresources = [\"vm:102\"]\naffinity = \"positive\"", "at least two guests")
+	if outcome := c.New(t, "proxmox_harule").TryApply(nodeRule, nil); !outcome.Says("already used in another node affinity rule") {
+		t.Errorf("a guest in two node rules: %s", outcome)
+	}
 	objecttest.Refuses(t, c, "proxmox_harule", "rule = \"r2\"\ntype = \"node-affinity\"\nresources = [\"vm:102\"]\nnodes = { \"a,b\" = 1 }", "names of nodes")
 }
 
@@ -101,6 +105,17 @@ func TestRuleVanishesWithItsLastResource(t *testing.T) {
 	rule.Apply(nodeRule)
 	c.Do("DELETE /cluster/ha/resources/vm:102")
 	rule.Expect(plantest.Create, nodeRule)
+}
+
+func TestReplacingAResourceLeavesItsRule(t *testing.T) {
+	c := furnished(t, 9)
+	resource, rule := c.New(t, "proxmox_haresource").Import("vm:102"), c.New(t, "proxmox_harule")
+	rule.Apply(nodeRule)
+	resource.Destroy()
+	c.Do("DELETE /nodes/px01/qemu/102", "purge", "1")
+	c.Do("POST /nodes/px01/qemu", "vmid", "102")
+	resource.Apply(`resource_id = "vm:102"`)
+	rule.Expect(plantest.Nothing, nodeRule)
 }
 
 func TestStateOfTheIncumbentAndDataSources(t *testing.T) {
