@@ -261,14 +261,15 @@ func (c *comparison) stateOnlyNeeded(step Step, field *Field, want Want, isNew b
 }
 
 func (c *comparison) omittedNeeded(step Step, field *Field, want Want, isNew bool) bool {
+	chosen := field.Chosen || field.Needed && step.To == ""
 	if isNew {
-		if inherited := c.Creating && c.Inherits; inherited || field.Chosen && step.To == "" {
+		if inherited := c.Creating && c.Inherits; inherited || chosen && step.To == "" {
 			c.Unknown(step.Address)
 			return false
 		}
 		return step.To != "" && !c.met(step, field)
 	}
-	if field.Chosen || step.From == "" || c.met(step, field) {
+	if chosen || step.From == "" || c.met(step, field) {
 		return false
 	}
 	if c.statedEarlier(step.Address) {
@@ -277,6 +278,12 @@ func (c *comparison) omittedNeeded(step Step, field *Field, want Want, isNew boo
 	if c.unrefreshed && step.From == "0" || slices.Contains(want.attr.Tolerated, field.Kind.Canonical(step.From)) {
 		return false
 	}
-	loose := want.attr.IsLoose || want.attr.IsAdoptable && c.adopted
+	// A setting that needs a device does nothing without it, and state has no block to show it in.
+	if want.rides != "" && c.Observed[want.rides] == "" {
+		return false
+	}
+	// A secret that no state of an adopted object has held could not be put back, and generated configurations lack it.
+	recorded, _ := c.held.Stated(step.Address)
+	loose := want.attr.IsLoose || c.adopted && (want.attr.IsAdoptable || field.Secret && recorded == Masked)
 	return !c.Inherits && !loose && !c.leftAlone[want.rides] && !c.leftAlone[Key(step.Address)]
 }

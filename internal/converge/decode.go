@@ -304,7 +304,7 @@ func (d *decoder) stateText(want *Want, address, text string) {
 		d.invalid(want.Path, err)
 		parsed = text
 	}
-	if parsed != "" || !field.Chosen && !want.attr.IsAlias && !field.inState() {
+	if parsed != "" || !field.Chosen && !field.Needed && !want.attr.IsAlias && !field.inState() {
 		want.Stated, want.Value = true, parsed
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/zclconf/go-cty/cty"
 )
 
 // Kind says which values a field takes, and when two spellings mean the same.
@@ -42,7 +44,8 @@ func (k Kind) Canonical(text string) string {
 
 func (k Kind) same(want, have string, context Settings) bool {
 	want, have = k.Canonical(want), k.Canonical(have)
-	return want == have || k.Same != nil && k.Same(want, have, context)
+	// The CLI composes the accents in every string, so no configuration can spell a decomposed one.
+	return want == have || cty.NormalizeString(want) == cty.NormalizeString(have) || k.Same != nil && k.Same(want, have, context)
 }
 
 // Sampled returns the kind with other samples.

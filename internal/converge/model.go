@@ -69,6 +69,9 @@ type Field struct {
 
 	// Chosen is a value that the server picks when none is given. Omitting it leaves it alone.
 	Chosen bool
+	// Needed is a value that the server picks when none is given, and cannot do without. It is Chosen in a dialect
+	// that has no default for it.
+	Needed bool
 	// Insists holds an omitted setting to the dialect's default, even where it is absent or inherited.
 	Insists bool
 	// Source marks the origin that makes an object a copy of another, whose omitted settings are inherited.

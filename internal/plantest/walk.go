@@ -264,10 +264,11 @@ func (w walker) removal(t *testing.T, at position, a *converge.Attr, instance *I
 		if name := attributePath(was.Path); name != at.path(a.Name) || wants[address].Stated {
 			continue
 		}
-		switch have := after[address]; {
-		case model.Field(address).Chosen && have != before[address]:
+		field := model.Field(address)
+		switch have, chosen := after[address], field.Chosen || field.Needed && wants[address].Value == ""; {
+		case chosen && have != before[address]:
 			t.Errorf("%s is the server's to choose, and changed from %q to %q", address, before[address], have)
-		case !model.Field(address).Chosen && have != "" && !model.Same(address, wants[address].Value, have, after) && !model.Field(address).Insists:
+		case !chosen && have != "" && !model.Same(address, wants[address].Value, have, after) && !field.Insists:
 			t.Errorf("%s is still %q", address, have)
 		}
 	}

@@ -133,7 +133,7 @@ func Reachable(addresses []string) string {
 // awaitAddresses waits until a guest that has just started reports an address. Running out of time is a warning.
 func (j *job) awaitAddresses(ctx context.Context) error {
 	needs4, needs6 := j.flag("wait.ipv4"), j.flag("wait.ipv6")
-	if !j.reportsAddresses(j.now) || j.flag("wait.disabled") || !needs4 && !needs6 && !j.expectsAddress() {
+	if !j.reportsAddresses(j.now) || j.flag("wait.disabled") || !j.expectsAddress(needs4 || needs6) {
 		return nil
 	}
 	limit := j.duration("wait.timeout", patience)
@@ -160,10 +160,11 @@ func (j *job) awaitAddresses(ctx context.Context) error {
 	return nil
 }
 
-// expectsAddress reports whether waiting can be of use. A container gets addresses only if its NICs ask for them.
-func (j *job) expectsAddress() bool {
-	if j.isVM() {
-		return len(j.now.Devices(NIC))+len(j.now.Devices(PCI)) > 0
+// expectsAddress reports whether waiting can be of use. Unless the configuration insists, a container gets
+// addresses only if its NICs ask for them, and a USB device is no network card.
+func (j *job) expectsAddress(insists bool) bool {
+	if j.isVM() || insists {
+		return len(j.now.Devices(NIC))+len(j.now.Devices(PCI)) > 0 || insists && len(j.now.Devices(USB)) > 0
 	}
 	asks := func(method string) bool { return method != "" && method != "manual" }
 	return slices.ContainsFunc(j.now.Devices(NIC), func(slot string) bool { return asks(j.now[slot+".ip"]) || asks(j.now[slot+".ip6"]) })

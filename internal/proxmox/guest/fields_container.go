@@ -18,7 +18,7 @@ func containerFields() fields {
 		"arch":         chosen(cold(converge.OneOf("i386", "arm64", "amd64", "armhf", "riscv32", "riscv64"), "amd64", "The CPU architecture.")),
 		"ostype": {
 			Kind:   converge.OneOf(strings.Fields("debian unmanaged devuan ubuntu centos fedora opensuse archlinux alpine gentoo nixos")...).Sampled("debian", "unmanaged"),
-			Change: converge.Restart, Overridden: detectedSystem,
+			Change: converge.Restart, Needed: true, Overridden: detectedSystem,
 			Doc: "The distribution whose network and host name files the server writes. With unmanaged it writes none.",
 		},
 		"cores":    live(converge.Whole(1, 8192), "", "The cores that the container may use."),

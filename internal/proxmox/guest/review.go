@@ -243,12 +243,15 @@ func (k *Kind) reviewOutputs(p *converge.Proposal) {
 	if p.Partial || !slices.Equal(p.Observed.Devices(NIC), after.Devices(NIC)) || !slices.Equal(macsOf(p.Observed), macsOf(after)) {
 		p.Unknown(FactMACs)
 	}
-	if _, waits := k.firstStep(p, k.needsRestart); waits && p.Observed["power"] == Running || p.Observed[FactPending] != "" && k.Model.Writes(p.Steps) {
-		p.Unknown(FactPending)
-	}
-	if p.Partial || slices.ContainsFunc(inSlots(p).Steps, func(step converge.Step) bool {
+	// The server edits the boot order when a device comes or goes, and a running VM has that pending.
+	reorders := p.Partial || slices.ContainsFunc(inSlots(p).Steps, func(step converge.Step) bool {
 		return step.Removes(k.Model) || step.To == CDROM || step.To == CloudInit
-	}) {
+	})
+	if reorders {
 		p.Unknown("boot.order")
+	}
+	_, waits := k.firstStep(p, k.needsRestart)
+	if (waits || reorders) && p.Observed["power"] == Running || p.Observed[FactPending] != "" && k.Model.Writes(p.Steps) {
+		p.Unknown(FactPending)
 	}
 }

@@ -21,6 +21,7 @@ func TestHistoriesVM(t *testing.T) {
 	walk = leaveOut(walk, "it would stop the destroy", "protection")
 	walk = leaveOut(walk, "the volumes are shared by all histories", "disk.volume", "disk.file")
 	walk = leaveOut(walk, "HA undoes the disturbances", "hastate")
+	walk = leaveOut(walk, "it waits for addresses that the guest may never get", "skip_ipv4")
 	nic := hcl("network", `model = "virtio"`, `bridge = "vmbr0"`)
 	c.GuestHistories(plantest.Histories{
 		Walk: walk,
