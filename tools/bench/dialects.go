@@ -1,0 +1,116 @@
+//go:build unix
+
+package main
+
+// dialect is the work of the benchmark in one incumbent's words.
+type dialect struct {
+	name, provider, source, resourceType string
+	// guest is a running VM with two disks, a network card and cloud-init or context.
+	guest string
+	// work has the configurations whose apply is timed. Where there is a from, that is applied first.
+	work      []work
+	newServer func(timing) server
+}
+
+type work struct{ name, from, to string }
+
+const (
+	bpgSmall     = "node_name = \"px01\"\ndisk {\ninterface = \"scsi0\"\ndatastore_id = \"shared\"\nsize = 1\n}\n"
+	telmateSmall = "target_node = \"px01\"\nname = \"vm\"\ndisk {\nslot = \"scsi0\"\nstorage = \"shared\"\nsize = \"1G\"\n}\n"
+	nebulaSmall  = "name = \"vm\"\ncpu = 0.01\nmemory = 32\n"
+)
+
+var dialects = map[string]dialect{
+	"bpg": {
+		name: "bpg", provider: "proxmox", source: "bpg/proxmox", resourceType: "proxmox_virtual_environment_vm", newServer: newCluster,
+		guest: `
+node_name = "px01"
+name      = "vm"
+tags      = ["bench", "web"]
+agent { enabled = true }
+cpu { cores = 2 }
+memory { dedicated = 2048 }
+disk {
+  interface    = "scsi0"
+  datastore_id = "shared"
+  size         = 1
+}
+disk {
+  interface    = "scsi1"
+  datastore_id = "shared"
+  size         = 1
+}
+network_device { bridge = "vmbr0" }
+initialization {
+  datastore_id = "shared"
+  user_account { username = "admin" }
+  ip_config {
+    ipv4 { address = "dhcp" }
+  }
+}`,
+		work: []work{
+			{"create and start", "", bpgSmall},
+			{"clone and start", "", "node_name = \"px01\"\nclone { vm_id = 9000 }"},
+			{"start", bpgSmall + "started = false", bpgSmall},
+		},
+	},
+	"telmate": {
+		name: "telmate", provider: "proxmox", source: "telmate/proxmox", resourceType: "proxmox_vm_qemu", newServer: newCluster,
+		guest: `
+target_node = "px01"
+name        = "vm"
+tags        = "bench;web"
+agent       = 1
+memory      = 2048
+ciuser      = "admin"
+ipconfig0   = "ip=dhcp"
+cpu { cores = 2 }
+disks {
+  ide {
+    ide2 {
+      cloudinit { storage = "shared" }
+    }
+  }
+  scsi {
+    scsi0 {
+      disk {
+        storage = "shared"
+        size    = "1G"
+      }
+    }
+    scsi1 {
+      disk {
+        storage = "shared"
+        size    = "1G"
+      }
+    }
+  }
+}
+network {
+  id     = 0
+  model  = "virtio"
+  bridge = "vmbr0"
+}`,
+		work: []work{
+			{"create and start", "", telmateSmall},
+			{"clone and start", "", telmateSmall + "clone_id = 9000"},
+			{"start", telmateSmall + `power_state = "stopped"`, telmateSmall},
+		},
+	},
+	"opennebula": {
+		name: "opennebula", provider: "opennebula", source: "opennebula/opennebula", resourceType: "opennebula_virtual_machine", newServer: newCloud,
+		guest: nebulaSmall + `
+tags    = { role = "web" }
+context = { NETWORK = "YES", USERNAME = "admin" }
+disk { image_id = 0 }
+disk {
+  volatile_type = "swap"
+  size          = 1
+}
+nic { network_id = 0 }`,
+		work: []work{
+			{"create and start", "", nebulaSmall},
+			{"clone and start", "", "name = \"vm\"\ntemplate_id = 0"},
+		},
+	},
+}
