@@ -11,8 +11,10 @@ import (
 	"fixpoint/internal/opennebula/object"
 )
 
+func startsOnHold(j *object.Job) bool { return j.Intent["pending"] == "1" || j.Intent[power] == hold }
+
 func create(j *object.Job) error {
-	onHold := j.Intent["pending"] == "1"
+	onHold := startsOnHold(j)
 	if j.Intent[fromTemplate] == "" {
 		return started(j, j.Allocate(draft(j, nil), onHold))
 	}
@@ -37,7 +39,7 @@ func createInRouter(j *object.Job) error {
 			return err
 		}
 		overrides := draft(j, source.Child("TEMPLATE"))
-		if err := j.Write(j.Context, "vrouter.instantiate", id, 1, source.Int("ID"), j.Intent["name"], j.Intent["pending"] == "1", overrides); err != nil {
+		if err := j.Write(j.Context, "vrouter.instantiate", id, 1, source.Int("ID"), j.Intent["name"], startsOnHold(j), overrides); err != nil {
 			return err
 		}
 		after, err := j.Info(j.Context, object.Routers, id)

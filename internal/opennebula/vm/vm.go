@@ -57,8 +57,10 @@ func instance(f object.Fields, doc string, allocate func(*object.Job) error, fam
 		converge.IDFrom("id"),
 		f.Chosen(f.String("name", "name", object.Name, "The name. The server makes one up if it is omitted.")).Computed(),
 		f.Ownership(), f.Lock(), hardware(f, true), diskMembers(f), f.Timeouts("create", "update", "delete"), f.Minutes(),
-		f.Chosen(f.String("power_state", power, converge.OneOf(running, poweroff, undeployed, suspended, stopped),
-			"The state to keep the VM in. When omitted it is left alone, and may also read hold, failed or unknown.")).Computed(),
+		f.Of(converge.String("power_state", power), converge.Field{
+			Kind: converge.OneOf(running, poweroff, undeployed, suspended, stopped, hold), Chosen: true, Overridden: releasedAlready,
+			Doc: "The state to keep the VM in. When omitted it is left alone, and may also read failed or unknown.",
+		}).Computed(),
 		f.Of(converge.Bool("pending", "pending"), converge.Field{
 			Kind: converge.Flag, Role: converge.Steering, Doc: "Create the VM on hold. Changing it to false releases a VM that is still on hold.",
 		}).Default("0"),
@@ -136,11 +138,6 @@ func check(d *converge.Desired) diag.List {
 			problems = append(problems, object.Invalid(d, slot, "A disk needs image_id or volatile_type.")...)
 		}
 	}
-	for _, slot := range object.Slots(d, aliases.name) {
-		if !d.Gives(slot+".NETWORK_ID") && !d.Gives(slot+".NETWORK") {
-			problems = append(problems, object.Invalid(d, slot, "An alias needs network_id or network.")...)
-		}
-	}
 	for _, slot := range object.Slots(d, nics.name) {
 		if !d.Gives(slot+".NETWORK_ID") && !d.Gives(slot+".NETWORK_MODE") && !d.Gives(slot+".MAC") {
 			problems = append(problems, object.Invalid(d, slot, "A NIC needs network_id or network_mode_auto.")...)
@@ -181,7 +178,25 @@ func observe(r *object.Reading, families []family) error {
 	return nil
 }
 
+func releasedAlready(want, have string, _ converge.Settings) string {
+	if want != hold || have == "" || have == hold {
+		return ""
+	}
+	return "a VM is put on hold only when it is made."
+}
+
+// requireAliasNetworks spares an alias that exists: an import leaves both attributes empty, and OpenTofu generates
+// a configuration from that.
+func requireAliasNetworks(p *converge.Proposal) {
+	for _, slot := range object.Added(p, aliases.name) {
+		if step, _ := p.Steps.Find(slot); !p.Steps.Has(slot+".NETWORK_ID", slot+".NETWORK") {
+			p.Refuse(step.Path, "cannot get "+step.Name(), "An alias needs network_id or network.")
+		}
+	}
+}
+
 func review(p *converge.Proposal) {
+	requireAliasNetworks(p)
 	if p.Creating {
 		if !p.Inherits && (!p.Steps.Has(cpu) || !p.Steps.Has(memory)) {
 			p.Refuse(nil, "needs cpu and memory", "A VM that has no template_id must state both.")
