@@ -189,6 +189,8 @@ func (d *decoder) group(b *Block, value cty.Value, at scope) {
 		d.body(b, undecided, at)
 	case len(elements) > 1:
 		d.invalid(at.path, fmt.Errorf("takes one block, not %d", len(elements)))
+	case len(elements) == 0 && d.observed != nil && !b.fits(at.slot, d.observed):
+		// The block is for another kind of object, so its absence asks for nothing.
 	case len(elements) == 0:
 		at.blockless = true
 		d.body(b, missing, at)

@@ -38,6 +38,14 @@ type limitedDriver struct {
 	turns *turnstile
 }
 
+// Listing implements lifecycle.Finder.
+func (d limitedDriver) Listing() *lifecycle.Listing {
+	if finder, ok := d.Driver.(lifecycle.Finder); ok {
+		return finder.Listing()
+	}
+	return nil
+}
+
 func (d limitedDriver) Create(ctx context.Context, change *lifecycle.Change) error {
 	return d.turns.pass(ctx, change, d.Driver.Create)
 }
