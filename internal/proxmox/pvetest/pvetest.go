@@ -2,7 +2,6 @@
 package pvetest
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -24,8 +23,7 @@ import (
 type Cluster struct {
 	*sim.Server
 	plantest.Workspace
-	t       testing.TB
-	release int
+	t testing.TB
 }
 
 // Start starts a cluster.
@@ -38,9 +36,7 @@ func Start(t testing.TB, options sim.Options) *Cluster {
 	t.Cleanup(server.Close)
 	login := server.Login()
 	block := fmt.Sprintf("endpoint = %q\ninsecure = true\nusername = %q\npassword = %q\n", login.Endpoint, login.Username, login.Password)
-	c := &Cluster{server, plantest.Workspace{Provider: provider.New(), Block: block}, t, cmp.Or(options.Version, 9)}
-	t.Cleanup(c.logRequests)
-	return c
+	return &Cluster{server, plantest.Workspace{Provider: provider.New(), Block: block}, t}
 }
 
 // WithToken returns a workspace that uses an API token.
