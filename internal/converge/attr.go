@@ -36,7 +36,7 @@ type Attr struct {
 	// Form presents the attribute in the schema as a block of the same type. Its value is still one setting.
 	Form *Block
 
-	version                 string
+	version, olderState     string
 	namesClass, numbersSlot bool
 	spares                  string
 	classes                 []string
@@ -97,7 +97,11 @@ func (a *Attr) Tolerate(values ...string) *Attr { a.Tolerated = values; return a
 func (a *Attr) Loose() *Attr { a.IsLoose = true; return a }
 
 // Adoptable is Loose for an object that we did not create. It is for what the incumbent leaves alone when omitted.
+// Nor does a value replace such an object before an apply has stated it: the incumbent lives with that difference.
 func (a *Attr) Adoptable() *Attr { a.IsAdoptable = true; return a }
+
+// AdoptableFrom is Adoptable for a state with the top-level attribute marker, which only an older release writes.
+func (a *Attr) AdoptableFrom(marker string) *Attr { a.olderState = marker; return a }
 
 // Alias marks a second name for a setting. State fills it only while it is in use.
 func (a *Attr) Alias() *Attr { a.IsAlias = true; return a }

@@ -189,6 +189,7 @@ func (c *comparison) compareSetting(address string, want Want) {
 		return
 	}
 	step := Step{Address: address, From: c.Observed[address], To: want.Value, Stated: want.Stated, Unknown: want.Unknown, Path: want.Path}
+	step.predates = c.adoptable(want.attr) && !c.statedEarlier(address)
 	device := c.Model.deviceOf(address)
 	isNew := c.Creating || c.adds(device)
 	if isNew {
@@ -231,6 +232,10 @@ func (c *comparison) compareSetting(address string, want Want) {
 	if needed && want.attr.IsWriteOnly && want.attr.version != "" {
 		c.Unknown(address) // Or else the plan would have nothing to show.
 	}
+}
+
+func (c *comparison) adoptable(a *Attr) bool {
+	return c.adopted && (a.IsAdoptable || a.olderState != "" && present(member(c.held.source, a.olderState)))
 }
 
 // versioned reports whether a write-only secret goes by a version that both state and configuration have.
@@ -284,6 +289,6 @@ func (c *comparison) omittedNeeded(step Step, field *Field, want Want, isNew boo
 	}
 	// A secret that no state of an adopted object has held could not be put back, and generated configurations lack it.
 	recorded, _ := c.held.Stated(step.Address)
-	loose := want.attr.IsLoose || c.adopted && (want.attr.IsAdoptable || field.Secret && recorded == Masked)
+	loose := want.attr.IsLoose || c.adoptable(want.attr) || c.adopted && field.Secret && recorded == Masked
 	return !c.Inherits && !loose && !c.leftAlone[want.rides] && !c.leftAlone[Key(step.Address)]
 }

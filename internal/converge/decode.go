@@ -45,6 +45,8 @@ type Desired struct {
 	openMaps []string
 	// earlier is the intent of the apply that led to a state.
 	earlier Settings
+	// source is the state that was decoded.
+	source cty.Value
 }
 
 // Stated returns the known, stated value of an address.
@@ -138,7 +140,7 @@ func (d *Dialect) Validate(config cty.Value) diag.List {
 // DecodeState reads a state, matching its blocks to the observed devices.
 func (d *Dialect) DecodeState(state cty.Value, observed Settings) *Desired {
 	x := d.decoder(observed)
-	x.state = true
+	x.state, x.source = true, state
 	x.body(d.Root, state, scope{})
 	return x.Desired
 }

@@ -22,6 +22,9 @@ type Dialect struct {
 	Respell func(config cty.Value) cty.Value
 	// Check refuses what only this dialect can get wrong, in a configuration as it was written. It may be nil.
 	Check func(config cty.Value) diag.List
+	// CheckTakeover refuses steps that may come from reading a configuration otherwise than the incumbent did. It gets
+	// the configuration as it was written, until our first apply to an object that we did not create. It may be nil.
+	CheckTakeover func(prior, config cty.Value, steps Steps) diag.List
 }
 
 // Shape is how a schema presents a block.

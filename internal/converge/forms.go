@@ -28,9 +28,14 @@ func (a *Attr) For(classes ...string) *Attr { a.classes = classes; return a }
 // IsFor reports whether the attribute says something about a device of the class.
 func (a *Attr) IsFor(class string) bool { return a.classes == nil || slices.Contains(a.classes, class) }
 
-// Device makes an attribute stand for the whole device that its address is an option of. It is an alias.
-func (a *Attr) Device(class string) *Attr {
-	a.device = &Block{Name: class, Class: class, Slots: At(Key(a.Addresses[0]))}
+// Device makes an attribute stand for the whole device that its address is an option of. It is an alias. State
+// takes or drops this form together with those of the devices in the related slots.
+func (a *Attr) Device(class string, related ...Families) *Attr {
+	slots := At(Key(a.Addresses[0]))
+	slots.Holds = func(slot string) bool {
+		return slot == slots.fixed || slices.ContainsFunc(related, func(f Families) bool { return f.Holds(slot) })
+	}
+	a.device = &Block{Name: class, Class: class, Slots: slots}
 	return a.Alias()
 }
 
@@ -129,6 +134,14 @@ func (r *renderer) rewritten(b *Block, slot string) touch {
 		}
 	}
 	return result
+}
+
+// shorthandRewritten is rewritten for an attribute that stands for a whole device.
+func (r *renderer) shorthandRewritten(a *Attr) touch {
+	if a.device == nil {
+		return untouched
+	}
+	return r.rewritten(a.device, a.device.Slots.fixed)
 }
 
 // ofOtherClass is the value of an attribute that says nothing about its block's device: whatever was written.

@@ -19,8 +19,8 @@ type Plan struct {
 }
 
 // Plan compares a configuration with what is remembered of the server. A null prior state plans a creation.
-func (d *Dialect) Plan(prior, config cty.Value, memory Memory) Plan {
-	config = d.respelled(config)
+func (d *Dialect) Plan(prior, written cty.Value, memory Memory) Plan {
+	config := d.respelled(written)
 	held := d.DecodeState(prior, memory.Observed).After(memory.Intent)
 	known := memory.Observed
 	if known == nil {
@@ -28,6 +28,9 @@ func (d *Dialect) Plan(prior, config cty.Value, memory Memory) Plan {
 	}
 	desired := d.DecodeConfig(config, known, held)
 	p := d.Model.compare(desired, held, memory, prior.IsNull())
+	if d.CheckTakeover != nil && memory.Adopted && memory.Intent == nil {
+		p.Diagnostics = append(p.Diagnostics, d.CheckTakeover(prior, written, p.Steps)...)
+	}
 	if p.guardOrder(desired, held, prior); !p.Diagnostics.Failed() {
 		p.review()
 	}

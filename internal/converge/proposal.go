@@ -20,6 +20,9 @@ type Step struct {
 	// Unknown is set at plan when the value is not known yet, so that the step may turn out to be needless.
 	Unknown bool     `json:"-"`
 	Path    cty.Path `json:"-"`
+
+	// predates is set for a difference that may be older than our first plan, and is then no edit.
+	predates bool
 }
 
 // Steps are kept in natural order.
@@ -176,7 +179,8 @@ func (p *Proposal) Replace(step Step, reason string) {
 		p.replace = append(p.replace, step.Path)
 	case step.Unknown:
 		spare("Its new value is not known yet. If it turns out to differ, the next plan shows the replacement.")
-	case !step.Stated && !statedEarlier, step.Stated && statedEarlier && !field.inState() && p.Model.Same(step.Address, step.To, earlier, p.Observed):
+	case !step.Stated && !statedEarlier, step.predates,
+		step.Stated && statedEarlier && !field.inState() && p.Model.Same(step.Address, step.To, earlier, p.Observed):
 		spare(fmt.Sprintf("The configuration means %s. Write the server's value to accept it, or use -replace to start again.", field.Show(step.To)))
 	default:
 		p.replace = append(p.replace, step.Path)

@@ -172,6 +172,12 @@ func (r *renderer) attr(b *Block, a *Attr, in sources) part {
 		return r.entries(a, at, isNew)
 	}
 
+	if rewritten := r.shorthandRewritten(a); rewritten == surely {
+		return part{value: at.config, touch: surely}
+	} else if rewritten == maybe {
+		return part{value: undecided, touch: maybe}
+	}
+
 	p := part{touch: r.touchOf(a, at.slot)}
 	switch field := r.model.Field(Resolve(a.Addresses[0], at.slot)); {
 	case a.IsOutput:
@@ -282,7 +288,9 @@ func (a *Attr) defaults() []string {
 
 func (r *renderer) setting(a *Attr, at sources, touched touch, isNew bool) cty.Value {
 	means := func(value cty.Value) bool { return r.model.means(a, value, at.slot, r.settings) }
-	inUse := !a.IsAlias || !at.config.IsNull() || present(at.prior) && !identical(at.prior, a.blank())
+	// A setting without a step of its own keeps its names: the plan during apply may have no step at all.
+	settled := r.plan != nil && touched == untouched && !isNew
+	inUse := !a.IsAlias || !at.config.IsNull() && !settled || present(at.prior) && !identical(at.prior, a.blank())
 	switch {
 	case !inUse:
 		return at.prior
@@ -290,11 +298,11 @@ func (r *renderer) setting(a *Attr, at sources, touched touch, isNew bool) cty.V
 		return at.config
 	case touched == maybe, r.open(a, at.slot) && (at.config.IsNull() || !r.states(a, at.slot) || r.plan.Partial && !r.plan.Creating):
 		return undecided
-	case means(at.prior) && touched == untouched:
+	case means(at.prior) && touched == untouched, settled && at.prior.IsNull():
 		return at.prior
 	case present(at.config) && (isNew || touched == surely || means(at.config)) && r.states(a, at.slot):
 		return at.config
-	case at.prior.IsNull() && !isNew && touched == untouched && (r.plan != nil || !r.fill && !a.IsComputed && r.absent(a, at.slot)):
+	case at.prior.IsNull() && !isNew && touched == untouched && !r.fill && !a.IsComputed && r.absent(a, at.slot):
 		return at.prior
 	case r.plan != nil && a.Defaults != nil && means(a.Spell(a.defaults())):
 		return a.Spell(a.defaults())

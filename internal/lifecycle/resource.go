@@ -245,9 +245,9 @@ func (r *Resource) MoveFrom(sourceType string, version int64, stateJSON, private
 	if infer := r.Dialect.Model.Infer; infer != nil && known.Observed == nil {
 		infer(last)
 	}
-	// The state is filled at once, because a plan with -refresh=false has no read.
+	// The state is filled at once, and with what a copy inherited too, because a plan with -refresh=false has no read.
+	moved := r.Dialect.Refresh(cty.ObjectVal(r.blankMembers()), converge.Memory{Observed: last}, true)
 	memory := converge.Memory{Observed: last, Inherits: known.Inherits, Adopted: true}
-	moved := r.Dialect.Refresh(cty.ObjectVal(r.blankMembers()), memory, true)
 	if known.Observed == nil {
 		memory.Observed = nil
 	}

@@ -101,5 +101,10 @@ func installOrder(vm converge.Settings) string {
 		return ""
 	}
 	first := func(slots []string) []string { return slots[:min(1, len(slots))] }
-	return strings.Join(slices.Concat(first(vm.Devices(Disk)), drives, first(vm.Devices(NIC))), ";")
+	// The server looks for the first disk on sata last.
+	disks := vm.Devices(Disk)
+	if others := slices.DeleteFunc(slices.Clone(disks), func(slot string) bool { return converge.Family(slot) == "sata" }); len(others) > 0 {
+		disks = others
+	}
+	return strings.Join(slices.Concat(first(disks), drives, first(vm.Devices(NIC))), ";")
 }
