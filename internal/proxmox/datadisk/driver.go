@@ -177,7 +177,17 @@ func findUser(ctx context.Context, client *api.Client, disk converge.Settings) (
 			}
 		}
 	}
-	return cluster.Place{}, "", nil
+	return cluster.Place{}, "", seesAllGuests(ctx, client)
+}
+
+// seesAllGuests fails unless the list of guests is complete. It silently lacks those that the caller may not audit.
+func seesAllGuests(ctx context.Context, client *api.Client) error {
+	const guests = "/vms"
+	var propagates map[string]map[string]api.Scalar
+	if err := client.Get(ctx, "/access/permissions", url.Values{"path": {guests}}, &propagates); err != nil || propagates[guests]["VM.Audit"].True() {
+		return err
+	}
+	return fmt.Errorf("cannot tell whether a guest uses it, so it was left as it is: %s needs VM.Audit on %s", client.User(), guests)
 }
 
 // Delete implements lifecycle.Driver. The server would delete a volume from under a guest.
