@@ -9,6 +9,8 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"path"
+	"slices"
 	"strings"
 
 	"fixpoint/internal/converge"
@@ -32,7 +34,7 @@ type Driver struct {
 // path holds are not sent again. params and result may be nil.
 func (d Driver) Call(ctx context.Context, call string, settings converge.Settings, params url.Values, result any) error {
 	method, target, _ := strings.Cut(call, " ")
-	path, all, err := resolve(target, settings)
+	resolved, all, err := resolve(target, settings)
 	if err != nil {
 		return err
 	}
@@ -42,12 +44,12 @@ func (d Driver) Call(ctx context.Context, call string, settings converge.Setting
 		all.Del(address)
 	}
 	var data json.RawMessage
-	if err := d.Client.Do(ctx, method, path, all, &data); err != nil {
+	if err := d.Client.Do(ctx, method, resolved, all, &data); err != nil {
 		return d.Type.advise(err)
 	}
 	var task string
 	if method != http.MethodGet && json.Unmarshal(data, &task) == nil {
-		return d.Client.TaskOf(task, method+" "+path).Wait(ctx)
+		return d.Client.TaskOf(task, method+" "+resolved).Wait(ctx)
 	}
 	if result == nil || len(data) == 0 {
 		return nil
@@ -74,11 +76,29 @@ func (d Driver) Proven(err error) error {
 
 // Read reads the object at its path.
 func (d Driver) Read(ctx context.Context, last converge.Settings, occasion lifecycle.Occasion) (converge.Settings, error) {
-	var reply Reply
-	if err := d.Call(ctx, "GET "+d.Type.Path, last, nil, &reply); err != nil {
+	reply, err := d.Fetch(ctx, last, nil)
+	if err != nil {
 		return nil, d.Proven(err)
 	}
 	return d.Settings(reply, last, occasion)
+}
+
+// Fetch returns the server's reply about the object. params may be nil.
+func (d Driver) Fetch(ctx context.Context, last converge.Settings, params url.Values) (Reply, error) {
+	var reply Reply
+	err := d.Call(ctx, "GET "+d.Type.Path, last, params, &reply)
+	if !d.Type.Listed || !api.HasStatus(err, http.StatusForbidden) {
+		return reply, err
+	}
+	list, key := path.Dir(d.Type.Path), strings.Trim(path.Base(d.Type.Path), "{}")
+	var entries []Reply
+	if err := d.Call(ctx, "GET "+list, last, params, &entries); err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(entries, func(entry Reply) bool { return entry.Text(key) == last[key] }); i >= 0 {
+		return entries[i], nil
+	}
+	return nil, err // A list hides what the caller may not see, so a gap in it proves nothing.
 }
 
 // Settings decodes a reply, and carries over from the last read what the server does not say.

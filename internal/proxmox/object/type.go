@@ -61,6 +61,8 @@ type Type struct {
 
 	// Path is where the object is read. By default it is also updated there with PUT, and removed with DELETE.
 	Path string
+	// Listed is for an object that only its administrators may read at Path, while auditors find it in the list above.
+	Listed bool
 	// Create, Update and Delete are calls, such as "POST /storage". A type without Create is a singleton: creating
 	// it takes over what the server has, and destroying it forgets it.
 	Create, Update, Delete string

@@ -95,6 +95,10 @@ func (c *call) backupChanges() props {
 	if settings.has("storage") {
 		c.need("/storage/"+settings["storage"], "Datastore.Allocate")
 	}
+	if _, buffer, ok := strings.Cut(settings["fleecing"], "storage="); ok {
+		buffer, _, _ = strings.Cut(buffer, ",")
+		c.need("/storage/"+buffer, "Datastore.AllocateSpace")
+	}
 	if settings.on("pool") {
 		if c.pools[settings["pool"]] == nil {
 			dieForbidden("pool '" + settings["pool"] + "' does not exist")

@@ -9,6 +9,12 @@ import (
 
 func createVM(c *call) any {
 	c.checkQuorum()
+	if c.p.has("storage") {
+		c.need("/storage/"+c.p["storage"], "Datastore.AllocateSpace")
+	}
+	if c.p.on("start") && c.version() >= 9 {
+		c.needOnGuest("VM.PowerMgmt")
+	}
 	c.needToAllocate(c.vmid())
 	if c.p.has("archive") {
 		dieUnsimulated("restoring a backup")

@@ -20,7 +20,11 @@ func replicationRoutes() []route {
 	one := schema{"id": shaped(`[1-9][0-9]{2,8}-\d{1,9}`, "invalid replication job id '%s'").required()}
 	write := func(change func(*call)) func(*call) any {
 		return action(func(c *call) {
-			c.need("/vms/"+replicatedGuest(c.p["id"]), map[int]string{8: "VM.Allocate", 9: "VM.Replicate"}[c.version()])
+			if c.version() < 9 {
+				c.need("/storage", "Datastore.Allocate")
+			} else {
+				c.need("/vms/"+replicatedGuest(c.p["id"]), "VM.Replicate")
+			}
 			c.underClusterLock(replicationLock, "", func() { change(c) })
 		})
 	}

@@ -3,6 +3,7 @@ package access
 import (
 	"context"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	c "fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/proxmox/api"
 	o "fixpoint/internal/proxmox/object"
 )
 
@@ -132,7 +134,7 @@ const tokenPath = "/access/users/{userid}/token/{tokenid}"
 var token = &o.Type{
 	Noun: "Token", Doc: "An API token.",
 	ID: "{userid}!{tokenid}", Path: tokenPath, Create: "POST " + tokenPath,
-	Gone: []string{"no such token", "no such user"}, Unset: o.ByBlank, File: userFile,
+	Gone: []string{"no such token", "no such user"}, Unset: o.ByBlank, File: userFile, OnRead: readToken,
 	Members: o.Members{
 		o.String("user_id", "userid", userID, "The user whom the token belongs to.").Identity(),
 		o.String("token_name", "tokenid", longName, "The token's name.").Identity(),
@@ -144,4 +146,21 @@ var token = &o.Type{
 			Encode:    func(parts []string) cty.Value { return cty.StringVal(parts[1] + "!" + parts[2] + "=" + parts[0]) },
 		}), c.Text, "The whole token, as USER!NAME=SECRET. The server shows it only once, so it is empty after an import.").Once(),
 	},
+}
+
+// readToken falls back on the user's entry, which an auditor may read and which lists all its tokens.
+func readToken(ctx context.Context, d o.Driver, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
+	now, err := d.Read(ctx, last, occasion)
+	if !api.HasStatus(err, http.StatusForbidden) {
+		return now, err
+	}
+	var owner struct{ Tokens map[string]o.Reply }
+	if err := d.Call(ctx, "GET /access/users/{userid}", last, nil, &owner); err != nil {
+		return nil, d.Proven(err)
+	}
+	reply, found := owner.Tokens[last["tokenid"]]
+	if !found {
+		return nil, lifecycle.ErrGone
+	}
+	return d.Settings(reply, last, occasion)
 }

@@ -15,7 +15,7 @@ import (
 // storage completes the declaration of a storage of a type, which can hold the contents.
 func storage(kind, doc string, contents []string, t *o.Type) *o.Type {
 	t.Noun, t.Doc, t.Is = "Storage", doc+" Destroying it removes the definition, and leaves the data.", c.Settings{"type": kind}
-	t.ID, t.Path, t.Create = "{storage}", "/storage/{storage}", "POST /storage"
+	t.ID, t.Path, t.Create, t.Listed = "{storage}", "/storage/{storage}", "POST /storage", true
 	t.Gone, t.Digest, t.File, t.Check = []string{"does not exist"}, true, "storage.cfg", checkStorage
 	if t.Review == nil {
 		t.Review = reviewRetention

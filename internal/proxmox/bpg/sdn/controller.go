@@ -10,7 +10,7 @@ func controllerType() *object.Type {
 	return &object.Type{
 		Noun: "EVPN controller", Doc: "The BGP setup for EVPN zones, of which a cluster has one." + needsApplier,
 		ID: "{controller}", Path: "/cluster/sdn/controllers/{controller}", Create: "POST /cluster/sdn/controllers", Is: c.Settings{"type": "evpn"},
-		Gone: gone, Digest: true, File: file, Review: changedByWrites("digest"),
+		Listed: true, Gone: gone, Digest: true, File: file, Review: changedByWrites("digest"),
 		Members: object.Members{
 			object.String("id", "controller", longID, "The controller's name.").Identity(),
 			object.Number("asn", "asn", c.Whole(0, 1<<32-1), "The number of the autonomous system.").Required(),

@@ -2,6 +2,7 @@ package sdn
 
 import (
 	"context"
+	"net/url"
 	"slices"
 
 	c "fixpoint/internal/converge"
@@ -75,14 +76,13 @@ func (z zoneType) declare() *object.Type {
 	return &object.Type{
 		Noun: "SDN zone", Doc: z.doc + needsApplier, Members: object.Members{anyZone, z.members},
 		ID: "{zone}", Path: zonesPath + "/{zone}", Create: "POST " + zonesPath, Is: c.Settings{"type": z.name},
-		Gone: gone, Digest: true, File: file, Review: changedByWrites(factState, factPending),
+		Listed: true, Gone: gone, Digest: true, File: file, Review: changedByWrites(factState, factPending),
 		OnRead: func(ctx context.Context, d object.Driver, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
 			now, err := d.Read(ctx, last, occasion)
 			if err != nil {
 				return nil, err
 			}
-			var applied object.Reply
-			err = d.Call(ctx, "GET "+d.Type.Path+"?pending=1", last, nil, &applied)
+			applied, err := d.Fetch(ctx, last, url.Values{"pending": {"1"}})
 			notePending(now, applied)
 			return now, err
 		},

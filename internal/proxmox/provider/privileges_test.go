@@ -1,0 +1,280 @@
+package provider_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"fixpoint/internal/plantest"
+	"fixpoint/internal/proxmox/pvetest"
+	"fixpoint/internal/proxmox/sim"
+)
+
+// grant is one privilege from the table in docs/privileges.md.
+type grant struct {
+	path, privilege string
+	toApply         bool
+}
+
+var listedPrivilege = regexp.MustCompile("`([\\w.]+)`(?: \\((\\d)\\))?")
+
+func privilegesPage(t *testing.T) string {
+	page, err := os.ReadFile("../../../docs/privileges.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(page)
+}
+
+func listedGrants(t *testing.T, release int) map[string][]grant {
+	lists, area := map[string][]grant{}, ""
+	for line := range strings.Lines(privilegesPage(t)) {
+		cells := strings.Split(line, "|")
+		if len(cells) != 6 || !strings.HasPrefix(cells[2], " `/") {
+			continue
+		}
+		if name := strings.TrimSpace(cells[1]); name != "" {
+			area = name
+		}
+		for column, cell := range cells[3:5] {
+			for _, found := range listedPrivilege.FindAllStringSubmatch(cell, -1) {
+				if found[2] == "" || found[2] == strconv.Itoa(release) {
+					lists[area] = append(lists[area], grant{strings.Trim(cells[2], " `"), found[1], column == 1})
+				}
+			}
+		}
+	}
+	return lists
+}
+
+// life is the configurations that a resource has one after the other. Semicolons stand for line breaks.
+type life struct {
+	typeName string
+	bodies   []string
+}
+
+// edits returns a life in which each pair of texts is one edit of the body.
+func edits(typeName, body string, pairs ...string) life {
+	l := life{"proxmox_" + typeName, []string{body}}
+	for pair := range slices.Chunk(pairs, 2) {
+		l.bodies = append(l.bodies, strings.Replace(l.bodies[len(l.bodies)-1], pair[0], pair[1], 1))
+	}
+	for i := range l.bodies {
+		l.bodies[i] = strings.ReplaceAll(l.bodies[i], ";", "\n")
+	}
+	return l
+}
+
+const (
+	long   = "virtual_environment_"
+	onNode = `node_name = "px01";`
+
+	workVM = onNode + `vm_id = 200; name = "a"; tags = ["a"]; pool_id = "one"; agent {; enabled = true; timeout = "2s";}; cpu { cores = 1 }; memory { dedicated = 512 }
+		disk {; interface = "scsi0"; datastore_id = "local-lvm"; import_from = "shared:import/tiny.qcow2"; size = 8;}
+		cdrom { file_id = "none" }; network_device { bridge = "vmbr0" }; serial_device {}
+		initialization {; interface = "ide2"; datastore_id = "local-lvm"; user_account {; username = "a"; password = "secret";};}`
+	workContainer = onNode + `vm_id = 200; tags = ["a"]; pool_id = "one"; unprivileged = true; cpu { cores = 2 }; memory { dedicated = 256 }
+		disk {; datastore_id = "local-lvm"; size = 8;}; network_interface {; name = "eth0"; bridge = "vmbr0";}
+		initialization { hostname = "a" }; operating_system { template_file_id = "shared:vztmpl/tiny-debian.tar.gz" }`
+	workRule = `rule {; type = "in"; action = "ACCEPT";}`
+)
+
+var guestEdits = []string{"size = 8", "size = 9", `["a"]`, `["b"]`, "vmbr0", "vmbr1", `"one"`, `"two"`, "px01", "px02"}
+
+// workOf has what a token must be able to do in each area.
+func workOf(release int, imageURL string) map[string][]life {
+	placement := edits("harule", `rule = "near"; type = "node-affinity"; resources = ["vm:100"]; nodes = { px01 = 1 }`, "= 1 ", "= 2 ")
+	if release == 8 {
+		placement = edits("hagroup", `group = "near"; nodes = { px01 = 1 }`, "= 1 ", "= 2 ")
+	}
+	raw := onNode + `datastore_id = "local"; content_type = "%s"; source_raw {; file_name = "%s"; data = "one";}`
+	return map[string][]life{
+		"VMs": {
+			edits(long+"vm", workVM, append(guestEdits, `"none"`, `"shared:iso/tiny.iso"`, "cores = 1", "cores = 2", "secret", "other", `"ide2"`, `"ide0"`)...),
+			edits(long+"vm", `node_name = "px02"; vm_id = 201; clone { vm_id = 100 }`),
+		},
+		"Containers": {
+			edits(long+"container", workContainer, guestEdits...),
+			edits(long+"container", `node_name = "px02"; vm_id = 201; clone { vm_id = 101 }`),
+		},
+		"Data disks": {edits("data_disk", onNode+`datastore_id = "shared"; name = "data"; size = 1`, "size = 1", "size = 2")},
+		"Uploads":    {edits(long+"file", fmt.Sprintf(raw, "iso", "a.iso"), "one", "other")},
+		"Snippets":   {edits(long+"file", fmt.Sprintf(raw, "snippets", "a.yaml"), "one", "other")},
+		"Downloads":  {edits("download_file", onNode+`datastore_id = "local"; content_type = "iso"; url = "`+imageURL+`/a.iso"`)},
+		"Pools":      {edits(long+"pool", `pool_id = "new"; comment = "a"`, `"a"`, `"b"`), edits("pool_membership", `pool_id = "new"; vm_id = 100`)},
+		"Users, groups, roles and ACLs": {
+			edits(long+"group", `group_id = "staff"; comment = "a"`, `"a"`, `"b"`),
+			edits(long+"user", `user_id = "ann@pve"; groups = ["staff"]; comment = "a"`, `"a"`, `"b"`),
+			edits(long+"role", `role_id = "Look"; privileges = ["VM.Audit"]`, "VM.", "Pool."),
+			edits("acl", `path = "/vms"; role_id = "Look"; user_id = "ann@pve"`),
+		},
+		"Tokens": {edits("user_token", `user_id = "tf@pve"; token_name = "ci"; comment = "a"`, `"a"`, `"b"`)},
+		"Realms": {edits("realm_ldap", `realm = "corp"; server1 = "ldap.example"; base_dn = "dc=a"`, "dc=a", "dc=b")},
+		"HA":     {edits("haresource", `resource_id = "vm:100"; state = "ignored"`, "ignored", "stopped"), placement},
+		"Firewall of guests": {
+			edits(long+"firewall_rules", onNode+"vm_id = 100;"+workRule, "ACCEPT", "DROP"),
+			edits(long+"firewall_options", onNode+"container_id = 101; enabled = true"),
+		},
+		"Firewall of the cluster and nodes": {
+			edits(long+"cluster_firewall", "enabled = true"), edits("node_firewall", onNode+"enabled = false"),
+			edits(long+"cluster_firewall_security_group", `name = "web";`+workRule, "ACCEPT", "DROP"),
+			edits(long+"firewall_ipset", `name = "office"; cidr { name = "192.0.2.1" }`), edits(long+"firewall_alias", `name = "desk"; cidr = "192.0.2.1"`),
+		},
+		"Node networks": {edits("network_linux_bridge", onNode+`name = "vmbr5"; mtu = 1400`, "1400", "1300")},
+		"SDN": {
+			edits("sdn_zone_simple", `id = "home"; mtu = 1400`, "1400", "1300"), edits("sdn_vnet", `id = "lan"; zone = "home"`),
+			edits("sdn_subnet", `vnet = "lan"; cidr = "192.0.2.0/24"`), edits("sdn_controller_evpn", `id = "main"; asn = 65000; peers = ["192.0.2.9"]`),
+			edits("sdn_applier", ""),
+		},
+		"Storage definitions": {edits("storage_directory", `id = "more"; path = "/mnt/more"; content = ["iso"]`, "iso", "images")},
+		"Backup jobs":         {edits("backup_job", `id = "all"; schedule = "daily"; storage = "local"; all = true`, "daily", "weekly")},
+		"Replication":         {edits("replication", `id = "102-0"; type = "local"; target = "px02"; rate = 5`, "= 5", "= 6")},
+		"Hardware mappings":   {edits("hardware_mapping_usb", `name = "key"; map = [{ node = "px01", id = "046d:0001" }]`, "0001", "0002")},
+		"Cluster options, metric servers and node settings": {
+			edits("cluster_options", `keyboard = "de"`), edits("metrics_server", `name = "stats"; type = "graphite"; server = "stats.example"; port = 2003`),
+			edits("node_config", onNode+`description = "a"`), edits(long+"dns", onNode+`domain = "lab.example"`), edits(long+"time", onNode+`time_zone = "Europe/Berlin"`),
+			edits(long+"hosts", onNode+`entry {; address = "127.0.0.1"; hostnames = ["localhost"];}`),
+		},
+	}
+}
+
+// workshop is a cluster with the pools one and two, the VMs 100 and 102, and the container 101.
+type workshop struct {
+	*pvetest.Cluster
+	t     *testing.T
+	users int
+}
+
+func newWorkshop(t *testing.T, release int) *workshop {
+	c := pvetest.Start(t, sim.Options{Version: release})
+	c.Block += c.SSHBlock()
+	c.Do("POST /pools", "poolid", "one")
+	c.Do("POST /pools", "poolid", "two")
+	c.Do("POST /storage", "storage", "tank", "type", "zfspool", "pool", "tank")
+	c.Do("POST /nodes/px01/qemu", "vmid", "100", "scsi0", "local-lvm:1", "net0", "virtio,bridge=vmbr0")
+	c.Do("POST /nodes/px01/lxc", "vmid", "101", "ostemplate", "shared:vztmpl/tiny-debian.tar.gz", "rootfs", "local-lvm:1", "unprivileged", "1")
+	c.Do("POST /nodes/px01/qemu", "vmid", "102", "scsi0", "tank:1")
+	return &workshop{Cluster: c, t: t}
+}
+
+// token returns a workspace that has the grants and no other.
+func (w *workshop) token(grants []grant) plantest.Workspace {
+	w.users++
+	user := fmt.Sprintf("user%d@pve", w.users)
+	w.Do("POST /access/users", "userid", user)
+	for i, g := range grants {
+		role := fmt.Sprintf("role%d-%d", w.users, i)
+		w.Do("POST /access/roles", "roleid", role, "privs", g.privilege)
+		w.Do("PUT /access/acl", "path", g.path, "roles", role, "users", user)
+	}
+	var token struct{ Value string }
+	if err := json.Unmarshal(w.Do("POST /access/users/"+user+"/token/work", "privsep", "0"), &token); err != nil {
+		w.t.Fatal(err)
+	}
+	workspace := w.WithToken(user + "!work=" + token.Value)
+	workspace.Block += w.SSHBlock()
+	return workspace
+}
+
+// work has one workspace apply and destroy, and another plan after each apply. It stops at the first thing that goes
+// worse than for root: an error, a plan that is not empty or has a warning, or a value that does not reach state.
+func (w *workshop) work(lives []life, applier, planner plantest.Workspace) error {
+	var made []*plantest.Instance
+	for _, l := range lives {
+		instance := applier.New(w.t, l.typeName)
+		made = append(made, instance)
+		for _, body := range l.bodies {
+			if outcome := instance.TryApply(body, nil); outcome.Diagnostics.Failed() {
+				return fmt.Errorf("applying %s: %s", l.typeName, outcome)
+			}
+			reader := planner.New(w.t, l.typeName)
+			reader.State = instance.State
+			if outcome := reader.Plan(body); outcome.Action != plantest.Nothing || len(outcome.Diagnostics) > 0 {
+				return fmt.Errorf("planning %s: %s", l.typeName, outcome)
+			}
+			if err := w.seesAll(l.typeName, instance.Get("id"), planner); err != nil {
+				return err
+			}
+		}
+	}
+	for _, instance := range slices.Backward(made) {
+		if problems := instance.TryDestroy(); problems.Failed() {
+			return fmt.Errorf("destroying: %w", problems.Err())
+		}
+	}
+	return nil
+}
+
+// seesAll compares imports of a guest, because a refresh keeps the last value of what it may not read.
+func (w *workshop) seesAll(typeName, id string, planner plantest.Workspace) error {
+	if !strings.HasSuffix(typeName, "_vm") && !strings.HasSuffix(typeName, "_container") {
+		return nil
+	}
+	id = strings.Trim(id, `"`)
+	byRoot, byToken := w.New(w.t, typeName).Import(id), planner.New(w.t, typeName)
+	if problems := byToken.TryImport(id); problems.Failed() || !byToken.Value.RawEquals(byRoot.Value) {
+		return fmt.Errorf("guest %s looks different to the token: %v", id, problems)
+	}
+	return nil
+}
+
+func toPlan(grants []grant) []grant {
+	return slices.DeleteFunc(slices.Clone(grants), func(g grant) bool { return g.toApply })
+}
+
+func TestTheListedPrivilegesSufficeAndAreNeeded(t *testing.T) {
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("image")) }))
+	defer site.Close()
+	for _, release := range []int{8, 9} {
+		lists, work := listedGrants(t, release), workOf(release, site.URL)
+		if listed, tested := slices.Sorted(maps.Keys(lists)), slices.Sorted(maps.Keys(work)); !slices.Equal(listed, tested) {
+			t.Fatalf("the page has the areas %q, and the test %q", listed, tested)
+		}
+		for area, grants := range lists {
+			t.Run(fmt.Sprint(release, "/", area), func(t *testing.T) {
+				try := func(applier, planner []grant) error {
+					w := newWorkshop(t, release)
+					defer w.Close()
+					return w.work(work[area], w.token(applier), w.token(planner))
+				}
+				if err := try(grants, toPlan(grants)); err != nil {
+					t.Fatal(err)
+				}
+				for i, g := range grants {
+					fewer, applier := slices.Delete(slices.Clone(grants), i, i+1), grants
+					if g.toApply {
+						applier = fewer
+					}
+					if try(applier, toPlan(fewer)) == nil {
+						t.Errorf("%s on %s is not needed", g.privilege, g.path)
+					}
+				}
+			})
+		}
+	}
+}
+
+func TestTheCommandsGrantThePrivilegesForGuests(t *testing.T) {
+	lists := listedGrants(t, 9)
+	for role, toApply := range map[string]bool{"FixpointPlan": false, "FixpointApply": true} {
+		want := map[string]bool{}
+		for _, g := range slices.Concat(lists["VMs"], lists["Containers"]) {
+			if g.toApply == toApply {
+				want[g.privilege] = true
+			}
+		}
+		_, privileges, _ := strings.Cut(privilegesPage(t), "pveum role add "+role+` --privs "`)
+		privileges, _, _ = strings.Cut(privileges, `"`)
+		if have, listed := slices.Sorted(strings.FieldsSeq(privileges)), slices.Sorted(maps.Keys(want)); !slices.Equal(have, listed) {
+			t.Errorf("%s has %v, and the lists %v", role, have, listed)
+		}
+	}
+}
