@@ -52,7 +52,7 @@ func (m *Model) compare(desired, held *Desired, memory Memory, creating bool) *P
 	c.context = c.Predicted()
 	maps.Copy(c.context, c.Intent)
 	wants := c.withDropped()
-	for _, address := range sortedAddresses(wants) {
+	for _, address := range slices.Sorted(maps.Keys(wants)) {
 		c.compareSetting(address, wants[address])
 	}
 	slices.SortFunc(c.Steps, func(a, b Step) int { return NaturalOrder(a.Address, b.Address) })
@@ -98,13 +98,9 @@ func (c *comparison) compareDevices() {
 			}
 		}
 	}
-	// State holds exactly the devices that the dialect can express, so only those can be extra.
 	unconfigured := map[*Block][]string{}
-	for _, slot := range sortedAddresses(c.held.Wants) {
+	for _, slot := range c.extraDevices() {
 		held := c.held.Wants[slot]
-		if _, wanted := c.desired.Wants[slot]; wanted || held.attr != nil || held.Value == "" || c.Observed[slot] != held.Value {
-			continue
-		}
 		b := held.list.block
 		l, written := c.desired.layouts[held.list]
 		emptied := written && len(l.slots) == 0
@@ -127,6 +123,20 @@ func (c *comparison) compareDevices() {
 		c.Warn(nil, "has "+slots+", which the configuration does not describe",
 			fmt.Sprintf("There is no %s block, so %s is left as it is. Add one for each device to manage them.", b.Name, slots))
 	}
+}
+
+// extraDevices looks at state, which holds exactly the devices that the dialect can express.
+func (c *comparison) extraDevices() (slots []string) {
+	for slot, held := range c.held.Wants {
+		if held.attr != nil || held.Value == "" || c.Observed[slot] != held.Value {
+			continue
+		}
+		if _, wanted := c.desired.Wants[slot]; !wanted {
+			slots = append(slots, slot)
+		}
+	}
+	slices.SortFunc(slots, NaturalOrder)
+	return slots
 }
 
 // remove takes out a device, unless every object of this kind has one.
@@ -205,7 +215,8 @@ func (c *comparison) compareSetting(address string, want Want) {
 	if field.inState() || field.Secret && step.From == Masked && recorded != "" {
 		step.From = recorded
 	}
-	if slices.ContainsFunc(append([]string{field.DefaultFrom}, field.Needs...), func(other string) bool { return c.desired.Wants[other].Unknown }) && !isNew {
+	unknown := func(other string) bool { return other != "" && c.desired.Wants[other].Unknown }
+	if !isNew && (unknown(field.DefaultFrom) || slices.ContainsFunc(field.Needs, unknown)) {
 		step.Unknown = want.Stated || field.Insists
 		c.Unknown(address)
 	}

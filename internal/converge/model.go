@@ -152,7 +152,8 @@ func (m *Model) Same(address, want, have string, context Settings) bool {
 	if want == have {
 		return true
 	}
-	return m.Field(address).Kind.same(m.Effective(address, want, context), m.Effective(address, have, context), context)
+	want, have = m.Effective(address, want, context), m.Effective(address, have, context)
+	return want == have || m.Field(address).Kind.same(want, have, context)
 }
 
 // Met reports whether have is the closest that the server can come to want.

@@ -89,13 +89,16 @@ func Family(key string) string {
 	if colon := strings.IndexByte(key, ':'); colon >= 0 {
 		return key[:colon+1]
 	}
-	return strings.TrimRight(key, "0123456789")
+	return strings.TrimRightFunc(key, func(r rune) bool { return '0' <= r && r <= '9' })
 }
 
 // NaturalOrder compares addresses so that scsi2 comes before scsi10, and a device before its options.
 func NaturalOrder(a, b string) int {
 	keyA, keyB := Key(a), Key(b)
-	return cmp.Or(cmp.Compare(Family(keyA), Family(keyB)), cmp.Compare(len(keyA), len(keyB)), cmp.Compare(keyA, keyB), cmp.Compare(a, b))
+	if keyA == keyB {
+		return cmp.Compare(a, b)
+	}
+	return cmp.Or(cmp.Compare(Family(keyA), Family(keyB)), cmp.Compare(len(keyA), len(keyB)), cmp.Compare(keyA, keyB))
 }
 
 func sortedAddresses[V any](byAddress map[string]V) []string {

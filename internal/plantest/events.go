@@ -120,7 +120,7 @@ func (h *history) repair(what string, owned bool) bool {
 
 func (h *history) reimport() bool {
 	h.t.Logf("import")
-	h.instance = h.importQuietly(h.t, h.instance, cty.NilVal)
+	h.instance, h.imported = h.importQuietly(h.t, h.instance, cty.NilVal), true
 	h.Writes()
 	outcome := h.instance.Fork().plan(h.config)
 	if len(h.stated(h.config, func(f feature) bool { return f.field.Role == converge.Stored })) == 0 && outcome.Action != Nothing {
@@ -140,9 +140,10 @@ func (h *history) upgrade() bool {
 			}
 		}
 	})
-	unrefreshed := h.instance.Fork()
-	unrefreshed.NoRefresh = true
-	h.quiet("an upgrade without a refresh", unrefreshed, h.config)
+	if unrefreshed := h.instance.Fork(); !h.imported {
+		unrefreshed.NoRefresh = true
+		h.quiet("an upgrade without a refresh", unrefreshed, h.config)
+	}
 	h.quiet("an upgrade", h.instance, h.config)
 	return h.apply(h.config, h.config)
 }

@@ -4,13 +4,12 @@ import (
 	"context"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
-	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
 )
 
 // ServeIdle serves a provider's schema and does no other work, not even decoding: each answer is a value of the
 // request. A run against it costs what the CLI itself does, which is the limit that the benchmark compares with.
 func ServeIdle(address string, provider *Provider) error {
-	return tf6server.Serve(address, func() tfprotov6.ProviderServer { return idleServer{newServer(provider)} })
+	return serve(address, idleServer{newServer(provider)})
 }
 
 type idleServer struct{ *server }

@@ -4,16 +4,10 @@ import (
 	"context"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
-	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/diag"
 )
-
-// Serve answers the CLI that started this process, until it is done.
-func Serve(address string, provider *Provider) error {
-	return tf6server.Serve(address, func() tfprotov6.ProviderServer { return newServer(provider) })
-}
 
 type server struct {
 	unsupported

@@ -36,7 +36,7 @@ func TestHistoriesVM(t *testing.T) {
 			"network_device": {block("network_device"), block("network_device", "enabled = false")},
 			"serial_device":  {block("serial_device")},
 		},
-		Refusals:  []string{"needs either the host's device"},
+		Refusals:  []string{"needs either the host's device", "which uses local devices"},
 		Unordered: []string{"disk"},
 		Spellings: guestSpellings(map[string][]string{
 			"cpu.flags":                  {`["+aes", "+pcid"]`, `["+pcid", "+aes"]`},

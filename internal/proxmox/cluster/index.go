@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"sync/atomic"
 
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/api"
@@ -17,6 +18,8 @@ const (
 	VM        = "qemu"
 	Container = "lxc"
 )
+
+const largeCluster = 200 // guests
 
 // Place is where a guest is. It has only what the cluster's listing gives without lag.
 type Place struct {
@@ -67,6 +70,7 @@ type Index struct {
 	resources memo[map[string]HAResource]
 	tagStyle  memo[TagStyle]
 	hidden    memo[bool]
+	asked     atomic.Bool
 }
 
 // memo shares one fetch for each key. A failure is shared too, so that a dead node is asked once.
@@ -140,6 +144,13 @@ func (x *Index) Statuses(ctx context.Context, node, kind string) (map[string]Sta
 	return x.statuses.get(path, func() (map[string]Status, error) {
 		return listing(ctx, x.client, path, nil, func(s Status) string { return string(s.ID) })
 	})
+}
+
+// AsksAlone reports whether the caller is the first guest of a run in a large cluster. It may be the only one, and a
+// node reads the config of each of its guests for a listing.
+func (x *Index) AsksAlone(ctx context.Context) bool {
+	places, _ := x.Places(ctx) // Finding the guest has reported any error.
+	return len(places) > largeCluster && !x.asked.Swap(true)
 }
 
 // HAResources returns the HA configuration, by service id.

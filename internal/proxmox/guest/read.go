@@ -176,7 +176,7 @@ func (r *reader) keepDetached(inEffect converge.Settings) {
 func (r *reader) readStatus(ctx context.Context) error {
 	var status cluster.Status
 	var listed bool
-	if r.occasion == lifecycle.Refresh {
+	if r.occasion == lifecycle.Refresh && !r.index.AsksAlone(ctx) {
 		statuses, err := r.index.Statuses(ctx, r.place.Node, r.path)
 		if err != nil {
 			return err

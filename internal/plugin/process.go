@@ -1,0 +1,30 @@
+package plugin
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
+)
+
+// heapFloor spaces out garbage collections: a plan keeps little and discards much. It is never touched, so it takes
+// no memory itself. A higher GC percentage would also multiply a large heap.
+const heapFloor = 32 << 20
+
+// Serve answers the CLI that started this process, until it is done.
+func Serve(address string, provider *Provider) error { return serve(address, newServer(provider)) }
+
+func serve(address string, answers tfprotov6.ProviderServer) error {
+	defer runtime.KeepAlive(make([]byte, heapFloor))
+	// The protocol library traces every call unless it is told not to, and the CLI parses each line only to drop it.
+	if !slices.ContainsFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TF_LOG") }) {
+		if err := errors.Join(os.Setenv("TF_LOG_SDK", "off"), os.Setenv("TF_LOG_SDK_PROTO", "off")); err != nil {
+			return err
+		}
+	}
+	return tf6server.Serve(address, func() tfprotov6.ProviderServer { return answers })
+}
