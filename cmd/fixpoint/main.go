@@ -45,9 +45,10 @@ func rootCommand() *cobra.Command {
 		Example: `  fixpoint demo                     # see true plans, against simulators
   fixpoint try infra/prod           # plan your own project, changing nothing
   fixpoint install                  # let init find the providers
+  fixpoint adopt proxmox --out dir  # write a configuration for existing guests
   source <(fixpoint completion bash)`,
 		SilenceUsage: true,
 	}
-	root.AddCommand(demoCommand(), tryCommand(), installCommand(), uninstallCommand(), simCommand())
+	root.AddCommand(demoCommand(), tryCommand(), installCommand(), uninstallCommand(), adoptCommand(), simCommand())
 	return root
 }

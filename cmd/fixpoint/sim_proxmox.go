@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fixpoint/internal/adopt/rehearsal"
 	"fixpoint/internal/proxmox/sim"
 )
 
@@ -20,16 +21,20 @@ func simProxmoxCommand() *cobra.Command {
 		Use:   "proxmox",
 		Short: "Run a simulated Proxmox VE cluster",
 		Long:  "Run a simulated Proxmox VE cluster over HTTPS on loopback. Its state is in memory and ends with it.",
+		Example: `  fixpoint sim proxmox
+  fixpoint sim proxmox --nodes pve1,pve2,pve3 --version 8 --listen 127.0.0.1:0
+  fixpoint sim proxmox --load cluster.json   # a copy of what fixpoint adopt --save described`,
 	}
 	nodes := command.Flags().String("nodes", "px01,px02", "node `names`, separated by commas")
 	version := command.Flags().Int("version", 9, "major `release` to behave as: 8 or 9")
+	start := loadable(command, sim.Start, rehearsal.Proxmox, "nodes", "version")
 	injectFaults := faultFlag(command, sim.FaultKinds)
 	return simulatorCommand(command, "127.0.0.1:8006", func(flags simFlags) (runningSim, error) {
 		names := strings.Fields(strings.NewReplacer(",", " ", ";", " ").Replace(*nodes))
 		if len(names) == 0 {
 			return runningSim{}, fmt.Errorf("--nodes needs at least one name, not %q", *nodes)
 		}
-		server, err := sim.Start(sim.Options{
+		server, err := start(sim.Options{
 			Listen: flags.listen, Nodes: names, Version: *version, Latency: flags.latency,
 			TaskTime: 50 * time.Millisecond, StatusLag: time.Second, AuthFailureDelay: time.Second, LockTimeout: 10 * time.Second,
 		})
@@ -39,7 +44,7 @@ func simProxmoxCommand() *cobra.Command {
 		injectFaults(&server.Faults)
 		login := proxmoxLogin{Login: server.Login(), SSH: map[string]string{}}
 		var described []string
-		for _, name := range names {
+		for _, name := range server.Nodes() {
 			login.SSH[name] = server.SSHAddress(name)
 			described = append(described, name+" (SSH as root at "+login.SSH[name]+")")
 		}

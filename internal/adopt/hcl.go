@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
@@ -66,7 +67,16 @@ func traversal(path cty.Path) string {
 	return strings.TrimPrefix(text.String(), ".")
 }
 
-func literal(value cty.Value) []byte { return hclwrite.TokensForValue(value).Bytes() }
+func literal(value cty.Value) []byte {
+	tokens := hclwrite.TokensForValue(value)
+	for _, token := range tokens {
+		// Bare, this key would start a for expression.
+		if token.Type == hclsyntax.TokenIdent && string(token.Bytes) == "for" {
+			token.Bytes = []byte(`"for"`)
+		}
+	}
+	return tokens.Bytes()
+}
 
 // rank puts first what tells one block from another, and last what takes several lines.
 func rank(stated converge.Stated) int {

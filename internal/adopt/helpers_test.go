@@ -119,7 +119,8 @@ func onlyImports(t *testing.T, project clitest.Project, count int, flags ...stri
 	output := project.Expect(0, append([]string{"plan", "-no-color"}, flags...)...)
 	if !strings.Contains(output, fmt.Sprintf("Plan: %d to import, 0 to add, 0 to change, 0 to destroy.", count)) {
 		var changes []string
-		for line := range strings.Lines(output) {
+		_, actions, _ := strings.Cut(output, "will perform the following actions")
+		for line := range strings.Lines(actions) {
 			if text := strings.TrimSpace(line); strings.HasPrefix(text, "Plan:") || strings.Contains(text, " be updated") || strings.Contains(text, " be replaced") ||
 				strings.HasPrefix(text, "~ ") || strings.HasPrefix(text, "+ ") || strings.HasPrefix(text, "- ") {
 				changes = append(changes, line)

@@ -42,9 +42,9 @@ func TestRandomGuestsAreAdoptedWithAnEmptyPlan(t *testing.T) {
 		if string(hclwrite.Format([]byte(guests))) != guests {
 			t.Error("guests.tf is not formatted")
 		}
-		// Anything else that is left out would be a defect that ignore_changes hides.
+		// power_state has no value for a VM on hold. Anything else would be a defect that ignore_changes hides.
 		for line := range strings.Lines(guests) {
-			if strings.HasPrefix(line, "# Left out:") && !strings.Contains(line, "(it is a secret)") && !isKnownLimit(line) {
+			if strings.HasPrefix(line, "# Left out:") && !strings.Contains(line, "(it is a secret)") && !strings.HasPrefix(line, "# Left out: power_state ") {
 				t.Errorf("unexpected: %s", line)
 			}
 		}
@@ -59,10 +59,6 @@ func TestRandomGuestsAreAdoptedWithAnEmptyPlan(t *testing.T) {
 	})
 }
 
-func isKnownLimit(note string) bool {
-	return false
-}
-
 func TestTheCLIGeneratesAConfigurationWithAnEmptyPlan(t *testing.T) {
 	const count = 40
 	eachPlatform(t, count, func(t *testing.T, platform adopt.Platform, s site) {
@@ -70,8 +66,7 @@ func TestTheCLIGeneratesAConfigurationWithAnEmptyPlan(t *testing.T) {
 		clitest.Each(t, platform.Name, func(t *testing.T, cli clitest.CLI) {
 			project := newProject(t, cli, s.variables)
 			project.Write("providers.tf", readFile(t, a.Dir, "providers.tf"))
-			// Without it the CLI looks for hashicorp's provider of that name.
-			project.Write("imports.tf", strings.ReplaceAll(readFile(t, a.Dir, "imports.tf"), "import {", fmt.Sprintf("import {\nprovider = %s", platform.Name)))
+			project.Write("imports.tf", readFile(t, a.Dir, "imports.tf"))
 			onlyImports(t, project, count, "-generate-config-out=generated.tf")
 			has(t, project.Apply(), fmt.Sprintf("%d imported, 0 added, 0 changed, 0 destroyed", count))
 		})

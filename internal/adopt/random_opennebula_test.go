@@ -107,8 +107,9 @@ func (d dice) machine() string {
 	maybe(8, element("API_TOKEN", fakeSecret, ""))
 	maybe(8, element("SCHED_REQUIREMENTS", `ID="0" | ID="1"`, ""))
 	maybe(2, element("GRAPHICS", "", "TYPE=VNC"+d.pick(",LISTEN=0.0.0.0", ",LISTEN=0.0.0.0", "")+d.some("KEYMAP=de")+d.pick("", ",RANDOM_PASSWD=YES", ",PASSWD="+fakeSecret)))
-	maybe(3, element("OS", "", d.word("ARCH=x86_64 ARCH=x86_64 SD_DISK_BUS=scsi")+d.some("MACHINE=q35 KERNEL_CMD=quiet FIRMWARE=BIOS")))
+	maybe(3, element("OS", "", d.word("ARCH=x86_64 ARCH=x86_64 SD_DISK_BUS=scsi")+d.some("MACHINE=q35|pc KERNEL_CMD=quiet FIRMWARE=BIOS")))
 	maybe(8, element("FEATURES", "", "ACPI=yes,GUEST_AGENT=yes"))
+	maybe(8, element("BILLING", "", "CENTRE=café"+d.some("SECRET="+fakeSecret)))
 	maybe(8, element("CPU_MODEL", "", "MODEL=host-passthrough"))
 	maybe(12, element("RAW", "", "TYPE=kvm,DATA=<title>x</title>"))
 	maybe(12, element("VMGROUP", "", "VMGROUP_ID=0,ROLE=one"))
@@ -121,8 +122,12 @@ func (d dice) machine() string {
 	}
 	for n := range d.IntN(3) {
 		name := fmt.Sprintf("%s%d", d.word("NIC lan"), n)
-		text += element("NIC", "", "NAME="+name+","+d.word("NETWORK_ID=0 NETWORK_ID=1 NETWORK=net0 NETWORK_MODE=auto")+d.some("MODEL=virtio SECURITY_GROUPS=100"))
-		maybe(8, element("NIC_ALIAS", "", "NETWORK_ID=1,PARENT="+name))
+		network := d.word("NETWORK_ID=0 NETWORK_ID=1 NETWORK=net0 NETWORK_MODE=auto")
+		text += element("NIC", "", "NAME="+name+","+network+d.some("MODEL=virtio SECURITY_GROUPS=100"))
+		// The daemon refuses an alias of a NIC whose network is not chosen yet.
+		if network != "NETWORK_MODE=auto" {
+			maybe(8, element("NIC_ALIAS", "", "NETWORK_ID=1,PARENT="+name))
+		}
 	}
 	return text
 }

@@ -80,7 +80,7 @@ func (o outcome) list(title string, errs []error) {
 
 func (o outcome) report() error {
 	fmt.Fprintf(o.Out, "Wrote %s to %s.\n", counted(len(o.guests)), strings.Join(o.targets(), ", "))
-	o.section("The resource type has no attribute for these settings, so an apply leaves them alone and a replacement loses them:",
+	o.section("The configuration cannot express these settings, so an apply leaves them alone and a replacement loses them:",
 		func(g *guest) []string { return g.unexpressed })
 	o.section("These values are secret or cannot be written. They stay as they are on the server, and "+guestsFile+" says why for each:", (*guest).omissions)
 	differs := o.section("A plan will show changes to these. Read it before you apply:", (*guest).differences)

@@ -13,6 +13,8 @@ import (
 type Style struct {
 	// Worth reports whether a value that the server can choose was more likely a person's choice.
 	Worth func(address string, observed Settings) bool
+	// Exact returns a number that state has rounded, in the attribute's unit.
+	Exact func(address string, observed Settings) cty.Value
 	// Secret reports whether a text must stay out of the configuration although its field is no secret.
 	Secret func(name, text string) bool
 	// Supply completes a configuration as the provider does before a plan.
@@ -59,8 +61,13 @@ func (d *Dialect) Generate(state cty.Value, memory Memory, style Style) *Generat
 		observed = held.Settings()
 	}
 	g := &generator{Dialect: d, drafter: drafter{renderer: d.renderer(observed, held), covered: map[string]bool{}}, style: style, state: state}
-	g.root = g.body(d.Root, state, "", nil)
+	g.root = g.body(d.Root, g.withGroups(state), "", nil)
+	g.addSections()
+	for _, v := range g.values {
+		g.unround(v)
+	}
 	g.barSecrets()
+	g.writeIdentities(g.root)
 	g.writeWhatDiffers()
 
 	var plan Plan
@@ -83,6 +90,75 @@ func (d *Dialect) Generate(state cty.Value, memory Memory, style Style) *Generat
 	}
 	result.Omitted = append(result.Omitted, g.blocks...)
 	return result
+}
+
+// withGroups adds the top-level groups that state leaves out because they have only defaults and chosen values.
+func (g *generator) withGroups(state cty.Value) cty.Value {
+	members := state.AsValueMap()
+	for _, b := range g.Root.Blocks {
+		if b.Slots == nil && len(b.Elements(members[b.Name])) == 0 {
+			group := g.drafter.renderer.body(b, sources{prior: missing, config: missing})
+			members[b.Name] = b.Collect([]cty.Value{group.value})
+		}
+	}
+	return cty.ObjectVal(members)
+}
+
+// addSections drafts a block for each key that only a block of free entries can describe. State has none until one
+// is configured.
+func (g *generator) addSections() {
+	for i, b := range g.Root.Blocks {
+		free := slices.IndexFunc(b.Attrs, func(a *Attr) bool { return a.Entries != nil && a.ofSlot() })
+		if free < 0 || b.Class != "" || b.Slots.key == "" || g.style.Worth == nil {
+			continue
+		}
+		sections := map[string]map[string]cty.Value{}
+		for _, address := range g.unexpressed() {
+			if key, option := Split(address); option != "" && g.Model.deviceOf(address) == "" && g.style.Worth(address, g.settings) {
+				if sections[key] == nil {
+					sections[key] = map[string]cty.Value{}
+				}
+				sections[key][option] = cty.StringVal(g.settings[address])
+			}
+		}
+		for _, key := range sortedAddresses(sections) {
+			if slot, err := b.Slots.parse(b.Slots.spell(key)); err == nil && slot == key {
+				element := cty.ObjectVal(map[string]cty.Value{b.Slots.key: b.Slots.spell(key), b.Attrs[free].Name: cty.MapVal(sections[key])})
+				g.root.Nested[i] = append(g.root.Nested[i], g.body(b, element, key, cty.GetAttrPath(b.Name)))
+				delete(g.covered, key+".*")
+				for _, v := range g.root.Nested[i][len(g.root.Nested[i])-1].values {
+					if v.written = true; v.key != "" {
+						g.covered[v.addresses[0]] = true
+					}
+				}
+			}
+		}
+	}
+}
+
+// writeIdentities writes what ties a block to its device, where no slot does.
+func (g *generator) writeIdentities(draft *Draft) {
+	if slots := draft.Block.Slots; slots != nil && slots.similar != nil {
+		for _, v := range draft.values {
+			identifies := slices.Contains(slots.similar.identity, v.attr.Name) && !g.Model.Field(v.addresses[0]).Chosen
+			v.written = v.written || identifies && g.settings[v.addresses[0]] != ""
+		}
+	}
+	for _, inner := range slices.Concat(draft.Nested...) {
+		g.writeIdentities(inner)
+	}
+}
+
+// unround keeps a replacement from getting a smaller disk than the object has.
+func (g *generator) unround(v *draftValue) {
+	if g.style.Exact == nil || v.value.Type() != cty.Number || len(v.addresses) != 1 {
+		return
+	}
+	if slot := Key(v.addresses[0]); !g.Model.means(v.attr, v.value, slot, g.settings) {
+		if exact := g.style.Exact(v.addresses[0], g.settings); g.Model.means(v.attr, exact, slot, g.settings) {
+			v.value = exact
+		}
+	}
 }
 
 func (g *generator) barSecrets() {
@@ -182,8 +258,10 @@ func (g *generator) effective() cty.Value {
 func (g *generator) unexpressed() (addresses []string) {
 	for address, value := range g.settings {
 		key, device := Key(address), g.Model.deviceOf(address)
+		// LIST:WORD is a second address for one word of a list.
+		list, _, _ := strings.Cut(address, ":")
 		switch {
-		case g.covered[address], g.covered[key+".*"], strings.HasPrefix(address, "@"):
+		case g.covered[address], g.covered[list], g.covered[key+".*"], strings.HasPrefix(address, "@"):
 		case device != "" && !g.covered[device] && g.settings[device] != "":
 			// The device is named as a whole.
 		case g.Model.Field(address).Role == Device || !g.Model.Same(address, "", value, g.settings):

@@ -30,8 +30,9 @@ type Listing struct {
 	Facets map[string]string
 	// Find returns the objects that the user may see, in any order.
 	Find func(ctx context.Context) ([]Found, error)
-	// Worth is that of converge.Style.
+	// Worth and Exact are those of converge.Style.
 	Worth func(address string, observed converge.Settings) bool
+	Exact func(address string, observed converge.Settings) cty.Value
 }
 
 // IDFacet is the facet that every listing has.
@@ -162,7 +163,7 @@ func selects(config cty.Value, found Found) bool {
 func (r *Resource) Generate(imported Imported, secret func(name, text string) bool) *converge.Generated {
 	style := converge.Style{Secret: secret, Supply: r.Supply}
 	if listing := r.Listing(); listing != nil {
-		style.Worth = listing.Worth
+		style.Worth, style.Exact = listing.Worth, listing.Exact
 	}
 	return r.Dialect.Generate(imported.Value, imported.Memory, style)
 }

@@ -2,6 +2,7 @@ package object
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"fixpoint/internal/converge"
@@ -54,12 +55,24 @@ func facetsOf(vm *api.Node) map[string][]string {
 	return facets
 }
 
+// stockMachine is what the daemon gives a VM that names no machine type, unless the site has another default.
+const stockMachine = "q35"
+
+// daemonsSections are the vectors that the daemon fills in or that have a block, so that a new VM cannot take them as read.
+var daemonsSections = strings.Fields("OS GRAPHICS CONTEXT RAW CPU_MODEL VMGROUP PCI NUMA_NODE SNAPSHOT SCHED_ACTION BACKUP_CONFIG BACKUP_IDS")
+
 // worthStating picks, of the values that the server can choose for a VM, those that a person would miss in a new one.
 func (d *driver) worthStating(address string, vm converge.Settings) bool {
-	switch slot, option := converge.Split(address); option {
+	slot, option := converge.Split(address)
+	if isSection := option != "" && slot == strings.ToUpper(slot); isSection && !slices.Contains(daemonsSections, slot) {
+		return true
+	}
+	switch option {
 	case "":
 		return address == "name" || vm[address] != map[string]string{"permissions": "600", "power_state": "running", "group": "oneadmin"}[address]
-	case "cpu", "vcpu", "memory", "MACHINE", "SIZE", "IP", "IP6", "NETWORK_ID":
+	case "MACHINE":
+		return vm[address] != stockMachine
+	case "cpu", "vcpu", "memory", "SIZE", "IP", "IP6", "NETWORK_ID":
 		return !d.model.Same(address, "", vm[address], vm)
 	case "FORMAT":
 		return vm[slot+".IMAGE_ID"] == ""

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/api"
@@ -17,7 +19,7 @@ const serverMACPrefix = "BC:24:11:"
 
 // Listing implements lifecycle.Finder.
 func (d *Driver) Listing() *lifecycle.Listing {
-	return &lifecycle.Listing{ID: "vmid", Find: d.find, Worth: d.worthStating, Facets: map[string]string{
+	return &lifecycle.Listing{ID: "vmid", Find: d.find, Worth: d.worthStating, Exact: sizeInGiB, Facets: map[string]string{
 		"node": "The node that the guest is on.", "pool": "The pool that the guest is in.", "tag": "A tag that the guest has.",
 	}}
 }
@@ -44,6 +46,10 @@ func (d *Driver) find(ctx context.Context) ([]lifecycle.Found, error) {
 		}
 	}
 	return all, err
+}
+
+func sizeInGiB(address string, s converge.Settings) cty.Value {
+	return cty.NumberFloatVal(float64(Bytes(s[address])) / GiB)
 }
 
 // worthStating leaves out the name of a guest's own volume: stated, it would turn a move into an exchange.
