@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -19,11 +20,8 @@ func adoptCommand() *cobra.Command {
 		Short: "Write a configuration for the guests that a cluster already has",
 		Example: `  fixpoint adopt proxmox --out infra
   fixpoint adopt opennebula --out infra`,
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	command.AddCommand(adoptFromCommand(adopt.Proxmox), adoptFromCommand(adopt.OpenNebula))
-	return command
+	return byPlatform(command, adoptFromCommand(adopt.Proxmox), adoptFromCommand(adopt.OpenNebula))
 }
 
 func adoptFromCommand(platform adopt.Platform) *cobra.Command {
@@ -40,7 +38,7 @@ The connection comes from the environment: ` + platform.Variables + ".",
 		Example: strings.ReplaceAll(`  fixpoint adopt PLATFORM --out infra
   fixpoint adopt PLATFORM --out web --tag web --id 100-199,250
   fixpoint adopt PLATFORM --out infra --save cluster.json   # for fixpoint sim PLATFORM --load`, "PLATFORM", platform.Name),
-		Args: cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	flags := command.Flags()
 	flags.StringVar(&options.Dir, "out", "", "the `directory` to write providers.tf, guests.tf and imports.tf to")
@@ -50,9 +48,11 @@ The connection comes from the environment: ` + platform.Variables + ".",
 	for facet, doc := range platform.Facets() {
 		filters[facet] = flags.StringArray(facet, nil, "filter: "+strings.ToLower(doc[:1])+strings.TrimSuffix(doc[1:], "."))
 	}
-	command.RunE = func(command *cobra.Command, _ []string) error {
+	command.RunE = func(command *cobra.Command, args []string) error {
 		if strings.TrimSpace(options.Dir) == "" {
 			return errors.New("say where to write the configuration, as in: --out infra")
+		} else if len(args) > 0 {
+			return fmt.Errorf("%q belongs to no flag: join the values of a filter with commas, as in: --id 100,101", args[0])
 		}
 		for facet, values := range filters {
 			options.Selection[facet] = *values

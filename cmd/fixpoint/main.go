@@ -52,3 +52,22 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(demoCommand(), tryCommand(), installCommand(), uninstallCommand(), adoptCommand(), simCommand())
 	return root
 }
+
+// byPlatform gives a command its subcommands. Without one it asks for the platform, and does not blame their flags.
+func byPlatform(command *cobra.Command, platforms ...*cobra.Command) *cobra.Command {
+	noPlatform := fmt.Errorf("fixpoint %s needs the platform next: proxmox or opennebula", command.Name())
+	command.AddCommand(platforms...)
+	command.SetFlagErrorFunc(func(failed *cobra.Command, err error) error {
+		if failed == command {
+			return noPlatform
+		}
+		return err
+	})
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return noPlatform
+		}
+		return command.Help()
+	}
+	return command
+}

@@ -22,6 +22,7 @@ func simProxmoxCommand() *cobra.Command {
 		Short: "Run a simulated Proxmox VE cluster",
 		Long:  "Run a simulated Proxmox VE cluster over HTTPS on loopback. Its state is in memory and ends with it.",
 		Example: `  fixpoint sim proxmox
+  fixpoint sim proxmox -- tofu test
   fixpoint sim proxmox --nodes pve1,pve2,pve3 --version 8 --listen 127.0.0.1:0
   fixpoint sim proxmox --load cluster.json   # a copy of what fixpoint adopt --save described`,
 	}
@@ -49,9 +50,10 @@ func simProxmoxCommand() *cobra.Command {
 			described = append(described, name+" (SSH as root at "+login.SSH[name]+")")
 		}
 		return runningSim{
-			title: "Simulated Proxmox VE with the nodes " + strings.Join(described, ", "),
-			login: login,
-			close: server.Close,
+			title:  "Simulated Proxmox VE with the nodes " + strings.Join(described, ", "),
+			login:  login,
+			close:  server.Close,
+			rivals: strings.Fields("PROXMOX_VE_API_TOKEN PROXMOX_VE_AUTH_TICKET PROXMOX_VE_CSRF_PREVENTION_TOKEN PM_VE_API_TOKEN PM_API_TOKEN_ID PM_API_TOKEN_SECRET"),
 			variables: []variable{
 				{"PROXMOX_VE_ENDPOINT", login.Endpoint},
 				{"PROXMOX_VE_USERNAME", login.Username},

@@ -42,7 +42,8 @@ type Platform struct {
 	// Variables names what the environment must have, and Sight what the user needs in order to see a guest.
 	Variables, Sight string
 
-	kinds []kind
+	kinds         []kind
+	blanksInNames bool
 	// open gets a configured resource of the platform.
 	open func(*lifecycle.Resource) (server, error)
 }
@@ -85,9 +86,9 @@ func (p Platform) Facets() map[string]string {
 
 // Run writes the configuration. If some guests cannot be adopted it writes the others, and returns an error too.
 func Run(ctx context.Context, o Options) error {
-	criteria, err := o.Selection.parse()
+	criteria, err := o.Selection.parse(o.Platform.blanksInNames)
 	if err == nil {
-		err = checkFree(o.targets())
+		err = cmp.Or(checkFree(o.targets()), checkNoProject(o.Dir))
 	}
 	if err != nil {
 		return err

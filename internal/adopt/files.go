@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // The files of a configuration.
@@ -39,6 +40,18 @@ func checkFree(paths []string) error {
 			return err
 		case slices.Contains(paths[:i], path):
 			return fmt.Errorf("%s is part of the configuration: give --save another name", path)
+		}
+	}
+	return nil
+}
+
+// checkNoProject keeps the files out of a project, where they would clash with its provider block, and could import
+// guests that it manages already.
+func checkNoProject(dir string) error {
+	entries, _ := os.ReadDir(dir) // checkFree has reported what is wrong with the path.
+	for _, entry := range entries {
+		if extension := filepath.Ext(strings.TrimSuffix(entry.Name(), ".json")); slices.Contains([]string{".tf", ".tofu", ".tfstate"}, extension) {
+			return fmt.Errorf("%s exists, so this is a project already: adopt into a new directory, and move what you want from there", filepath.Join(dir, entry.Name()))
 		}
 	}
 	return nil

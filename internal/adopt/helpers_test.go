@@ -48,7 +48,7 @@ func (d dice) some(options string) (text string) {
 	return text
 }
 
-// environment gives the test only these variables of the providers', and a home of its own.
+// environment gives the test only these variables of the providers'.
 func environment(t testing.TB, variables ...string) {
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "PROXMOX_VE_") || strings.HasPrefix(name, "PM_") || strings.HasPrefix(name, "OPENNEBULA_") {

@@ -20,8 +20,9 @@ import (
 // OpenNebula adopts the VMs that belong to no virtual router.
 var OpenNebula = Platform{
 	Name: "opennebula", Title: "OpenNebula", Sight: "the right to use them",
-	Variables: "OPENNEBULA_ENDPOINT, OPENNEBULA_USERNAME and OPENNEBULA_PASSWORD (OPENNEBULA_INSECURE=true accepts any certificate)",
-	kinds:     []kind{{typeName: "opennebula_virtual_machine", prefix: "vm"}},
+	Variables:     "OPENNEBULA_ENDPOINT, OPENNEBULA_USERNAME and OPENNEBULA_PASSWORD (OPENNEBULA_INSECURE=true accepts any certificate)",
+	kinds:         []kind{{typeName: "opennebula_virtual_machine", prefix: "vm"}},
+	blanksInNames: true,
 	open: func(resource *lifecycle.Resource) (server, error) {
 		return &openNebulaServer{cloud: object.CloudOf(resource)}, nil
 	},

@@ -42,9 +42,9 @@ func TestRandomGuestsAreAdoptedWithAnEmptyPlan(t *testing.T) {
 		if string(hclwrite.Format([]byte(guests))) != guests {
 			t.Error("guests.tf is not formatted")
 		}
-		// power_state has no value for a VM on hold. Anything else would be a defect that ignore_changes hides.
+		// Anything else that is left out would be a defect that ignore_changes hides.
 		for line := range strings.Lines(guests) {
-			if strings.HasPrefix(line, "# Left out:") && !strings.Contains(line, "(it is a secret)") && !strings.HasPrefix(line, "# Left out: power_state ") {
+			if strings.HasPrefix(line, "# Left out:") && !strings.Contains(line, "(it is a secret)") {
 				t.Errorf("unexpected: %s", line)
 			}
 		}

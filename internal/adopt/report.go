@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"fixpoint/internal/cli"
 	"fixpoint/internal/converge"
 )
 
@@ -90,8 +91,8 @@ func (o outcome) report() error {
 	}
 	o.list("These guests were left out:", failures)
 	o.list("The description lacks what could not be read:", o.undescribed)
-	fmt.Fprintf(o.Out, "\nNext, with the same environment (terraform works too):\n  fixpoint install\n  cd %s\n  tofu init\n  tofu plan   # %d to import\n",
-		shellWord(o.Dir), len(o.guests))
+	fmt.Fprintf(o.Out, "\nNext, with the same environment:\n  fixpoint install\n  cd %s\n  %s init\n  %[2]s plan   # %d to import\n",
+		shellWord(o.Dir), cli.Usual(), len(o.guests))
 	switch {
 	case len(failures) > 0:
 		return fmt.Errorf("%s could not be adopted: remove the cause, and adopt them with --id", counted(len(failures)))

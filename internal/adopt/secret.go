@@ -3,6 +3,8 @@ package adopt
 import (
 	"regexp"
 	"strings"
+
+	"fixpoint/internal/converge"
 )
 
 var (
@@ -16,5 +18,6 @@ var (
 func looksSecret(name, text string) bool {
 	// OpenNebula's TOKEN = YES asks for a token.
 	isSwitch := strings.EqualFold(text, "yes") || strings.EqualFold(text, "no")
-	return text != "" && !isSwitch && secretName.MatchString(name) && !publicName.MatchString(name) || secretText.MatchString(text)
+	return text != "" && !isSwitch && secretName.MatchString(name) && !publicName.MatchString(name) || secretText.MatchString(text) ||
+		text == converge.Masked // A copy of a cluster has that in a secret's place.
 }

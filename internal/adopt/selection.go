@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,13 +33,17 @@ func (c criterion) matches(found lifecycle.Found) bool {
 	return found.Has(c.facet, c.text)
 }
 
-func (s Selection) parse() (criteria []criterion, err error) {
+var rangeSign = regexp.MustCompile(`\s*(-|–|\.\.)\s*`)
+
+// parse splits at blanks too, unless a name can have them.
+func (s Selection) parse(blanksInNames bool) (criteria []criterion, err error) {
 	for _, facet := range slices.Sorted(maps.Keys(s)) {
 		for _, typed := range s[facet] {
-			// An OpenNebula label or group can have blanks in it.
-			texts := strings.FieldsFunc(typed, func(r rune) bool { return r == ',' || r == ';' || r == '\n' })
+			texts := converge.Words(typed)
 			if facet == lifecycle.IDFacet {
-				texts = converge.Words(typed)
+				texts = converge.Words(rangeSign.ReplaceAllString(typed, "-"))
+			} else if blanksInNames {
+				texts = strings.FieldsFunc(typed, func(r rune) bool { return r == ',' || r == ';' || r == '\n' })
 			}
 			before := len(criteria)
 			for _, text := range texts {

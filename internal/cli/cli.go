@@ -22,12 +22,27 @@ func Installed() []string {
 	return programs
 }
 
+// Usual returns the name of the CLI to write examples for.
+func Usual() string {
+	if programs := Installed(); programs != nil && !IsTofu(programs[0]) {
+		return "terraform"
+	}
+	return "tofu"
+}
+
 // ErrMissing is the error when Installed finds nothing.
 var ErrMissing = errors.New("neither tofu nor terraform is on PATH: install OpenTofu or Terraform, or add its directory to PATH")
 
 // IsTofu tells OpenTofu's program from Terraform's.
 func IsTofu(program string) bool {
 	return strings.Contains(strings.ToLower(filepath.Base(program)), "tofu")
+}
+
+// Disconnected returns this process's environment without the variables that lead a provider to a server.
+func Disconnected() []string {
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return slices.ContainsFunc([]string{"PROXMOX_VE_", "PM_", "OPENNEBULA_"}, func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(variable), prefix) })
+	})
 }
 
 // Project is a directory of our own that the CLI works in. It needs no init.
@@ -44,9 +59,7 @@ func NewProject(program, dir, providerDir string, variables ...string) (*Project
 		config.Overrides[source.String()] = providerDir
 	}
 	// The user's own servers, state and flags must play no part.
-	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return slices.ContainsFunc([]string{"TF_", "PROXMOX_VE_", "PM_", "OPENNEBULA_"}, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
-	})
+	env := slices.DeleteFunc(Disconnected(), func(variable string) bool { return strings.HasPrefix(variable, "TF_") })
 	env = append(env, "TF_CLI_CONFIG_FILE="+filepath.Join(dir, "cli.tfrc"), "TF_IN_AUTOMATION=1", "TF_INPUT=0", "CHECKPOINT_DISABLE=1")
 	p := &Project{Dir: dir, program: program, env: append(env, variables...)}
 	return p, p.Write("cli.tfrc", config.Text())

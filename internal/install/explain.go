@@ -10,14 +10,6 @@ import (
 	"fixpoint/internal/release"
 )
 
-// command returns the CLI to write examples for.
-func command() string {
-	if programs := cli.Installed(); programs != nil && !cli.IsTofu(programs[0]) {
-		return "terraform"
-	}
-	return "tofu"
-}
-
 func explainSwitch(out io.Writer) {
 	fmt.Fprint(out, "\nTo switch a project, put the entry that it needs in place of the old one, in each of its modules:\n\n  terraform {\n    required_providers {\n")
 	for _, source := range cli.Ours {
@@ -25,9 +17,9 @@ func explainSwitch(out io.Writer) {
 	}
 	fmt.Fprint(out, "    }\n  }\n\nThen hand its state over, with the line for its old provider, and initialise it:\n\n")
 	for _, incumbent := range cli.Incumbents {
-		fmt.Fprintf(out, "  %s state replace-provider %s %s\n", command(), incumbent, incumbent.Successor())
+		fmt.Fprintf(out, "  %s state replace-provider %s %s\n", cli.Usual(), incumbent, incumbent.Successor())
 	}
-	fmt.Fprintf(out, "  %s init\n\nFor modules that you cannot edit, see --as in fixpoint install --help.\n", command())
+	fmt.Fprintf(out, "  %s init\n\nFor modules that you cannot edit, see --as in fixpoint install --help.\n", cli.Usual())
 }
 
 const standInUse = `
@@ -53,7 +45,7 @@ func explainStandIns(out io.Writer, standIns []Package) {
 			addresses = append(addresses, standIn.String())
 		}
 	}
-	fmt.Fprintf(out, standInUse, strings.Join(addresses, " and "), command(), strings.Join(addresses, " --as "))
+	fmt.Fprintf(out, standInUse, strings.Join(addresses, " and "), cli.Usual(), strings.Join(addresses, " --as "))
 }
 
 const replacedBuild = `

@@ -164,7 +164,7 @@ func TestVersionHelpAndCompletion(t *testing.T) {
 		Want(t, u.Run(0, filepath.Join(u.Bin, program), "--version"), program+" version "+release.Version)
 		Want(t, u.Run(0, filepath.Join(u.Bin, program), "--help"), "Examples: fixpoint ")
 	}
-	for _, command := range []string{"demo", "try", "install", "uninstall"} {
+	for _, command := range []string{"demo", "try", "install", "uninstall", "adopt", "sim"} {
 		Want(t, u.Fixpoint(0, command, "--help"), "Examples: fixpoint "+command)
 	}
 	for _, shell := range []string{"bash", "zsh", "fish", "powershell"} {
