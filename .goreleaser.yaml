@@ -44,7 +44,7 @@ archives:
     format_overrides:
       - goos: windows
         formats: [zip]
-    files: [README.md, docs]
+    files: [README.md, docs, "examples/**/*.{md,tf,hcl}"]
   # One provider each, named as registries and mirrors expect.
   - &package
     id: proxmox

@@ -17,6 +17,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -41,7 +42,9 @@ type User struct {
 	// Bin has our programs. CLI is "tofu" or "terraform".
 	Bin, CLI string
 	Env      []string
-	t        *testing.T
+	// Process, if it is set, says which account runs the programs.
+	Process *syscall.SysProcAttr
+	t       *testing.T
 }
 
 // Each runs a test in parallel for each CLI, with a user who has no other on PATH.
@@ -121,7 +124,7 @@ func (u *User) resolve(path string) string {
 func (u *User) Run(code int, program string, args ...string) string {
 	u.t.Helper()
 	command := exec.CommandContext(u.t.Context(), program, args...)
-	command.Dir, command.Env = u.Project, u.Env
+	command.Dir, command.Env, command.SysProcAttr = u.Project, u.Env, u.Process
 	output, err := command.CombinedOutput()
 	if command.ProcessState.ExitCode() != code {
 		u.t.Fatalf("%s %s did not end with %d (%v):\n%s", filepath.Base(program), strings.Join(args, " "), code, err, output)
