@@ -189,6 +189,11 @@ func (p *Proposal) Replace(step Step, reason string) {
 	}
 }
 
+// uncertain reports whether a second plan, with fewer unknown values, may have other steps.
+func (p *Proposal) uncertain() bool {
+	return p.Partial || slices.ContainsFunc(p.Steps, func(step Step) bool { return step.Unknown })
+}
+
 // Replaces reports whether the object must be made anew.
 func (p *Proposal) Replaces() bool { return len(p.replace) > 0 }
 

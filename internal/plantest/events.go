@@ -96,7 +96,11 @@ func (h *history) changeOutside() bool {
 	if outcome.Diagnostics.Failed() {
 		return false
 	}
-	return h.repair(f.String(), h.Writes() > 0)
+	// An owner that has no record of a device leaves it alone, and adds another beside it.
+	onlyAdded := slices.ContainsFunc(f.at.blocks, func(b *converge.Block) bool {
+		return b.Class != "" && len(other.Observed().Devices(b.Class)) > len(h.instance.Observed().Devices(b.Class))
+	})
+	return h.repair(f.String(), h.Writes() > 0 && !onlyAdded)
 }
 
 func (h *history) disturb() bool {
@@ -131,6 +135,9 @@ func (h *history) reimport() bool {
 
 // upgrade loads the state as an older release of the incumbent would have left it: no private state, and no outputs.
 func (h *history) upgrade() bool {
+	if h.showsUnstated() {
+		return true
+	}
 	h.t.Logf("upgrade")
 	h.instance.Private = nil
 	h.instance.Value = edit(h.instance.Value, nil, func(members map[string]cty.Value) {
@@ -146,4 +153,21 @@ func (h *history) upgrade() bool {
 	}
 	h.quiet("an upgrade", h.instance, h.config)
 	return h.apply(h.config, h.config)
+}
+
+// showsUnstated reports whether state has a device or value that the incumbent's would have only if it were stated.
+func (h *history) showsUnstated() bool {
+	if h.resource.Verbatim == nil {
+		return false
+	}
+	observed := h.instance.Observed()
+	held := h.dialect.DecodeState(h.instance.Value, observed)
+	desired := h.dialect.DecodeConfig(h.config, observed, held)
+	for address := range held.Inputs() {
+		isOption := address != converge.Key(address) && h.dialect.Model.Field(converge.Key(address)).Role == converge.Device
+		if !isOption && h.resource.Verbatim(address) && !desired.Gives(address) {
+			return true
+		}
+	}
+	return false
 }
