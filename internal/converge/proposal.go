@@ -178,7 +178,7 @@ func (p *Proposal) Replace(step Step, reason string) {
 	case !p.Model.HoldsData:
 		p.replace = append(p.replace, step.Path)
 	case step.Unknown:
-		spare("Its new value is not known yet. If it turns out to differ, the next plan shows the replacement.")
+		spare("Its new value is not known yet. If it turns out to differ, the CLI stops with an error before it changes this one, and the next plan shows the replacement.")
 	case !step.Stated && !statedEarlier, step.predates,
 		step.Stated && statedEarlier && !field.inState() && p.Model.Same(step.Address, step.To, earlier, p.Observed):
 		spare(fmt.Sprintf("The configuration means %s. Write the server's value to accept it, or use -replace to start again.", field.Show(step.To)))

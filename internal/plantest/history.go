@@ -174,7 +174,7 @@ func (h *history) apply(atPlan, config cty.Value) bool {
 		h.t.Fatalf("a plan that is %s wrote to the server", outcome.Action)
 	case failed && (outcome.Action == Refused || writes == 0 && !atPlan.IsWhollyKnown()):
 		return !h.instance.Value.IsNull() && h.instance.Fork().plan(h.config).Action == Nothing
-	case failed && slices.ContainsFunc(h.Refusals, func(phrase string) bool { return outcome.Says(phrase) }):
+	case failed && slices.ContainsFunc(h.Refusals, func(phrase string) bool { return Says(outcome.Diagnostics.Errors(), phrase) }):
 		return false
 	case failed:
 		h.t.Fatalf("the apply failed")
@@ -190,7 +190,7 @@ func (h *history) apply(atPlan, config cty.Value) bool {
 	h.config = config
 	next := h.instance.Fork().plan(config)
 	// A value that turns out to need a replacement is left for the next plan.
-	if next.Action != Nothing && !outcome.Says("not known yet") {
+	if next.Action != Nothing && !outcome.Says("the next plan shows the replacement") {
 		h.t.Fatalf("the plan after an apply is %s", next)
 	}
 	return next.Action == Nothing
@@ -250,6 +250,8 @@ func (h *history) editList(config cty.Value, path string, change func([]cty.Valu
 	})
 }
 
+var omissions = regexp.MustCompile(`\w+ = (null|\[\]) `)
+
 // edited returns a valid configuration that differs in one attribute or block, or else the same one.
 func (h *history) edited(config cty.Value) cty.Value {
 	next := config
@@ -286,7 +288,7 @@ func (h *history) edited(config cty.Value) cty.Value {
 	if h.resource.Validate(next).Failed() || lacksRequired(h.dialect.Root, next) {
 		return config
 	}
-	h.t.Logf("edit: %s", strings.Join(differences(nil, config, next, false), "; "))
+	h.t.Logf("edit: %s", omissions.ReplaceAllString(strings.Join(differences(nil, config, next, false), "; "), ""))
 	return next
 }
 

@@ -259,6 +259,10 @@ func (i *Instance) apply(atPlan, atApply cty.Value, between func()) Outcome {
 		outcome.Diagnostics = append(outcome.Diagnostics, second.Diagnostics...)
 		return outcome
 	}
+	if second.Action == Replace && outcome.Says("the next plan shows the replacement") {
+		outcome.Diagnostics.Fail(nil, "The CLI stops", "The plan during apply is a replacement, and the first was not.")
+		return outcome
+	}
 	if found := differences(nil, outcome.Planned.Value, second.Planned.Value, true); found != nil || second.Action == Replace {
 		i.t.Fatalf("the plan during apply (%s) contradicts the first: %s", second.Action, strings.Join(found, "; "))
 	}

@@ -36,7 +36,6 @@ func TestHistoriesVM(t *testing.T) {
 			"network_device": {block("network_device"), block("network_device", "enabled = false")},
 			"serial_device":  {block("serial_device")},
 		},
-		Refusals:  []string{"needs either the host's device", "which uses local devices"},
 		Unordered: []string{"disk"},
 		Spellings: guestSpellings(map[string][]string{
 			"cpu.flags":                  {`["+aes", "+pcid"]`, `["+pcid", "+aes"]`},
@@ -64,7 +63,6 @@ func TestHistoriesContainer(t *testing.T) {
 			"mount_point":       {mount("/logs", "shared", "1G"), mount("/host", "/srv/host", "")},
 			"network_interface": {nic("eth5"), nic("eth6")},
 		},
-		Refusals:  []string{"needs a size"},
 		Unordered: []string{"mount_point"},
 		Spellings: guestSpellings(map[string][]string{"mount_point.size": {`"4G"`, `"4096M"`, `"4"`}}),
 	}).Run(t)

@@ -143,3 +143,27 @@ func TestContainerReportsItsDHCPAddress(t *testing.T) {
 	ct.Apply(container + block("network_interface", `name = "eth0"`) + block("initialization", block("ip_config", block("ipv4", `address = "dhcp"`))))
 	wantEqual(t, "ipv4", ct.Get("ipv4"), `{ eth0 = "192.0.2.5" }`)
 }
+
+func TestRunningGuestIsNotStoppedForAChangeThatMustFail(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	vm := c.New(t, bpg.VMType)
+	vm.Apply(running)
+	for change, reason := range map[string]string{
+		block("cpu", "cores = 2", "hotplugged = 3"): "more cores plugged in",
+		`hotplug = "memory"`:                        "needs NUMA",
+		block("memory", `hugepages = "2"`):          "need NUMA",
+		block("cpu", "numa = true") + block("numa", `device = "numa0"`, `cpus = "0"`, "memory = 256"): "must add up",
+		block("hostpci", `device = "hostpci0"`, `id = "03:00"`, "pcie = true"):                        "q35",
+	} {
+		wantSaid(t, vm.Expect(plantest.Refused, running+change), "would not start again", reason)
+	}
+	vm.Apply(running + "hotplug = \"memory\"\n" + block("cpu", "cores = 2", "sockets = 2", "hotplugged = 3", "numa = true") + block("memory", "dedicated = 1024"))
+
+	bound := containerBase + mount("/host", "/srv/host", "")
+	ct := c.New(t, bpg.ContainerType)
+	ct.Apply(bound)
+	wantSaid(t, ct.Expect(plantest.Refused, onSecondNode(bound)), "cannot migrate", "/srv/host")
+	shared := edited(t, bound, `path = "/host"`, "path = \"/host\"\nshared = true")
+	ct.Apply(shared)
+	ct.Apply(onSecondNode(shared))
+}

@@ -29,6 +29,7 @@ func (k *Kind) review(p *converge.Proposal) {
 		return
 	}
 	k.reviewDowntime(p)
+	k.refuseFailedRestart(p)
 	k.reviewOutputs(p)
 	k.reviewVolumeFacts(p)
 	if pending := p.Observed[FactPending]; pending != "" && p.Observed["power"] == Running && p.After("power") == Running && !slices.Contains(p.Effects, effectRestart) {

@@ -50,8 +50,16 @@ func (g guestView) unowned() string {
 	return fmt.Sprint(g.config["migrate_speed"], g.config["timezone"], strings.Contains(g.config["agent"], "freeze-fs"), strings.Contains(g.config["features"], "force_rw_sys=1"))
 }
 
+// guestRefusals are for settings that do not go together, for migrations of what is tied to a node, and for growing a
+// template's volume, which depends on its storage.
+var guestRefusals = []string{
+	"needs either the host's device", "needs a size", "would not start again", "start failed: QEMU exited", "q35", "NUMA", "balloon value too large",
+	"which uses local devices", "cannot migrate", "/base-",
+}
+
 // GuestHistories completes histories with the server's side of guests.
 func (c *Cluster) GuestHistories(h plantest.Histories) plantest.Histories {
+	h.Refusals = slices.Concat(h.Refusals, guestRefusals)
 	h.Writes = func() int {
 		defer c.ResetRequests()
 		return len(c.Writes())
