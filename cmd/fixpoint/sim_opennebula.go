@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fixpoint/internal/adopt/rehearsal"
 	"fixpoint/internal/opennebula/sim"
 )
 
@@ -14,14 +15,20 @@ func simOpenNebulaCommand() *cobra.Command {
 		Short: "Run a simulated OpenNebula cloud",
 		Long:  "Run a simulated OpenNebula cloud over XML-RPC on loopback. Its state is in memory and ends with it.",
 	}
+	injectFaults := faultFlag(command, sim.FaultKinds)
+	start := loadable(command, sim.Start, rehearsal.OpenNebula)
 	return simulatorCommand(command, "127.0.0.1:2633", func(flags simFlags) (runningSim, error) {
-		server, err := sim.Start(sim.Options{Listen: flags.listen, Latency: flags.latency, StepTime: 50 * time.Millisecond})
+		server, err := start(sim.Options{Listen: flags.listen, Latency: flags.latency, StepTime: 50 * time.Millisecond})
 		if err != nil {
 			return runningSim{}, err
 		}
-		login := server.Login()
+		injectFaults(&server.Faults)
+		login, title := server.Login(), "Simulated OpenNebula with the hosts host0, host1"
+		if command.Flags().Changed("load") {
+			title = "Simulated copy of an OpenNebula cloud"
+		}
 		return runningSim{
-			title: "Simulated OpenNebula with the hosts host0, host1",
+			title: title,
 			login: login,
 			close: server.Close,
 			variables: []variable{

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -22,10 +21,14 @@ import (
 )
 
 const (
-	callTime     = 5 * time.Minute
-	readAttempts = 3
-	retryPause   = 200 * time.Millisecond
+	callTime = 5 * time.Minute
+	// maxReplyBytes is the daemon's own default MESSAGE_SIZE.
+	maxReplyBytes = 1 << 30
+	// networkRetries is how many of the pauses a network failure gets. An election gets them all.
+	networkRetries = 3
 )
+
+var retryPauses = []time.Duration{5 * time.Millisecond, 300 * time.Millisecond, time.Second, 3 * time.Second, 5 * time.Second, 10 * time.Second}
 
 // Login says where the daemon is and who calls it.
 type Login struct {
@@ -39,6 +42,7 @@ type Client struct {
 	endpoint *url.URL
 	session  string
 	http     *http.Client
+	maxReply int64
 }
 
 // New checks a login without contacting the daemon.
@@ -56,6 +60,7 @@ func New(login Login) (*Client, error) {
 	transport.DisableKeepAlives = true
 	return &Client{
 		endpoint: endpoint,
+		maxReply: maxReplyBytes,
 		session:  strings.TrimSpace(login.Username) + ":" + strings.TrimRight(login.Password, "\r\n"),
 		http: &http.Client{
 			Transport: transport, Timeout: callTime,
@@ -67,19 +72,14 @@ func New(login Login) (*Client, error) {
 
 // Read calls a method that returns a document, such as "vm.info". It tries again when the network fails.
 func (c *Client) Read(ctx context.Context, method string, args ...any) (*Node, error) {
-	for attempt := 1; ; attempt++ {
-		body, err := c.call(ctx, method, args)
-		if err == nil {
-			return Parse(body)
-		}
-		var lost *transportError
-		if !errors.As(err, &lost) || attempt == readAttempts || Sleep(ctx, retryPause<<attempt) != nil {
-			return nil, err
-		}
+	body, err := c.call(ctx, method, args)
+	if err != nil {
+		return nil, err
 	}
+	return Parse(body)
 }
 
-// Make calls a method that returns the id of a new object. It is never repeated.
+// Make calls a method that returns the id of a new object. Like Write, it is never repeated blindly.
 func (c *Client) Make(ctx context.Context, method string, args ...any) (int, error) {
 	result, err := c.call(ctx, method, args)
 	if err != nil {
@@ -87,12 +87,12 @@ func (c *Client) Make(ctx context.Context, method string, args ...any) (int, err
 	}
 	id, err := strconv.Atoi(strings.TrimSpace(result))
 	if err != nil {
-		return 0, fmt.Errorf("one.%s did not answer with an id", method)
+		return 0, &transportError{method, errors.New("the answer is not an id")}
 	}
 	return id, nil
 }
 
-// Write calls a method that changes something. It is never repeated.
+// Write calls a method that changes something. It is sent again only if the daemon cannot have acted on it.
 func (c *Client) Write(ctx context.Context, method string, args ...any) error {
 	_, err := c.call(ctx, method, args)
 	return err
@@ -102,12 +102,32 @@ func (c *Client) Write(ctx context.Context, method string, args ...any) error {
 var onlyReads = regexp.MustCompile(`^(\w+\.info\w*|system\.(version|config))$`)
 
 func (c *Client) call(ctx context.Context, method string, args []any) (string, error) {
-	if err := readonly.Check(); err != nil && !onlyReads.MatchString(method) {
+	reads := onlyReads.MatchString(method)
+	if err := readonly.Check(); err != nil && !reads {
 		return "", fmt.Errorf("one.%s: %w", method, err)
 	}
 	body, err := encodeCall("one."+method, append([]any{c.session}, args...))
 	if err != nil {
 		return "", fmt.Errorf("one.%s: %w", method, err)
+	}
+	for attempt := 0; ; attempt++ {
+		if ctx.Err() != nil {
+			return "", fmt.Errorf("one.%s: %w", method, context.Cause(ctx))
+		}
+		result, err := c.exchange(ctx, method, body, reads)
+		again := attempt < networkRetries && (cannotConnect(err) || reads && Unanswered(err)) || attempt < len(retryPauses) && leaderless(err)
+		if !again || Sleep(ctx, retryPauses[attempt]) != nil {
+			return result, err
+		}
+	}
+}
+
+func (c *Client) exchange(ctx context.Context, method string, body []byte, reads bool) (string, error) {
+	if !reads {
+		// Ctrl-C must not cost us the answer to a write.
+		var cancel context.CancelFunc
+		ctx, cancel = Linger(ctx)
+		defer cancel()
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.endpoint.String(), bytes.NewReader(body))
 	if err != nil {
@@ -120,99 +140,17 @@ func (c *Client) call(ctx context.Context, method string, args []any) (string, e
 		return "", &transportError{method, err}
 	}
 	defer response.Body.Close()
-	reply, err := io.ReadAll(response.Body)
+	reply, err := io.ReadAll(io.LimitReader(response.Body, c.maxReply+1))
 	tflog.Debug(ctx, "one."+method, map[string]any{"status": response.StatusCode, "bytes": len(reply), "took": time.Since(started).String()})
 	switch status := fmt.Errorf("%s answered HTTP %s", c.endpoint.Redacted(), response.Status); {
 	case err != nil:
 		return "", &transportError{method, err}
-	case response.StatusCode >= http.StatusBadGateway:
+	case int64(len(reply)) > c.maxReply:
+		return "", fmt.Errorf("one.%s: the answer is larger than the limit of %d bytes", method, c.maxReply)
+	case response.StatusCode >= http.StatusInternalServerError:
 		return "", &transportError{method, status}
 	case response.StatusCode != http.StatusOK:
 		return "", fmt.Errorf("one.%s: %w: check the endpoint, which usually ends in /RPC2", method, status)
 	}
 	return decodeReply(method, string(reply))
-}
-
-type transportError struct {
-	method string
-	cause  error
-}
-
-func (e *transportError) Error() string {
-	text := fmt.Sprintf("one.%s: %s", e.method, e.cause)
-	var certificate *tls.CertificateVerificationError
-	var network *net.OpError
-	switch {
-	case errors.As(e.cause, &certificate):
-		return text + ". Trust the server's certificate authority, or set insecure = true"
-	case errors.As(e.cause, &network) && network.Op == "dial":
-		return text + ". Check the endpoint's host and port, and that this machine can reach it"
-	}
-	return text
-}
-
-func (e *transportError) Unwrap() error { return e.cause }
-
-// The daemon's error codes that callers tell apart.
-const (
-	codeAuthentication = 256
-	codeAuthorization  = 512
-	codeNoSuchObject   = 1024
-)
-
-// Error is a refusal by the daemon. An XML-RPC fault has a negative code.
-type Error struct {
-	Method  string
-	Code    int
-	Message string
-}
-
-func (e *Error) Error() string {
-	message := e.Message
-	// The daemon quotes the whole text that it could not expand, which may hold passwords.
-	if before, _, quotes := strings.Cut(message, "Error parsing: "); quotes {
-		message = before + "A $ reference cannot be expanded."
-	}
-	if e.Code == codeAuthentication {
-		message += " Check the username and password."
-	}
-	return fmt.Sprintf("one.%s: %s", e.Method, strings.TrimSpace(strings.TrimPrefix(message, "[one."+e.Method+"]")))
-}
-
-func hasCode(err error, code int) bool {
-	var refusal *Error
-	return errors.As(err, &refusal) && refusal.Code == code
-}
-
-// IsMissing reports whether the daemon said that an object does not exist.
-func IsMissing(err error) bool { return hasCode(err, codeNoSuchObject) }
-
-// IsDenied reports whether the caller lacks a right, or a lock or quota is in the way.
-func IsDenied(err error) bool { return hasCode(err, codeAuthorization) }
-
-// Sleep waits, unless the context ends first.
-func Sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(pause):
-		return nil
-	}
-}
-
-// Await polls until check has nothing left to wait for. When the context ends, the error says what was awaited.
-func Await(ctx context.Context, check func() (awaited string, err error)) error {
-	var last string
-	for pause := 20 * time.Millisecond; ; pause = min(pause*3/2, 3*time.Second) {
-		awaited, err := check()
-		if err == nil && awaited == "" || err != nil && (ctx.Err() == nil || last == "") {
-			return err
-		}
-		if err == nil {
-			last = awaited
-		}
-		if err := Sleep(ctx, pause); err != nil {
-			return fmt.Errorf("waiting for %s: %w", last, err)
-		}
-	}
 }

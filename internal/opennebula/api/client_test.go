@@ -20,7 +20,7 @@ func result(ok int, text string, code int) string {
 func serve(t *testing.T, replies ...any) (*Client, *atomic.Int32) {
 	var calls atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch reply := replies[calls.Add(1)-1].(type) {
+		switch reply := replies[min(int(calls.Add(1)), len(replies))-1].(type) {
 		case int:
 			w.Header().Set("Location", r.URL.Path)
 			w.WriteHeader(reply)
@@ -89,5 +89,54 @@ func TestAwaitSaysWhatItWaitedFor(t *testing.T) {
 	})
 	if !errors.Is(err, context.Canceled) || !strings.Contains(err.Error(), "waiting for the scheduler") {
 		t.Errorf("it gave %v", err)
+	}
+}
+
+func TestOnlyAWriteThatWasNotReadIsRepeated(t *testing.T) {
+	client, calls := serve(t, result(0, "[one.vm.allocate] Cannot process request, no leader found", 8192), result(1, "7", 0))
+	if id, err := client.Make(t.Context(), "vm.allocate", Template()); id != 7 || calls.Load() != 2 {
+		t.Errorf("during an election the call gave %d, %v", id, err)
+	}
+	for reply, unanswered := range map[any]bool{
+		http.StatusInternalServerError: true, "<methodResponse><par": true, result(1, "seven", 0): true,
+		result(0, "[one.vm.allocate] RPC call timed out and aborted", 8192): true,
+		result(0, "[one.vm.allocate] No MEMORY in template.", 8192):         false, http.StatusNotFound: false,
+	} {
+		client, calls := serve(t, reply)
+		if _, err := client.Make(t.Context(), "vm.allocate", Template()); err == nil || Unanswered(err) != unanswered || calls.Load() != 1 {
+			t.Errorf("%v gave %v after %d calls", reply, err, calls.Load())
+		}
+	}
+}
+
+func TestCredentialsNeverFollowARedirect(t *testing.T) {
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") }))
+	defer elsewhere.Close()
+	for _, status := range []int{http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect} {
+		server := httptest.NewServer(http.RedirectHandler(elsewhere.URL, status))
+		client, _ := New(Login{Endpoint: server.URL, Username: "u", Password: "hunter2"})
+		if _, err := client.Read(t.Context(), "vm.info", 7); err == nil || !strings.Contains(err.Error(), fmt.Sprint("HTTP ", status)) {
+			t.Errorf("%d gave %v", status, err)
+		}
+		server.Close()
+	}
+}
+
+func TestRepliesHaveLimits(t *testing.T) {
+	nested := func(depth int) string { return strings.Repeat("<a>", depth) + strings.Repeat("</a>", depth) }
+	if _, err := Parse(nested(maxDepth)); err != nil {
+		t.Error(err)
+	}
+	if _, err := Parse(nested(maxDepth + 1)); err == nil || !strings.Contains(err.Error(), "levels deep") {
+		t.Errorf("a deep document gave %v", err)
+	}
+	reply := result(1, "7", 0)
+	client, _ := serve(t, reply, reply+" ")
+	client.maxReply = int64(len(reply))
+	if err := client.Write(t.Context(), "vm.unlock", 7); err != nil {
+		t.Error(err)
+	}
+	if err := client.Write(t.Context(), "vm.unlock", 7); err == nil || !strings.Contains(err.Error(), "larger than the limit") {
+		t.Errorf("a large reply gave %v", err)
 	}
 }

@@ -17,6 +17,9 @@ type Node struct {
 	Children   []*Node
 }
 
+// maxDepth bounds the nesting of a document. The daemon's have fewer than a dozen levels.
+const maxDepth = 100
+
 // Parse reads a document.
 func Parse(document string) (*Node, error) {
 	decoder := xml.NewDecoder(strings.NewReader(document))
@@ -29,6 +32,9 @@ func Parse(document string) (*Node, error) {
 		top := len(open) - 1
 		switch token := token.(type) {
 		case xml.StartElement:
+			if len(open) == maxDepth {
+				return nil, fmt.Errorf("the server's answer is nested more than %d levels deep", maxDepth)
+			}
 			node := &Node{Name: token.Name.Local}
 			if open = append(open, node); top >= 0 {
 				open[top].Add(node)
@@ -38,10 +44,13 @@ func Parse(document string) (*Node, error) {
 				open[top].Text += string(token)
 			}
 		case xml.EndElement:
+			if top < 0 || open[top].Name != token.Name.Local {
+				return nil, errors.New("the server's answer is not well-formed XML: an element ends that has not begun")
+			}
 			if top == 0 {
 				return open[0], nil
 			}
-			open = open[:max(top, 0)]
+			open = open[:top]
 		}
 	}
 }

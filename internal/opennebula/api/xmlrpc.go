@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	"encoding/xml"
+	"errors"
 	"fmt"
 	"strconv"
 )
@@ -54,7 +55,7 @@ func encodeValue(out *bytes.Buffer, arg any) error {
 func decodeReply(method, reply string) (string, error) {
 	root, err := Parse(reply)
 	if err != nil || root.Name != "methodResponse" {
-		return "", fmt.Errorf("one.%s: the answer is not XML-RPC: check the endpoint, which usually ends in /RPC2", method)
+		return "", &transportError{method, errors.New("the answer is not XML-RPC: check the endpoint, which usually ends in /RPC2")}
 	}
 	if fault := root.Child("fault"); fault != nil {
 		refusal := &Error{Method: method}

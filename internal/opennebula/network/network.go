@@ -107,7 +107,7 @@ func reviewNetwork(p *converge.Proposal) {
 	if step, ok := p.Steps.Find(vlan); ok && p.Observed[automaticVLAN] == "YES" && !p.Replaces() {
 		object.Keep(p, step, "The server keeps a VLAN id that it has picked. Use -replace to start again.")
 	}
-	for _, slot := range object.Altered(p, inlineRange) {
+	for _, slot := range slices.Concat(object.Altered(p, inlineRange), object.Added(p, inlineRange)) {
 		reviewRange(p, slot)
 	}
 }

@@ -2,7 +2,6 @@ package network
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -163,26 +162,36 @@ func addRange(j *object.Job, key string) (added *api.Node, err error) {
 	vector.Set("TYPE", j.After(key+".TYPE"))
 	err = j.Alone(j.Context, object.Networks.Name(j.ID), func() error {
 		before, err := j.Fresh()
-		if err == nil {
-			err = j.Do("add_ar", api.Template(vector))
-		}
 		if err != nil {
 			return err
 		}
-		after, err := j.Fresh()
-		for _, each := range after.Child("AR_POOL").All("AR") {
-			isNew := before.Child("AR_POOL").Find("AR", "AR_ID", each.Get("AR_ID")).Get("MAC") != each.Get("MAC")
-			// An external address manager may choose other addresses.
-			if isNew && (added == nil || each.Get("IP") == vector.Get("IP")) {
-				added = each
+		find := func(external bool) (bool, error) {
+			after, err := j.Fresh()
+			for _, each := range after.Child("AR_POOL").All("AR") {
+				isNew := before.Child("AR_POOL").Find("AR", "AR_ID", each.Get("AR_ID")).Get("MAC") != each.Get("MAC")
+				if isNew && (isRange(j, key, vector, each) || external && added == nil) {
+					added = each
+				}
 			}
+			return added != nil, err
 		}
-		if err == nil && added == nil {
-			err = errors.New("the server accepted the range, but the network does not have it")
+		if err := j.Do("add_ar", api.Template(vector)); err != nil {
+			return j.Confirm(err, func() (bool, error) { return find(false) })
 		}
-		return err
+		// An external address manager may choose other addresses.
+		if err := j.Seek(func() (bool, error) { return find(vector.Get("IPAM_MAD") != "") }); err != nil {
+			return fmt.Errorf("the server accepted the range, but its id is not known, so import or remove it: %w", err)
+		}
+		return nil
 	})
 	return added, err
+}
+
+// isRange tells the range that was made from a vector from one that somebody else has added meanwhile.
+func isRange(j *object.Job, key string, vector, candidate *api.Node) bool {
+	return !slices.ContainsFunc([]string{"TYPE", "SIZE", "IP", "IP6", "MAC"}, func(option string) bool {
+		return vector.Get(option) != "" && !j.Model.Same(key+"."+option, vector.Get(option), candidate.Get(option), nil)
+	})
 }
 
 // updateRange sends the whole range, since the server drops the optional keys that are not sent again.
@@ -210,7 +219,10 @@ func holdAttr(f object.Fields, t cty.Type) *converge.Attr {
 }
 
 func observeHolds(r *object.Reading, ranges ...*api.Node) {
-	var held []string
+	r.Out.Set(holds, object.ObservedPortion(onHold(ranges), object.Ours(r.Last[holds])))
+}
+
+func onHold(ranges []*api.Node) (held []string) {
 	for _, each := range ranges {
 		for _, lease := range each.Child("LEASES").All("LEASE") {
 			for _, key := range []string{"IP", "IP6"} {
@@ -220,7 +232,7 @@ func observeHolds(r *object.Reading, ranges ...*api.Node) {
 			}
 		}
 	}
-	r.Out.Set(holds, object.ObservedPortion(held, object.Ours(r.Last[holds])))
+	return held
 }
 
 func eachLease(j *object.Job, verb string, addresses []string) error {
@@ -281,12 +293,21 @@ func removeRange(j *object.Job, id string) error {
 	return j.Do("rm_ar", api.Number(id))
 }
 
+// hold also restores the holds that went with a range which has been made anew.
 func hold(j *object.Job) error {
-	step, ok := j.Steps.Find(holds)
-	if !ok {
+	wanted := j.Wanted()[holds]
+	if step, ok := j.Steps.Find(holds); ok {
+		wanted = step.To
+	} else if len(j.Removed(inlineRange)) == 0 {
 		return nil
 	}
-	added, _ := object.PortionChange(step.To, step.From)
-	j.Remember(holds, step.To)
-	return eachLease(j, "hold", added)
+	j.Remember(holds, wanted)
+	body, err := j.Fresh()
+	if err != nil {
+		return err
+	}
+	ranges := slices.DeleteFunc(body.Child("AR_POOL").All("AR"), func(each *api.Node) bool {
+		return j.Type.Parent != "" && each.Get("AR_ID") != j.Observed["id"]
+	})
+	return eachLease(j, "hold", object.Without(object.Members(wanted), onHold(ranges)))
 }

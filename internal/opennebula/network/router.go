@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"fixpoint/internal/converge"
@@ -124,17 +125,29 @@ func onEachVM(j *object.Job, router *api.Node, change string, done func(nics *ap
 func attachRouterNIC(j *object.Job) error {
 	nic := object.Vector(ownNIC, ownNIC, j.Target())
 	return withVMs(j, func(before *api.Node, vms []*api.Node) error {
-		// The call can fail and still take effect.
-		callErr := j.Do("attachnic", api.Template(nic))
-		after, err := j.Fresh()
+		var after *api.Node
 		var made bool
-		for _, each := range after.Child("TEMPLATE").All(ownNIC) {
-			if before.Child("TEMPLATE").Find(ownNIC, "NIC_ID", each.Get("NIC_ID")) == nil && each.Get("NETWORK_ID") == nic.Get("NETWORK_ID") {
-				j.Made(each.Int("NIC_ID"))
-				made = true
+		find := func() (_ bool, err error) {
+			after, err = j.Fresh()
+			for _, each := range after.Child("TEMPLATE").All(ownNIC) {
+				if before.Child("TEMPLATE").Find(ownNIC, "NIC_ID", each.Get("NIC_ID")) == nil && each.Get("NETWORK_ID") == nic.Get("NETWORK_ID") {
+					j.Made(each.Int("NIC_ID"))
+					made = true
+				}
 			}
+			return made, err
 		}
-		if err = errors.Join(callErr, err); err != nil || !made {
+		err := j.Do("attachnic", api.Template(nic))
+		switch {
+		case err == nil:
+			err = j.Seek(find)
+		case api.Unanswered(err):
+			err = j.Confirm(err, find)
+		default:
+			// The call can be refused and still take effect.
+			err = errors.Join(err, j.Lingering(func() error { _, err := find(); return err }))
+		}
+		if err != nil {
 			return err
 		}
 		j.Remember("NIC.NETWORK_ID", nic.Get("NETWORK_ID"))
@@ -150,19 +163,31 @@ func attachRouterNIC(j *object.Job) error {
 func detachRouterNIC(j *object.Job) error {
 	id, network := j.Observed["id"], j.Observed["NIC.NETWORK_ID"]
 	return withVMs(j, func(router *api.Node, vms []*api.Node) error {
-		var renumbered []string
+		var renumbered, without []string
+		onNetwork := func(body *api.Node) int {
+			return len(slices.DeleteFunc(body.Child("TEMPLATE").All(ownNIC), func(nic *api.Node) bool { return nic.Get("NETWORK_ID") != network }))
+		}
 		for _, each := range vms {
-			if each.Child("TEMPLATE").Find(ownNIC, "NIC_ID", id).Get("NETWORK_ID") != network {
+			switch nic := each.Child("TEMPLATE").Find(ownNIC, "NIC_ID", id); {
+			case nic == nil && onNetwork(each) < onNetwork(router):
+				without = append(without, each.Get("ID"))
+			case nic.Get("NETWORK_ID") != network:
 				renumbered = append(renumbered, each.Get("ID"))
+			default:
+				// The server stops at the first VM that never got the NIC, and would not reach this one.
+				renumbered, without = append(renumbered, without...), nil
 			}
 		}
 		if renumbered != nil {
 			return fmt.Errorf("the router's VMs %s number their NICs differently, so the server would miss this one or detach another. "+
 				"Destroy those instances first", strings.Join(renumbered, ", "))
 		}
-		if err := j.Do("detachnic", api.Number(id)); err != nil {
-			return err
+		// The call can fail and still take effect.
+		callErr := j.Do("detachnic", api.Number(id))
+		err := onEachVM(j, router, "detached from", func(nics *api.Node) bool { return nics.Find(ownNIC, "NIC_ID", id) == nil })
+		if after, _ := j.Fresh(); err != nil && after != nil && after.Child("TEMPLATE").Find(ownNIC, "NIC_ID", id) == nil {
+			j.Warn(nil, "has left the router, but not all of its VMs", err.Error()+". Replace those instances.")
 		}
-		return onEachVM(j, router, "detached from", func(nics *api.Node) bool { return nics.Find(ownNIC, "NIC_ID", id) == nil })
+		return cmp.Or(callErr, err)
 	})
 }

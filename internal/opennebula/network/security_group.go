@@ -24,7 +24,7 @@ func SecurityGroup() object.Type {
 	f := object.NewFields()
 	r := f.Device(rule, "A rule.")
 	return object.Type{
-		Pool: object.SecurityGroups, Doc: "A set of firewall rules for NICs.", Fields: f, Lists: []object.List{{Vector: "RULE", Family: rule}},
+		Pool: object.SecurityGroups, Doc: "A set of firewall rules for NICs.", Fields: f, Lists: []object.List{{Vector: "RULE", Family: rule, Distinct: true}},
 		Body: converge.Members{
 			f.Identity(), f.Ownership(), f.Description().Computed().Loose(), f.Tags(), f.Sections("RULE"),
 			f.Of(converge.Bool("commit", "commit"), converge.Field{

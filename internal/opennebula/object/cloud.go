@@ -27,6 +27,8 @@ type Cloud struct {
 	Unusable error
 	// DefaultTags is a map of strings, which may be unknown.
 	DefaultTags cty.Value
+	// Patience is how long a call whose answer was lost may take to show its effect.
+	Patience time.Duration
 
 	mu     sync.Mutex
 	shared map[string]sharedRead
@@ -41,7 +43,7 @@ type sharedRead struct {
 // NewCloud returns a cloud that is not configured yet.
 func NewCloud() *Cloud {
 	return &Cloud{
-		Unusable: errors.New("the provider is not configured"), DefaultTags: cty.MapValEmpty(cty.String),
+		Unusable: errors.New("the provider is not configured"), DefaultTags: cty.MapValEmpty(cty.String), Patience: 10 * time.Second,
 		shared: map[string]sharedRead{}, turns: map[string]chan struct{}{},
 	}
 }
@@ -56,18 +58,25 @@ func (c *Cloud) Shared(ctx context.Context, method string, args ...any) (*api.No
 		c.shared[key] = read
 	}
 	c.mu.Unlock()
-	return read.result()
+	body, err := read.result()
+	// Only these two answers would be the same next time.
+	if err != nil && !api.IsMissing(err) && !api.IsDenied(err) {
+		c.mu.Lock()
+		delete(c.shared, key)
+		c.mu.Unlock()
+	}
+	return body, err
 }
 
-// forget ends the sharing of what was read before a write.
-func (c *Cloud) forget() {
+// Unshare ends the sharing of what has been read, after a write or for another login.
+func (c *Cloud) Unshare() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	clear(c.shared)
 }
 
 // Alone runs work while no other resource of this provider works on the same object. The daemon does not return the
-// id of a new range, router NIC or router VM, so it is found by comparing reads before and after.
+// id of a new range or router NIC, so it is found by comparing reads before and after.
 func (c *Cloud) Alone(ctx context.Context, object string, work func() error) error {
 	c.mu.Lock()
 	if c.turns[object] == nil {
@@ -130,15 +139,20 @@ func (c *Cloud) Info(ctx context.Context, pool Pool, id int) (*api.Node, error) 
 	return c.Read(ctx, pool.Method+".info", id)
 }
 
+// listing returns the call for the objects that the caller may see. Those of an owned pool start at an id.
+func (p Pool) listing(first int) (method string, filter []any) {
+	switch {
+	case p == VMs:
+		return "vmpool.infoextended", []any{AllVisible, first, AnyID, NotDone}
+	case p.Owned:
+		filter = []any{AllVisible, first, AnyID}
+	}
+	return p.Method + "pool.info", filter
+}
+
 // List returns the objects that the caller may see. It must not change them.
 func (c *Cloud) List(ctx context.Context, pool Pool) ([]*api.Node, error) {
-	method, filter := pool.Method+"pool.info", []any(nil)
-	if pool.Owned {
-		filter = []any{AllVisible, AnyID, AnyID}
-	}
-	if pool == VMs {
-		method, filter = "vmpool.infoextended", append(filter, NotDone)
-	}
+	method, filter := pool.listing(AnyID)
 	listing, err := c.Shared(ctx, method, filter...)
 	return listing.All(pool.Element), err
 }

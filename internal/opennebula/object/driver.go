@@ -15,11 +15,7 @@ import (
 	"fixpoint/internal/opennebula/api"
 )
 
-const (
-	defaultMinutes = "20"
-	// relockTime bounds restoring a lock after an update has failed or was interrupted.
-	relockTime = 20 * time.Second
-)
+const defaultMinutes = "20"
 
 // The modes of an update call.
 const (
@@ -113,7 +109,7 @@ func (r *Reading) readCommon() {
 		out["lock"] = lockLevels[level]
 	}
 	// A user's TOKEN_PASSWORD signs login tokens.
-	skip := []string{"TOKEN_PASSWORD"}
+	skip := []string{"TOKEN_PASSWORD", claimTag}
 	for _, list := range r.Type.Lists {
 		skip = append(skip, list.Vector)
 		r.readList(list, editable(body).All(list.Vector))
@@ -122,11 +118,13 @@ func (r *Reading) readCommon() {
 }
 
 // editable returns the template that an update call replaces.
-func editable(body *api.Node) *api.Node {
-	if body.Name == VMs.Element {
-		return body.Child("USER_TEMPLATE")
+func editable(body *api.Node) *api.Node { return body.Child(editableName(body.Name)) }
+
+func editableName(element string) string {
+	if element == VMs.Element {
+		return "USER_TEMPLATE"
 	}
-	return body.Child("TEMPLATE")
+	return "TEMPLATE"
 }
 
 // Job is one create, update or delete.
@@ -137,6 +135,8 @@ type Job struct {
 	Type    *Type
 	// ID is that of the object, which for a part is its parent.
 	ID int
+
+	claim *claim
 }
 
 func (d *driver) run(ctx context.Context, change *lifecycle.Change, operation string, work func(*Job) error) error {
@@ -149,17 +149,19 @@ func (d *driver) run(ctx context.Context, change *lifecycle.Change, operation st
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the time limit of %s for %s has passed", limit, operation))
 	defer cancel()
-	defer d.cloud.forget()
+	defer d.cloud.Unshare()
 	own := cmp.Or(d.Parent, "id")
-	return work(&Job{d.cloud, change, ctx, d.Type, api.Number(cmp.Or(change.Observed[own], change.Intent[own]))})
+	return work(&Job{Cloud: d.cloud, Change: change, Context: ctx, Type: d.Type, ID: api.Number(cmp.Or(change.Observed[own], change.Intent[own]))})
 }
 
 func (d *driver) Create(ctx context.Context, change *lifecycle.Change) error {
 	return d.run(ctx, change, "create", func(j *Job) error {
-		if d.Allocate != nil {
-			return d.Allocate(j)
+		allocate := d.Allocate
+		if allocate == nil {
+			allocate = func(j *Job) error { return j.AllocateDraft() }
 		}
-		return j.AllocateDraft()
+		err := allocate(j)
+		return cmp.Or(err, j.Unclaim())
 	})
 }
 
@@ -200,19 +202,10 @@ func (d *driver) Delete(ctx context.Context, change *lifecycle.Change) error {
 // Allocate makes the object with the pool's allocate call.
 func (j *Job) Allocate(args ...any) error { return j.MakeWith(j.Type.Pool.Method+".allocate", args...) }
 
-// AllocateDraft is Allocate with the template that the configuration asks for, and any further arguments.
+// AllocateDraft is AllocateTemplate with the template that the configuration asks for, and any further arguments.
 func (j *Job) AllocateDraft(args ...any) error {
 	j.RememberSent(InTemplate)
-	return j.Allocate(append([]any{j.Draft()}, args...)...)
-}
-
-// MakeWith makes the object with a call that returns its id.
-func (j *Job) MakeWith(method string, args ...any) error {
-	id, err := j.Make(j.Context, method, args...)
-	if err == nil {
-		j.Made(id)
-	}
-	return err
+	return j.AllocateTemplate(j.Draft(), args...)
 }
 
 // Made records the id of what has been created.

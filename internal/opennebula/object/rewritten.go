@@ -63,6 +63,9 @@ func (j *Job) RememberSent(written func(address string) bool) {
 		case j.Type.expands(step.Address, step.To):
 			j.Remember(step.Address, step.To)
 		default:
+			if j.Type.expands(step.Address, step.From) {
+				j.Remember(step.Address, "")
+			}
 			j.Remember(StoredForm(step.Address), "")
 			continue
 		}

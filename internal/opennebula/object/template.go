@@ -2,17 +2,23 @@ package object
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/opennebula/api"
 )
 
 // List ties a repeated vector to a family of devices, whose class is the family's name.
-type List struct{ Vector, Family string }
+type List struct {
+	Vector, Family string
+	// Distinct says that the server drops a vector that equals another.
+	Distinct bool
+}
 
 // position is the option that says where in its template a vector without an id stands.
 const position = "position"
@@ -99,6 +105,21 @@ func (r *Reading) readList(list List, vectors []*api.Node) {
 		r.Device(slot, vector)
 		r.Out[slot+"."+position] = strconv.Itoa(i)
 	}
+	if r.Occasion == lifecycle.BeforeWrite && r.Last["@read"] != "" && !list.matches(r.Model, r.Last, vectors) {
+		r.Out[list.staleFact()] = "1"
+	}
+}
+
+// staleFact says that the list is no longer the one that the plan saw, so that a slot may mean another vector.
+func (l List) staleFact() string { return "@stale_" + l.Family }
+
+// matches reports whether settings are a reading of these vectors.
+func (l List) matches(model *converge.Model, settings converge.Settings, vectors []*api.Node) bool {
+	return slices.EqualFunc(inPosition(settings, l.Family), vectors, func(slot string, vector *api.Node) bool {
+		now := &Reading{Model: model, Out: converge.Settings{}}
+		now.Device(slot, vector)
+		return equal(Vector(l.Vector, slot, now.Out), Vector(l.Vector, slot, settings))
+	})
 }
 
 func inPosition(settings converge.Settings, family string) []string {
@@ -155,15 +176,26 @@ func (j *Job) Draft() *api.Node {
 }
 
 // edit takes the steps that concern a template. What the model does not know stays.
-func (j *Job) edit(template *api.Node) {
+func (j *Job) edit(template *api.Node) error {
 	for _, step := range j.Steps {
 		if j.Type.updates(step.Address) {
 			Put(template, step.Address, step.To)
 		}
 	}
 	for _, list := range j.Type.Lists {
+		if !j.touches(list) {
+			continue
+		}
+		if j.Observed[list.staleFact()] != "" || !list.matches(j.Model, j.Observed, template.All(list.Vector)) {
+			return fmt.Errorf("its %s attributes have changed since the plan, and were left as they are. Make a new plan", list.Vector)
+		}
 		j.editList(template, list)
 	}
+	return nil
+}
+
+func (j *Job) touches(list List) bool {
+	return slices.ContainsFunc(j.Steps, func(step converge.Step) bool { return converge.Family(converge.Key(step.Address)) == list.Family })
 }
 
 // synonyms has the keys that name the same thing as an id, and would contradict a new one.
@@ -180,7 +212,7 @@ func (j *Job) editList(template *api.Node, list List) {
 			continue
 		}
 		vector := Vector(list.Vector, slot, j.Wanted())
-		if i < min(len(slots), len(vectors)) {
+		if i < len(slots) {
 			vector = vectors[i]
 		}
 		for _, step := range j.Steps.Of(slot) {
@@ -189,8 +221,18 @@ func (j *Job) editList(template *api.Node, list List) {
 				vector.Set(option, step.To)
 			}
 		}
+		for n := 1; list.Distinct && slices.ContainsFunc(template.All(list.Vector), sameFields(vector)); n++ {
+			vector.Set("DUPLICATE", strconv.Itoa(n))
+		}
 		j.Remember(slot, list.Family)
 		j.Remember(slot+"."+position, strconv.Itoa(i))
 		template.Add(vector)
+	}
+}
+
+func sameFields(vector *api.Node) func(*api.Node) bool {
+	return func(other *api.Node) bool {
+		changed, deletes := difference(vector, other)
+		return len(changed.Children) == 0 && !deletes
 	}
 }

@@ -1,7 +1,6 @@
 package object
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"strconv"
@@ -28,9 +27,7 @@ func (j *Job) unlocked(work func() error) error {
 	if after == "" {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(j.Context), relockTime)
-	defer cancel()
-	return errors.Join(err, j.Write(ctx, j.Type.Pool.Method+".lock", j.ID, slices.Index(lockLevels, after)))
+	return errors.Join(err, j.Lingering(func() error { return j.Do("lock", slices.Index(lockLevels, after)) }))
 }
 
 // update leaves ownership for last, since it may cost us the right to do the rest.
@@ -52,11 +49,8 @@ func (t *Type) updates(address string) bool {
 
 // storeTemplate merges where it can, so that what others write at the same moment survives. A merge cannot delete.
 func (j *Job) storeTemplate() error {
-	concerned := func(step converge.Step) bool {
-		family := converge.Family(converge.Key(step.Address))
-		return j.Type.updates(step.Address) || slices.ContainsFunc(j.Type.Lists, func(list List) bool { return list.Family == family })
-	}
-	if j.Type.Amend == nil && !slices.ContainsFunc(j.Steps, concerned) {
+	updated := func(step converge.Step) bool { return j.Type.updates(step.Address) }
+	if j.Type.Amend == nil && !slices.ContainsFunc(j.Steps, updated) && !slices.ContainsFunc(j.Type.Lists, j.touches) {
 		return nil
 	}
 	body, err := j.Fresh()
@@ -65,7 +59,9 @@ func (j *Job) storeTemplate() error {
 	}
 	before := editable(body).Clone()
 	after := before.Clone()
-	j.edit(after)
+	if err := j.edit(after); err != nil {
+		return err
+	}
 	if j.Type.Amend != nil {
 		if err := j.Type.Amend(j, after); err != nil {
 			return err

@@ -87,6 +87,7 @@ func schema() *plugin.Schema {
 }
 
 func configure(cloud *object.Cloud, config cty.Value) (problems diag.List) {
+	cloud.Unshare()
 	if cloud.DefaultTags, problems = defaultTags(config.GetAttr("default_tags")); problems.Failed() {
 		return problems
 	}

@@ -190,3 +190,21 @@ func TestRemovingARuleKeepsTheOthers(t *testing.T) {
 	group.Apply(with("8080"))
 	equal(t, "the rules after a repair", column(c.info("secgroup", id).Child("TEMPLATE"), "RULE", "PROTOCOL"), "TCP")
 }
+
+func TestEqualRulesAreKeptApart(t *testing.T) {
+	c := newCloud(t)
+	rule := block("rule", `protocol = "ALL"; rule_type = "OUTBOUND"`)
+	group, id := c.applied("security_group", `name = "web"`+rule+rule)
+	group.Apply(`name = "web"` + rule + rule + rule)
+	equal(t, "the rules", len(c.info("secgroup", id).Child("TEMPLATE").All("RULE")), 3)
+}
+
+func TestHoldsOutlastTheirRange(t *testing.T) {
+	c := newCloud(t)
+	with := func(kind string) string {
+		return lines(`name = "web"; hold_ips = ["10.9.0.2"]`) + block("ar", `size = 16; ip4 = "10.9.0.1"; ar_type = "`+kind+`"`)
+	}
+	network, id := c.applied("virtual_network", with("IP4"))
+	network.Apply(with("IP4_6"))
+	equal(t, "the hold", c.info("vn", id).Get("AR_POOL", "AR", "LEASES", "LEASE", "IP"), "10.9.0.2")
+}

@@ -159,3 +159,10 @@ func TestDefaultTags(t *testing.T) {
 	equal(t, "the template's tag", c.info("vm", 1).Get("USER_TEMPLATE", "FROM_TPL"), "t")
 	equal(t, "the default tag", c.info("vm", 1).Get("USER_TEMPLATE", "SITE"), "a")
 }
+
+func TestReferenceGivesWayToPlainText(t *testing.T) {
+	c := newCloud(t)
+	vm, id := c.applied(machine, small+`context = { A = "$NAME", B = "$NAME" }`)
+	vm.Apply(small + `context = { A = "plain" }`)
+	equal(t, "the variables", c.conf(id).Get("CONTEXT", "A")+c.conf(id).Get("CONTEXT", "B"), "plain")
+}

@@ -265,3 +265,20 @@ func TestOrdinaryUser(t *testing.T) {
 	c.do("vm.chown", id, 0, 0)
 	says(t, vm.Expect(plantest.Refused, with("", "")), "Not authorized")
 }
+
+func TestConsoleGoesWithItsOptions(t *testing.T) {
+	c := newCloud(t)
+	vm, id := c.applied(machine, small+block("graphics", `type = "VNC"; listen = "0.0.0.0"; keymap = "de"`))
+	vm.Apply(small)
+	equal(t, "the console", c.conf(id).Child("GRAPHICS"), nil)
+}
+
+func TestBootOrderThatNamesAMissingDisk(t *testing.T) {
+	c := newCloud(t)
+	vm, id := c.applied(machine, "template_id = 0")
+	c.do("vm.detach", id, 0)
+	body := lines(`template_id = 0; context = { B = "2" }`)
+	says(t, vm.Expect(plantest.Nothing, body), "os.boot names disk0")
+	vm.Apply(body + block("os", `arch = "x86_64"; boot = "nic0"`))
+	equal(t, "the variable", c.conf(id).Get("CONTEXT", "B"), "2")
+}

@@ -134,19 +134,22 @@ func walks() map[string]plantest.Walk {
 	}
 }
 
+func walkOn(c *cloud, name string) plantest.Walk {
+	walk, ok := walks()[name]
+	if !ok {
+		c.t.Fatal("the type has no walk")
+	}
+	walk.Workspace, walk.Type = c.Workspace, "opennebula_"+name
+	walk.With = joined(walk.With, bodies{"template_section": block("template_section", `name = "custom"`)})
+	walk.Skip = joined(walk.Skip, bodies{"default_tags": "TestDefaultTags"})
+	return walk
+}
+
 func TestFieldWalk(t *testing.T) {
-	all := walks()
 	for name := range types {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			walk, ok := all[name]
-			if !ok {
-				t.Fatal("the type has no walk")
-			}
-			walk.Workspace, walk.Type = newCloud(t).Workspace, "opennebula_"+name
-			walk.With = joined(walk.With, bodies{"template_section": block("template_section", `name = "custom"`)})
-			walk.Skip = joined(walk.Skip, bodies{"default_tags": "TestDefaultTags"})
-			walk.Run(t)
+			walkOn(newCloud(t), name).Run(t)
 		})
 	}
 }

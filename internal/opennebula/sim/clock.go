@@ -7,6 +7,8 @@ import "time"
 type clock struct {
 	stepTime time.Duration
 	queue    []step
+	// doomed makes the next driver action fail, if one comes before the queue is empty.
+	doomed bool
 }
 
 type step struct {
@@ -22,6 +24,7 @@ func (c *clock) runNext() {
 	next := c.queue[0]
 	c.queue = c.queue[1:]
 	next.run()
+	c.doomed = c.doomed && len(c.queue) > 0
 }
 
 // runDue returns the time until the next step, if there is one.

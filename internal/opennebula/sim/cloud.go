@@ -10,6 +10,8 @@ type cloud struct {
 	methods       map[string]method
 	clock         clock
 	brokenDrivers map[DriverAction]string
+	// halfWrite makes the present call fail between a router and its VMs.
+	halfWrite bool
 
 	vms            *pool[*vm]
 	templates      *pool[*vmTemplate]
@@ -37,6 +39,7 @@ type cloud struct {
 
 type method struct {
 	signature string
+	writes    bool
 	run       func(*request) (Reply, error)
 }
 
@@ -103,7 +106,7 @@ func (c *cloud) call(name string, caller *user, args []any) (Reply, error) {
 
 // read serves a method that answers with a body.
 func (c *cloud) read(name, signature string, run func(*request) (string, error)) {
-	c.methods["one."+name] = method{signature, func(r *request) (Reply, error) {
+	c.methods["one."+name] = method{signature, false, func(r *request) (Reply, error) {
 		body, err := run(r)
 		return Reply{Body: body}, err
 	}}
@@ -111,7 +114,7 @@ func (c *cloud) read(name, signature string, run func(*request) (string, error))
 
 // write serves a method that answers with an id.
 func (c *cloud) write(name, signature string, run func(*request) (int, error)) {
-	c.methods["one."+name] = method{signature, func(r *request) (Reply, error) {
+	c.methods["one."+name] = method{signature, true, func(r *request) (Reply, error) {
 		id, err := run(r)
 		return Reply{ID: id}, err
 	}}

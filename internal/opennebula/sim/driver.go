@@ -26,6 +26,9 @@ const (
 // driverFails reports whether an action is broken, and leaves its message on the object.
 func (c *cloud) driverFails(o *object, action DriverAction) bool {
 	message, broken := c.brokenDrivers[action]
+	if c.clock.doomed {
+		message, broken, c.clock.doomed = injected, true, false
+	}
 	if message != "" {
 		o.attrs.set("ERROR", stamped(string(action)+": "+message))
 	}

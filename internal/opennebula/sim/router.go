@@ -29,6 +29,9 @@ func (t *router) write(w *writer, _ *cloud, as view) {
 func (t *router) eachVM(c *cloud, act func(*vm) error) error {
 	for _, id := range t.vms.sorted() {
 		v, err := c.vms.get(id)
+		if c.halfWrite {
+			err = refused(injected)
+		}
 		if err == nil {
 			err = act(v)
 		}

@@ -86,11 +86,20 @@ func checkRule(rule vector) error {
 	return nil
 }
 
+// checkRules also drops a rule that equals another.
 func checkRules(t template) error {
+	var seen []vector
 	for _, rule := range t.vectors("RULE") {
 		if err := checkRule(rule); err != nil {
 			return err
 		}
+	}
+	if t["RULE"] != nil {
+		t["RULE"] = slices.DeleteFunc(t["RULE"], func(rule attribute) bool {
+			repeated := slices.ContainsFunc(seen, func(other vector) bool { return maps.Equal(other, rule.fields) })
+			seen = append(seen, rule.fields)
+			return repeated
+		})
 	}
 	return nil
 }

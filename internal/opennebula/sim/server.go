@@ -15,6 +15,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"fixpoint/internal/fault"
 )
 
 const maxRequestBytes = 16 << 20
@@ -53,6 +55,9 @@ type Reply struct {
 
 // Server is a running simulator. Its methods are safe for concurrent use.
 type Server struct {
+	// Faults strike calls that arrive over HTTP.
+	Faults fault.Queue
+
 	options Options
 	login   Login
 	http    *http.Server
@@ -191,6 +196,17 @@ func (s *Server) Boots(vmID int) int {
 	return 0
 }
 
+// PurgeDone forgets the terminated VMs, as onedb purge-done does.
+func (s *Server) PurgeDone() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, v := range s.cloud.vms.all() {
+		if v.state == stateDone {
+			s.cloud.vms.drop(s.cloud, v.id)
+		}
+	}
+}
+
 // advance runs the steps that are due and arranges to be called for the next.
 func (s *Server) advance() {
 	wait, pending := s.cloud.clock.runDue()
@@ -211,7 +227,16 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusRequestEntityTooLarge)
 		return
 	}
-	reply := s.answer(string(body))
+	method, params, err := decodeCall(string(body))
+	kind := s.Faults.Strike(s.describe(method))
+	if misbehave(kind, w, r) {
+		return
+	}
+	reply := s.answer(method, params, err, kind)
+	if kind == fault.LostReply {
+		fault.HangUp(w, r)
+		return
+	}
 	select {
 	case <-time.After(s.options.Latency):
 	case <-r.Context().Done():
@@ -222,14 +247,21 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, reply)
 }
 
-func (s *Server) answer(body string) string {
-	method, params, err := decodeCall(body)
+func (s *Server) answer(method string, params []any, err error, kind fault.Kind) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	defer s.advance()
 	var reply Reply
-	if err == nil {
+	if turnedAway := refusal(kind); err == nil && turnedAway != nil {
+		err = turnedAway.in(method)
+	} else if err == nil {
+		queued := len(s.cloud.clock.queue)
+		s.cloud.halfWrite = kind == fault.HalfWrite
 		reply, err = s.dispatch(method, params)
+		s.cloud.halfWrite = false
+		if kind == fault.FailedTask && len(s.cloud.clock.queue) > queued {
+			s.cloud.clock.doomed = true
+		}
 	}
 	encoded := encodeReply(reply, err)
 	if len(params) > 0 {
@@ -252,7 +284,7 @@ func (s *Server) dispatch(method string, params []any) (Reply, error) {
 	name, password, _ := strings.Cut(params[0].(string), ":")
 	caller := s.cloud.authenticate(name, password)
 	if caller == nil {
-		return Reply{}, failure(CodeAuthentication, "User couldn't be authenticated, aborting call.").in(method)
+		return Reply{}, unauthenticated().in(method)
 	}
 	return s.cloud.call(method, caller, params[1:])
 }

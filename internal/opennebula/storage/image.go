@@ -103,7 +103,7 @@ func allocateImage(j *object.Job) error {
 			template.Set(key, value)
 		}
 	}
-	return j.Allocate(template, datastore)
+	return j.AllocateTemplate(template, datastore)
 }
 
 func updateImage(j *object.Job) error {

@@ -101,8 +101,47 @@ func reviewConfiguration(p *converge.Proposal) {
 			object.Keep(p, step, "The server sets it only at creation. Use -replace to start again.")
 		}
 	}
+	for i, step := range p.Steps {
+		// The defaults of a console go with it.
+		if losesConsole && converge.Key(step.Address) == "GRAPHICS" {
+			p.Steps[i].To = ""
+		}
+	}
 	if p.Steps.Has("GRAPHICS.TYPE") && p.Observed["GRAPHICS.PORT"] == "" && !losesConsole {
 		p.Unknown("GRAPHICS.PORT")
+	}
+}
+
+// missingBootDevice returns a device that the boot order names and the VM does not have. The server then refuses any
+// configuration that leaves the order as it is.
+func missingBootDevice(p *converge.Proposal) string {
+	present := map[string]bool{}
+	for _, f := range []family{disks, nics} {
+		for _, slot := range p.Observed.Devices(f.name) {
+			present[f.name+p.Observed[slot+"."+f.id]] = true
+		}
+	}
+	for _, device := range converge.Words(strings.ToLower(p.Observed[bootOrder])) {
+		if !present[device] && p.Observed["@read"] != "" {
+			return device
+		}
+	}
+	return ""
+}
+
+// reviewBootOrder leaves out what the server would refuse, unless the plan may bring the missing device back.
+func reviewBootOrder(p *converge.Proposal) {
+	device := missingBootDevice(p)
+	order, reordered := p.Steps.Find(bootOrder)
+	if device == "" || reordered && !order.Unknown || len(object.Added(p, converge.Family(device))) > 0 {
+		return
+	}
+	for _, step := range stepsAt(p, configuration) {
+		if reordered || slices.Contains(p.Undecided, converge.Family(device)) {
+			p.Defer(step.Address)
+		} else {
+			object.Keep(p, step, "The server takes no such change while os.boot names "+device+", which the VM does not have. Set os.boot to devices that it has.")
+		}
 	}
 }
 
@@ -123,21 +162,19 @@ func configure(j *object.Job) error {
 	if len(steps) == 0 {
 		return nil
 	}
-	template, mode := api.Template(), object.Merge
-	if slices.ContainsFunc(steps, func(step converge.Step) bool { return step.To == "" }) {
-		body, err := settle(j, false)
-		if err != nil {
-			return err
+	_, err := actWith(j, false, "updateconf", func(before *api.Node) error {
+		template, mode := api.Template(), object.Merge
+		if slices.ContainsFunc(steps, func(step converge.Step) bool { return step.To == "" }) {
+			template, mode = wholeConfiguration(j, before), object.Replace
 		}
-		template, mode = wholeConfiguration(j, body), object.Replace
-	}
-	for _, step := range steps {
-		object.Put(template, step.Address, step.To)
-	}
-	if j.Steps.Has("GRAPHICS.TYPE") && j.After("GRAPHICS.TYPE") == "" {
-		template.Remove("GRAPHICS")
-	}
-	_, err := act(j, false, "updateconf", template, mode)
+		for _, step := range steps {
+			object.Put(template, step.Address, step.To)
+		}
+		if j.Steps.Has("GRAPHICS.TYPE") && j.After("GRAPHICS.TYPE") == "" {
+			template.Remove("GRAPHICS")
+		}
+		return j.Do("updateconf", template, mode)
+	})
 	if err == nil {
 		j.RememberSent(func(address string) bool { return homeOf(address) == configuration })
 	}
@@ -153,7 +190,7 @@ func wholeConfiguration(j *object.Job, body *api.Node) *api.Node {
 		// The context and the backup settings stay when they are left out.
 		untouched := (section.Name == "CONTEXT" || section.Name == "BACKUP_CONFIG") && len(j.Steps.Of(section.Name)) == 0
 		if ok && !untouched && len(section.Children) > 0 {
-			template.Add(section)
+			template.Add(section.Clone())
 		}
 	}
 	// The server takes the list of files only in the form that it was first given in.
@@ -164,6 +201,9 @@ func wholeConfiguration(j *object.Job, body *api.Node) *api.Node {
 }
 
 const restartEffect = "a power cycle"
+
+// restartDue is the fact that we have powered the VM off for a resize, and have not started it again.
+const restartDue = "@restart_due"
 
 // fitsLive reports whether a running guest can take a new size: it must have been made for that, with room to spare.
 func fitsLive(p *converge.Proposal, step converge.Step) bool {
@@ -202,10 +242,15 @@ func resize(j *object.Job) error {
 		_, err := act(j, false, "resize", size, enforceCapacity)
 		return err
 	}
+	j.Remember(restartDue, "1")
 	if err := drive(j, poweroff); err != nil {
 		return err
 	}
 	_, err := act(j, false, "resize", size, enforceCapacity)
 	// A VM that the host has no room for starts again as it was.
-	return errors.Join(err, drive(j, running))
+	restartErr := drive(j, running)
+	if restartErr == nil {
+		j.Remember(restartDue, "")
+	}
+	return errors.Join(err, restartErr)
 }

@@ -1,6 +1,8 @@
 package vm
 
 import (
+	"cmp"
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
@@ -40,24 +42,33 @@ func createInRouter(j *object.Job) error {
 		}
 		overrides := draft(j, source.Child("TEMPLATE"))
 		if err := j.Write(j.Context, "vrouter.instantiate", id, 1, source.Int("ID"), j.Intent["name"], startsOnHold(j), overrides); err != nil {
-			return err
+			return j.FindClaimed(err)
 		}
-		after, err := j.Info(j.Context, object.Routers, id)
-		if err != nil {
+		if err := j.Seek(func() (bool, error) { return findInRouter(j, before) }); err != nil {
 			return fmt.Errorf("a VM was made, but its id is not known, so import or terminate it: %w", err)
 		}
-		made := object.Without(after.IDs("VMS"), before.IDs("VMS"))
-		if len(made) != 1 {
-			return fmt.Errorf("the router gained the VMs %v, and only one was asked for. Import or terminate it", made)
-		}
-		j.Made(api.Number(made[0]))
 		return nil
 	}))
 }
 
+// findInRouter records ours among the VMs that a router has gained. The call that makes it returns the router's id.
+func findInRouter(j *object.Job, before *api.Node) (bool, error) {
+	after, err := j.Info(j.Context, object.Routers, before.Int("ID"))
+	for _, id := range object.Without(after.IDs("VMS"), before.IDs("VMS")) {
+		if body, readErr := j.Info(j.Context, object.VMs, api.Number(id)); readErr != nil {
+			err = readErr
+		} else if j.Claimed(body) {
+			j.Made(body.Int("ID"))
+			return true, nil
+		}
+	}
+	return false, err
+}
+
 // started waits until a new VM runs or is on hold.
 func started(j *object.Job, err error) error {
-	if err != nil {
+	// A tag must go before the guest boots and can read it.
+	if err = cmp.Or(err, j.Unclaim()); err != nil {
 		return err
 	}
 	body, err := settle(j, true)
@@ -101,10 +112,28 @@ func draft(j *object.Job, inherited *api.Node) *api.Node {
 			template.Add(overInherited(each.vector(slot, wanted), inherited))
 		}
 	}
+	claim(j, template, inherited)
 	j.RememberSent(object.InTemplate)
 	j.Remember(madeHere, "1")
 	recordTemplate(inherited, j.Remember)
 	return template
+}
+
+// claim picks the random UUID that the server would otherwise pick, so that nothing has to be taken out afterwards.
+func claim(j *object.Job, template, inherited *api.Node) {
+	if template.Get("OS", "UUID") != "" || inherited.Get("OS", "UUID") != "" {
+		j.ClaimByTag(template)
+		return
+	}
+	if os := inherited.Child("OS"); os != nil && template.Child("OS") == nil {
+		template.Add(os.Clone())
+	}
+	var id [16]byte
+	_, _ = rand.Read(id[:]) // It never fails.
+	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
+	uuid := fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+	object.Put(template, "OS.UUID", uuid)
+	j.ClaimBy(uuid, "TEMPLATE", "OS", "UUID")
 }
 
 // overInherited gives a disk the options that the template has for the same image.

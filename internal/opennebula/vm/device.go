@@ -3,6 +3,7 @@ package vm
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -171,9 +172,25 @@ func (f family) vector(slot string, settings converge.Settings) *api.Node {
 	return vector
 }
 
+// gained returns the new device that was made from a vector. Somebody else may have attached another meanwhile.
+func (f family) gained(before, after, vector *api.Node) *api.Node {
+	for _, device := range after.Child("TEMPLATE").All(f.element) {
+		differs := func(option string) bool {
+			return vector.Get(option) != "" && !strings.EqualFold(vector.Get(option), device.Get(option))
+		}
+		if before.Child("TEMPLATE").Find(f.element, f.id, device.Get(f.id)) == nil && !slices.ContainsFunc(f.identity, differs) && !differs(f.mark) {
+			return device
+		}
+	}
+	return nil
+}
+
 // plug attaches a device and ties it to its slot.
 func (f family) plug(j *object.Job, slot string, vector *api.Node) error {
-	before, err := call(j, true, func() error { return j.Do(f.attach, api.Template(vector)) })
+	attach := func(before *api.Node) error {
+		return confirm(j, j.Do(f.attach, api.Template(vector)), before, func(now *api.Node) bool { return f.gained(before, now, vector) != nil })
+	}
+	before, err := call(j, true, attach)
 	if err != nil {
 		return err
 	}
@@ -181,22 +198,30 @@ func (f family) plug(j *object.Job, slot string, vector *api.Node) error {
 	if err != nil {
 		return err
 	}
-	for _, device := range after.Child("TEMPLATE").All(f.element) {
-		if before.Child("TEMPLATE").Find(f.element, f.id, device.Get(f.id)) == nil {
-			j.Forget(slot)
-			j.Remember(slot, f.name)
-			for _, option := range append([]string{f.id}, f.identity...) {
-				j.Remember(slot+"."+option, f.comparable(device).Get(option))
-			}
-			return nil
-		}
+	device := f.gained(before, after, vector)
+	if device == nil {
+		return object.Failure(after, fmt.Sprintf("the server accepted the new %s, but the hypervisor did not attach it", f.element))
 	}
-	return object.Failure(after, fmt.Sprintf("the server accepted the new %s, but the hypervisor did not attach it", f.element))
+	j.Forget(slot)
+	j.Remember(slot, f.name)
+	for _, option := range append([]string{f.id}, f.identity...) {
+		j.Remember(slot+"."+option, f.comparable(device).Get(option))
+	}
+	return nil
 }
 
 func (f family) unplug(j *object.Job, slot string) error {
 	id := j.Observed[slot+"."+f.id]
-	after, err := act(j, true, f.detach, api.Number(id))
+	after, err := actWith(j, true, f.detach, func(before *api.Node) error {
+		// The server gives a freed id out again, and a detach can destroy data.
+		device := f.comparable(before.Child("TEMPLATE").Find(f.element, f.id, id))
+		if slices.ContainsFunc(f.identity, func(option string) bool { return device.Get(option) != j.Observed[slot+"."+option] }) {
+			return fmt.Errorf("%s %s has changed since the plan, and was not detached. Make a new plan", f.element, id)
+		}
+		return confirm(j, j.Do(f.detach, api.Number(id)), before, func(now *api.Node) bool {
+			return stateOf(now).busy() || now.Child("TEMPLATE").Find(f.element, f.id, id) == nil
+		})
+	})
 	if err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ func Group() object.Type {
 			for _, slot := range j.Added(role) {
 				template.Add(object.Vector("ROLE", slot, j.Wanted()))
 			}
-			return j.Allocate(template)
+			return j.AllocateTemplate(template)
 		},
 		Update: changeRoles,
 	}

@@ -91,7 +91,8 @@ func (l *lister) fromListing(r *object.Reading) *api.Node {
 
 func (l *lister) list(r *object.Reading, pass *round) (*api.Node, error) {
 	if pass.calls++; pass.calls <= exactCalls {
-		if err := api.Sleep(r.Context, gatheringTime); err != nil {
+		// The first has no reason to expect company.
+		if err := api.Sleep(r.Context, gatheringTime*time.Duration(min(pass.calls-1, 1))); err != nil {
 			return nil, err
 		}
 		var ids []string

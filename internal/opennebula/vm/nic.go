@@ -132,7 +132,7 @@ func aliasMembers(all object.Fields) converge.Members {
 	f := all.Device(aliases.name, "A further address on a NIC.")
 	attrs := aliasAttrs(f, true)
 	outputs := connectionOutputs(f, map[string]string{
-		"alias_id": "ALIAS_ID", "network": "NETWORK", "network_id": resolvedNetwork, "parent": "PARENT", "parent_id": "PARENT_ID",
+		"alias_id": "ALIAS_ID", "network": "NETWORK", "network_id": "NETWORK_ID", "parent": "PARENT", "parent_id": "PARENT_ID",
 	})
 	return converge.Members{
 		converge.Block{

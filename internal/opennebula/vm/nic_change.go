@@ -3,6 +3,8 @@ package vm
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -110,6 +112,12 @@ func reviewNICs(p *converge.Proposal) {
 				"The server changes only security groups in place. The address stays, unless it is what changes.")
 		}
 	}
+	if slices.ContainsFunc([]family{nics, aliases}, func(f family) bool {
+		return slices.Contains(p.Undecided, f.name) && len(p.Observed.Devices(f.name)) > 0
+	}) {
+		p.Warn(nil, "may have a NIC detached", "Its nic or nic_alias blocks depend on values that are not known yet. "+
+			"One whose network or options turn out to differ is detached. Apply the networks first with -target to see the outcome.")
+	}
 	if nics.undecided(p) || len(p.Observed.Devices(nics.name)) == 0 && len(object.Added(p, nics.name)) > 0 {
 		markAddressesUnknown(p)
 	}
@@ -166,12 +174,13 @@ func reviewAliases(p *converge.Proposal) {
 var generatedKeys = append(strings.Fields(`NIC_ID NAME AR_ID BRIDGE BRIDGE_TYPE CLUSTER_ID NETWORK NETWORK_UID NETWORK_UNAME MAC TARGET VN_MAD
 	PHYDEV VLAN_ID OUTER_VLAN_ID PARENT_NETWORK_ID PARENT_ID ALIAS_ID ALIAS_IDS ORDER ATTACH SECURITY_GROUPS`), leaseKeys...)
 
-// again returns a NIC as it is to be attached anew: with its address, and with what it has that its network lacks.
-func (f family) again(j *object.Job, slot string, body *api.Node) (*api.Node, error) {
+// again returns what attaches a NIC anew, as it was and as it is to be: with its address, and with what it has that
+// its network lacks.
+func (f family) again(j *object.Job, slot string, body *api.Node) (was, next *api.Node, err error) {
 	old := f.comparable(body.Child("TEMPLATE").Find(f.element, f.id, j.Observed[slot+"."+f.id]))
 	network, err := networkOf(j.Context, j.Cloud, old)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	addressRange := network.Child("AR_POOL").Find("AR", "AR_ID", old.Get("AR_ID"))
 	settings := converge.Settings{slot + ".NETWORK_ID": old.Get(resolvedNetwork)}
@@ -184,8 +193,9 @@ func (f family) again(j *object.Job, slot string, body *api.Node) (*api.Node, er
 	if old.Get("ALIAS_IDS") != "" || !strings.HasPrefix(old.Get("NAME"), "NIC") {
 		settings[slot+".NAME"] = old.Get("NAME")
 	}
-	if !j.Steps.Has(slot+".IP", slot+".IP6", slot+".MAC") {
-		settings[slot+".IP"], settings[slot+".IP6"] = old.Get("IP"), old.Get("IP6")
+	settings[slot+".IP"], settings[slot+".IP6"] = old.Get("IP"), old.Get("IP6")
+	if was = f.vector(slot, settings); j.Steps.Has(slot+".IP", slot+".IP6", slot+".MAC") {
+		settings[slot+".IP"], settings[slot+".IP6"] = "", ""
 	}
 	for option, value := range j.Intent.Options(slot) {
 		settings[slot+"."+option] = value
@@ -193,7 +203,20 @@ func (f family) again(j *object.Job, slot string, body *api.Node) (*api.Node, er
 	for _, step := range j.Steps.Of(slot) {
 		settings[step.Address] = step.To
 	}
-	return f.vector(slot, settings), nil
+	return was, f.vector(slot, settings), nil
+}
+
+// plugAgain puts a NIC back as it was if the server does not take it as it is to be.
+func (f family) plugAgain(j *object.Job, slot string, was, next *api.Node) error {
+	err := f.plug(j, slot, next)
+	if err == nil {
+		leaveToServer(j, slot)
+		return nil
+	}
+	if api.Unanswered(err) && !errors.Is(err, object.ErrNoEffect) || f.plug(j, slot, was) != nil {
+		return fmt.Errorf("%w. The %s may be left detached. It had %s", err, f.element, cmp.Or(was.Get("IP"), was.Get("IP6"), "no address"))
+	}
+	return fmt.Errorf("%w. The %s was attached again as it was", err, f.element)
 }
 
 func changeNICs(j *object.Job) error {
@@ -207,29 +230,40 @@ func changeNICs(j *object.Job) error {
 			unplug = slices.Insert(unplug, 0, func() error { return f.unplug(j, slot) })
 		}
 		for _, slot := range slices.Concat(f.inOrder(j.Proposal), object.Without(replugged, f.inOrder(j.Proposal))) {
-			vector := f.vector(slot, wanted)
-			if slices.Contains(replugged, slot) {
-				var err error
-				if body == nil {
-					body, err = j.Fresh()
-				}
-				if err == nil {
-					vector, err = f.again(j, slot, body)
-				}
-				if err != nil {
-					return err
-				}
-				regroup = append(regroup, func() error { leaveToServer(j, slot); return nil })
-			} else if !slices.Contains(added, slot) {
+			if slices.Contains(added, slot) {
+				plug = append(plug, func() error { return f.plug(j, slot, f.vector(slot, wanted)) })
+			}
+			if !slices.Contains(replugged, slot) {
 				continue
 			}
-			plug = append(plug, func() error { return f.plug(j, slot, vector) })
+			if body == nil {
+				var err error
+				if body, err = j.Fresh(); err != nil {
+					return err
+				}
+			}
+			was, next, err := f.again(j, slot, body)
+			if err != nil {
+				return err
+			}
+			plug = append(plug, func() error { return f.plugAgain(j, slot, was, next) })
 		}
 		for _, slot := range object.Without(object.Altered(j.Proposal, f.name), replugged) {
 			regroup = append(regroup, func() error { return changeGroups(j, slot) })
 		}
 	}
-	return object.InTurn(slices.Concat(unplug, plug, regroup)...)
+	// A NIC that is left detached loses its address, so neither another's failure nor Ctrl-C keeps it out.
+	plugAll := func() (err error) {
+		for _, each := range plug {
+			err = errors.Join(err, each())
+		}
+		return err
+	}
+	all := func() error { return object.InTurn(slices.Concat(unplug, []func() error{plugAll}, regroup)...) }
+	if body == nil || j.Context.Err() != nil {
+		return all()
+	}
+	return j.Lingering(all)
 }
 
 func changeGroups(j *object.Job, slot string) error {

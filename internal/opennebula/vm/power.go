@@ -120,13 +120,13 @@ func AwaitPluggable(ctx context.Context, cloud *object.Cloud, ids []string) (vms
 }
 
 // call makes a call once the VM is at rest, and again if it was refused because something else had just begun.
-func call(j *object.Job, placed bool, send func() error) (before *api.Node, err error) {
+func call(j *object.Job, placed bool, send func(before *api.Node) error) (before *api.Node, err error) {
 	for {
 		if before, err = settle(j, placed); err != nil {
 			return nil, err
 		}
 		var refusal *api.Error
-		if err = send(); !errors.As(err, &refusal) {
+		if err = send(before); !errors.As(err, &refusal) || api.Unanswered(err) {
 			return before, err
 		}
 		if now, readErr := j.Fresh(); readErr != nil || !stateOf(now).busy() {
@@ -135,9 +135,22 @@ func call(j *object.Job, placed bool, send func() error) (before *api.Node, err 
 	}
 }
 
+// confirm forgives a call its lost answer if the VM shows its effect, or a failure of its driver.
+func confirm(j *object.Job, callErr error, before *api.Node, shows func(now *api.Node) bool) error {
+	return j.Confirm(callErr, func() (bool, error) {
+		now, err := j.Fresh()
+		return err == nil && (shows(now) || hasNewError(before, now)), err
+	})
+}
+
 // act makes a call that keeps the power state, and returns the VM once the driver is done.
 func act(j *object.Job, placed bool, verb string, args ...any) (*api.Node, error) {
-	before, err := call(j, placed, func() error { return j.Do(verb, args...) })
+	return actWith(j, placed, verb, func(*api.Node) error { return j.Do(verb, args...) })
+}
+
+// actWith is act for a call that depends on the VM as it is just then.
+func actWith(j *object.Job, placed bool, verb string, send func(before *api.Node) error) (*api.Node, error) {
+	before, err := call(j, placed, send)
 	if err != nil {
 		return nil, err
 	}
@@ -153,7 +166,9 @@ func perform(j *object.Job, action, target string) error {
 	if j.Intent["hard_shutdown"] == "1" && slices.Contains([]string{poweroff, undeployed, done}, target) {
 		action += "-hard"
 	}
-	before, err := call(j, target != done, func() error { return j.Write(j.Context, "vm.action", action, j.ID) })
+	before, err := call(j, target != done, func(before *api.Node) error {
+		return confirm(j, j.Write(j.Context, "vm.action", action, j.ID), before, func(now *api.Node) bool { return stateOf(now) != stateOf(before) })
+	})
 	if err != nil {
 		return err
 	}
@@ -252,6 +267,10 @@ func reviewPower(p *converge.Proposal) {
 	now := p.Observed[power]
 	if now == hold && p.Earlier["pending"] == "1" && p.Intent["pending"] == "0" && !p.Steps.Has(power) {
 		p.Steps = append(p.Steps, converge.Step{Address: power, From: hold, To: running})
+	}
+	if now == poweroff && p.Observed[restartDue] != "" && p.Intent[power] == "" && !p.Steps.Has(power) {
+		p.Steps = append(p.Steps, converge.Step{Address: power, From: poweroff, To: running})
+		p.Warn(nil, "will be started", `An earlier apply powered it off for a resize and did not finish. Set power_state = "poweroff" to leave it off.`)
 	}
 	if now == failed || now == unknown {
 		p.Drop(power)

@@ -159,6 +159,10 @@ func observe(r *object.Reading, families []family) error {
 	out.Set(fromTemplate, conf.Get("TEMPLATE_ID"))
 	out.Set(fromRouter, conf.Get("VROUTER_ID"))
 	r.Carry(templateTags, templateSections, imported, madeHere)
+	// Right after a write, a VM that is about to power off can still show as running.
+	if out[power] == poweroff || r.Occasion == lifecycle.AfterWrite {
+		r.Carry(restartDue)
+	}
 	if r.Importing() && r.Occasion == lifecycle.Refresh {
 		out[imported] = "1"
 		// The template may be gone or out of sight, and the VM does not depend on it.
@@ -208,7 +212,7 @@ func review(p *converge.Proposal) {
 		return
 	}
 	for _, stage := range []func(*converge.Proposal){
-		reviewDefaultTags, reviewContext, reviewConfiguration, reviewDisks, reviewPower, announceDisks, reviewNICs, announceConfiguration, announceResize,
+		reviewDefaultTags, reviewContext, reviewConfiguration, reviewDisks, reviewPower, reviewBootOrder, announceDisks, reviewNICs, announceConfiguration, announceResize,
 	} {
 		if !p.Replaces() {
 			stage(p)
@@ -242,7 +246,7 @@ func update(j *object.Job) error {
 	}
 	// The server refuses any configuration while the boot order names a device that is not there.
 	first, second := configure, plug
-	if j.Steps.Has(bootOrder) {
+	if j.Steps.Has(bootOrder) || missingBootDevice(j.Proposal) != "" {
 		first, second = plug, configure
 	}
 	return object.InTurn(
@@ -250,6 +254,7 @@ func update(j *object.Job) error {
 		func() error { return changeGroup(j) }, first, second,
 		func() error { return resize(j) },
 		func() error { return switchTo(j, j.After(power)) },
+		func() error { j.Remember(restartDue, ""); return nil },
 	)
 }
 

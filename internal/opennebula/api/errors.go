@@ -1,0 +1,100 @@
+package api
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+)
+
+type transportError struct {
+	method string
+	cause  error
+}
+
+func (e *transportError) Error() string {
+	text := fmt.Sprintf("one.%s: %s", e.method, e.cause)
+	var certificate *tls.CertificateVerificationError
+	switch {
+	case errors.As(e.cause, &certificate):
+		return text + ". Trust the server's certificate authority, or set insecure = true"
+	case cannotConnect(e.cause):
+		return text + ". Check the endpoint's host and port, and that this machine can reach it"
+	}
+	return text
+}
+
+func (e *transportError) Unwrap() error { return e.cause }
+
+// The daemon's error codes that callers tell apart.
+const (
+	codeAuthentication = 256
+	codeAuthorization  = 512
+	codeNoSuchObject   = 1024
+	codeInternal       = 8192
+	codeReplication    = 65536
+)
+
+// Error is a refusal by the daemon. An XML-RPC fault has a negative code.
+type Error struct {
+	Method  string
+	Code    int
+	Message string
+}
+
+func (e *Error) reason() string {
+	return strings.TrimSpace(strings.TrimPrefix(e.Message, "[one."+e.Method+"]"))
+}
+
+func (e *Error) Error() string {
+	message := e.reason()
+	// The daemon quotes the whole text that it could not expand, which may hold passwords.
+	if before, _, quotes := strings.Cut(message, "Error parsing: "); quotes {
+		message = before + "A $ reference cannot be expanded."
+	}
+	if e.Code == codeAuthentication {
+		message += " Check the username and password."
+	}
+	return fmt.Sprintf("one.%s: %s", e.Method, message)
+}
+
+func hasCode(err error, code int) bool {
+	var refusal *Error
+	return errors.As(err, &refusal) && refusal.Code == code
+}
+
+// IsMissing reports whether the daemon said that an object does not exist.
+func IsMissing(err error) bool { return hasCode(err, codeNoSuchObject) }
+
+// IsDenied reports whether the caller lacks a right, or a lock or quota is in the way.
+func IsDenied(err error) bool { return hasCode(err, codeAuthorization) }
+
+// IsUnreachable reports whether a call failed on its way to the daemon or back.
+func IsUnreachable(err error) bool {
+	var lost *transportError
+	return errors.As(err, &lost)
+}
+
+// Unanswered reports whether a call that failed may have taken effect all the same.
+func Unanswered(err error) bool {
+	var certificate *tls.CertificateVerificationError
+	// A follower in a cluster of front-ends passes a call on, and may give up on the leader's answer.
+	return IsUnreachable(err) && !cannotConnect(err) && !errors.As(err, &certificate) ||
+		hasCode(err, codeReplication) || internalSays(err, "RPC call timed out")
+}
+
+func cannotConnect(err error) bool {
+	var network *net.OpError
+	return errors.As(err, &network) && network.Op == "dial"
+}
+
+// leaderless reports whether a cluster of front-ends turned a call away, unread, during an election.
+func leaderless(err error) bool {
+	return internalSays(err, "Cannot process request, no leader") || internalSays(err, "Cannot process request, oned cluster")
+}
+
+func internalSays(err error, start string) bool {
+	var refusal *Error
+	return errors.As(err, &refusal) && refusal.Code == codeInternal && strings.HasPrefix(refusal.reason(), start)
+}
