@@ -54,6 +54,8 @@ func (c *cloud) census() string {
 	return strings.Join(all, "\n")
 }
 
+var routerNIC = lines("virtual_router_id = 0; network_id = 0")
+
 func TestEveryFaultAtEveryRequest(t *testing.T) {
 	vm := small + `context = { A = "$NAME", B = "1" }` + block("disk", "image_id = 0") + block("nic", "network_id = 0")
 	edited := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(vm) }
@@ -61,7 +63,6 @@ func TestEveryFaultAtEveryRequest(t *testing.T) {
 	network := lines(`name = "web"; hold_ips = ["10.9.0.2"]`) + block("ar", `size = 16; ip4 = "10.9.0.1"`)
 	image := lines(`name = "web"; datastore_id = 1; type = "DATABLOCK"; size = 64`)
 	addressRange := lines(`virtual_network_id = 0; ip4 = "10.9.0.1"; size = 16`)
-	routerNIC := lines("virtual_router_id = 0; network_id = 0")
 	for name, sweep := range map[string]plantest.Sweep{
 		"create VM":           {Type: machine, To: vm + `permissions = "640"`},
 		"create VM with UUID": {Type: machine, To: small + block("os", `arch = "x86_64"; boot = ""; uuid = "5b1d1f0e-7d1a-4c0b-8f6e-000000000001"`)},
@@ -73,7 +74,6 @@ func TestEveryFaultAtEveryRequest(t *testing.T) {
 		"destroy VM":          {Type: machine, From: vm},
 		"create router VM":    {Type: "virtual_router_instance", To: lines(`name = "web"; virtual_router_id = 0`)},
 		"create router NIC":   {Type: "virtual_router_nic", To: routerNIC},
-		"destroy router NIC":  {Type: "virtual_router_nic", From: routerNIC},
 		"create template":     {Type: "template", To: vm},
 		"update template":     {Type: "template", From: vm, To: edited("web", "new", "image_id = 0", "image_id = 1", `, B = "1"`, "")},
 		"destroy template":    {Type: "template", From: vm},
@@ -107,5 +107,17 @@ func TestEveryFaultAtEveryRequest(t *testing.T) {
 			}
 			sweep.Run(t)
 		})
+	}
+}
+
+func TestRouterNICThatStaysOnAVMIsReported(t *testing.T) {
+	for _, kind := range []fault.Kind{fault.FailedTask, fault.HalfWrite} {
+		c := newCloud(t)
+		c.do("vrouter.instantiate", 0, 1, 2, "first", false, "")
+		nic, _ := c.applied("virtual_router_nic", routerNIC)
+		c.Faults.Inject(fault.Fault{Kind: kind, Call: "detachnic"})
+		if problems := nic.TryDestroy(); problems.Failed() || !plantest.Says(problems, "not all of its VMs", "not detached from VM 0") {
+			t.Errorf("with %s destroy says %v", kind, problems)
+		}
 	}
 }
