@@ -31,8 +31,9 @@ func (d *Dialect) Plan(prior, written cty.Value, memory Memory) Plan {
 	if d.CheckTakeover != nil && memory.Adopted && memory.Intent == nil {
 		p.Diagnostics = append(p.Diagnostics, d.CheckTakeover(prior, written, p.Steps)...)
 	}
-	if p.guardOrder(desired, held, prior); !p.Diagnostics.Failed() {
+	if !p.Diagnostics.Failed() {
 		p.review()
+		p.guardOrder(desired, held, prior)
 	}
 	plan := Plan{Proposal: p, State: prior}
 	switch {

@@ -124,7 +124,7 @@ func (h *history) repair(what string, owned bool) bool {
 
 func (h *history) reimport() bool {
 	h.t.Logf("import")
-	h.instance, h.imported = h.importQuietly(h.t, h.instance, cty.NilVal), true
+	h.instance = h.importQuietly(h.t, h.instance, cty.NilVal)
 	h.Writes()
 	outcome := h.instance.Fork().plan(h.config)
 	if len(h.stated(h.config, func(f feature) bool { return f.field.Role == converge.Stored })) == 0 && outcome.Action != Nothing {
@@ -139,6 +139,7 @@ func (h *history) upgrade() bool {
 		return true
 	}
 	h.t.Logf("upgrade")
+	complete := h.showsAllStated()
 	h.instance.Private = nil
 	h.instance.Value = edit(h.instance.Value, nil, func(members map[string]cty.Value) {
 		for _, a := range h.dialect.Root.Attrs {
@@ -147,12 +148,25 @@ func (h *history) upgrade() bool {
 			}
 		}
 	})
-	if unrefreshed := h.instance.Fork(); !h.imported {
+	if unrefreshed := h.instance.Fork(); complete {
 		unrefreshed.NoRefresh = true
 		h.quiet("an upgrade without a refresh", unrefreshed, h.config)
 	}
 	h.quiet("an upgrade", h.instance, h.config)
 	return h.apply(h.config, h.config)
+}
+
+// showsAllStated reports whether state has every stated value, as the incumbent's would. Ours lacks one that was
+// chosen or inherited and then stated, since an empty plan stores nothing.
+func (h *history) showsAllStated() bool {
+	observed := h.instance.Observed()
+	held := h.dialect.DecodeState(h.instance.Value, observed)
+	for address := range h.dialect.DecodeConfig(h.config, observed, held).Settings() {
+		if observed[address] != "" && !held.Gives(address) {
+			return false
+		}
+	}
+	return true
 }
 
 // showsUnstated reports whether state has a device or value that the incumbent's would have only if it were stated.

@@ -72,8 +72,6 @@ type history struct {
 	instance *Instance
 	// config was the last to be applied.
 	config cty.Value
-	// imported is set once the state comes from an import, which leaves out what the server may have chosen.
-	imported bool
 }
 
 // Run checks as many histories as -rapid.checks says. Without -rapid.seed they are the same ones every time, unless

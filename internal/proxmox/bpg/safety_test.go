@@ -182,3 +182,9 @@ func TestImportLeavesUndescribedDevicesAlone(t *testing.T) {
 	}
 	wantEqual(t, "import as a container fails", plantest.Says(c.New(t, bpg.ContainerType).TryImport("200"), "another kind of guest"), true)
 }
+
+func TestGatewayWithoutAnAddressIsRefusedAtPlan(t *testing.T) {
+	vm := pvetest.Start(t, sim.Options{}).New(t, bpg.VMType)
+	config := stopped + block("initialization", block("ip_config", block("ipv4", `gateway = "192.0.2.1"`)))
+	wantSaid(t, vm.Expect(plantest.Refused, config), "gateway without an address")
+}

@@ -144,3 +144,11 @@ func TestMountChangesBetweenVolumeAndHostPath(t *testing.T) {
 	wantWithin(t, c.Object(ctPath + "/config")["mp0"], "local-lvm:", "size=2G")
 	wantEqual(t, "volumes", len(c.Volumes()), 3)
 }
+
+func TestOrderIsNoDiffWhileADiskHasGrownOutside(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	vm := c.New(t, bpg.VMType)
+	vm.Apply(stopped + disk("scsi0", "") + disk("scsi1", ""))
+	c.Do("PUT "+vmPath+"/resize", "disk", "scsi0", "size", "2G")
+	wantSaid(t, vm.Expect(plantest.Nothing, stopped+disk("scsi1", "")+disk("scsi0", "")), "has a larger scsi0")
+}

@@ -20,6 +20,7 @@ func (k *Kind) review(p *converge.Proposal) {
 	k.reviewVolumes(p)
 	reviewCloudInitDrive(p)
 	reviewHostDevices(p)
+	reviewGateways(p)
 	reviewPower(p)
 	if p.Creating {
 		k.reviewCreation(p)
@@ -209,6 +210,17 @@ func reviewHostDevices(p *converge.Proposal) {
 		open := p.Creating && p.Inherits || slices.ContainsFunc(steps, func(step converge.Step) bool { return step.Unknown })
 		if (class == PCI || class == USB) && !open && (p.After(slot+".host") == "") == (p.After(slot+".mapping") == "") {
 			p.Refuse(steps[0].Path, "needs either the host's device or a mapping in "+slot, "Give one of the two, and an empty string for the other if it is inherited.")
+		}
+	}
+}
+
+func reviewGateways(p *converge.Proposal) {
+	for _, key := range p.Steps.Keys() {
+		steps := p.Steps.Of(key)
+		open := p.Creating && p.Inherits || slices.ContainsFunc(steps, func(step converge.Step) bool { return step.Unknown })
+		alone := func(gateway, address string) bool { return p.After(key+gateway) != "" && p.After(key+address) == "" }
+		if converge.Family(key) == "ipconfig" && !open && (alone(".gw", ".ip") || alone(".gw6", ".ip6")) {
+			p.Refuse(steps[0].Path, "has a gateway without an address in "+key, "Give an address of the same IP version, or no gateway.")
 		}
 	}
 }

@@ -54,7 +54,7 @@ func (g guestView) unowned() string {
 // template's volume, which depends on its storage.
 var guestRefusals = []string{
 	"needs either the host's device", "needs a size", "would not start again", "start failed: QEMU exited", "q35", "NUMA", "balloon value too large",
-	"which uses local devices", "cannot migrate", "/base-",
+	"gateway without an address", "which uses local devices", "cannot migrate", "/base-",
 }
 
 // GuestHistories completes histories with the server's side of guests.
