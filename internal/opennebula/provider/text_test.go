@@ -166,3 +166,11 @@ func TestReferenceGivesWayToPlainText(t *testing.T) {
 	vm.Apply(small + `context = { A = "plain" }`)
 	equal(t, "the variables", c.conf(id).Get("CONTEXT", "A")+c.conf(id).Get("CONTEXT", "B"), "plain")
 }
+
+func TestRenamingAnImportedVMLeavesItsContextAlone(t *testing.T) {
+	c := newCloud(t)
+	body := small + `context = { HOST = "$NAME" }`
+	_, id := c.applied(machine, body)
+	c.resource(machine).Import(strconv.Itoa(id)).Apply(strings.Replace(body, "web", "new", 1))
+	equal(t, "the variable", c.conf(id).Get("CONTEXT", "HOST"), "web")
+}

@@ -95,7 +95,8 @@ func reviewConfiguration(p *converge.Proposal) {
 	if step, ok := p.Steps.Find(vcpu); ok && !step.Stated && p.Observed[madeHere] == "" && p.Earlier[vcpu] == "" {
 		p.Drop(vcpu)
 	}
-	losesConsole := p.Steps.Has("GRAPHICS.TYPE") && p.After("GRAPHICS.TYPE") == ""
+	console, changes := p.Steps.Find("GRAPHICS.TYPE")
+	losesConsole := changes && console.To == "" && !console.Unknown
 	for _, step := range stepsAt(p, creationOnly) {
 		if !losesConsole || converge.Key(step.Address) != "GRAPHICS" {
 			object.Keep(p, step, "The server sets it only at creation. Use -replace to start again.")

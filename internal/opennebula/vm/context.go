@@ -10,7 +10,7 @@ import (
 	"fixpoint/internal/opennebula/object"
 )
 
-// imported is the fact that the VM was first seen in an import, so that nobody knows what its context was sent as.
+// imported has the name under which the VM was imported. Nobody knows what such a VM's context was sent as.
 const imported = "@imported"
 
 const contextFiles = "CONTEXT.FILES_DS"
@@ -85,7 +85,7 @@ func looksExpanded(p *converge.Proposal, step converge.Step) bool {
 	if p.Observed[imported] == "" || p.Observed[object.StoredForm(step.Address)] != "" || object.Edited(p, step) {
 		return false
 	}
-	return object.CouldExpand(step.To, step.From, map[string]string{"NAME": p.Observed["name"], "VMID": p.Observed["id"]})
+	return object.CouldExpand(step.To, step.From, map[string]string{"NAME": p.Observed[imported], "VMID": p.Observed["id"]})
 }
 
 // warnOfEmptying tells of a name that the server does not know, and so replaces with nothing.

@@ -91,6 +91,15 @@ func replugSteps(p *converge.Proposal, slot string) converge.Steps {
 	return slices.DeleteFunc(p.Steps.Of(slot), func(step converge.Step) bool { return step.Address == slot+".SIZE" })
 }
 
+// requireVolatileSizes spares a disk that exists, whose size may be omitted.
+func requireVolatileSizes(p *converge.Proposal) {
+	for _, slot := range object.Added(p, disks.name) {
+		if step, _ := p.Steps.Find(slot); p.Intent[slot+".TYPE"] != "" && !p.Steps.Has(slot+".SIZE") {
+			p.Refuse(step.Path, "cannot get "+step.Name(), "A new volatile disk needs a size.")
+		}
+	}
+}
+
 // reviewDisks lets data go only where an edit asks for it.
 func reviewDisks(p *converge.Proposal) {
 	recreate := p.Intent["on_disk_change"] == "recreate"

@@ -164,7 +164,7 @@ func observe(r *object.Reading, families []family) error {
 		r.Carry(restartDue)
 	}
 	if r.Importing() && r.Occasion == lifecycle.Refresh {
-		out[imported] = "1"
+		out[imported] = out["name"]
 		// The template may be gone or out of sight, and the VM does not depend on it.
 		if source, err := r.Info(r.Context, object.Templates, conf.Int("TEMPLATE_ID")); err == nil {
 			recordTemplate(source.Child("TEMPLATE"), out.Set)
@@ -201,6 +201,7 @@ func requireAliasNetworks(p *converge.Proposal) {
 
 func review(p *converge.Proposal) {
 	requireAliasNetworks(p)
+	requireVolatileSizes(p)
 	if p.Creating {
 		if !p.Inherits && (!p.Steps.Has(cpu) || !p.Steps.Has(memory)) {
 			p.Refuse(nil, "needs cpu and memory", "A VM that has no template_id must state both.")
