@@ -34,17 +34,21 @@ type pairing struct {
 
 func (d *decoder) matchSimilar(b *Block, at place, elements []cty.Value) (slots []string, undecided bool) {
 	devices, claims := d.claimOrder(b, at)
-	var pairings []pairing
+	// supposed also has the pairings that a block may turn out to have once its identity is known.
+	var pairings, supposed []pairing
 	var open []int
 	for i, element := range elements {
-		if slices.ContainsFunc(b.Slots.similar.identity, func(name string) bool { return !member(element, name).IsWhollyKnown() }) {
+		unknowns := len(slices.DeleteFunc(slices.Clone(b.Slots.similar.identity), func(name string) bool { return member(element, name).IsWhollyKnown() }))
+		if unknowns > 0 {
 			open = append(open, i)
-			continue
 		}
 		for j, slot := range devices {
 			if p, fits := d.rate(b, element, slot); fits {
 				p.block, p.device, p.claim = i, j, claims[j]
-				pairings = append(pairings, p)
+				p.score += 2 * unknowns
+				if supposed = append(supposed, p); unknowns == 0 {
+					pairings = append(pairings, p)
+				}
 			}
 		}
 	}
@@ -55,7 +59,8 @@ func (d *decoder) matchSimilar(b *Block, at place, elements []cty.Value) (slots 
 			return nil, true
 		}
 	}
-	if len(open) > 0 && len(taken) < len(devices) {
+	isOpen := func(p pairing) bool { return slices.Contains(open, p.block) }
+	if len(open) > 0 && (len(taken) < len(devices) || slices.ContainsFunc(pickPairings(supposed), isOpen)) {
 		return nil, true
 	}
 	slots = make([]string, len(elements))
