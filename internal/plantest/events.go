@@ -96,10 +96,13 @@ func (h *history) changeOutside() bool {
 	if outcome.Diagnostics.Failed() {
 		return false
 	}
-	// An owner that has no record of a device leaves it alone, and adds another beside it.
+	// An owner that has no record of a device or map entry leaves it alone, and adds another beside it.
 	onlyAdded := slices.ContainsFunc(f.at.blocks, func(b *converge.Block) bool {
 		return b.Class != "" && len(other.Observed().Devices(b.Class)) > len(h.instance.Observed().Devices(b.Class))
 	})
+	if key := converge.Key(f.at.address(f.attr)); f.attr.Entries != nil {
+		onlyAdded = len(other.Observed().Options(key)) > len(h.instance.Observed().Options(key))
+	}
 	return h.repair(f.String(), h.Writes() > 0 && !onlyAdded)
 }
 
