@@ -41,6 +41,8 @@ type Desired struct {
 	layouts map[place]layout
 	// spared are the slots that the configuration asks to have left alone.
 	spared []string
+	// listed are the slots of Shared blocks that lack a required attribute, and so came from no configuration.
+	listed []string
 	// openMaps are the keys whose map attribute is unknown.
 	openMaps []string
 	// earlier is the intent of the apply that led to a state.
@@ -68,7 +70,7 @@ func (d *Desired) After(intent Settings) *Desired {
 func (d *Desired) Inputs() Settings {
 	inputs := d.Settings()
 	for address, want := range d.Wants {
-		if want.attr != nil && want.attr.IsOutput {
+		if want.attr != nil && want.attr.IsOutput || slices.Contains(d.listed, Key(address)) {
 			delete(inputs, address)
 		}
 	}
@@ -216,6 +218,9 @@ func (d *decoder) list(b *Block, value cty.Value, at scope) {
 		inner := at
 		inner.path, inner.slot, inner.list = b.elementPath(at.path, i), slot, here
 		inner.noDevice = b.switchedOff(l.elements[i])
+		if b.Shared && slices.ContainsFunc(b.Attrs, func(a *Attr) bool { return a.IsRequired && a.NoEffect != "" && member(l.elements[i], a.Name).IsNull() }) {
+			d.listed = append(d.listed, slot)
+		}
 		if inner.class = b.classOf(l.elements[i]); inner.class == Ignore {
 			d.spare(slot)
 			continue

@@ -94,7 +94,7 @@ func (d *Dialect) Complete(config cty.Value, observed Settings) *Proposal {
 	p := d.Model.compare(desired, nothing, Memory{Observed: observed}, false)
 	p.Steps = slices.DeleteFunc(p.Steps, func(step Step) bool {
 		field := d.Model.Field(step.Address)
-		if field.Change == Fixed && step.Stated && !p.adds(d.Model.deviceOf(step.Address)) {
+		if field.Change == Fixed && !field.inState() && step.Stated && !p.adds(d.Model.deviceOf(step.Address)) {
 			p.Warn(step.Path, "keeps its "+step.Name(), fmt.Sprintf("It was created with %s, which the server cannot change.", field.Show(step.From)))
 		}
 		return (field.Change == Fixed || field.inState()) && !p.adds(d.Model.deviceOf(step.Address))
@@ -153,6 +153,20 @@ func (s Steps) over(settings Settings) Settings {
 		result.Set(step.Address, step.To)
 	}
 	return result
+}
+
+// Bystanders returns the stated options that hold already, of the devices that have steps. A step can undo one: a
+// volume that moves may lose its format.
+func (p *Proposal) Bystanders(written *Desired) (holding Steps) {
+	for _, address := range sortedAddresses(p.Intent) {
+		value, _ := written.Stated(address)
+		device, field := p.Model.deviceOf(address), p.Model.Field(address)
+		if device != "" && value != "" && value == p.Intent[address] && !field.Secret && len(p.Steps.Of(device)) > 0 && !p.Steps.Has(address, device) &&
+			p.Model.Met(address, value, p.Observed[address], p.Observed) {
+			holding = append(holding, Step{Address: address, From: value, To: value})
+		}
+	}
+	return holding
 }
 
 // Unmet describes the steps that have not had their effect on the settings.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -92,7 +93,8 @@ func (r *Resource) update(ctx context.Context, prior, planned, config cty.Value,
 		return r.finish(planned, config, memory), nil
 	}
 	held := r.Dialect.DecodeState(planned, memory.Observed)
-	work.unmask(model, held, r.Dialect.DecodeConfig(config, memory.Observed, held))
+	written := r.Dialect.DecodeConfig(config, memory.Observed, held)
+	work.unmask(model, held, written)
 	r.steer(last, work.Intent, converge.Steering, converge.DestroyTimeout, converge.Stored)
 
 	fresh, err := r.Driver.Read(ctx, last, BeforeWrite)
@@ -103,7 +105,9 @@ func (r *Resource) update(ctx context.Context, prior, planned, config cty.Value,
 	p, report := model.Resume(work.Steps, work.Intent, work.Effects, fresh, memory)
 	if !report.Failed() && model.Writes(p.Steps) {
 		p.Diagnostics = nil // The plan has shown them.
-		memory.Observed, err = r.take(ctx, newChange(p))
+		change := newChange(p)
+		change.bystanders = p.Bystanders(written)
+		memory.Observed, err = r.take(ctx, change)
 		if report = p.Diagnostics; err != nil {
 			report = append(report, diag.Error("Cannot update "+p.Name(), err)...)
 		}
@@ -118,7 +122,7 @@ func (r *Resource) update(ctx context.Context, prior, planned, config cty.Value,
 func (r *Resource) take(ctx context.Context, change *Change) (converge.Settings, error) {
 	r.steer(change.last, change.Intent, converge.Steering, converge.DestroyTimeout, converge.Stored)
 	observed, err := r.readBack(ctx, change, r.Driver.Update(ctx, change))
-	if unmet := r.Dialect.Model.Unmet(change.Steps, observed); err == nil && len(unmet) > 0 {
+	if unmet := r.Dialect.Model.Unmet(slices.Concat(change.Steps, change.bystanders), observed); err == nil && len(unmet) > 0 {
 		err = fmt.Errorf("the server accepted the change, but afterwards %s", strings.Join(unmet, "; "))
 	}
 	return observed, err

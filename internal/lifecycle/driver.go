@@ -48,6 +48,8 @@ type Change struct {
 	// last is what the next Read gets.
 	last   converge.Settings
 	exists bool
+	// bystanders must hold after the steps, as they do before.
+	bystanders converge.Steps
 }
 
 func newChange(p *converge.Proposal) *Change {

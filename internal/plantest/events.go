@@ -125,7 +125,16 @@ func (h *history) repair(what string, owned bool) bool {
 	return h.apply(h.config, h.config)
 }
 
+// keepsADifference reports whether a stated value is one that only a replacement could bring about. Only private
+// state tells that from an edit.
+func (h *history) keepsADifference() bool {
+	return h.instance.Fork().plan(h.config).Says("or use -replace")
+}
+
 func (h *history) reimport() bool {
+	if h.keepsADifference() {
+		return true
+	}
 	h.t.Logf("import")
 	h.instance = h.importQuietly(h.t, h.instance, cty.NilVal)
 	h.Writes()
@@ -138,7 +147,7 @@ func (h *history) reimport() bool {
 
 // upgrade loads the state as an older release of the incumbent would have left it: no private state, and no outputs.
 func (h *history) upgrade() bool {
-	if h.showsUnstated() {
+	if h.showsUnstated() || h.keepsADifference() {
 		return true
 	}
 	h.t.Logf("upgrade")

@@ -152,3 +152,10 @@ func TestOrderIsNoDiffWhileADiskHasGrownOutside(t *testing.T) {
 	c.Do("PUT "+vmPath+"/resize", "disk", "scsi0", "size", "2G")
 	wantSaid(t, vm.Expect(plantest.Nothing, stopped+disk("scsi1", "")+disk("scsi0", "")), "has a larger scsi0")
 }
+
+func TestMoveThatLosesAStatedFormatIsAnError(t *testing.T) {
+	vm := pvetest.Start(t, sim.Options{}).New(t, bpg.VMType)
+	config := stopped + disk("scsi0", `file_format = "qcow2"`)
+	vm.Apply(config)
+	wantSaid(t, vm.TryApply(edited(t, config, `"shared"`, `"local-lvm"`), nil), "scsi0.format is raw, not qcow2")
+}

@@ -18,7 +18,7 @@ func (k *Kind) check(desired *converge.Desired) diag.List {
 		problems.Fail(path, "Invalid value for "+diag.PathString(path), fmt.Sprintf("%s: %s.", diag.PathString(path), reason))
 	}
 	stated := desired.Settings()
-	names := map[string]bool{}
+	names, cloudInit := map[string]bool{}, ""
 	for _, address := range slices.SortedFunc(maps.Keys(stated), converge.NaturalOrder) {
 		slot, option := converge.Split(address)
 		value := stated[address]
@@ -32,6 +32,11 @@ func (k *Kind) check(desired *converge.Desired) diag.List {
 			}
 		case option == "" && (value == CDROM || value == CloudInit) && converge.Family(slot) == "virtio":
 			refuse(address, "a CD drive cannot be on the virtio bus")
+		case option == "" && value == CloudInit && DriveSlots.Holds(slot):
+			if cloudInit != "" {
+				refuse(address, "a VM has only one cloud-init drive, and "+cloudInit+" is one too")
+			}
+			cloudInit = slot
 		case (option == "import" || option == "image") && stated[slot+".volume"] != "":
 			refuse(address, "an image can only be copied into a new volume, and this disk names an existing one")
 		case option == "storage" && isHostPath(stated[slot+".volume"]):

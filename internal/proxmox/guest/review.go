@@ -15,12 +15,14 @@ const effectRestart = "a restart"
 func (k *Kind) review(p *converge.Proposal) {
 	reviewTrigger(p)
 	keepCloudInitDrive(p)
+	moveCloudInitDrive(p)
 	k.reviewPlacement(p)
 	k.reviewTemplate(p)
 	k.reviewVolumes(p)
 	reviewCloudInitDrive(p)
 	reviewHostDevices(p)
 	reviewGateways(p)
+	reviewThrottles(p)
 	reviewPower(p)
 	if p.Creating {
 		k.reviewCreation(p)
@@ -188,6 +190,19 @@ func (k *Kind) requireSize(p *converge.Proposal, slot string, fate fate) {
 	if p.After(slot+".size") == "" && p.Intent[slot+".volume"] == "" && sourceOf(p, slot) == "" {
 		p.Refuse(steps[0].Path, "needs a size for its new "+slot, "Give a size, or name a volume that exists.")
 	}
+}
+
+// moveCloudInitDrive takes out an inherited cloud-init drive when another slot gets one. A VM can have only one.
+func moveCloudInitDrive(p *converge.Proposal) {
+	from := p.Observed[CloudInitDrive+".slot"]
+	i := slices.IndexFunc(p.Steps, func(step converge.Step) bool { return DriveSlots.Holds(step.Address) && step.To == CloudInit })
+	if i < 0 || p.Observed[from] != CloudInit || p.Steps.Has(from) {
+		return
+	}
+	removal := converge.Step{Address: from, From: CloudInit, Path: p.Steps[i].Path}
+	p.Drop(from)
+	p.Steps = append(p.Steps, removal)
+	slices.SortFunc(p.Steps, func(a, b converge.Step) int { return converge.NaturalOrder(a.Address, b.Address) })
 }
 
 func reviewCloudInitDrive(p *converge.Proposal) {

@@ -50,11 +50,12 @@ func (g guestView) unowned() string {
 	return fmt.Sprint(g.config["migrate_speed"], g.config["timezone"], strings.Contains(g.config["agent"], "freeze-fs"), strings.Contains(g.config["features"], "force_rw_sys=1"))
 }
 
-// guestRefusals are for settings that do not go together, for migrations of what is tied to a node, and for growing a
-// template's volume, which depends on its storage.
+// guestRefusals are for settings that do not go together, for migrations of what is tied to a node, and for what
+// depends on a storage's type: its formats, and growing a template's volume.
 var guestRefusals = []string{
 	"needs either the host's device", "needs a size", "would not start again", "start failed: QEMU exited", "q35", "NUMA", "balloon value too large",
-	"gateway without an address", "which uses local devices", "cannot migrate", "/base-",
+	"gateway without an address", "which uses local devices", "cannot migrate", "do not go together",
+	"/base-", "unsupported format", ".format is raw, not",
 }
 
 // GuestHistories completes histories with the server's side of guests.
