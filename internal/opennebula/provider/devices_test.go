@@ -111,3 +111,18 @@ func TestAliasesFollowTheirParent(t *testing.T) {
 	vm.Apply(small)
 	equal(t, "the devices left", len(c.conf(id).All("NIC"))+len(c.conf(id).All("NIC_ALIAS")), 0)
 }
+
+func TestDiskIsNotGivenUpForOneThatCannotBeMade(t *testing.T) {
+	c := newCloud(t)
+	vm, _ := c.applied(machine, small+block("disk", "image_id = 0"))
+	says(t, vm.Expect(plantest.Refused, small+block("disk", `volatile_type = "fs"`)), "needs a size")
+}
+
+func TestUnknownImageMayTurnOutToBeAnExistingDisks(t *testing.T) {
+	c := newCloud(t)
+	known, open := block("disk", "image_id = 0"), block("disk", "image_id = unknown")
+	vm, id := c.applied(machine, small+known)
+	equal(t, "whether a disk added last is a risk", vm.Expect(plantest.Update, small+known+open).Says("may lose a disk"), false)
+	vm.ApplyLate(small+open+known, small+known+known)
+	equal(t, "the disks", column(c.conf(id), "DISK", "IMAGE_ID"), "0 0")
+}

@@ -208,3 +208,11 @@ func TestHoldsOutlastTheirRange(t *testing.T) {
 	network.Apply(with("IP4_6"))
 	equal(t, "the hold", c.info("vn", id).Get("AR_POOL", "AR", "LEASES", "LEASE", "IP"), "10.9.0.2")
 }
+
+func TestNICPutInFrontOfANamedOneDoesNotShareItsName(t *testing.T) {
+	c := newCloud(t)
+	named := block("nic", `network_id = 0; name = "a"`)
+	_, id := c.applied("template", small+named)
+	c.resource("template").Import(strconv.Itoa(id)).Apply(small + block("nic", "network_id = 0") + named)
+	equal(t, "the names", column(c.info("template", id).Child("TEMPLATE"), "NIC", "NAME"), " a")
+}

@@ -16,7 +16,26 @@ func Template() object.Type {
 		listed(&t, nics, "nic", "A network interface.", nicAttrs),
 		listed(&t, aliases, "nic_alias", "A further address on a NIC.", aliasAttrs),
 	)
+	t.Review = reviewNICNames
 	return t
+}
+
+// reviewNICNames takes a name from a NIC whose block omits it, once another block states it. Blocks go by position,
+// so one that is put in front of a named one would otherwise leave two NICs with that name.
+func reviewNICNames(p *converge.Proposal) {
+	for _, slot := range p.Observed.Devices(nics.name) {
+		address := slot + ".NAME"
+		if _, stated := p.Intent[address]; stated || p.Observed[address] == "" || p.Steps.Has(slot, address) {
+			continue
+		}
+		for _, step := range p.Steps {
+			other, option := converge.Split(step.Address)
+			if converge.Family(other) == nics.name && option == "NAME" && (step.Unknown || step.To == p.Observed[address]) {
+				p.Steps = append(p.Steps, converge.Step{Address: address, From: p.Observed[address], Unknown: step.Unknown})
+				break
+			}
+		}
+	}
 }
 
 // RouterTemplate is opennebula_virtual_router_instance_template.

@@ -1,0 +1,231 @@
+package provider
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/opennebula/sim"
+	"fixpoint/internal/plantest"
+)
+
+// watcher is the server's side of the histories of one type.
+type watcher struct {
+	*cloud
+	pool string
+	// calls are those of the last apply.
+	calls []sim.Request
+}
+
+// outside is a disturbance whose call counts only if the server takes it.
+func (w *watcher) outside(name string, owned bool, call func(id int) (method string, args []any)) plantest.Disturbance {
+	return plantest.Disturbance{Name: name, Do: func(id string) bool {
+		method, args := call(api.Number(id))
+		_, err := w.Call("one."+method, args...)
+		w.Settle()
+		return owned && err == nil
+	}}
+}
+
+// on is outside for a method of the pool that takes the object's id first.
+func (w *watcher) on(name string, owned bool, verb string, args ...any) plantest.Disturbance {
+	return w.outside(name, owned, func(id int) (string, []any) { return w.pool + "." + verb, append([]any{id}, args...) })
+}
+
+// foreign returns what the disturbance "foreign keys" wrote.
+func foreign(body *api.Node) string {
+	own := body.Child("USER_TEMPLATE")
+	if own == nil {
+		own = body.Child("TEMPLATE")
+	}
+	return fmt.Sprintf("%q", []string{own.Get("THEIRS"), own.Get("THEIR_HOOK", "A"), own.Get("CUSTOM", "THEIRS"), own.Get("FIXPOINT_CLAIM")})
+}
+
+// run completes histories with the type's walk and the laws that all types share. check has the type's own.
+func (w *watcher) run(t *testing.T, name string, h plantest.Histories, check func(before *api.Node) func(after *api.Node, outcome plantest.Outcome) error) {
+	skip := h.Skip
+	h.Walk = walkOn(w.cloud, name)
+	h.Skip = joined(h.Skip, skip, bodies{"lock": "it would stop the destroy"})
+	h.Disturbances = append(h.Disturbances, w.on("foreign keys", false, "update", "THEIRS=\"a \\\"b\\\"\"\nTHEIR_HOOK=[A=1]", 1))
+	h.Spellings = joined(h.Spellings, samples{"description": {`"a\nb"`, `" a\r\nb\n"`}, "tags": {`{ env = "a" }`, `{ ENV = "a " }`}})
+	h.Writes = func() int {
+		defer w.ResetRequests()
+		w.calls = w.Requests()
+		return len(w.writes())
+	}
+	h.Watch = func(id string) func(plantest.Outcome) error {
+		if id == "" {
+			w.PurgeDone()
+			return func(plantest.Outcome) error { return nil }
+		}
+		before := w.info(w.pool, api.Number(id))
+		own := check(before)
+		return func(outcome plantest.Outcome) error {
+			if outcome.Action == plantest.Replace {
+				return nil
+			}
+			after := w.info(w.pool, api.Number(id))
+			if foreign(before) != foreign(after) {
+				return fmt.Errorf("values that are not ours went from %s to %s", foreign(before), foreign(after))
+			}
+			return own(after, outcome)
+		}
+	}
+	h.Run(t)
+}
+
+func changes(outcome plantest.Outcome, path string) bool {
+	return slices.ContainsFunc(outcome.Changes, func(change string) bool { return strings.HasPrefix(change, path) })
+}
+
+func hostOf(vm *api.Node) (id int) {
+	for _, record := range vm.Child("HISTORY_RECORDS").Elements() {
+		id = record.Int("HID")
+	}
+	return id
+}
+
+func (w *watcher) checkVM(before *api.Node) func(*api.Node, plantest.Outcome) error {
+	id := before.Int("ID")
+	boots := w.Boots(id)
+	return func(after *api.Node, outcome plantest.Outcome) error {
+		for _, call := range w.calls {
+			if !strings.HasPrefix(call.Method, "one.vm.detach") {
+				continue
+			}
+			switch device := call.Args[1]; {
+			case call.Method == "one.vm.detach" && !outcome.Says(fmt.Sprintf(" disk %v (", device), "etach") && !outcome.Says("may lose a disk"):
+				return fmt.Errorf("disk %v was detached unannounced", device)
+			case call.Method == "one.vm.detachnic" && !outcome.Says(fmt.Sprintf(" %v detached", device)) && !outcome.Says("may have a NIC detached"):
+				return fmt.Errorf("NIC %v was detached unannounced", device)
+			}
+		}
+		moved := func(path ...string) bool { return before.Get(path...) != after.Get(path...) }
+		switch powered := changes(outcome, "power_state"); {
+		case w.Boots(id) > boots && (before.Get("STATE") == "3" || !powered) && !outcome.Says("will be powered off and started again"):
+			return fmt.Errorf("VM %d was booted unannounced", id)
+		case !powered && (moved("STATE") || hostOf(before) != hostOf(after)):
+			return fmt.Errorf("VM %d was moved, or changed its state, unannounced", id)
+		case moved("TEMPLATE", "VIDEO", "TYPE"), moved("TEMPLATE", "OS", "UUID") && !changes(outcome, "os"):
+			return fmt.Errorf("VM %d lost configuration that is not ours", id)
+		}
+		return nil
+	}
+}
+
+func vmHistories(t *testing.T, starts ...string) {
+	t.Parallel()
+	w := &watcher{cloud: newCloud(t), pool: "vm"}
+	action := func(name string) plantest.Disturbance {
+		return w.outside(name, false, func(id int) (string, []any) { return "vm.action", []any{name, id} })
+	}
+	w.run(t, machine, plantest.Histories{
+		Walk:   plantest.Walk{Skip: bodies{"pending": "TestPendingHoldsUntilReleased", "*.ip6": "it can contradict ip", "*.mac": "it can contradict ip"}},
+		Starts: starts,
+		Extras: map[string][]string{
+			"disk": {block("disk", "image_id = 0"), block("disk", "image_id = 1; size = 128"), block("disk", `volatile_type = "fs"; size = 64`)},
+			"nic":  {block("nic", "network_id = 0"), block("nic", "network_id = 2; security_groups = [100]")},
+		},
+		Unordered: []string{"disk", "nic"},
+		Spellings: samples{"cpu": {"1/3", "0.333333"}, "graphics.type": {`"vnc"`, `"VNC"`}, "nic.security_groups": {"[100, 101]", "[101, 100]"}},
+		Refusals:  []string{"not found for alias", "Alias not found", ".NETWORK is net", "Cannot get IP/MAC lease", "Wrong OS/BOOT value", "not supported for persistent image"},
+		Disturbances: []plantest.Disturbance{
+			w.outside("migration", false, func(id int) (string, []any) { return "vm.migrate", []any{id, 1 - hostOf(w.info("vm", id)), true} }),
+			action("poweroff"), action("undeploy"), action("suspend"), action("resume"),
+			w.on("foreign configuration", false, "updateconf", "VIDEO=[TYPE=vga]", 1),
+			w.on("a disk attached", false, "attach", "DISK=[TYPE=swap,SIZE=8]"),
+			w.on("a disk detached", false, "detach", 0),
+			w.on("a disk grown", false, "diskresize", 0, "512"),
+			w.on("a NIC attached", false, "attachnic", "NIC=[NETWORK_ID=2]"),
+			w.on("a NIC detached", false, "detachnic", 0),
+		},
+	}, w.checkVM)
+}
+
+func TestHistoriesVM(t *testing.T) {
+	devices := block("disk", "image_id = 0") + block("disk", "image_id = 2") + block("nic", "network_id = 0")
+	vmHistories(t, small, small+`context = { NETWORK = "YES", HOST = "$NAME" }`+devices, small+`power_state = "poweroff"`+devices)
+}
+
+func TestHistoriesVMFromTemplate(t *testing.T) {
+	vmHistories(t, "template_id = 0", lines(`template_id = 0; name = "web"; context = { B = "2" }`)+block("disk", "image_id = 1; size = 128")+block("nic", "network_id = 0"))
+}
+
+// keeps checks that an apply leaves the value at a path alone.
+func keeps(path ...string) func(*api.Node) func(*api.Node, plantest.Outcome) error {
+	return func(before *api.Node) func(*api.Node, plantest.Outcome) error {
+		return func(after *api.Node, _ plantest.Outcome) error {
+			if before.Get(path...) != after.Get(path...) {
+				return fmt.Errorf("%v went from %q to %q", path, before.Get(path...), after.Get(path...))
+			}
+			return nil
+		}
+	}
+}
+
+func TestHistoriesTemplate(t *testing.T) {
+	t.Parallel()
+	w := &watcher{cloud: newCloud(t), pool: "template"}
+	w.run(t, "template", plantest.Histories{
+		Starts: []string{small, small + `context = { PASSWORD = "p", HOST = "$NAME" }` + block("disk", "image_id = 0") + block("disk", "image_id = 1") + block("nic", "network_id = 0")},
+		Extras: map[string][]string{
+			"disk": {block("disk", "image_id = 0"), block("disk", `volatile_type = "fs"; size = 64`)}, "nic": {block("nic", "network_id = 2")},
+		},
+		Spellings: samples{"cpu": {"1/3", "0.333333"}},
+		Disturbances: []plantest.Disturbance{
+			w.on("a foreign vector", false, "update", "VIDEO=[TYPE=vga]", 1),
+			w.on("other disks", false, "update", "DISK=[IMAGE=img2]\nDISK=[IMAGE_ID=0]\nDISK=[TYPE=swap,SIZE=8]", 1),
+			w.on("a rename", true, "rename", "theirs"),
+		},
+	}, keeps("TEMPLATE", "VIDEO", "TYPE"))
+}
+
+func TestHistoriesSecurityGroup(t *testing.T) {
+	t.Parallel()
+	w := &watcher{cloud: newCloud(t), pool: "secgroup"}
+	ssh, all := block("rule", `protocol = "TCP"; rule_type = "INBOUND"; range = "22"`), block("rule", `protocol = "ALL"; rule_type = "OUTBOUND"`)
+	w.run(t, "security_group", plantest.Histories{
+		Starts:    []string{`name = "web"` + ssh, `name = "web"` + ssh + all},
+		Extras:    map[string][]string{"rule": {ssh, all, block("rule", `protocol = "UDP"; rule_type = "INBOUND"; ip = "10.0.0.1"; size = "4"`)}},
+		Unordered: []string{"rule"},
+		Spellings: samples{"rule.range": {`"80,8000:8080"`, `"8000-8080, 80"`}, "rule.rule_type": {`"inbound"`, `"INBOUND"`}},
+		Refusals:  []string{"is supported only for", "Wrong or empty SIZE"},
+		Disturbances: []plantest.Disturbance{
+			w.on("other rules", true, "update", "RULE=[PROTOCOL=IPSEC,RULE_TYPE=inbound]\nRULE=[PROTOCOL=TCP,RULE_TYPE=inbound,RANGE=22]", 1),
+			w.on("a rename", true, "rename", "theirs"),
+		},
+	}, keeps("UID"))
+}
+
+func TestHistoriesNetwork(t *testing.T) {
+	t.Parallel()
+	w := &watcher{cloud: newCloud(t), pool: "vn"}
+	const theirs = "10.77.0.1"
+	ranged := func(first string) string { return block("ar", `size = 16; ip4 = "`+first+`"`) }
+	w.run(t, "virtual_network", plantest.Histories{
+		Walk: plantest.Walk{Skip: bodies{
+			"reservation_vnet": "a start has it", "reservation_size": "a start has it", "hold_ips": "a start has it, and another's holds are no drift",
+			"reservation_ar_id": "it is set once", "reservation_first_ip": "it is set once", "reservation_first_ip6": "it is set once",
+		}},
+		Starts:    []string{`name = "web"`, lines(`name = "web"; hold_ips = ["10.9.0.2"]`) + ranged("10.9.0.1"), lines(`name = "web"; reservation_vnet = 0; reservation_size = 4`)},
+		Extras:    map[string][]string{"ar": {ranged("10.8.0.1"), block("ar", `ar_type = "ETHER"; size = 8`)}},
+		Spellings: samples{"type": {`"802.1q"`, `"802.1Q"`}},
+		Refusals:  []string{"Address is not part of the address range", "BRIDGE is mandatory"},
+		Disturbances: []plantest.Disturbance{
+			w.on("a foreign range", false, "add_ar", "AR=[TYPE=IP4,SIZE=4,IP="+theirs+"]"),
+			w.on("a foreign hold", false, "hold", "LEASES=[IP="+theirs+"]"),
+			w.on("a range removed", false, "rm_ar", 0, true),
+			w.on("a rename", true, "rename", "theirs"),
+		},
+	}, func(before *api.Node) func(*api.Node, plantest.Outcome) error {
+		return func(after *api.Node, outcome plantest.Outcome) error {
+			was, is := before.Child("AR_POOL").Find("AR", "IP", theirs), after.Child("AR_POOL").Find("AR", "IP", theirs)
+			if was.Get("USED_LEASES") != is.Get("USED_LEASES") {
+				return fmt.Errorf("the range at %s, which is not ours, has changed", theirs)
+			}
+			return nil
+		}
+	})
+}
