@@ -66,5 +66,6 @@ checksum:
 release:
   disable: true
 
+# Not a prerelease, which init takes only where a configuration names its exact version.
 snapshot:
-  version_template: "{{ incpatch .Version }}-dev"
+  version_template: "0.0.{{ .CommitTimestamp }}"

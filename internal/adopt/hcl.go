@@ -13,20 +13,26 @@ import (
 
 	"fixpoint/internal/cli"
 	"fixpoint/internal/converge"
+	"fixpoint/internal/release"
 )
 
 func providersText(provider string) []byte {
-	return fmt.Appendf(nil, `terraform {
+	var version string
+	if strings.Contains(release.Version, "-") {
+		// Init takes a prerelease only by its exact version.
+		version = fmt.Sprintf("\nversion = %q", release.Version)
+	}
+	return hclwrite.Format(fmt.Appendf(nil, `terraform {
   required_providers {
     %[1]s = {
-      source = %[2]q
+      source = %[2]q%[3]s
     }
   }
 }
 
 # The endpoint and the credentials come from the environment.
 provider %[1]q {}
-`, provider, cli.Source{Type: provider}.Successor())
+`, provider, cli.Source{Type: provider}.Successor(), version))
 }
 
 func (g *guest) importText() []byte {

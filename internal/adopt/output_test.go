@@ -14,6 +14,7 @@ import (
 	"fixpoint/internal/adopt"
 	"fixpoint/internal/proxmox/pvetest"
 	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/release"
 )
 
 // connectedCluster is an empty cluster that the environment leads to.
@@ -143,6 +144,15 @@ func TestAProjectThatExistsIsRefused(t *testing.T) {
 			t.Fatal(err)
 		}
 		fails(t, tryAdopt(t, adopt.Options{Platform: adopt.Proxmox, Dir: dir}).err, name+" exists", "new directory")
+	}
+}
+
+func TestOnlyAPrereleaseIsPinned(t *testing.T) {
+	connectedCluster(t).Do("POST /nodes/px01/qemu", "vmid", "100")
+	defer func(version string) { release.Version = version }(release.Version)
+	for version, want := range map[string][]string{"1.0.0": nil, "1.0.0-rc1": {"1.0.0-rc1"}} {
+		release.Version = version
+		same(t, matches(readFile(t, mustAdopt(t, adopt.Options{Platform: adopt.Proxmox}).Dir, "providers.tf"), `version = "(.*)"`), want)
 	}
 }
 

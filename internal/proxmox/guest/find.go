@@ -54,16 +54,16 @@ func sizeInGiB(address string, s converge.Settings) cty.Value {
 
 // worthStating leaves out the name of a guest's own volume: stated, it would turn a move into an exchange.
 func (k *Kind) worthStating(address string, s converge.Settings) bool {
-	switch slot, option := converge.Split(address); {
-	case option == "volume":
+	switch slot, option := converge.Split(address); option {
+	case "volume":
 		return isNotOurs(s, slot)
-	case option == "size":
+	case "size":
 		return !isNotOurs(s, slot)
-	case option == "format":
+	case "format":
 		return s[address] != "raw" && slot != CloudInitDrive && !isNotOurs(s, slot)
-	case option == "macaddr", option == "hwaddr":
+	case "macaddr", "hwaddr":
 		return !strings.HasPrefix(strings.ToUpper(s[address]), serverMACPrefix)
-	case option == "slot":
+	case "slot":
 		return s[address] != "ide2"
 	}
 	return address != "smbios1.uuid" && !k.Model.Same(address, "", s[address], s)
