@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/mattn/go-isatty"
@@ -44,9 +45,9 @@ The connection comes from the environment: ` + platform.Variables + ".",
 	flags.StringVar(&options.Dir, "out", "", "the `directory` to write providers.tf, guests.tf and imports.tf to")
 	flags.StringVar(&options.Save, "save", "", "also save a description of the cluster in this `file`, for the simulator")
 	cobra.CheckErr(command.MarkFlagDirname("out"))
-	filters := map[string]*[]string{lifecycle.IDFacet: flags.StringArray(lifecycle.IDFacet, nil, "filter: the guest's `id`, or a range such as 100-199")}
+	filters := map[string]*[]string{lifecycle.IDFacet: flags.StringArray(lifecycle.IDFacet, nil, "filter by `ids`: the guest's id, or a range such as 100-199")}
 	for facet, doc := range platform.Facets() {
-		filters[facet] = flags.StringArray(facet, nil, "filter: "+strings.ToLower(doc[:1])+strings.TrimSuffix(doc[1:], "."))
+		filters[facet] = flags.StringArray(facet, nil, "filter by `"+facet+"s`: "+strings.ToLower(doc[:1])+strings.TrimSuffix(doc[1:], "."))
 	}
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if strings.TrimSpace(options.Dir) == "" {
@@ -54,11 +55,15 @@ The connection comes from the environment: ` + platform.Variables + ".",
 		} else if len(args) > 0 {
 			return fmt.Errorf("%q belongs to no flag: join the values of a filter with commas, as in: --id 100,101", args[0])
 		}
+		options.Dir, options.Save = fromHome(options.Dir), fromHome(options.Save)
 		for facet, values := range filters {
 			options.Selection[facet] = *values
 		}
 		if options.Out = command.OutOrStdout(); isatty.IsTerminal(os.Stderr.Fd()) {
 			options.Progress = os.Stderr
+		}
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(400) // Planning each guest makes much garbage and keeps little.
 		}
 		return adopt.Run(command.Context(), options)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,7 +22,7 @@ address. That holds for all your projects, until fixpoint uninstall.`,
 		Example: `  fixpoint install
   fixpoint install --as bpg/proxmox@0.111.0
   fixpoint install --as Telmate/proxmox@3.0.2-rc09 --as OpenNebula/opennebula@1.5.0`,
-		Args:              cobra.NoArgs,
+		Args:              addressesNeedAs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	as := incumbentFlag(command, "@", "also install as `ADDRESS@VERSION`, with a version that the modules allow")
@@ -45,7 +46,7 @@ func uninstallCommand() *cobra.Command {
 		Short: "Remove what fixpoint install put there",
 		Example: `  fixpoint uninstall
   fixpoint uninstall --as bpg/proxmox`,
-		Args:              cobra.NoArgs,
+		Args:              addressesNeedAs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	as := incumbentFlag(command, "", "remove only what was installed as `ADDRESS`, or as ADDRESS@VERSION")
@@ -72,7 +73,7 @@ func incumbentFlag(command *cobra.Command, suffix, usage string) *[]string {
 
 func parseEach(texts []string, parse func(string) (install.Package, error)) (packages []install.Package, err error) {
 	for _, text := range texts {
-		for part := range strings.SplitSeq(text, ",") {
+		for part := range strings.SplitSeq(strings.Trim(text, ", \t\r\n"), ",") {
 			parsed, err := parse(part)
 			if err != nil {
 				return nil, err
@@ -81,4 +82,11 @@ func parseEach(texts []string, parse func(string) (install.Package, error)) (pac
 		}
 	}
 	return packages, nil
+}
+
+func addressesNeedAs(command *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%q belongs to no flag: an address goes after --as, and %s --help has examples", args[0], command.CommandPath())
+	}
+	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -38,6 +40,7 @@ func main() {
 }
 
 func rootCommand() *cobra.Command {
+	cobra.EnableCaseInsensitive = true
 	root := &cobra.Command{
 		Use:     "fixpoint",
 		Short:   "Tools for the Fixpoint providers for Proxmox VE and OpenNebula",
@@ -70,4 +73,12 @@ func byPlatform(command *cobra.Command, platforms ...*cobra.Command) *cobra.Comm
 		return command.Help()
 	}
 	return command
+}
+
+// fromHome expands the ~ that a shell leaves in --flag=~/path, which would otherwise become a directory of that name.
+func fromHome(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(filepath.ToSlash(path), "~/")) {
+		return filepath.Join(home, path[1:])
+	}
+	return path
 }

@@ -25,7 +25,7 @@ func loadable[Options, Server any](
 		if !command.Flags().Changed("load") {
 			return fresh(options)
 		}
-		cluster, err := description.Load(*path)
+		cluster, err := description.Load(fromHome(*path))
 		if err != nil {
 			return server, err
 		}

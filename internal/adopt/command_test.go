@@ -58,6 +58,7 @@ func TestEachMistakeGetsOneMessageWithItsFix(t *testing.T) {
 		{one, "adopt opennebula --out a", "sees no guest"},
 		{u, "sim proxmox --load later.json", "format version 2, and this release reads up to 1: upgrade fixpoint"},
 		{u, "sim proxmox --load " + sample, "load it with fixpoint sim opennebula"},
+		{u, "install bpg/proxmox@1.2.3", "goes after --as"},
 		{u, "sim proxmox tofu test", "a command goes after --"},
 		{u, "sim proxmox -- tofu test", `there is no program "tofu"`},
 	} {
@@ -68,4 +69,15 @@ func TestEachMistakeGetsOneMessageWithItsFix(t *testing.T) {
 			t.Errorf("%s should give one error:\n%s", mistake.args, output)
 		}
 	}
+}
+
+func TestCommandsAsPeopleTypeThem(t *testing.T) {
+	t.Parallel()
+	u := usertest.New(t, "")
+	for _, platform := range []string{"proxmox", "opennebula"} {
+		u.Write(filepath.Join(u.Home, "saved.json"), readFile(t, "description/testdata/v1-"+platform+".json"))
+		u.Fixpoint(0, "sim", platform, "--load=~/saved.json", "--", filepath.Join(u.Bin, "fixpoint"), "adopt", strings.ToUpper(platform), "--out=~/"+platform+"/")
+		same(t, readFile(t, u.Home, platform, "guests.tf"), readFile(t, "testdata", platform+".tf"))
+	}
+	usertest.Want(t, u.Fixpoint(0, "install", "--as", "BPG/proxmox@= v0.66.0,"), "registry.opentofu.org/bpg/proxmox 0.66.0")
 }

@@ -38,7 +38,7 @@ func checkFree(paths []string) error {
 			return errExists(path)
 		case !errors.Is(err, fs.ErrNotExist):
 			return err
-		case slices.Contains(paths[:i], path):
+		case slices.Contains(paths[:i], path), path == filepath.Dir(paths[0]):
 			return fmt.Errorf("%s is part of the configuration: give --save another name", path)
 		}
 	}

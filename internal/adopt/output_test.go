@@ -134,6 +134,7 @@ func TestNoFileIsOverwrittenAndNoneIsLeftOfAFailure(t *testing.T) {
 	}
 	dir := t.TempDir()
 	fails(t, tryAdopt(t, adopt.Options{Platform: adopt.Proxmox, Dir: dir, Save: dir + "/./guests.tf"}).err, "give --save another name")
+	fails(t, tryAdopt(t, adopt.Options{Platform: adopt.Proxmox, Dir: dir + "/new/", Save: dir + "/new"}).err, "give --save another name")
 }
 
 func TestAProjectThatExistsIsRefused(t *testing.T) {

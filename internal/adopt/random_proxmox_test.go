@@ -68,7 +68,8 @@ func randomCluster(t testing.TB, count int) *pvetest.Cluster {
 		if _, err := c.Call("POST", "/nodes/"+node+"/"+kind, p.Values); err != nil {
 			t.Fatalf("%v\n%v", err, p.Values)
 		}
-		if path := fmt.Sprintf("/nodes/%s/%s/%d", node, kind, id); liveOn(c, p, path) && kind == "qemu" {
+		// The server cannot clone a disk of the host.
+		if path := fmt.Sprintf("/nodes/%s/%s/%d", node, kind, id); liveOn(c, p, path) && kind == "qemu" && !p.Has("scsi9") {
 			template = path
 		}
 	}

@@ -38,7 +38,7 @@ var (
 // ParseStandIn reads an incumbent's ADDRESS@VERSION.
 func ParseStandIn(text string) (Package, error) {
 	address, version, _ := strings.Cut(text, "@")
-	p := Package{cli.ParseSource(address), strings.TrimLeft(strings.TrimSpace(version), "vV")}
+	p := Package{cli.ParseSource(address), strings.TrimLeft(strings.TrimSpace(version), "= vV")}
 	switch {
 	case !p.IsIncumbent() || !hostForm.MatchString(p.Host):
 		return p, fmt.Errorf("%q is not an address that Fixpoint can stand in for: give bpg/proxmox, Telmate/proxmox or OpenNebula/opennebula", address)

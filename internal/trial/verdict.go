@@ -155,9 +155,9 @@ func resources(count int) string {
 func (v *verdict) next() []string {
 	switch {
 	case len(v.lacking) > 0:
-		return []string{"Those types were not compared. They must stay with the present provider, or leave the project. Then:", "fixpoint try"}
+		return []string{"Those types were not compared. They must stay with the present provider, or leave the project.", "Then run this fixpoint try again."}
 	case failed(v.code):
-		return []string{"Put right the error above. Then:", "fixpoint try"}
+		return []string{"Put right the error above, and run this fixpoint try again."}
 	case !slices.ContainsFunc(v.sources, cli.Source.IsIncumbent):
 		return []string{"This project uses Fixpoint already: plan and apply as usual."}
 	case len(v.differing) > 0:

@@ -73,6 +73,7 @@ func Proxmox(cluster description.Cluster, options sim.Options) (server *sim.Serv
 		}
 		note(err)
 	}
+	server.SeedHAStatus()
 	return server, withoutNil(leftOut), nil
 }
 

@@ -67,6 +67,12 @@ func (s *Server) SeedFile(node, volumeID string, size int64) error {
 	return nil
 }
 
+// SeedHAStatus lets the HA manager notice its resources now, as in a cluster that has had them for long.
+func (s *Server) SeedHAStatus() {
+	defer s.enter()()
+	s.runHARound()
+}
+
 // Nodes lists the names of the nodes.
 func (s *Server) Nodes() (names []string) {
 	defer s.enter()()
