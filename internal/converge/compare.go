@@ -52,8 +52,17 @@ func (m *Model) compare(desired, held *Desired, memory Memory, creating bool) *P
 	c.context = c.Predicted()
 	maps.Copy(c.context, c.Intent)
 	wants := c.withDropped()
+	// What a setting means may depend on another, which is settled first.
+	var dependent []string
 	for _, address := range slices.Sorted(maps.Keys(wants)) {
-		c.compareSetting(address, wants[address])
+		if field := m.Field(address); field.Needs != nil {
+			dependent = append(dependent, address)
+		} else {
+			c.compareSetting(address, wants[address], field)
+		}
+	}
+	for _, address := range dependent {
+		c.compareSetting(address, wants[address], m.Field(address))
 	}
 	slices.SortFunc(c.Steps, func(a, b Step) int { return NaturalOrder(a.Address, b.Address) })
 	return c.Proposal
@@ -193,8 +202,7 @@ func (c *comparison) ridesOn(held Want) string {
 	return ""
 }
 
-func (c *comparison) compareSetting(address string, want Want) {
-	field := c.Model.Field(address)
+func (c *comparison) compareSetting(address string, want Want, field *Field) {
 	if want.attr == nil || field.Role == Steering {
 		return
 	}
@@ -239,6 +247,9 @@ func (c *comparison) compareSetting(address string, want Want) {
 	}
 	if needed {
 		c.Steps = append(c.Steps, step)
+	}
+	if needed && !step.Stated && !step.Unknown {
+		c.context.Set(address, step.To)
 	}
 	if needed && want.attr.IsWriteOnly && want.attr.version != "" {
 		c.Unknown(address) // Or else the plan would have nothing to show.

@@ -44,10 +44,13 @@ type part struct {
 	touch touch
 	// notable is set if omitting the part would ask for something else than the settings have.
 	notable bool
+	// mayMove is set when it depends on a value that is not known yet whether a device comes into the part or leaves.
+	mayMove bool
 }
 
 func (p *part) absorb(child part) {
 	p.touch, p.notable = max(p.touch, child.touch), p.notable || child.notable
+	p.mayMove = p.mayMove || child.mayMove
 }
 
 // sources is one position in the prior state and in the configuration. Either may be null.

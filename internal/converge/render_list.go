@@ -14,8 +14,6 @@ type element struct {
 	inPrior, inConfig bool
 	// moves is set when the plan adds or removes the element's device.
 	moves bool
-	// mayMove is set when that depends on a value that is not known yet.
-	mayMove bool
 	// wanted is set when state needs the element even if the configuration lacks it.
 	wanted bool
 }
@@ -42,7 +40,7 @@ func (r *renderer) list(b *Block, in sources) part {
 		reshaped := isNew || slices.ContainsFunc(elements, b.reshapedBy) || r.leaderMoved(b)
 		switch {
 		case !isNew && slices.ContainsFunc(elements, func(e element) bool { return e.mayMove }):
-			return part{value: undecided, touch: maybe}
+			return part{value: undecided, touch: maybe, mayMove: true}
 		case reshaped:
 			keep, order = func(e element) bool { return e.inConfig || b.Always || e.inPrior && e.wanted }, desired.slots
 			if !isNew {
@@ -128,7 +126,8 @@ func (r *renderer) element(b *Block, at sources, slot string, held, desired layo
 	if b.Class == "" {
 		at.noDevice = at.noDevice && b.Slots == nil
 		e.part = r.body(b, at)
-		e.wanted = e.notable
+		// A group that the configuration lacks goes with its last device.
+		e.wanted, e.mayMove = e.notable, e.mayMove && !e.inConfig
 		return e
 	}
 	at.noDevice = !r.shows(b, slot) && (!b.Always || r.plan == nil)

@@ -186,6 +186,9 @@ func (h *history) showsUnstated() bool {
 	if h.resource.Verbatim == nil {
 		return false
 	}
+	if h.instance.Fork().plan(h.config).Says("does not describe") {
+		return true
+	}
 	observed := h.instance.Observed()
 	held := h.dialect.DecodeState(h.instance.Value, observed)
 	desired := h.dialect.DecodeConfig(h.config, observed, held)

@@ -21,7 +21,6 @@ func TestHistoriesVM(t *testing.T) {
 	walk.Skip = map[string]string{
 		"clone": "a start has it", "protection": "it would stop the destroy", "template": "a start has it", "vm_id": "a start has it",
 		"disk.path_in_datastore": "the volumes are shared by all histories", "memory.hugepages": "only the server can judge it",
-		"agent.wait_for_ip": "it waits for addresses that the guest may never get",
 	}
 	const node = "node_name = \"px01\"\n"
 	c.GuestHistories(plantest.Histories{
@@ -53,7 +52,6 @@ func TestHistoriesContainer(t *testing.T) {
 	walk.Skip = map[string]string{
 		"clone": "a start has it", "protection": "it would stop the destroy", "template": "it cannot be undone", "vm_id": "a start has it",
 		"idmap": "it needs SSH", "operating_system.template_file_id": "there is only one",
-		"wait_for_ip": "it waits for addresses that the guest may never get",
 	}
 	nic := func(name string) string { return block("network_interface", `name = "`+name+`"`) }
 	c.GuestHistories(plantest.Histories{

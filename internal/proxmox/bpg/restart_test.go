@@ -167,3 +167,12 @@ func TestRunningGuestIsNotStoppedForAChangeThatMustFail(t *testing.T) {
 	ct.Apply(shared)
 	ct.Apply(onSecondNode(shared))
 }
+
+func TestPinnedMachineGoesWithWindows(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	vm := c.New(t, bpg.VMType)
+	vm.Apply(stopped + block("operating_system", `type = "win11"`))
+	wantWithin(t, c.Object(vmPath + "/config")["machine"], "pc-i440fx-")
+	vm.Apply(stopped)
+	wantEqual(t, "machine", c.Object(vmPath + "/config")["machine"], "")
+}

@@ -110,7 +110,11 @@ func (k *Kind) reviewVolumes(p *converge.Proposal) {
 			if isNotOurs(p.Observed, slot) {
 				detail = volumeIn(p.Observed, slot) + " itself is not touched."
 			}
-			p.Announce("detaching "+slot, first.Path, "will have its "+slot+" detached", detail)
+			verb := "will"
+			if step, _ := p.Steps.Find(slot + ".volume"); step.Unknown && !p.Steps.Has(slot) {
+				verb, detail = "may", "Which volume it is to hold is not known yet. "+detail
+			}
+			p.Announce("detaching "+slot, first.Path, verb+" have its "+slot+" detached", detail)
 		}
 		if step, _ := p.Steps.Find(slot + ".volume"); step.Unknown {
 			// It may turn out to be a volume that is not ours to alter.

@@ -1,6 +1,7 @@
 package pvetest
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/api"
 )
@@ -55,16 +57,29 @@ func (g guestView) unowned() string {
 var guestRefusals = []string{
 	"needs either the host's device", "needs a size", "would not start again", "start failed: QEMU exited", "q35", "NUMA", "balloon value too large",
 	"gateway without an address", "which uses local devices", "cannot migrate", "do not go together",
-	"/base-", "unsupported format", ".format is raw, not",
+	"vcpus allowed per VM", "/base-", "unsupported format", ".format is raw, not",
+}
+
+func (c *Cluster) takeWrites() int {
+	defer c.ResetRequests()
+	return len(c.Writes())
+}
+
+// impatient cuts short the wait for an address, which a guest with random settings may never get.
+type impatient struct{ lifecycle.Driver }
+
+func (d impatient) Update(ctx context.Context, change *lifecycle.Change) error {
+	change.Intent["wait.timeout"] = "200ms"
+	return d.Driver.Update(ctx, change)
 }
 
 // GuestHistories completes histories with the server's side of guests.
 func (c *Cluster) GuestHistories(h plantest.Histories) plantest.Histories {
 	h.Refusals = slices.Concat(h.Refusals, guestRefusals)
-	h.Writes = func() int {
-		defer c.ResetRequests()
-		return len(c.Writes())
+	if resource, ok := h.Workspace.Provider.Resources[h.Type].(*lifecycle.Resource); ok {
+		resource.Driver = impatient{resource.Driver}
 	}
+	h.Writes = c.takeWrites
 	h.Watch = func(id string) func(plantest.Outcome) error {
 		before, volumes := c.view(id), c.dataVolumes()
 		number, _ := strconv.Atoi(before.id)

@@ -245,3 +245,59 @@ func TestAddresses(t *testing.T) {
 	vm.Apply(nic + "agent = 1\n" + `power_state = "stopped"`)
 	shows(t, vm, "ssh_host", `""`, "ssh_port", `""`)
 }
+<<<<<<< ours
+=======
+
+func TestLimitsThatDoNotGoTogether(t *testing.T) {
+	_, vm := newVM(t, sim.Options{})
+	vm.Apply(stoppedVM + "clone_id = 900\n" + flatDisk("scsi0", "iops = 5"))
+	for limits, reason := range map[string]string{
+		"iops = 5\niops_r_concurrent = 1": "either iops or iops_rd", "iops_wr_burst_length = 4": "only beside iops_wr_max", "mbps_r_burst = 4": "only beside mbps_rd",
+	} {
+		if outcome := vm.Expect(plantest.Refused, stoppedVM+"clone_id = 900\n"+flatDisk("scsi0", limits)); !outcome.Says("disk[0]", reason) {
+			t.Error(outcome)
+		}
+	}
+}
+
+// Telmate's guide puts the drive in ide1, wherever the template has its own.
+func TestACloneTakesItsCloudInitDriveToAnotherSlot(t *testing.T) {
+	c, vm := newVM(t, sim.Options{})
+	in := func(slot string) string { return hcl(slot+".cloudinit", `storage = "shared"`) }
+	clone := runningVM + "clone_id = 900\n"
+	vm.Apply(clone + hcl("disks.ide", in("ide1")))
+	has(t, vmConfig(c), "ide1:shared:200/vm-200-cloudinit", "!ide3:", "scsi0:")
+	vm.Destroy()
+	vm.Apply(clone)
+	vm.Apply(clone + hcl("disks.ide", in("ide0")))
+	has(t, vmConfig(c), "ide0:shared:200/vm-200-cloudinit", "!ide3:", "scsi0:")
+	if outcome := vm.Expect(plantest.Refused, clone+hcl("disks.ide", in("ide0"), in("ide1"))); !outcome.Says("only one cloud-init drive") {
+		t.Error(outcome)
+	}
+}
+
+func TestTheOrderOfDisksMeansNothingAfterOneHasGrown(t *testing.T) {
+	c, vm := newVM(t, sim.Options{})
+	vm.Apply(stoppedVM + flatDisk("scsi0") + flatDisk("scsi1"))
+	c.Do("PUT "+vmPath+"/resize", "disk", "scsi0", "size", "2G")
+	vm.Expect(plantest.Nothing, stoppedVM+flatDisk("scsi1")+flatDisk("scsi0"))
+}
+
+func TestANewVMBootsFromTheDiskThatTheServerWouldChoose(t *testing.T) {
+	c, vm := newVM(t, sim.Options{})
+	vm.Apply(stoppedVM + flatDisk("sata0") + flatDisk("scsi0") + `iso = "` + tinyISO + `"`)
+	has(t, vmConfig(c), "boot:order=scsi0;ide2 ")
+}
+
+func TestAnUnknownValueDecidesWhetherDrivesChangeTheirForm(t *testing.T) {
+	c, vm := newVM(t, sim.Options{})
+	vm.Apply(stoppedVM + flatDisk("scsi0"))
+	imported := c.New(t, telmate.VMType).Import("200")
+	if outcome := imported.Plan(stoppedVM + strings.Replace(flatDisk("scsi0"), `"shared"`, "unknown", 1)); !outcome.Says("may have its scsi0 detached") {
+		t.Error(outcome)
+	}
+	imported.ApplyLate(stoppedVM+flatDisk("scsi0", "iops = unknown"), stoppedVM+flatDisk("scsi0", "iops = 0"))
+	imported.ApplyLate(stoppedVM+flatDisk("scsi0", "iops = unknown"), stoppedVM+flatDisk("scsi0", "iops = 3"))
+	shows(t, imported, "disks", "[]", "disk[*].iops", "[3]")
+}
+>>>>>>> theirs
