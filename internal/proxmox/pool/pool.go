@@ -92,7 +92,7 @@ func (d Driver) Read(ctx context.Context, last converge.Settings, _ lifecycle.Oc
 // Create implements lifecycle.Driver.
 func (d Driver) Create(ctx context.Context, change *lifecycle.Change) error {
 	name := change.Intent["poolid"]
-	err := d.call(ctx, http.MethodPost, name, url.Values{"comment": {change.Intent["comment"]}}, nil)
+	err := d.call(ctx, http.MethodPost, name, url.Values{"comment": {change.After("comment")}}, nil)
 	if api.Says(err, "already exists") {
 		return fmt.Errorf("it exists already, and was left alone. If it is the pool you mean, import it with the id %q", name)
 	} else if err == nil {

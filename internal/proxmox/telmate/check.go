@@ -1,7 +1,9 @@
 package telmate
 
 import (
+	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -100,6 +102,22 @@ func checkDisk(position int, disk checker) {
 		}
 	}
 	disk.idle(idle, "It does not apply to this type of drive.")
+}
+
+// checkNumberedDisks stops a plan that would alter the wrong disk. Telmate 2.9 takes a number in slot, and then puts
+// the disk where the block's position says.
+func checkNumberedDisks(prior, config cty.Value, steps c.Steps) diag.List {
+	var recorded []string
+	body(prior.AsValueMap()).each("disk", func(_ int, disk body) { recorded = append(recorded, text(disk["slot"])) })
+	vm := newChecker(config)
+	vm.blocks("disk", func(position int, disk checker) {
+		bus, number := text(disk.body["type"]), text(disk.body["slot"])
+		named, used := bus+number, bus+strconv.Itoa(position)
+		if guest.DriveSlots.Holds(named) && number != "" && named != used && slices.Contains(recorded, used) && len(steps.Of(named))+len(steps.Of(used)) > 0 {
+			disk.refuse("slot", fmt.Sprintf("Telmate 2.9 ignores it, and puts this block's disk in %s. Write slot = %d to keep that disk, or slot = %q if you mean another", used, position, named))
+		}
+	})
+	return *vm.problems
 }
 
 func checkLXC(config cty.Value) diag.List {

@@ -171,7 +171,22 @@ func TestMovedBlocks(t *testing.T) {
 		}
 		project := takenOver(t, cli, c, moved)
 		project.Write("main.tf", config)
-		has(t, project.Expect(0, "plan", "-refresh=false", "-no-color"), "0 to add, 0 to change, 0 to destroy")
+		// Without a refresh the CLI plans an update of its own, to mark the new type's password as sensitive.
+		project.Expect(0, "plan", "-refresh=false", "-out=moved.plan")
+		var plan struct {
+			Changes []struct {
+				Address string
+				Change  struct{ Before, After json.RawMessage }
+			} `json:"resource_changes"`
+		}
+		if err := json.Unmarshal([]byte(project.Expect(0, "show", "-json", "moved.plan")), &plan); err != nil || len(plan.Changes) != len(targets) {
+			t.Fatal(err, plan)
+		}
+		for _, c := range plan.Changes {
+			if string(c.Change.Before) != string(c.Change.After) {
+				t.Errorf("%s goes from %s to %s", c.Address, c.Change.Before, c.Change.After)
+			}
+		}
 		has(t, project.Apply(), "0 added, 0 changed, 0 destroyed")
 		untouched(t, c)
 	})

@@ -38,6 +38,9 @@ func TestHistoriesVM(t *testing.T) {
 	}).Run(t)
 }
 
+// A plan cannot know which storages take containers, nor which mount points a clone's source has.
+var containerRefusals = []string{"does not support container directories", "needs a size"}
+
 func TestHistoriesLXC(t *testing.T) {
 	t.Parallel()
 	c := stocked(t, sim.Options{})
@@ -48,8 +51,32 @@ func TestHistoriesLXC(t *testing.T) {
 		Walk:      walk,
 		Starts:    []string{lxc200, lxcBase + "start = true\n" + mountPoint("0"), runningVM + "clone = \"ct-910\"\nfull = true"},
 		Extras:    map[string][]string{"mountpoint": {mountPoint("0"), mountPoint("7")}, "network": {hcl("network", `name = "eth5"`)}},
-		Refusals:  []string{"does not support container directories"},
+		Refusals:  containerRefusals,
 		Unordered: []string{"mountpoint", "network"},
 		Spellings: samples{"tags": quoted("web;db", "db, Web"), "startup": quoted("3,up=1", "up=1,order=3")},
+	}).Run(t)
+}
+
+func TestHistoriesLXCGuest(t *testing.T) {
+	t.Parallel()
+	c := stocked(t, sim.Options{})
+	walk := leaveOut(lxcGuestWalk(c, "stopped"), "a start has it, or there is only one", "clone", "guest_id", "template")
+	mount := func(slot string) string {
+		return hcl("mount", append([]string{`slot = "` + slot + `"`, `guest_path = "/` + slot + `"`}, smallVolume...)...)
+	}
+	nic := func(number string) string {
+		return hcl("network", `id = "net`+number+`"`, `name = "eth`+number+`"`, `bridge = "vmbr0"`)
+	}
+	c.GuestHistories(plantest.Histories{
+		Walk: walk,
+		Starts: []string{
+			guestBase + "guest_id = 200\npower_state = \"stopped\"", guestBase + "unprivileged = true\n" + mount("mp0") + nic("0"),
+			guestBase + hcl("mounts.mp1.data", append([]string{`guest_path = "/data"`}, smallVolume...)...) + hcl("networks.net1", `name = "eth0"`, `bridge = "vmbr0"`),
+			onNode + hcl("clone", `name = "ct-910"`) + hcl("root_mount", smallVolume...),
+		},
+		Extras:    map[string][]string{"mount": {mount("mp0"), mount("mp7")}, "network": {nic("0"), nic("5")}},
+		Refusals:  containerRefusals,
+		Unordered: []string{"mount", "network"},
+		Spellings: samples{"tags": {`["web", "db"]`, `["DB", "web"]`}, "root_mount.size": quoted("4G", "4096M", "4")},
 	}).Run(t)
 }

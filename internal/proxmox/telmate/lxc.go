@@ -18,8 +18,11 @@ func containerDialect(doc string, members ...c.Member) *c.Dialect {
 		c.String("password", "password").Sensitive(),
 		c.String("ssh_public_keys", "ssh-public-keys"),
 		c.Number("memory", "memory"),
-		c.Bool("unprivileged", "unprivileged").Doc("Whether root in the container is an ordinary user on the host. Changing it replaces the container."),
 	)
+}
+
+func unprivileged() *c.Attr {
+	return c.Bool("unprivileged", "unprivileged").Doc("Whether root in the container is an ordinary user on the host. Changing it replaces the container.")
 }
 
 func lxcDialect() *c.Dialect {
@@ -31,7 +34,8 @@ func lxcDialect() *c.Dialect {
 		c.Bool("onboot", "onboot"),
 		c.Bool("console", "console"),
 		c.Bool("protection", "protection"),
-		c.Bool("template", "template"),
+		// Telmate replaces for neither, so a configuration may have differed from its container for years.
+		c.Bool("template", "template").Adoptable(), unprivileged().Adoptable(),
 		c.String("ostype", "ostype").Computed(),
 		// Telmate 2.9 sends one core when this is omitted.
 		c.Number("cores", "cores").Unset(0).Tolerate("1"),
@@ -42,12 +46,13 @@ func lxcDialect() *c.Dialect {
 		c.Inert("lock", cty.String, "Locks belong to the server's tasks, and one that was set here would block every later change."),
 		c.Inert("force", cty.Bool, "A container that has the id already is never overwritten. Import it instead."),
 		unused("unused", cty.List(cty.String), func(_, id string) cty.Value { return cty.StringVal(id) }),
+		// Telmate does not read them without the block, and all but nesting have to be set by hand unless it is root.
 		c.Block{Name: "features", Doc: "What the container may do.", Shape: c.BlockSet, Max: 1}.With(
-			c.Bool("fuse", "features.fuse"),
-			c.Bool("keyctl", "features.keyctl"),
-			c.Bool("mknod", "features.mknod"),
-			c.Bool("nesting", "features.nesting"),
-			c.String("mount", "features.mount"),
+			c.Bool("fuse", "features.fuse").Adoptable(),
+			c.Bool("keyctl", "features.keyctl").Adoptable(),
+			c.Bool("mknod", "features.mknod").Adoptable(),
+			c.Bool("nesting", "features.nesting").Adoptable(),
+			c.String("mount", "features.mount").Adoptable(),
 		),
 	)
 	d.Check = checkLXC

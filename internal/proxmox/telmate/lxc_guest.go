@@ -19,6 +19,7 @@ func lxcGuestDialect() *c.Dialect {
 		c.String("description", "description").Default(defaultNote),
 		c.StringSet("tags", "tags", ";"),
 		c.Bool("start_at_node_boot", "onboot"),
+		unprivileged(),
 		c.Either("privileged", "unprivileged", "0", "1").Alias().Doc("The opposite of unprivileged."),
 		c.Number("swap", "swap").Default("512"),
 		c.Derived("os", cty.String, "ostype", cty.StringVal).Doc("The distribution that the server detected."),

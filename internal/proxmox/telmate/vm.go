@@ -20,15 +20,21 @@ func vmDialect() *c.Dialect {
 		currentNode(), targetNodes(), haMembers(), rebootMembers(), vmPower(), vmOrigin(), vmHardware(), vmCPU(), vmCloudInit(),
 		vmDrives(), vmDevices(), vmAddresses(), vmWithoutEffect(),
 		c.Number("vmid", "vmid").Computed().Unset(0),
-		c.String("name", "name"),
+		c.String("name", "name").Adoptable(),
 		c.String("desc", "description").Alias().Deprecated().Doc("An older name for description."),
 		c.String("description", "description").Default(defaultNote),
 		c.String("tags", "tags"),
-		c.Bool("protection", "protection"),
+		unownedIn29(c.Bool("protection", "protection")),
 	)
-	d.Respell, d.Check = respellVM, checkVM
+	d.Respell, d.Check, d.CheckTakeover = respellVM, checkVM, checkNumberedDisks
 	return d
 }
+
+// onlyIn29 is an attribute that every state of Telmate 2.9 has, and none of 3.0.
+const onlyIn29 = "guest_agent_ready_timeout"
+
+// unownedIn29 marks a setting that Telmate 2.9 has no word for, or leaves alone when it is omitted.
+func unownedIn29(a *c.Attr) *c.Attr { return a.AdoptableFrom(onlyIn29) }
 
 func vmPower() c.Members {
 	addresses := []string{"power", "start.initially"}
@@ -75,6 +81,10 @@ func vmOrigin() c.Members {
 }
 
 func vmHardware() c.Members {
+	smbios := c.Members{c.String("uuid", "smbios1.uuid").Computed()}
+	for _, name := range strings.Fields("family manufacturer product serial sku version") {
+		smbios = append(smbios, c.String(name, "smbios1."+name).Adoptable())
+	}
 	return c.Members{
 		c.Number("agent", "agent.enabled").Doc("1 gives the VM a channel for the QEMU guest agent, which reports its addresses."),
 		c.String("args", "args"),
@@ -87,15 +97,13 @@ func vmHardware() c.Members {
 		c.Number("memory", "memory"),
 		c.Number("balloon", "balloon").Default("0"),
 		c.String("qemu_os", "ostype").Default("l26").Adoptable(),
-		c.String("scsihw", "scsihw"),
+		unownedIn29(c.String("scsihw", "scsihw")),
 		c.Bool("tablet", "tablet"),
 		c.Block{Name: "vga", Doc: "The display.", Shape: c.BlockSet}.With(
 			c.String("type", "vga.type").Adoptable(),
 			c.Number("memory", "vga.memory").Unset(0).Adoptable(),
 		),
-		c.Block{Name: "smbios", Doc: "What the VM's firmware says about the machine.", Always: true}.With(
-			c.String("uuid", "smbios1.uuid").Computed(), sameNames("smbios1.", "family", "manufacturer", "product", "serial", "sku", "version"),
-		),
+		c.Block{Name: "smbios", Doc: "What the VM's firmware says about the machine.", Always: true}.With(smbios),
 	}
 }
 
@@ -112,9 +120,9 @@ func vmCPU() c.Members {
 	older := func(a *c.Attr, name string) *c.Attr {
 		return a.Alias().Deprecated().Doc("An older name for cpu." + name + ".")
 	}
-	flags := c.Members{c.String("pbpe1gb", "cpu.flags:pdpe1gb")}
+	flags := c.Members{unownedIn29(c.String("pbpe1gb", "cpu.flags:pdpe1gb"))}
 	for _, name := range strings.Fields("aes amd_no_ssb amd_ssbd hv_evmcs hv_tlbflush ibpb md_clear pcid spec_ctrl ssbd virt_ssbd") {
-		flags = append(flags, c.String(name, "cpu.flags:"+strings.ReplaceAll(name, "_", "-")))
+		flags = append(flags, unownedIn29(c.String(name, "cpu.flags:"+strings.ReplaceAll(name, "_", "-"))))
 	}
 	return c.Members{
 		older(c.Number("cores", "cores").Unset(0), "cores"),
@@ -123,13 +131,13 @@ func vmCPU() c.Members {
 		older(c.Bool("numa", "numa"), "numa"),
 		older(c.String("cpu_type", "cpu.cputype"), "type"),
 		always("cpu", "The processors.",
-			c.String("affinity", "affinity"),
+			unownedIn29(c.String("affinity", "affinity")),
 			c.Number("cores", "cores"),
-			c.Number("limit", "cpulimit"),
+			unownedIn29(c.Number("limit", "cpulimit")),
 			c.Bool("numa", "numa"),
 			c.Number("sockets", "sockets"),
 			c.String("type", "cpu.cputype").Default("host"),
-			c.Number("units", "cpuunits").Unset(0),
+			unownedIn29(c.Number("units", "cpuunits")).Unset(0),
 			c.Number("vcores", "vcpus").Unset(0),
 			c.Group("flags", "CPU flags. Those that have no attribute here are left alone.", flags),
 		),
@@ -138,9 +146,10 @@ func vmCPU() c.Members {
 
 func vmCloudInit() c.Members {
 	members := c.Members{
-		sameNames("", "ciuser", "sshkeys", "nameserver", "searchdomain"),
+		sameNames("", "ciuser", "sshkeys"),
+		unownedIn29(c.String("nameserver", "nameserver")), unownedIn29(c.String("searchdomain", "searchdomain")),
 		c.String("cipassword", "cipassword").Sensitive(),
-		c.Bool("ciupgrade", "ciupgrade").Default("0"),
+		unownedIn29(c.Bool("ciupgrade", "ciupgrade")).Default("0"),
 		properties("cicustom", "cicustom", "", "user", "meta", "network", "vendor").
 			Doc("Snippets that replace the generated data, such as user=local:snippets/user.yaml. The names are user, meta, network and vendor."),
 	}
@@ -215,7 +224,7 @@ func vmWithoutEffect() c.Members {
 	members := c.Members{
 		c.Inert("force_create", cty.Bool, "A guest that has the id already is never overwritten. Import it instead."),
 		c.Inert("pxe", cty.Bool, "A VM needs no source of its system, and boot says whether it starts from the network."),
-		c.Inert("guest_agent_ready_timeout", cty.Number, "Telmate 2.9 ignores it too. Use agent_timeout.").Deprecated(),
+		c.Inert(onlyIn29, cty.Number, "Telmate 2.9 ignores it too. Use agent_timeout.").Deprecated(),
 		c.Inert("preprovision", cty.Bool, provisioning).Deprecated(),
 		c.Inert("ssh_private_key", cty.String, provisioning).Sensitive(),
 	}

@@ -20,8 +20,8 @@ func vmDevices() c.Members {
 			c.Bool("link_down", "%.link_down"),
 			c.String("macaddr", "%.macaddr").Computed(),
 			c.Number("mtu", "%.mtu").Unset(0),
-			c.Number("queues", "%.queues"),
-			c.Number("rate", "%.rate").Unset(0),
+			unownedIn29(c.Number("queues", "%.queues")),
+			unownedIn29(c.Number("rate", "%.rate")).Unset(0),
 			c.Number("tag", "%.tag").Unset(0).Doc("Its VLAN. 0 and -1 are none."),
 		),
 		c.Block{Name: "serial", Doc: "A serial port.", Shape: c.BlockSet, Class: guest.Serial, Slots: numbered("id", cty.Number, "serial", 4)}.With(

@@ -22,7 +22,7 @@ var lackedBy = map[string][]string{
 
 func vmDrives() c.Members {
 	return c.Members{
-		image("iso", "ide2").Device(guest.CDROM).Doc("The volume id of an image for a CD drive in ide2, as Telmate 2.9 writes it."),
+		image("iso", "ide2").Device(guest.CDROM, guest.DriveSlots).Doc("The volume id of an image for a CD drive in ide2, as Telmate 2.9 writes it."),
 		c.String("cloudinit_cdrom_storage", guest.CloudInitDrive+".storage").Device(guest.CloudInit).
 			Doc("The storage for a cloud-init drive, as Telmate 2.9 writes it. A new one takes ide2 if that is free."),
 		diskList(), diskTree(), unusedDisks(),
@@ -52,10 +52,10 @@ func diskOptions(toggle func(name, address, on, off string) *c.Attr) []*c.Attr {
 	options := []*c.Attr{
 		c.String("asyncio", "%.aio"),
 		c.String("cache", "%.cache"),
-		c.String("serial", "%.serial"),
-		c.String("wwn", "%.wwn"),
+		unownedIn29(c.String("serial", "%.serial")),
+		unownedIn29(c.String("wwn", "%.wwn")),
 		c.Bool("emulatessd", "%.ssd"),
-		c.Bool("readonly", "%.ro"),
+		unownedIn29(c.Bool("readonly", "%.ro")),
 		toggle("backup", "%.backup", "1", "0"),
 		toggle("discard", "%.discard", "on", "ignore"),
 		toggle("iothread", "%.iothread", "1", "0"),

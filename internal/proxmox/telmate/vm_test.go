@@ -37,7 +37,7 @@ func TestSpellingsOf29(t *testing.T) {
 	older := func(bus string, more ...string) string {
 		return hcl("disk", append(append(more, `type = "`+bus+`"`), smallVolume...)...)
 	}
-	config := runningVM + "oncreate = false\ndesc = \"old\"\ncpu_type = \"kvm64\"\ncores = 2\nnuma = true\nclone_wait = 600\nadditional_wait = 600\n" +
+	config := runningVM + "oncreate = false\ndesc = \"old\"\ncpu_type = \"qemu64\"\ncores = 2\nnuma = true\nclone_wait = 600\nadditional_wait = 600\n" +
 		`iso = "` + tinyISO + "\"\ncloudinit_cdrom_storage = \"shared\"\n" +
 		older("scsi", "iothread = 1", "ssd = 1", `discard = "on"`, "backup = 0", "mbps = 5") + older("virtio", `discard = ""`) + older("SATA", "slot = 4") +
 		older("ide", "slot = 0", `media = "cdrom"`, `volume = "`+tinyISO+`"`) +
@@ -49,7 +49,7 @@ func TestSpellingsOf29(t *testing.T) {
 	has(t, server["ide0"]+" "+server["ide2"], tinyISO+",media=cdrom", " "+tinyISO)
 	has(t, server["ide3"], "cloudinit")
 	has(t, server["net0"]+" "+server["net1"], "bridge=vmbr0 e1000", "!tag", "!nat")
-	has(t, vmConfig(c), "description:old", "cpu:kvm64", "cores:2", "numa:1", "usb0:1-2")
+	has(t, vmConfig(c), "description:old", "cpu:qemu64", "cores:2", "numa:1", "usb0:1-2")
 	// Telmate 3.0 can read nothing else.
 	shows(t, vm, "disk[*].slot", `["scsi0", "virtio1", "sata4", "ide0"]`, "disk[*].type", `["disk", "disk", "disk", "cdrom"]`,
 		"disk[*].discard", `["true", "false", "false", null]`, "disk[0].iothread", `"true"`, "network[*].id", "[0, 1]")
