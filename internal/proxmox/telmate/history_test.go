@@ -1,6 +1,7 @@
 package telmate_test
 
 import (
+	"errors"
 	"testing"
 
 	"fixpoint/internal/plantest"
@@ -14,6 +15,21 @@ func leaveOut(walk plantest.Walk, reason string, paths ...string) plantest.Walk 
 	return walk
 }
 
+// neverWaiting fails a history in which an apply sits out its time for an address.
+func neverWaiting(h plantest.Histories) plantest.Histories {
+	watch := h.Watch
+	h.Watch = func(id string) func(plantest.Outcome) error {
+		check := watch(id)
+		return func(outcome plantest.Outcome) error {
+			if outcome.Says("has not reported an address") {
+				return errors.New("the apply waited for an address in vain")
+			}
+			return check(outcome)
+		}
+	}
+	return h
+}
+
 func TestHistoriesVM(t *testing.T) {
 	t.Parallel()
 	c := stocked(t, sim.Options{})
@@ -23,7 +39,7 @@ func TestHistoriesVM(t *testing.T) {
 	walk = leaveOut(walk, "HA undoes the disturbances", "hastate")
 	walk = leaveOut(walk, "it waits for addresses that the guest may never get", "skip_ipv4")
 	nic := hcl("network", `model = "virtio"`, `bridge = "vmbr0"`)
-	c.GuestHistories(plantest.Histories{
+	neverWaiting(c.GuestHistories(plantest.Histories{
 		Walk: walk,
 		Starts: []string{
 			stoppedVM, onNode + flatDisk("scsi0") + flatDisk("virtio1") + nic + "agent = 1", stoppedVM + hcl("disks.scsi.scsi0.disk", smallVolume...),
@@ -33,9 +49,11 @@ func TestHistoriesVM(t *testing.T) {
 			"disk":    {flatDisk("scsi0"), flatDisk("sata0"), hcl("disk", `slot = "ide0"`, `type = "cdrom"`), hcl("disk", `slot = "scsi0"`, `type = "ignore"`)},
 			"network": {nic}, "serial": {hcl("serial", "id = 3")},
 		},
+		// A plan cannot know what a clone's source has.
+		Refusals:  []string{"do not go together", "needs either the host's device", "needs a size"},
 		Unordered: []string{"disk"},
 		Spellings: samples{"tags": quoted("web;db", "db, Web"), "disk.size": quoted("4G", "4096M", "4"), "disk.discard": quoted("on", "true", "1"), "ipconfig1": quoted("ip=dhcp,ip6=auto", "ip6=auto, ip=DHCP")},
-	}).Run(t)
+	})).Run(t)
 }
 
 // A plan cannot know which storages take containers, nor which mount points a clone's source has.
