@@ -77,3 +77,12 @@ func TestLXCGuestOnRelease8(t *testing.T) {
 		hcl("network", `id = "net0"`, `name = "eth0"`, `bridge = "vmbr0"`, "ipv4_dhcp = true", "slaac = true"))
 	has(t, fmt.Sprint(c.Object(ctPath+"/config")), "mount=cifs;nfs", "ip=dhcp", "ip6=auto", "firewall=1", "!unprivileged:1", "Managed by Terraform.")
 }
+
+func TestAnImportedMountPointIsNotTakenForAStatedOne(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	c.New(t, telmate.LXCType).Apply(lxc200)
+	c.New(t, telmate.LXCDiskType).Apply(loneDisk)
+	container := c.New(t, telmate.LXCType).Import("200")
+	container.Private = nil
+	container.Expect(plantest.Nothing, lxc200)
+}

@@ -37,7 +37,10 @@ func TestHistoriesVM(t *testing.T) {
 	walk = leaveOut(walk, "it would stop the destroy", "protection")
 	walk = leaveOut(walk, "the volumes are shared by all histories", "disk.volume", "disk.file")
 	walk = leaveOut(walk, "HA undoes the disturbances", "hastate")
-	walk = leaveOut(walk, "it waits for addresses that the guest may never get", "skip_ipv4")
+	// An apply waits for a VM that has only a PCI device, which may be a network card. Here it is.
+	for _, id := range []int{100, 200} {
+		c.SetInterfaces(id, []sim.Interface{{Name: "eth0", MAC: "02:00:00:00:00:01", Addresses: []string{"192.0.2.77/24", "2001:db8::77/64"}}})
+	}
 	nic := hcl("network", `model = "virtio"`, `bridge = "vmbr0"`)
 	neverWaiting(c.GuestHistories(plantest.Histories{
 		Walk: walk,

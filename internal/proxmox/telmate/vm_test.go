@@ -245,3 +245,15 @@ func TestAddresses(t *testing.T) {
 	vm.Apply(nic + "agent = 1\n" + `power_state = "stopped"`)
 	shows(t, vm, "ssh_host", `""`, "ssh_port", `""`)
 }
+
+func TestLimitsThatDoNotGoTogether(t *testing.T) {
+	_, vm := newVM(t, sim.Options{})
+	vm.Apply(stoppedVM + "clone_id = 900\n" + flatDisk("scsi0", "iops = 5"))
+	for limits, reason := range map[string]string{
+		"iops = 5\niops_r_concurrent = 1": "either iops or iops_rd", "iops_wr_burst_length = 4": "only beside iops_wr_max", "mbps_r_burst = 4": "only beside mbps_rd",
+	} {
+		if outcome := vm.Expect(plantest.Refused, stoppedVM+"clone_id = 900\n"+flatDisk("scsi0", limits)); !outcome.Says("disk[0]", reason) {
+			t.Error(outcome)
+		}
+	}
+}
