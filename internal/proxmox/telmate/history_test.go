@@ -49,7 +49,8 @@ func TestHistoriesVM(t *testing.T) {
 			runningVM + `clone = "vm-900"`, stoppedVM + "clone_id = 900\nfull_clone = false\n" + flatDisk("scsi0"),
 		},
 		Extras: map[string][]string{
-			"disk":    {flatDisk("scsi0"), flatDisk("sata0"), hcl("disk", `slot = "ide0"`, `type = "cdrom"`), hcl("disk", `slot = "scsi0"`, `type = "ignore"`)},
+			"disk": {flatDisk("scsi0"), flatDisk("sata0"), hcl("disk", `slot = "ide0"`, `type = "cdrom"`), hcl("disk", `slot = "scsi0"`, `type = "ignore"`),
+				hcl("disk", `slot = "ide1"`, `type = "cloudinit"`, `storage = "shared"`)},
 			"network": {nic}, "serial": {hcl("serial", "id = 3")},
 		},
 		// A plan cannot know what a clone's source has.

@@ -103,3 +103,10 @@ func TestStorageISO(t *testing.T) {
 		t.Error("the image is still there")
 	}
 }
+
+func TestANewCloudInitDiskWarnsOfNothing(t *testing.T) {
+	disk := pvetest.Start(t, sim.Options{}).New(t, telmate.CloudInitDiskType)
+	if outcome := disk.Apply("name = \"web\"\npve_node = \"px01\"\nstorage = \"shared\"\nuser_data = \"#cloud-config\""); outcome.Diagnostics != nil {
+		t.Error(outcome)
+	}
+}

@@ -257,3 +257,32 @@ func TestLimitsThatDoNotGoTogether(t *testing.T) {
 		}
 	}
 }
+
+// Telmate's guide puts the drive in ide1, wherever the template has its own.
+func TestACloneTakesItsCloudInitDriveToAnotherSlot(t *testing.T) {
+	c, vm := newVM(t, sim.Options{})
+	in := func(slot string) string { return hcl(slot+".cloudinit", `storage = "shared"`) }
+	clone := runningVM + "clone_id = 900\n"
+	vm.Apply(clone + hcl("disks.ide", in("ide1")))
+	has(t, vmConfig(c), "ide1:shared:200/vm-200-cloudinit", "!ide3:", "scsi0:")
+	vm.Destroy()
+	vm.Apply(clone)
+	vm.Apply(clone + hcl("disks.ide", in("ide0")))
+	has(t, vmConfig(c), "ide0:shared:200/vm-200-cloudinit", "!ide3:", "scsi0:")
+	if outcome := vm.Expect(plantest.Refused, clone+hcl("disks.ide", in("ide0"), in("ide1"))); !outcome.Says("only one cloud-init drive") {
+		t.Error(outcome)
+	}
+}
+
+func TestTheOrderOfDisksMeansNothingAfterOneHasGrown(t *testing.T) {
+	c, vm := newVM(t, sim.Options{})
+	vm.Apply(stoppedVM + flatDisk("scsi0") + flatDisk("scsi1"))
+	c.Do("PUT "+vmPath+"/resize", "disk", "scsi0", "size", "2G")
+	vm.Expect(plantest.Nothing, stoppedVM+flatDisk("scsi1")+flatDisk("scsi0"))
+}
+
+func TestANewVMBootsFromTheDiskThatTheServerWouldChoose(t *testing.T) {
+	c, vm := newVM(t, sim.Options{})
+	vm.Apply(stoppedVM + flatDisk("sata0") + flatDisk("scsi0") + `iso = "` + tinyISO + `"`)
+	has(t, vmConfig(c), "boot:order=scsi0;ide2 ")
+}
