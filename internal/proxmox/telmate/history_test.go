@@ -2,6 +2,7 @@ package telmate_test
 
 import (
 	"errors"
+	"slices"
 	"testing"
 
 	"fixpoint/internal/plantest"
@@ -69,14 +70,19 @@ func TestHistoriesLXC(t *testing.T) {
 	walk := leaveOut(lxcWalk(c, "false"), "a start has it, or there is only one", "clone", "clone_storage", "full", "vmid", "ostemplate")
 	walk = leaveOut(walk, "it cannot be undone, or would stop the destroy", "protection", "template", "hastate")
 	walk = leaveOut(walk, "the volumes are shared by all histories", "mountpoint.volume", "mountpoint.file")
-	c.GuestHistories(plantest.Histories{
+	h := c.GuestHistories(plantest.Histories{
 		Walk:      walk,
 		Starts:    []string{lxc200, lxcBase + "start = true\n" + mountPoint("0"), runningVM + "clone = \"ct-910\"\nfull = true"},
 		Extras:    map[string][]string{"mountpoint": {mountPoint("0"), mountPoint("7")}, "network": {hcl("network", `name = "eth5"`)}},
 		Refusals:  containerRefusals,
 		Unordered: []string{"mountpoint", "network"},
 		Spellings: samples{"tags": quoted("web;db", "db, Web"), "startup": quoted("3,up=1", "up=1,order=3")},
-	}).Run(t)
+	})
+	// Without start, a stop by hand is no drift. With it, another owner's change of start is such a stop.
+	stop := &h.Disturbances[slices.IndexFunc(h.Disturbances, func(d plantest.Disturbance) bool { return d.Name == "stop" })]
+	do := stop.Do
+	stop.Do = func(id string) bool { do(id); return false }
+	h.Run(t)
 }
 
 func TestHistoriesLXCGuest(t *testing.T) {
