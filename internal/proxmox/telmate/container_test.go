@@ -86,3 +86,16 @@ func TestAnImportedMountPointIsNotTakenForAStatedOne(t *testing.T) {
 	container.Private = nil
 	container.Expect(plantest.Nothing, lxc200)
 }
+
+func TestAnUnknownValueDecidesWhichAttributesCount(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	mount := func(kind string) string {
+		return guestBase + hcl("mount", append([]string{`slot = "mp0"`, `guest_path = "/data"`, `host_path = "/srv"`, "type = " + kind}, smallVolume...)...)
+	}
+	c.New(t, telmate.LXCGuestType).ApplyLate(mount("unknown"), mount(`"bind"`))
+	disk := func(passthrough string) string {
+		return stoppedVM + flatDisk("scsi0", `disk_file = "/dev/null"`, "passthrough = "+passthrough)
+	}
+	c.New(t, telmate.VMType).ApplyLate(disk("unknown"), disk("true"))
+	has(t, c.Object(vmPath + "/config")["scsi0"], "/dev/null")
+}

@@ -84,7 +84,10 @@ func respellVM(config cty.Value) cty.Value {
 	}
 	vm.each("disk", func(position int, disk body) {
 		respellDisk(position, disk)
-		disk.omit(idleInDisk(disk)...)
+		// Until it is known which attributes count, nothing is known of the block.
+		if disk.omit(idleInDisk(disk)...); !disk.known("passthrough") && slices.Contains([]string{"", guest.Disk}, text(disk["type"])) {
+			disk["type"] = cty.UnknownVal(cty.String)
+		}
 	})
 	vm.each("network", func(position int, nic body) {
 		if nic["id"].IsNull() && text(nic["bridge"]) == "nat" {
@@ -158,7 +161,12 @@ func idleInDisk(disk body) []string {
 func respellLXCGuest(config cty.Value) cty.Value {
 	container := body(config.AsValueMap())
 	container.fillDefaults()
-	container.each("mount", func(_ int, mount body) { mount.omit(idleInMount(mount)...) })
+	container.each("mount", func(_ int, mount body) {
+		// Until it is known which attributes count, nothing is known of the block.
+		if mount.omit(idleInMount(mount)...); !mount.known("type") {
+			mount["slot"] = cty.UnknownVal(cty.String)
+		}
+	})
 	return cty.ObjectVal(container)
 }
 
