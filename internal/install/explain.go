@@ -57,7 +57,8 @@ const afterRemoval = `
 Projects that were initialised with these need another provider now.
   After --as: delete the provider's block from .terraform.lock.hcl, and its directory from .terraform/providers and
               from any plugin cache. Then run init.
-  Otherwise:  restore required_providers, reverse state replace-provider, and run init.
+  Otherwise:  delete Fixpoint's blocks from .terraform.lock.hcl, and restore required_providers. Then run
+              state replace-provider with the addresses reversed, and init.
 `
 
 const explicitInstallation = `

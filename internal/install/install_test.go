@@ -54,7 +54,8 @@ func TestSwitchByThePrintedStepsAndBack(t *testing.T) {
 		u.Do(0, "plan", "-detailed-exitcode")
 		Want(t, u.Fixpoint(0, "try"), "uses Fixpoint already")
 
-		u.Fixpoint(0, "uninstall")
+		Want(t, u.Fixpoint(0, "uninstall"), "delete Fixpoint's blocks from "+lockFile)
+		u.Write(lockFile, regexp.MustCompile(`(?s)provider "fixpoint.*?\n}\n`).ReplaceAllString(u.Read(lockFile), ""))
 		u.Write("versions.tf", Requiring("bpg/proxmox"))
 		u.Do(0, "state", "replace-provider", "-auto-approve", "fixpoint.invalid/fixpoint/proxmox", "bpg/proxmox")
 		u.Init()

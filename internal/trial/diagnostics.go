@@ -48,6 +48,11 @@ func readDiagnostics(plan outcome) (found []*diagnostic) {
 			byCause[d.cause()].repeats++
 		}
 	}
+	// Without a provider block, the CLI adds this to whatever the provider said was wrong with the environment.
+	causes := slices.DeleteFunc(slices.Clone(found), func(d *diagnostic) bool { return strings.Contains(d.Detail, "requires explicit configuration") })
+	if slices.ContainsFunc(causes, (*diagnostic).isError) {
+		found = causes
+	}
 	// What fails before the flags are read, and a crash, are not reported as JSON.
 	if failed(plan.code) && !slices.ContainsFunc(found, (*diagnostic).isError) {
 		detail := cmp.Or(strings.TrimSpace(string(plan.stderr)), fmt.Sprintf("It ended with exit code %d.", plan.code))
@@ -69,7 +74,8 @@ func (d *diagnostic) print(out io.Writer, compact bool) {
 		label, compact = "Error", false
 	}
 	fmt.Fprintf(out, "\n%s: %s", label, d.Summary)
-	if d.Range != nil {
+	// A provider block that is not written has a range too, and no source.
+	if d.Range != nil && d.Snippet != nil {
 		fmt.Fprintf(out, " (%s line %d)", d.Range.Filename, d.Range.Start.Line)
 	}
 	if d.repeats > 0 {

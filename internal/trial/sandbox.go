@@ -124,7 +124,9 @@ func (s *sandbox) environment() []string {
 	return append(inherited, readonly.Variable+"=1", placeholdersVariable+"="+s.path("placeholders.json"),
 		"TF_CLI_CONFIG_FILE="+s.path("cli.tfrc"), "TF_DATA_DIR="+s.path("data"), "TF_INPUT=0", "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1",
 		// A backend that runs plans remotely would run this one with the incumbent.
-		"TF_FORCE_LOCAL_BACKEND=1", "PWD="+s.project)
+		"TF_FORCE_LOCAL_BACKEND=1", "PWD="+s.project,
+		// A provider that is killed leaves its socket there.
+		"TMPDIR="+s.dir)
 }
 
 // outcome is what a command printed, and its exit code.
@@ -138,7 +140,9 @@ func (s *sandbox) run(ctx context.Context, args ...string) (outcome, error) {
 	var stdout, stderr bytes.Buffer
 	command := exec.CommandContext(ctx, s.program, args...)
 	command.Dir, command.Env, command.Stdout, command.Stderr = s.project, s.environment(), &stdout, &stderr
-	command.Cancel, command.WaitDelay = func() error { return command.Process.Signal(os.Interrupt) }, 10*time.Second
+	// The CLI must never see an interrupt: it answers one by writing the state, even during a plan.
+	shield(command)
+	command.WaitDelay = 10 * time.Second
 	err := command.Run()
 	if ctx.Err() != nil {
 		return outcome{}, errors.New("interrupted, and nothing was changed")

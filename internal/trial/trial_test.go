@@ -110,7 +110,7 @@ func TestInterruptLeavesNothingBehind(t *testing.T) {
 		defer silent.Close()
 		defer u.Unchanged()()
 		command := exec.CommandContext(ctx, filepath.Join(u.Bin, "fixpoint"), "try", u.Project)
-		command.Env = append(u.Env, "PROXMOX_VE_ENDPOINT="+silent.URL)
+		command.Env = append(u.Env, "PROXMOX_VE_ENDPOINT="+silent.URL, "PM_API_URL=")
 		command.Cancel = func() error { return command.Process.Signal(os.Interrupt) }
 		output, _ := command.CombinedOutput()
 		Want(t, string(output), "interrupted, and nothing was changed")
@@ -212,10 +212,11 @@ func TestOneMessageForOneCause(t *testing.T) {
 		u.Write("b.tf", strings.ReplaceAll(Pool, `"a"`, `"b"`))
 		u.Write("terraform.tfstate", u.PoolState(`{"mode": "managed", "type": "proxmox_virtual_environment_pool", "name": "b",
 			"provider": PROVIDER, "instances": [{"schema_version": 0, "attributes": {"id": "b", "pool_id": "b"}}]}`))
-		wantOneMessage(t, func(variable string) string { return try(t, u.With(variable, "PM_TLS_INSECURE="), c, 1) }, map[string]string{
+		wantOneMessage(t, func(variable string) string { return try(t, u.With("PM_TLS_INSECURE=", "PM_API_URL=", variable), c, 1) }, map[string]string{
 			"PROXMOX_VE_PASSWORD=fake-wrong":                 "check the API token, or the user name and password",
 			"PROXMOX_VE_INSECURE=false":                      "or set insecure = true",
 			"PROXMOX_VE_ENDPOINT=https://" + closedAddress(): "Check the endpoint's host and port",
+			"PM_API_URL=https://" + closedAddress():          "name different servers",
 			"TF_WORKSPACE=typo":                              `the workspace "typo" does not exist`,
 		})
 	})

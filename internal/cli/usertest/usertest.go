@@ -176,6 +176,10 @@ func (u *User) Init(settings ...string) {
 
 // Unchanged returns a check that every path under Root has the mode and content that it has now, and each file its time.
 func (u *User) Unchanged() (check func()) {
+	if cli.IsTofu(u.CLI) {
+		// Its first run makes an empty directory for its configuration, whatever the command.
+		u.Do(0, "version")
+	}
 	before := u.snapshot()
 	return func() {
 		u.t.Helper()
