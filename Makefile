@@ -2,7 +2,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/opentofu/bin:$(CURDIR)/.tools/golangci-l
 
 PREFIX ?= $(HOME)/.local
 
-.PHONY: build install demo test lint docs cli
+.PHONY: build install demo test race soak bench lint docs cli
 
 build:
 	go build -o bin/ ./cmd/...
@@ -18,6 +18,17 @@ demo: build cli
 # The tests that drive the real CLI use each of tofu and terraform that is on PATH.
 test: build cli
 	go test ./...
+
+# Without the tests through the real CLI, whose providers are other processes.
+race:
+	go test -race -short -timeout 30m ./...
+
+soak:
+	scripts/soak
+
+# Flags go in ARGS, such as ARGS="-dialects bpg -guests 100". ARGS=-h lists them.
+bench: cli
+	go run ./tools/bench $(ARGS)
 
 lint:
 	@command -v golangci-lint >/dev/null || scripts/install-tool golangci-lint

@@ -18,10 +18,14 @@ import (
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
 	"fixpoint/internal/trial/readonly"
+	"fixpoint/internal/wait"
 )
 
 const (
 	callTime = 5 * time.Minute
+	// The daemon serves 15 connections by default, for all its clients. Reads and writes each get this many.
+	maxConnections = 4
+	idleTime       = time.Second
 	// maxReplyBytes is the daemon's own default MESSAGE_SIZE.
 	maxReplyBytes = 1 << 30
 	// networkRetries is how many of the pauses a network failure gets. An election gets them all.
@@ -39,10 +43,10 @@ type Login struct {
 
 // Client is safe for concurrent use.
 type Client struct {
-	endpoint *url.URL
-	session  string
-	http     *http.Client
-	maxReply int64
+	endpoint       *url.URL
+	session        string
+	reader, writer *http.Client
+	maxReply       int64
 }
 
 // New checks a login without contacting the daemon.
@@ -54,20 +58,26 @@ func New(login Login) (*Client, error) {
 	if endpoint.Path = strings.TrimRight(endpoint.Path, "/"); endpoint.Path == "" {
 		endpoint.Path = "/RPC2"
 	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: login.Insecure}
-	// The daemon serves few connections at a time and closes idle ones, which could lose a write.
-	transport.DisableKeepAlives = true
 	return &Client{
 		endpoint: endpoint,
 		maxReply: maxReplyBytes,
 		session:  strings.TrimSpace(login.Username) + ":" + strings.TrimRight(login.Password, "\r\n"),
-		http: &http.Client{
-			Transport: transport, Timeout: callTime,
-			// The body holds the password, so it goes to the endpoint and nowhere else.
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		},
+		reader:   newHTTPClient(login.Insecure, true),
+		// A write on a connection that the daemon is closing could not be repeated safely.
+		writer: newHTTPClient(login.Insecure, false),
 	}, nil
+}
+
+func newHTTPClient(insecure, reuse bool) *http.Client {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: insecure}
+	transport.MaxConnsPerHost, transport.MaxIdleConnsPerHost = maxConnections, maxConnections
+	transport.DisableKeepAlives, transport.IdleConnTimeout = !reuse, idleTime
+	return &http.Client{
+		Transport: transport, Timeout: callTime,
+		// The body holds the password, so it goes to the endpoint and nowhere else.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 }
 
 // Read calls a method that returns a document, such as "vm.info". It tries again when the network fails.
@@ -116,14 +126,16 @@ func (c *Client) call(ctx context.Context, method string, args []any) (string, e
 		}
 		result, err := c.exchange(ctx, method, body, reads)
 		again := attempt < networkRetries && (cannotConnect(err) || reads && Unanswered(err)) || attempt < len(retryPauses) && leaderless(err)
-		if !again || Sleep(ctx, retryPauses[attempt]) != nil {
+		if !again || wait.Sleep(ctx, retryPauses[attempt]) != nil {
 			return result, err
 		}
 	}
 }
 
 func (c *Client) exchange(ctx context.Context, method string, body []byte, reads bool) (string, error) {
+	client := c.reader
 	if !reads {
+		client = c.writer
 		// Ctrl-C must not cost us the answer to a write.
 		var cancel context.CancelFunc
 		ctx, cancel = Linger(ctx)
@@ -135,7 +147,7 @@ func (c *Client) exchange(ctx context.Context, method string, body []byte, reads
 	}
 	request.Header.Set("Content-Type", "text/xml; charset=utf-8")
 	started := time.Now()
-	response, err := c.http.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return "", &transportError{method, err}
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"fixpoint/internal/wait"
 )
 
 const lingerTime = 20 * time.Second
@@ -12,7 +14,7 @@ const lingerTime = 20 * time.Second
 func Linger(parent context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(parent))
 	stop := context.AfterFunc(parent, func() {
-		if Sleep(ctx, lingerTime) == nil {
+		if wait.Sleep(ctx, lingerTime) == nil {
 			cancel(context.Cause(parent))
 		}
 	})
@@ -22,29 +24,18 @@ func Linger(parent context.Context) (context.Context, context.CancelFunc) {
 	}
 }
 
-// Sleep waits, unless the context ends first.
-func Sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(pause):
-		return nil
-	}
-}
-
 // Await polls until check has nothing left to wait for. When the context ends, the error says what was awaited.
 func Await(ctx context.Context, check func() (awaited string, err error)) error {
 	var last string
-	for pause := 20 * time.Millisecond; ; pause = min(pause*3/2, 3*time.Second) {
+	err := wait.Poll(ctx, func() (bool, error) {
 		awaited, err := check()
-		if err == nil && awaited == "" || err != nil && (ctx.Err() == nil || last == "") {
-			return err
-		}
 		if err == nil {
 			last = awaited
 		}
-		if err := Sleep(ctx, pause); err != nil {
-			return fmt.Errorf("waiting for %s: %w", last, err)
-		}
+		return awaited == "", err
+	})
+	if err != nil && ctx.Err() != nil && last != "" {
+		return fmt.Errorf("waiting for %s: %w", last, context.Cause(ctx))
 	}
+	return err
 }

@@ -12,6 +12,7 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
+	"fixpoint/internal/wait"
 )
 
 const (
@@ -92,7 +93,7 @@ func (l *lister) fromListing(r *object.Reading) *api.Node {
 func (l *lister) list(r *object.Reading, pass *round) (*api.Node, error) {
 	if pass.calls++; pass.calls <= exactCalls {
 		// The first has no reason to expect company.
-		if err := api.Sleep(r.Context, gatheringTime*time.Duration(min(pass.calls-1, 1))); err != nil {
+		if err := wait.Sleep(r.Context, gatheringTime*time.Duration(min(pass.calls-1, 1))); err != nil {
 			return nil, err
 		}
 		var ids []string

@@ -19,6 +19,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
 	"fixpoint/internal/trial/readonly"
+	"fixpoint/internal/wait"
 )
 
 const (
@@ -153,7 +154,7 @@ func (c *Client) Do(ctx context.Context, method, path string, params url.Values,
 		if attempt < len(c.bases) && neverSent(err) && ctx.Err() == nil {
 			continue
 		}
-		if err == nil || attempt >= attempts+len(c.bases)-1 || !repeatable(method, err) || Sleep(ctx, time.Duration(attempt*attempt)*100*time.Millisecond) != nil {
+		if err == nil || attempt >= attempts+len(c.bases)-1 || !repeatable(method, err) || wait.Sleep(ctx, time.Duration(attempt*attempt)*100*time.Millisecond) != nil {
 			return err
 		}
 	}

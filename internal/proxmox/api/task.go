@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"fixpoint/internal/wait"
 )
 
 const (
@@ -80,7 +82,7 @@ func (t Task) Wait(ctx context.Context) error {
 	path := Path("nodes", t.node(), "tasks", t.id)
 	var state struct{ Status, ExitStatus string }
 	answered := time.Now()
-	err := Poll(ctx, func() (bool, error) {
+	err := wait.Poll(ctx, func() (bool, error) {
 		err := t.client.Get(ctx, path+"/status", nil, &state)
 		if err == nil {
 			answered = time.Now()
@@ -111,27 +113,4 @@ func (t Task) Log(ctx context.Context) ([]string, error) {
 		log[i] = t.scrub.Replace(line.T)
 	}
 	return log, err
-}
-
-// Poll calls check until it is done, fails, or ctx ends. Each pause is a twelfth of the time spent so far, so that
-// little is lost after a short wait and a long one takes few requests.
-func Poll(ctx context.Context, check func() (done bool, err error)) error {
-	for began := time.Now(); ; {
-		if done, err := check(); done || err != nil {
-			return err
-		}
-		if err := Sleep(ctx, min(max(time.Since(began)/12, 20*time.Millisecond), 10*time.Second)); err != nil {
-			return err
-		}
-	}
-}
-
-// Sleep waits, and returns the cause if ctx ends first.
-func Sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(pause):
-		return nil
-	}
 }

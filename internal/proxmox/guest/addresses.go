@@ -15,13 +15,15 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/wait"
 )
 
 const (
-	// glance is how long a refresh gives a guest to report. After maxSilences it asks no more of them, so that
-	// silent agents cost a plan about two seconds in all.
-	glance      = time.Second
-	maxSilences = 20
+	// glance is how long a refresh gives a guest to report. It asks maxGlances at a time, which leaves connections
+	// for other reads, and no more after maxSilences. So silent agents cost a plan three glances in all.
+	glance      = 750 * time.Millisecond
+	maxGlances  = 6
+	maxSilences = 2*maxGlances + 1
 	// patience is the time for one answer during an apply.
 	patience = 10 * time.Second
 )
@@ -63,17 +65,10 @@ func (r *reader) readAddresses(ctx context.Context) {
 	switch {
 	case !r.reportsAddresses(r.now) || r.last["wait.disabled"] == "1":
 		fact = "[]"
-	case r.occasion == lifecycle.BeforeWrite, r.occasion == lifecycle.Refresh && r.silences.Load() >= maxSilences:
-	default:
-		limit := patience
-		if r.occasion == lifecycle.Refresh {
-			limit = glance
-		}
-		interfaces, err := askInterfaces(ctx, r.client, r.place, limit)
-		if encoded, _ := json.Marshal(interfaces); err == nil {
+	case r.occasion != lifecycle.BeforeWrite:
+		if interfaces, answered := r.askOnce(ctx); answered {
+			encoded, _ := json.Marshal(interfaces) // Strings always encode.
 			fact = string(encoded)
-		} else if errors.Is(err, context.DeadlineExceeded) {
-			r.silences.Add(1)
 		}
 	}
 	r.now.Set(FactInterfaces, fact)
@@ -85,6 +80,23 @@ func (r *reader) readAddresses(ctx context.Context) {
 		macs = macsOf(r.now)
 	}
 	r.now.Set(FactMACs, strings.Join(macs, ","))
+}
+
+func (r *reader) askOnce(ctx context.Context) (interfaces []Interface, answered bool) {
+	limit := patience
+	if r.occasion == lifecycle.Refresh {
+		// The time starts with the turn, so that a queue is not taken for silence.
+		r.glances <- struct{}{}
+		defer func() { <-r.glances }()
+		if limit = glance; r.silences.Load() >= maxSilences {
+			return nil, false
+		}
+	}
+	interfaces, err := askInterfaces(ctx, r.client, r.place, limit)
+	if errors.Is(err, context.DeadlineExceeded) {
+		r.silences.Add(1)
+	}
+	return interfaces, err == nil
 }
 
 func askInterfaces(ctx context.Context, client *api.Client, place cluster.Place, limit time.Duration) ([]Interface, error) {
@@ -142,7 +154,7 @@ func (j *job) awaitAddresses(ctx context.Context) error {
 	}
 	waiting, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	err := api.Poll(waiting, func() (bool, error) {
+	err := wait.Poll(waiting, func() (bool, error) {
 		interfaces, err := askInterfaces(waiting, j.client, j.place, patience)
 		has4 := slices.ContainsFunc(interfaces, func(i Interface) bool { return Reachable(i.IPv4) != "" })
 		has6 := slices.ContainsFunc(interfaces, func(i Interface) bool { return Reachable(i.IPv6) != "" })

@@ -16,6 +16,7 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/wait"
 )
 
 // clone copies the source. Everything that the configuration states is left to the update that follows.
@@ -96,7 +97,7 @@ func (j *job) copyFrom(ctx context.Context, source cluster.Place, params url.Val
 			return err
 		case api.Busy(err), api.Says(err, "is locked (disk)"):
 			// Clones of one source take turns.
-			if api.Sleep(ctx, glance) != nil {
+			if wait.Sleep(ctx, glance) != nil {
 				return err
 			}
 		case errors.As(err, &failed) && attempt < tries:

@@ -12,6 +12,7 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/wait"
 )
 
 // launchAttempts is how often a call that gets no answer, and has made no guest, is sent.
@@ -114,7 +115,7 @@ func (j *job) record(doubt error) error {
 // lookForClaim waits until the guest under the id is finished. It returns nil if that is ours, errTaken if it is
 // another's, and lifecycle.ErrGone if there is none.
 func (j *job) lookForClaim(ctx context.Context) error {
-	return api.Poll(ctx, func() (bool, error) {
+	return wait.Poll(ctx, func() (bool, error) {
 		place, err := cluster.NewIndex(j.client).Locate(ctx, string(j.place.ID))
 		if err != nil {
 			return false, err

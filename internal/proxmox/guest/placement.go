@@ -13,6 +13,7 @@ import (
 	"fixpoint/internal/converge"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/wait"
 )
 
 // chooseNode returns, of several nodes, the one that is online and has the most free memory.
@@ -99,7 +100,7 @@ func (j *job) migrateTo(ctx context.Context, target, storages string) error {
 	}
 	j.place.Node = target
 	// Under HA the task only files a request.
-	err := api.Poll(ctx, func() (bool, error) {
+	err := wait.Poll(ctx, func() (bool, error) {
 		err := j.reload(ctx)
 		if api.Says(err, "does not exist") && j.Observed[factManaged] != "" {
 			return false, nil

@@ -13,6 +13,7 @@ import (
 	"fixpoint/internal/converge"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/wait"
 )
 
 // settleTime is allowed for what the server does after it has said that it is done, such as a round of HA.
@@ -96,7 +97,7 @@ func (j *job) switchPower(ctx context.Context, action string, params url.Values,
 	ctx, cancel := limited(ctx, limit)
 	defer cancel()
 	callErr := j.client.Run(ctx, http.MethodPost, j.place.Path("status", action), params)
-	err := api.Poll(ctx, func() (bool, error) {
+	err := wait.Poll(ctx, func() (bool, error) {
 		var status cluster.Status
 		err := j.client.Get(ctx, j.place.Path("status", "current"), nil, &status)
 		if api.Says(err, "does not exist") && j.Observed[factManaged] != "" {

@@ -22,11 +22,12 @@ type Driver struct {
 	session *cluster.Session
 	// silences counts the guests that did not report their addresses in time.
 	silences atomic.Int32
+	glances  chan struct{}
 }
 
 // NewDriver returns the driver for a kind.
 func NewDriver(kind *Kind, session *cluster.Session) *Driver {
-	return &Driver{Kind: kind, session: session}
+	return &Driver{Kind: kind, session: session, glances: make(chan struct{}, maxGlances)}
 }
 
 // reader is one read of one guest.

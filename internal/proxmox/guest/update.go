@@ -11,6 +11,7 @@ import (
 	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/wait"
 )
 
 // Update implements lifecycle.Driver.
@@ -132,7 +133,7 @@ func (j *job) makeTemplate(ctx context.Context) error {
 	// A container is converted in the background, with no task to wait for.
 	ctx, cancel := limited(ctx, settleTime)
 	defer cancel()
-	return api.Poll(ctx, func() (bool, error) {
+	return wait.Poll(ctx, func() (bool, error) {
 		err := j.reload(ctx)
 		return j.now["template"] == "1" && j.now["lock"] == "", err
 	})

@@ -9,6 +9,7 @@ import (
 	"fixpoint/internal/fault"
 	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/wait"
 )
 
 var writes = []string{"POST /", "PUT /", "DELETE /"}
@@ -25,7 +26,7 @@ func (c *Cluster) Stage() plantest.Stage {
 }
 
 func (c *Cluster) settle() {
-	err := api.Poll(c.t.Context(), func() (bool, error) {
+	err := wait.Poll(c.t.Context(), func() (bool, error) {
 		var tasks []struct{ Status string }
 		err := json.Unmarshal(c.Do("GET /cluster/tasks"), &tasks)
 		return !slices.ContainsFunc(tasks, func(task struct{ Status string }) bool { return task.Status == "" }), err

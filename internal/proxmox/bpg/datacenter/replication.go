@@ -8,8 +8,8 @@ import (
 
 	c "fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
-	"fixpoint/internal/proxmox/api"
 	o "fixpoint/internal/proxmox/object"
+	"fixpoint/internal/wait"
 )
 
 const (
@@ -77,7 +77,7 @@ func reversed(want, have string, job c.Settings) string {
 func awaitRemoval(ctx context.Context, d o.Driver, job c.Settings) error {
 	ctx, cancel := context.WithTimeout(ctx, removalTime)
 	defer cancel()
-	err := api.Poll(ctx, func() (bool, error) {
+	err := wait.Poll(ctx, func() (bool, error) {
 		now, err := d.Read(ctx, job, lifecycle.BeforeWrite)
 		return now[removing] == "", err
 	})

@@ -15,6 +15,7 @@ import (
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/object"
 	"fixpoint/internal/proxmox/storage"
+	"fixpoint/internal/wait"
 )
 
 const (
@@ -127,7 +128,7 @@ func (k *keeper) own(ctx context.Context, t turn, content string) (volume storag
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, listingLag, errors.New("the file was written, but the storage does not list it"))
 	defer cancel()
-	err = api.Poll(ctx, func() (bool, error) {
+	err = wait.Poll(ctx, func() (bool, error) {
 		if volume, err = storage.Find(ctx, t.client, t.file); errors.Is(err, lifecycle.ErrGone) {
 			return false, nil
 		}

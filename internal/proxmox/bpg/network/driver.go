@@ -14,6 +14,7 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/object"
+	"fixpoint/internal/wait"
 )
 
 const (
@@ -159,7 +160,7 @@ func reload(ctx context.Context, client *api.Client, node string, steering c.Set
 		if err == nil {
 			return nil
 		}
-		if !api.Says(err, busyReload) || api.Sleep(ctx, busyPause) != nil {
+		if !api.Says(err, busyReload) || wait.Sleep(ctx, busyPause) != nil {
 			return fmt.Errorf("reloading the network of node %s: %w", node, err)
 		}
 	}

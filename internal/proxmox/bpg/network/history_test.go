@@ -6,7 +6,7 @@ import (
 	"fixpoint/internal/plantest"
 )
 
-func TestBridgeHistories(t *testing.T) {
+func TestHistoriesBridge(t *testing.T) {
 	c := start(t)
 	// The first write puts the file in the server's own order.
 	c.New(t, vlanType).Apply("node_name = \"px01\"\nname = \"vmbr1.9\"")
