@@ -37,8 +37,8 @@ type cluster struct {
 }
 
 func newCluster(taskTime timing) server {
-	// With a real node's lock timeout, the simulator's other timeouts are the real ones too.
-	c := cluster{must(proxmox.Start(proxmox.Options{TaskTime: taskTime, LockTimeout: 10 * time.Second})), taskTime}
+	// With instant tasks a silent agent would fail at once.
+	c := cluster{must(proxmox.Start(proxmox.Options{TaskTime: max(taskTime, time.Nanosecond)})), taskTime}
 	config := map[string]string{"name": "base", "template": "1", "scsi0": "shared:9000/base-9000-disk-0.qcow2,size=1G"}
 	check(c.SeedGuest(proxmox.Guest{Kind: "qemu", Node: "px01", ID: 9000, Config: config}))
 	return c

@@ -130,7 +130,7 @@ func vmHistories(t *testing.T, starts ...string) {
 		},
 		Unordered: []string{"disk", "nic"},
 		Spellings: samples{"cpu": {"1/3", "0.333333"}, "graphics.type": {`"vnc"`, `"VNC"`}, "nic.security_groups": {"[100, 101]", "[101, 100]"}},
-		Refusals:  []string{"not found for alias", "Alias not found", ".NETWORK is net", "Cannot get IP/MAC lease", "Wrong OS/BOOT value", "not supported for persistent image"},
+		Refusals:  []string{"not found for alias", "Alias not found", ".NETWORK is net", "Cannot get IP/MAC lease", "Wrong OS/BOOT value", "not supported for persistent image", "is already in use"},
 		Disturbances: []plantest.Disturbance{
 			w.outside("migration", false, func(id int) (string, []any) { return "vm.migrate", []any{id, 1 - hostOf(w.info("vm", id)), true} }),
 			action("poweroff"), action("undeploy"), action("suspend"), action("resume"),

@@ -17,7 +17,7 @@ import (
 
 // fleet seeds running VMs with agents on both nodes, and returns the states of the first few.
 func fleet(t *testing.T, size, managed int) (*pvetest.Cluster, []plugin.State) {
-	c := pvetest.Start(t, sim.Options{LockTimeout: 10 * time.Second}) // As on a real node, where a silent agent then takes 3 s.
+	c := pvetest.Start(t, sim.Options{TaskTime: time.Millisecond}) // With instant tasks a silent agent would fail at once.
 	for i := range size {
 		config := map[string]string{"name": "vm", "tags": "web", "agent": "1", "net0": "virtio=BC:24:11:00:00:01,bridge=vmbr0"}
 		if err := c.SeedGuest(sim.Guest{Kind: "qemu", Node: c.Nodes()[i%2], ID: 1000 + i, Config: config, Running: true}); err != nil {
