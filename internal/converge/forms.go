@@ -124,6 +124,9 @@ func (r *renderer) rewritten(b *Block, slot string) touch {
 	}
 	before, after := r.held.Wants[slot], r.desired.Wants[slot]
 	from, to := before.list.block, after.list.block
+	if before.Value != "" && after.Value == "" && b == from && r.mayBeClaimed(slot, before.Value) {
+		return maybe
+	}
 	if before.Value == "" || before.Value != after.Value || from == to || b != from && b != to {
 		return untouched
 	}
@@ -134,6 +137,16 @@ func (r *renderer) rewritten(b *Block, slot string) touch {
 		}
 	}
 	return result
+}
+
+// mayBeClaimed reports whether a list that is not known yet could turn out to have the device in a slot.
+func (r *renderer) mayBeClaimed(slot, class string) bool {
+	for at, l := range r.desired.layouts {
+		if l.undecided && at.block.takes(class) && at.block.Slots.Holds(slot) {
+			return true
+		}
+	}
+	return false
 }
 
 // shorthandRewritten is rewritten for an attribute that stands for a whole device.

@@ -47,6 +47,8 @@ func (k *Kind) check(desired *converge.Desired) diag.List {
 			}
 		case option == "import" && stated[slot+".image"] != "":
 			refuse(address, "the disk names two images")
+		case option == "host-managed" && value == "1" && stated[slot+".ip6"] == "auto" && stated[slot+".link_down"] != "1":
+			refuse(address, "the host cannot set up an interface that uses SLAAC")
 		case option == "name" && stated[slot] == NIC:
 			if names[value] {
 				refuse(address, "another interface has that name")

@@ -54,6 +54,11 @@ func (k *Kind) needsStop(p *converge.Proposal, step converge.Step) bool {
 	switch fateOf(p, slot) {
 	case replaced:
 		return true
+	case added:
+		// While the slot's last mount point is still in use, the server would not make the new volume.
+		if !k.isVM() && slices.Contains(converge.Words(p.Observed[FactPending]), slot) {
+			return true
+		}
 	case kept:
 		return moves(p, slot) && (!k.isVM() || slot == "tpmstate0")
 	case removed:

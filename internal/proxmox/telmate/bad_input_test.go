@@ -6,6 +6,8 @@ import (
 	"fixpoint/internal/plantest"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/provider"
+	"fixpoint/internal/proxmox/pvetest"
+	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/telmate"
 )
 
@@ -97,5 +99,13 @@ func TestTelmatesImportDoesNotForceAReplacement(t *testing.T) {
 	plan, planProblems := vm.Plan(plugin.State{Value: state}, plantest.Decode(t, vm.Schema(), stoppedVM+"clone = \"base\"\nfull_clone = true"))
 	if problems.Failed() || planProblems.Failed() || !plan.Value.RawEquals(state) {
 		t.Error(problems, planProblems, plan.Replace)
+	}
+}
+
+func TestHostManagedSLAACIsRefused(t *testing.T) {
+	container := pvetest.Start(t, sim.Options{}).New(t, telmate.LXCGuestType)
+	nic := hcl("network", `id = "net0"`, `name = "eth0"`, `bridge = "vmbr0"`, "host_managed = true", "slaac = true")
+	if outcome := container.Expect(plantest.Refused, guestBase+nic); !outcome.Says("network[0].host_managed", "SLAAC") {
+		t.Error(outcome)
 	}
 }

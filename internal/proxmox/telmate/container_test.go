@@ -99,3 +99,17 @@ func TestAnUnknownValueDecidesWhichAttributesCount(t *testing.T) {
 	c.New(t, telmate.VMType).ApplyLate(disk("unknown"), disk("true"))
 	has(t, c.Object(vmPath + "/config")["scsi0"], "/dev/null")
 }
+
+func TestANewVolumeInASlotWhoseRemovalIsPending(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	container, config := c.New(t, telmate.LXCGuestType), guestBase+"guest_id = 200\n"
+	const noRestart = "automatic_reboot = false\n"
+	container.Apply(config + hcl("mounts.mp1.bind", `guest_path = "/data"`, `host_path = "/srv"`))
+	container.Apply(config + noRestart)
+	volume := hcl("mounts.mp1.data", append([]string{`guest_path = "/data"`}, smallVolume...)...)
+	if outcome := container.Expect(plantest.Refused, config+noRestart+volume); !outcome.Says("must be stopped") {
+		t.Error(outcome)
+	}
+	container.Apply(config + volume)
+	has(t, c.Object(ctPath + "/config")["mp1"], "shared:200/vm-200-disk-1.raw")
+}

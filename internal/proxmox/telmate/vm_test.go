@@ -286,3 +286,25 @@ func TestANewVMBootsFromTheDiskThatTheServerWouldChoose(t *testing.T) {
 	vm.Apply(stoppedVM + flatDisk("sata0") + flatDisk("scsi0") + `iso = "` + tinyISO + `"`)
 	has(t, vmConfig(c), "boot:order=scsi0;ide2 ")
 }
+
+func TestAnUnknownValueDecidesWhetherDrivesChangeTheirForm(t *testing.T) {
+	c, vm := newVM(t, sim.Options{})
+	vm.Apply(stoppedVM + flatDisk("scsi0"))
+	imported := c.New(t, telmate.VMType).Import("200")
+	if outcome := imported.Plan(stoppedVM + strings.Replace(flatDisk("scsi0"), `"shared"`, "unknown", 1)); !outcome.Says("may have its scsi0 detached") {
+		t.Error(outcome)
+	}
+	c.New(t, telmate.VMType).Import("200").ApplyLate(stoppedVM+flatDisk("scsi0", "type = unknown", "ssd = 1"), stoppedVM+flatDisk("scsi0", "ssd = 1"))
+	c.Do("PUT "+vmPath+"/config", "scsi0", "shared:200/vm-200-disk-0.raw")
+	imported.ApplyLate(stoppedVM+flatDisk("scsi0", "iops = unknown"), stoppedVM+flatDisk("scsi0", "iops = 0"))
+	imported.ApplyLate(stoppedVM+flatDisk("scsi0", "iops = unknown"), stoppedVM+flatDisk("scsi0", "iops = 3"))
+	shows(t, imported, "disks", "[]", "disk[*].iops", "[3]")
+}
+
+func TestThePinnedMachineGoesWithWindows(t *testing.T) {
+	c, vm := newVM(t, sim.Options{})
+	vm.Apply(stoppedVM + `qemu_os = "win11"`)
+	has(t, vmConfig(c), "machine:pc-i440fx-")
+	vm.Apply(stoppedVM)
+	has(t, vmConfig(c), "!machine:")
+}
