@@ -158,8 +158,8 @@ func (r *renderer) shorthandRewritten(a *Attr) touch {
 }
 
 // ofOtherClass is the value of an attribute that says nothing about its block's device: whatever was written.
-func ofOtherClass(at sources) cty.Value {
-	if at.prior.IsNull() {
+func ofOtherClass(at sources, isNew bool) cty.Value {
+	if isNew {
 		return at.config
 	}
 	return at.prior

@@ -162,7 +162,7 @@ func (r *renderer) attr(b *Block, a *Attr, in sources) part {
 	case a.namesClass:
 		return part{value: cty.StringVal(r.settings[at.slot])}
 	case b.Classes != nil && (at.noDevice || !a.IsFor(r.settings[at.slot])):
-		return part{value: ofOtherClass(at)}
+		return part{value: ofOtherClass(at, isNew)}
 	case len(a.Addresses) == 0 && a.IsGate:
 		return part{value: cty.BoolVal(!at.noDevice)}
 	case len(a.Addresses) == 0 && isNew:

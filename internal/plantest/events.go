@@ -3,6 +3,7 @@ package plantest
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 	"pgregory.net/rapid"
@@ -103,7 +104,12 @@ func (h *history) changeOutside() bool {
 	if key := converge.Key(f.at.address(f.attr)); f.attr.Entries != nil {
 		onlyAdded = len(other.Observed().Options(key)) > len(h.instance.Observed().Options(key))
 	}
-	return h.repair(f.String(), h.Writes() > 0 && !onlyAdded)
+	// A block that names another device may have claimed that one, and have changed it instead.
+	reached := slices.ContainsFunc(outcome.Changes, func(change string) bool {
+		path, _, _ := strings.Cut(change, ":")
+		return strings.HasPrefix(f.String(), indexes.ReplaceAllString(path, ""))
+	})
+	return h.repair(f.String(), h.Writes() > 0 && reached && !onlyAdded)
 }
 
 func (h *history) disturb() bool {
@@ -139,7 +145,10 @@ func (h *history) reimport() bool {
 	h.instance = h.importQuietly(h.t, h.instance, cty.NilVal)
 	h.Writes()
 	outcome := h.instance.Fork().plan(h.config)
-	if len(h.stated(h.config, func(f feature) bool { return f.field.Role == converge.Stored })) == 0 && outcome.Action != Nothing {
+	dated := outcome.Action == Update && !slices.ContainsFunc(outcome.Changes, func(change string) bool {
+		return !slices.ContainsFunc(h.Dated, func(start string) bool { return strings.HasPrefix(change, start) })
+	})
+	if len(h.stated(h.config, func(f feature) bool { return f.field.Role == converge.Stored })) == 0 && outcome.Action != Nothing && !dated {
 		h.t.Fatalf("after an import the plan is %s", outcome)
 	}
 	return h.apply(h.config, h.config)

@@ -32,6 +32,9 @@ type Histories struct {
 	Spellings map[string][]string
 	// Unordered names the lists whose order means nothing.
 	Unordered []string
+	// Dated are the starts of changes that may follow an import, because the server derives that value only when
+	// it is written, from others that may have changed since.
+	Dated []string
 	// Refusals are the server's words for combinations that only it can judge. One of them ends a history.
 	Refusals []string
 

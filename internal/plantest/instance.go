@@ -200,8 +200,10 @@ func (i *Instance) planFromState(config cty.Value) Outcome {
 		return before == cty.NilVal || after == cty.NilVal || !before.RawEquals(after)
 	})
 	if replaces {
-		plan, _ = i.resource.Plan(plugin.State{Value: cty.NullVal(config.Type()), Private: plan.Private}, config)
-		outcome.Action, outcome.Planned = Replace, plan.State
+		plan, problems = i.resource.Plan(plugin.State{Value: cty.NullVal(config.Type()), Private: plan.Private}, config)
+		if outcome.Action, outcome.Planned = Replace, plan.State; problems.Failed() {
+			outcome.Action, outcome.Diagnostics = Refused, append(outcome.Diagnostics, problems.Errors()...)
+		}
 	} else if outcome.Changes == nil {
 		outcome.Action = Nothing
 	}

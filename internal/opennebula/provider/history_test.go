@@ -129,6 +129,7 @@ func vmHistories(t *testing.T, starts ...string) {
 			"nic":  {block("nic", "network_id = 0"), block("nic", "network_id = 2; security_groups = [100]")},
 		},
 		Unordered: []string{"disk", "nic"},
+		Dated:     []string{`context["HOST"]`},
 		Spellings: samples{"cpu": {"1/3", "0.333333"}, "graphics.type": {`"vnc"`, `"VNC"`}, "nic.security_groups": {"[100, 101]", "[101, 100]"}},
 		Refusals:  []string{"not found for alias", "Alias not found", ".NETWORK is net", "Cannot get IP/MAC lease", "Wrong OS/BOOT value", "not supported for persistent image", "is already in use"},
 		Disturbances: []plantest.Disturbance{

@@ -121,7 +121,7 @@ func reviewDisks(p *converge.Proposal) {
 	for _, slot := range object.Altered(p, disks.name) {
 		for _, step := range replugSteps(p, slot) {
 			switch {
-			case recreate && step.Stated && !step.Unknown && p.Earlier[slot] != "" && !p.Model.Same(step.Address, step.To, p.Earlier[step.Address], nil):
+			case recreate && step.Stated && p.Earlier[slot] != "" && (step.Unknown || !p.Model.Same(step.Address, step.To, p.Earlier[step.Address], nil)):
 				p.Replace(step, byRecreate)
 			case p.Observed[slot+"."+survivesDetach] == "":
 				object.Keep(p, step, "The server can change it only by attaching "+diskName(p, slot)+" anew, which destroys its data. "+

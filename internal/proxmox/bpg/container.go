@@ -6,6 +6,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	c "fixpoint/internal/converge"
+	"fixpoint/internal/diag"
 	"fixpoint/internal/proxmox/guest"
 )
 
@@ -13,6 +14,7 @@ func containerDialect() *c.Dialect {
 	interfaces := containerInterfaces()
 	return &c.Dialect{
 		Model: guest.Container.Model, Doc: "A container or a container template.", ParseID: guest.ParseID, ImportIDs: guestImportIDs,
+		Check: distinctMountPaths,
 		Root: c.Body(
 			guestMembers(), cloneBlock(), interfaces, containerInitialization(interfaces), containerMounts(), containerDevices(),
 			c.Bool("start_on_boot", "onboot").Default("1"),
@@ -178,4 +180,21 @@ func containerDevices() c.Members {
 			c.Number("size", "%.count").Required(),
 		),
 	}
+}
+
+// distinctMountPaths refuses blocks that nothing tells apart, since their volumes could change places.
+func distinctMountPaths(config cty.Value) (problems diag.List) {
+	mounts, seen := config.GetAttr("mount_point"), map[string]bool{}
+	if !mounts.IsKnown() || mounts.IsNull() {
+		return nil
+	}
+	for i, mount := range mounts.AsValueSlice() {
+		if path := mount.GetAttr("path"); path.IsKnown() && !path.IsNull() {
+			if seen[path.AsString()] {
+				problems.Fail(cty.GetAttrPath("mount_point").IndexInt(i).GetAttr("path"), "Two mount points have the path "+path.AsString(), "One would hide the other. Give each its own.")
+			}
+			seen[path.AsString()] = true
+		}
+	}
+	return problems
 }

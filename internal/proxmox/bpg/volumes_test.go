@@ -159,3 +159,8 @@ func TestMoveThatLosesAStatedFormatIsAnError(t *testing.T) {
 	vm.Apply(config)
 	wantSaid(t, vm.TryApply(edited(t, config, `"shared"`, `"local-lvm"`), nil), "scsi0.format is raw, not qcow2")
 }
+
+func TestTwoMountsOfOnePathAreRefused(t *testing.T) {
+	ct := pvetest.Start(t, sim.Options{}).New(t, bpg.ContainerType)
+	wantSaid(t, ct.Expect(plantest.Refused, container+mount("/data", "shared", "1G")+mount("/data", "shared", "2G")), "mount_point[1].path", "Two mount points")
+}

@@ -32,13 +32,16 @@ func (k *Kind) noteVolumes(s converge.Settings, config map[string]string) {
 
 // reviewVolumeFacts marks the facts that the steps may alter.
 func (k *Kind) reviewVolumeFacts(p *converge.Proposal) {
+	if slices.ContainsFunc(p.Undecided, holdsData) {
+		p.Unknown(FactUnused, FactBase)
+	}
 	for _, slot := range p.Steps.Keys() {
 		fate, hasUnused := fateOf(p, slot), p.Observed[FactUnused] != ""
 		leaves := holdsData(p.Observed[slot]) && (fate == removed || fate == replaced)
 		if leaves || k.hasVolume(slot) && fate != kept && hasUnused || slot == "node" && hasUnused {
 			p.Unknown(FactUnused)
 		}
-		if p.Observed[FactBase] != "" && (leaves || moves(p, slot)) || k.hasVolume(slot) && fate == reattached {
+		if p.Observed[FactBase] != "" && (leaves || moves(p, slot)) || k.hasVolume(slot) && p.Observed[slot+"."+converge.Detached] != "" {
 			p.Unknown(FactBase)
 		}
 	}
