@@ -164,7 +164,7 @@ func (h *history) upgrade() bool {
 	h.instance.Private = nil
 	h.instance.Value = edit(h.instance.Value, nil, func(members map[string]cty.Value) {
 		for _, a := range h.dialect.Root.Attrs {
-			if a.IsOutput && a.Name != "id" && a.Decode == nil {
+			if a.IsOutput && a.Name != "id" {
 				members[a.Name] = cty.NullVal(a.Type)
 			}
 		}
