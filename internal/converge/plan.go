@@ -16,6 +16,8 @@ type Plan struct {
 	State cty.Value
 	// ReplacedBy has the attributes that force a replacement.
 	ReplacedBy []cty.Path
+	// Unchanged is set if State is the prior one, for want of anything to do.
+	Unchanged bool
 }
 
 // Plan compares a configuration with what is remembered of the server. A null prior state plans a creation.
@@ -45,6 +47,8 @@ func (d *Dialect) Plan(prior, written cty.Value, memory Memory) Plan {
 		}
 	case len(p.Steps) > 0 || p.Partial || p.Creating:
 		plan.State = d.planned(p, prior, config, held, desired)
+	default:
+		plan.Unchanged = true
 	}
 	return plan
 }

@@ -68,9 +68,14 @@ func (s sources) member(name string) sources {
 
 // Refresh returns the state for what was observed. With fill, attributes that are null in prior get a value too.
 func (d *Dialect) Refresh(prior cty.Value, memory Memory, fill bool) cty.Value {
-	r := d.renderer(memory.Observed, d.DecodeState(prior, memory.Observed))
+	return d.RefreshDecoded(d.DecodeState(prior, memory.Observed), memory, fill)
+}
+
+// RefreshDecoded is Refresh for a prior state that has been decoded against what was observed.
+func (d *Dialect) RefreshDecoded(held *Desired, memory Memory, fill bool) cty.Value {
+	r := d.renderer(memory.Observed, held)
 	r.inherits, r.earlier, r.fill = memory.Inherits, memory.Intent, fill
-	return r.body(d.Root, sources{prior: prior, config: missing}).value
+	return r.body(d.Root, sources{prior: held.source, config: missing}).value
 }
 
 // Finish returns a planned state with what was observed in place of its unknown values.

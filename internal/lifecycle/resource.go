@@ -142,7 +142,10 @@ func (r *Resource) identify(state cty.Value, held *converge.Desired) (converge.S
 
 // last returns what a driver is told when it reads: the previous read or else the state, and the steering.
 func (r *Resource) last(state cty.Value, memory converge.Memory) (converge.Settings, error) {
-	held := r.Dialect.DecodeState(state, memory.Observed)
+	return r.lastDecoded(state, r.Dialect.DecodeState(state, memory.Observed), memory)
+}
+
+func (r *Resource) lastDecoded(state cty.Value, held *converge.Desired, memory converge.Memory) (converge.Settings, error) {
 	last := memory.Observed.Clone()
 	if memory.Observed == nil {
 		var err error
@@ -177,7 +180,8 @@ func (r *Resource) Read(ctx context.Context, prior plugin.State) (plugin.State, 
 	if problems.Failed() {
 		return prior, problems
 	}
-	last, err := r.last(prior.Value, known.Memory)
+	before, held := known.Observed, r.Dialect.DecodeState(prior.Value, known.Observed)
+	last, err := r.lastDecoded(prior.Value, held, known.Memory)
 	if err == nil {
 		known.Observed, err = r.Driver.Read(ctx, last, Refresh)
 	}
@@ -187,7 +191,10 @@ func (r *Resource) Read(ctx context.Context, prior plugin.State) (plugin.State, 
 	case err != nil:
 		return prior, diag.Error("Cannot read "+r.Dialect.Model.Describe(last), err)
 	}
-	return stored(r.Dialect.Refresh(prior.Value, known.Memory, known.Importing), known.Memory), nil
+	if !maps.Equal(before, known.Observed) {
+		held = r.Dialect.DecodeState(prior.Value, known.Observed)
+	}
+	return stored(r.Dialect.RefreshDecoded(held, known.Memory, known.Importing), known.Memory), nil
 }
 
 func stored(state cty.Value, memory converge.Memory) plugin.State {
@@ -215,7 +222,7 @@ func (r *Resource) Plan(prior plugin.State, config cty.Value) (plugin.Plan, diag
 		known.Inherits, known.Planned = plan.Inherits, planWork(plan.Proposal)
 		private = known.encode()
 	}
-	return plugin.Plan{State: plugin.State{Value: plan.State, Private: private}, Replace: plan.ReplacedBy}, plan.Diagnostics
+	return plugin.Plan{State: plugin.State{Value: plan.State, Private: private}, Replace: plan.ReplacedBy, Unchanged: plan.Unchanged}, plan.Diagnostics
 }
 
 // MoveFrom implements plugin.Mover. Between dialects a move is an import that needs no id.

@@ -160,7 +160,7 @@ func (h *history) upgrade() bool {
 		return true
 	}
 	h.t.Logf("upgrade")
-	complete := h.showsAllStated()
+	observed := h.instance.Observed()
 	h.instance.Private = nil
 	h.instance.Value = edit(h.instance.Value, nil, func(members map[string]cty.Value) {
 		for _, a := range h.dialect.Root.Attrs {
@@ -169,7 +169,7 @@ func (h *history) upgrade() bool {
 			}
 		}
 	})
-	if unrefreshed := h.instance.Fork(); complete {
+	if unrefreshed := h.instance.Fork(); h.showsAllStated(observed) {
 		unrefreshed.NoRefresh = true
 		h.quiet("an upgrade without a refresh", unrefreshed, h.config)
 	}
@@ -179,8 +179,7 @@ func (h *history) upgrade() bool {
 
 // showsAllStated reports whether state has every stated value, as the incumbent's would. Ours lacks one that was
 // chosen or inherited and then stated, since an empty plan stores nothing.
-func (h *history) showsAllStated() bool {
-	observed := h.instance.Observed()
+func (h *history) showsAllStated(observed converge.Settings) bool {
 	held := h.dialect.DecodeState(h.instance.Value, observed)
 	for address := range h.dialect.DecodeConfig(h.config, observed, held).Settings() {
 		if observed[address] != "" && !held.Gives(address) {
@@ -203,7 +202,7 @@ func (h *history) showsUnstated() bool {
 	desired := h.dialect.DecodeConfig(h.config, observed, held)
 	for address := range held.Inputs() {
 		isOption := address != converge.Key(address) && h.dialect.Model.Field(converge.Key(address)).Role == converge.Device
-		if !isOption && h.resource.Verbatim(address) && !desired.Gives(address) {
+		if !isOption && observed[address] != "" && h.resource.Verbatim(address) && !desired.Gives(address) {
 			return true
 		}
 	}

@@ -30,6 +30,8 @@ type State struct {
 type Plan struct {
 	State
 	Replace []cty.Path
+	// Unchanged is set if Value is the prior state.
+	Unchanged bool
 }
 
 // Resource is a managed resource type. A null value means that the object does not exist.

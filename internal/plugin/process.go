@@ -1,8 +1,8 @@
 package plugin
 
 import (
-	"errors"
 	"os"
+	"path"
 	"runtime"
 	"slices"
 	"strings"
@@ -20,10 +20,12 @@ func Serve(address string, provider *Provider) error { return serve(address, new
 
 func serve(address string, answers tfprotov6.ProviderServer) error {
 	defer runtime.KeepAlive(make([]byte, heapFloor))
-	// The protocol library traces every call unless it is told not to, and the CLI parses each line only to drop it.
+	// The libraries log every call unless they are told not to, and the CLI parses each line only to drop it.
 	if !slices.ContainsFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TF_LOG") }) {
-		if err := errors.Join(os.Setenv("TF_LOG_SDK", "off"), os.Setenv("TF_LOG_SDK_PROTO", "off")); err != nil {
-			return err
+		for _, logger := range []string{"SDK", "SDK_PROTO", "PROVIDER_" + strings.ToUpper(path.Base(address))} {
+			if err := os.Setenv("TF_LOG_"+logger, "off"); err != nil {
+				return err
+			}
 		}
 	}
 	return tf6server.Serve(address, func() tfprotov6.ProviderServer { return answers })

@@ -90,12 +90,15 @@ func (s *server) PlanResourceChange(_ context.Context, request *tfprotov6.PlanRe
 		return found
 	})
 	response := &tfprotov6.PlanResourceChangeResponse{
-		PlannedState:    x.encode(plan.Value),
+		PlannedState:    request.PriorState,
 		PlannedPrivate:  plan.Private,
 		PlannedIdentity: identityOf(resource, plan.Value),
 		// Under the strict rules a plan has as many blocks as the configuration, so no state could be quiet both
 		// with and without a block that spells out the defaults. Apply stays strictly checked.
 		UnsafeToUseLegacyTypeSystem: true, //nolint:staticcheck // Deprecated to keep new providers away from it.
+	}
+	if !plan.Unchanged {
+		response.PlannedState = x.encode(plan.Value)
 	}
 	for _, path := range plan.Replace {
 		response.RequiresReplace = append(response.RequiresReplace, wirePath(path))

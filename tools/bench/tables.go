@@ -51,14 +51,17 @@ func (b *bench) plans() {
 }
 
 func (b *bench) crowd() {
-	row := table("The plan of one guest", "Dialect", "Provider", "Alone", "Among 5,000", "Ratio", "Requests", "Bytes")
+	row := table("The plan of one guest", "Dialect", "Provider", "Alone", "Among 5,000", "Ratio", "Requests", "Bytes", "Ratio before state has seen them")
 	for _, d := range b.dialects {
-		alone, crowded := b.withGuests(d, 1), b.withGuests(d, 1)
+		alone, crowded, sudden := b.withGuests(d, 1), b.withGuests(d, 1), b.withGuests(d, 1)
 		crowded.server.crowd(4999)
+		crowded.run(ours, "apply", "-auto-approve")
+		sudden.server.crowd(4999)
 		for _, who := range b.contenders() {
-			t := b.medians(alone.plan(who), crowded.plan(who))
-			row(d.name, t[1].label(who), seconds(t[0].wall), seconds(t[1].wall), ratio(t[1], t[0]), fmt.Sprint(t[1].requests), kilobytes(t[1].bytes))
+			t := b.medians(alone.plan(who), crowded.plan(who), sudden.plan(who))
+			row(d.name, t[1].label(who), seconds(t[0].wall), seconds(t[1].wall), ratio(t[1], t[0]), fmt.Sprint(t[1].requests), kilobytes(t[1].bytes), ratio(t[2], t[0]))
 		}
+		sudden.Close()
 		alone.Close()
 		crowded.Close()
 	}

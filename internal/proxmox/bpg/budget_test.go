@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"fixpoint/internal/plantest"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/bpg"
 	"fixpoint/internal/proxmox/provider"
@@ -77,11 +78,29 @@ func TestRequestsAndBytesGrowLinearly(t *testing.T) {
 	}
 }
 
-func TestOneGuestOfManyAsksForNoListingOfItsNode(t *testing.T) {
-	c, _ := fleet(t, 5000, 1)
-	listings, _ := requestsTo(c, "/qemu")
-	wantEqual(t, "listings", listings, 0)
-	wantEqual(t, "requests", len(c.Requests()), 6)
+func TestOneGuestOfManyNeedsNoListingAndMissesNothing(t *testing.T) {
+	c, states := fleet(t, 5000, 1)
+	refresh := func(wantListings int, attribute, want string) {
+		t.Helper()
+		states = refreshAll(t, c, states)
+		ofNodes, _ := requestsTo(c, "/qemu")
+		ofCluster, _ := requestsTo(c, "/cluster/resources")
+		wantEqual(t, "listings", ofNodes+ofCluster, wantListings)
+		wantEqual(t, attribute, plantest.Show(states[0].Value.GetAttr(attribute)), want)
+	}
+	c.Do("POST /nodes/px01/qemu/1000/status/stop")
+	refresh(0, "started", "false")
+	if count, bytes := requestsTo(c, ""); count > 6 || bytes > 5000 {
+		t.Errorf("it took %d requests and %d bytes", count, bytes)
+	}
+	c.MoveGuest(1000, "px02")
+	refresh(1, "node_name", `"px02"`)
+	c.Do("POST /pools", "poolid", "a")
+	c.Do("PUT /pools", "poolid", "a", "vms", "1000")
+	refresh(1, "pool_id", `"a"`)
+	refresh(0, "pool_id", `"a"`)
+	c.Do("PUT /pools", "poolid", "a", "vms", "1000", "delete", "1")
+	refresh(1, "pool_id", `""`)
 }
 
 func TestFewSilentAgentsAreAskedAndAllKeepTheirAddresses(t *testing.T) {

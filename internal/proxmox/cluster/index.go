@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -146,11 +147,23 @@ func (x *Index) Statuses(ctx context.Context, node, kind string) (map[string]Sta
 	})
 }
 
-// AsksAlone reports whether the caller is the first guest of a run in a large cluster. It may be the only one, and a
-// node reads the config of each of its guests for a listing.
-func (x *Index) AsksAlone(ctx context.Context) bool {
+// Large reports whether the cluster has so many guests that one of them is better off without the listings.
+func (x *Index) Large(ctx context.Context) bool {
 	places, _ := x.Places(ctx) // Finding the guest has reported any error.
-	return len(places) > largeCluster && !x.asked.Swap(true)
+	return len(places) > largeCluster
+}
+
+// First reports true to one caller. The first guest of a run may be its only one.
+func (x *Index) First() bool { return !x.asked.Swap(true) }
+
+// StillInPool reports whether a guest is sure to be in the pool that it was in, or to be in none as before.
+func StillInPool(ctx context.Context, client *api.Client, id, pool string) bool {
+	var pools []struct{ Members []Place }
+	if pool == "" {
+		return client.Get(ctx, "/pools", nil, &pools) == nil && len(pools) == 0
+	}
+	return client.Get(ctx, "/pools", url.Values{"poolid": {pool}}, &pools) == nil && len(pools) == 1 &&
+		slices.ContainsFunc(pools[0].Members, func(member Place) bool { return string(member.ID) == id })
 }
 
 // HAResources returns the HA configuration, by service id.

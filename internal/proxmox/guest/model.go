@@ -58,6 +58,8 @@ const (
 	factHome = "@home"
 	// factListed is set while pool needs no new look at the cluster's listing, which grows with the cluster.
 	factListed = "@listed"
+	// factLarge is set if the cluster was large when it was last listed.
+	factLarge = "@large"
 	// factSeen is when a container was first read, in seconds on the server's clock.
 	factSeen = "@seen"
 	// factInEffect, followed by a slot that has a change pending, is the volume that the slot holds until then.

@@ -38,6 +38,8 @@ type reader struct {
 	occasion  lifecycle.Occasion
 	place     cluster.Place
 	last, now converge.Settings
+	// first is set for the first refresh of a run.
+	first bool
 }
 
 // Read implements lifecycle.Driver.
@@ -53,6 +55,10 @@ func (d *Driver) Read(ctx context.Context, last converge.Settings, occasion life
 		}
 	}
 	assumed := occasion != lifecycle.Refresh && last[factListed] != ""
+	if occasion == lifecycle.Refresh && r.index.First() {
+		r.first = true
+		assumed = last[factLarge] != "" && cluster.StillInPool(ctx, client, last["vmid"], last["pool"])
+	}
 	err = r.read(ctx, assumed)
 	if api.Says(err, "does not exist") || assumed && (api.HasStatus(err, api.StatusNodeUnreachable) || api.HasStatus(err, http.StatusForbidden)) {
 		// It has moved or gone since the listing, or since we last looked.
@@ -77,6 +83,9 @@ func (r *reader) read(ctx context.Context, whereItWas bool) (err error) {
 	}
 	if err := r.readConfig(ctx); err != nil {
 		return err
+	}
+	if whereItWas && r.last[factLarge] != "" || !whereItWas && r.index.Large(ctx) {
+		r.now[factLarge] = "1"
 	}
 	for _, part := range []func(context.Context) error{r.checkIdentity, r.readStatus, r.readPool, r.readTagStyle} {
 		if err := part(ctx); err != nil {
@@ -177,7 +186,8 @@ func (r *reader) keepDetached(inEffect converge.Settings) {
 func (r *reader) readStatus(ctx context.Context) error {
 	var status cluster.Status
 	var listed bool
-	if r.occasion == lifecycle.Refresh && !r.index.AsksAlone(ctx) {
+	// For a listing, a node reads the config of each of its guests.
+	if r.occasion == lifecycle.Refresh && (!r.first || r.now[factLarge] == "") {
 		statuses, err := r.index.Statuses(ctx, r.place.Node, r.path)
 		if err != nil {
 			return err
