@@ -177,12 +177,13 @@ func (h *history) upgrade() bool {
 	return h.apply(h.config, h.config)
 }
 
-// showsAllStated reports whether state has every stated value, as the incumbent's would. Ours lacks one that was
-// chosen or inherited and then stated, since an empty plan stores nothing.
+// showsAllStated reports whether state has every stated value, as a quiet one of the incumbent's would. Ours
+// lacks one that was chosen or inherited and then stated, since an empty plan stores nothing.
 func (h *history) showsAllStated(observed converge.Settings) bool {
 	held := h.dialect.DecodeState(h.instance.Value, observed)
-	for address := range h.dialect.DecodeConfig(h.config, observed, held).Settings() {
-		if observed[address] != "" && !held.Gives(address) {
+	for address, want := range h.dialect.DecodeConfig(h.config, observed, held).Settings() {
+		have, _ := held.Stated(address)
+		if observed[address] != "" && (have == "" || !h.dialect.Model.Same(address, want, have, observed)) {
 			return false
 		}
 	}
