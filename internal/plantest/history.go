@@ -255,7 +255,7 @@ var omissions = regexp.MustCompile(`\w+ = (null|\[\]) `)
 
 // edited returns a valid configuration that differs in one attribute or block, or else the same one.
 func (h *history) edited(config cty.Value) cty.Value {
-	next := config
+	var next cty.Value
 	var written []string
 	for path, at := range h.lists {
 		last := at.blocks[len(at.blocks)-1]

@@ -1,6 +1,7 @@
 package bpg_test
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
@@ -99,9 +100,9 @@ func TestDestroyFollowsItsSettings(t *testing.T) {
 		vm.Destroy()
 		var got string
 		for _, request := range c.Requests() {
-			if action, ok := strings.CutPrefix(request.Path, vmPath+"/status/"); ok && request.Method == "POST" {
+			if action, ok := strings.CutPrefix(request.Path, vmPath+"/status/"); ok && request.Method == http.MethodPost {
 				got += action
-			} else if request.Method == "DELETE" {
+			} else if request.Method == http.MethodDelete {
 				got += " purge=" + request.Params.Get("purge") + " unreferenced=" + request.Params.Get("destroy-unreferenced-disks")
 			}
 		}
