@@ -54,6 +54,8 @@ type Type struct {
 	Allocate func(*Job) error
 	// Amend edits the template that an update is about to store.
 	Amend func(j *Job, template *api.Node) error
+	// Prepare takes the steps that the template may refer to, before it is stored.
+	Prepare func(*Job) error
 	// Update takes the steps that lie outside the template, after the template is stored.
 	Update func(*Job) error
 	// Chmod wraps the call that sets permissions.

@@ -32,7 +32,7 @@ func (j *Job) unlocked(work func() error) error {
 
 // update leaves ownership for last, since it may cost us the right to do the rest.
 func (j *Job) update() error {
-	return InTurn(j.rename, j.storeTemplate, j.particular, j.chmod, j.chown)
+	return InTurn(j.rename, j.particular(j.Type.Prepare), j.storeTemplate, j.particular(j.Type.Update), j.chmod, j.chown)
 }
 
 func (j *Job) rename() error {
@@ -94,11 +94,13 @@ func equal(a, b *api.Node) bool {
 	return a.Name == b.Name && a.Text == b.Text && slices.EqualFunc(a.Children, b.Children, equal)
 }
 
-func (j *Job) particular() error {
-	if j.Type.Update == nil {
-		return nil
+func (j *Job) particular(stage func(*Job) error) func() error {
+	return func() error {
+		if stage == nil {
+			return nil
+		}
+		return stage(j)
 	}
-	return j.Type.Update(j)
 }
 
 func (j *Job) chmod() error {

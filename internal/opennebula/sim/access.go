@@ -109,7 +109,8 @@ func (r *request) checkRestricted(k *kind, t template) error {
 	return nil
 }
 
-// changedRestricted names the first restricted attribute that sent would change.
+// changedRestricted names the first restricted attribute that sent would change. Leaving one out of a vector
+// that is sent counts, even in a merge.
 func (r *request) changedRestricted(k *kind, current, sent template, merge bool) string {
 	if r.isAdmin() {
 		return ""
@@ -117,7 +118,7 @@ func (r *request) changedRestricted(k *kind, current, sent template, merge bool)
 	for _, path := range k.restricted {
 		name, _, nested := strings.Cut(path, "/")
 		values := valuesAt(sent, path)
-		if (values != nil || nested && !merge) && !slices.Equal(values, valuesAt(current, path)) {
+		if (values != nil || nested && (!merge || len(sent[name]) > 0)) && !slices.Equal(values, valuesAt(current, path)) {
 			return name
 		}
 	}

@@ -158,6 +158,10 @@ func announceConfiguration(p *converge.Proposal) {
 	}
 }
 
+// sentAlong has what even a merge must repeat with its section. The server takes a restricted value that is missing
+// for a change, and checks RAW.DATA unless the same call says not to.
+var sentAlong = []string{"CONTEXT.FILES", "RAW.DATA", "RAW.VALIDATE"}
+
 func configure(j *object.Job) error {
 	steps := stepsAt(j.Proposal, configuration)
 	if len(steps) == 0 {
@@ -167,6 +171,11 @@ func configure(j *object.Job) error {
 		template, mode := api.Template(), object.Merge
 		if slices.ContainsFunc(steps, func(step converge.Step) bool { return step.To == "" }) {
 			template, mode = wholeConfiguration(j, before), object.Replace
+		}
+		for _, address := range sentAlong {
+			if section, option := converge.Split(address); len(steps.Of(section)) > 0 {
+				object.Put(template, address, before.Get("TEMPLATE", section, option))
+			}
 		}
 		for _, step := range steps {
 			object.Put(template, step.Address, step.To)

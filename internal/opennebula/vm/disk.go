@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -126,6 +127,8 @@ func reviewDisks(p *converge.Proposal) {
 			case p.Observed[slot+"."+survivesDetach] == "":
 				object.Keep(p, step, "The server can change it only by attaching "+diskName(p, slot)+" anew, which destroys its data. "+
 					`To accept that, remove the block in one apply and add it in the next, or set on_disk_change = "recreate".`)
+			case disks.boots(p, slot):
+				object.Keep(p, step, disks.bootReason(p, slot))
 			}
 		}
 	}
@@ -145,7 +148,7 @@ func announceDisks(p *converge.Proposal) {
 		if p.Observed[slot+"."+survivesDetach] != "" {
 			predicate, detail = "will have "+diskName(p, slot)+" detached", "Its data stays in the image."
 		}
-		if slices.Contains(converge.Words(strings.ToLower(p.After(bootOrder))), "disk"+p.Observed[slot+".DISK_ID"]) {
+		if disks.boots(p, slot) {
 			detail += " os.boot names this disk, and a new disk may get another number."
 		}
 		p.Announce("detaching "+slot, step.Path, predicate, detail)
@@ -160,6 +163,31 @@ func announceDisks(p *converge.Proposal) {
 	}
 }
 
+// generatedDiskKeys are those that the server writes into a disk by itself.
+var generatedDiskKeys = strings.Fields(`DISK_ID IMAGE IMAGE_UID IMAGE_UNAME IMAGE_STATE SOURCE SIZE ORIGINAL_SIZE SIZE_PREV RESIZE DRIVER FORMAT
+	DISK_SNAPSHOT_TOTAL_SIZE SAVE CLONE CLONING PERSISTENT SHAREABLE DISK_TYPE DATASTORE DATASTORE_ID CLUSTER_ID TM_MAD TM_MAD_SYSTEM
+	CLONE_TARGET LN_TARGET ORDER ATTACH`)
+
+// diskAgain returns what attaches a disk anew, as it was and as it is to be, with the options that no block can state.
+func diskAgain(j *object.Job, slot string) (was, next *api.Node, err error) {
+	body, err := j.Fresh()
+	if err != nil {
+		return nil, nil, err
+	}
+	settings := converge.Settings{}
+	for _, option := range disks.comparable(body.Child("TEMPLATE").Find(disks.element, disks.id, j.Observed[slot+".DISK_ID"])).Children {
+		if !slices.Contains(generatedDiskKeys, option.Name) {
+			settings[slot+"."+option.Name] = option.Text
+		}
+	}
+	if was = disks.vector(slot, settings); j.Steps.Has(slot + ".DEV_PREFIX") {
+		delete(settings, slot+".TARGET")
+	}
+	next = disks.edited(j, slot, settings)
+	next.Remove("SIZE")
+	return was, next, disks.checkRestricted(j, slot, was, next)
+}
+
 func changeDisks(j *object.Job) error {
 	wanted := j.Wanted()
 	altered := object.Altered(j.Proposal, disks.name)
@@ -172,21 +200,39 @@ func changeDisks(j *object.Job) error {
 		_, err := act(j, true, "diskresize", api.Number(j.Observed[slot+".DISK_ID"]), step.To)
 		return err
 	}
-	replug := func(slot string) error {
-		vector := disks.vector(slot, wanted)
-		if vector.Remove("SIZE"); vector.Get("TARGET") == "" && !j.Steps.Has(slot+".DEV_PREFIX") {
-			vector.Set("TARGET", j.Observed[slot+".TARGET"])
+	was, next := map[string]*api.Node{}, map[string]*api.Node{}
+	prepare := func(slot string) (err error) {
+		was[slot], next[slot], err = diskAgain(j, slot)
+		return err
+	}
+	// All go before any comes back, since two may trade targets. Neither a failure nor Ctrl-C leaves one out.
+	replug := func() (err error) {
+		for i, slot := range replugged {
+			if err = disks.unplug(j, slot); err != nil {
+				for _, detached := range replugged[:i] {
+					err = errors.Join(err, disks.plug(j, detached, was[detached]))
+				}
+				return err
+			}
 		}
-		leaveToServer(j, slot)
-		return disks.plug(j, slot, vector)
+		for _, slot := range replugged {
+			err = errors.Join(err, disks.plugAgain(j, slot, was[slot], next[slot]))
+		}
+		return err
 	}
 	return object.InTurn(
 		func() error { return checkImages(j) },
+		func() error { return eachSlot(replugged, prepare) },
 		func() error { return eachSlot(altered, grow) },
 		func() error {
-			return eachSlot(slices.Concat(j.Removed(disks.name), replugged), func(slot string) error { return disks.unplug(j, slot) })
+			return eachSlot(j.Removed(disks.name), func(slot string) error { return disks.unplug(j, slot) })
 		},
-		func() error { return eachSlot(replugged, replug) },
+		func() error {
+			if len(replugged) == 0 || j.Context.Err() != nil {
+				return replug()
+			}
+			return j.Lingering(replug)
+		},
 		func() error {
 			return eachSlot(j.Added(disks.name), func(slot string) error { return disks.plug(j, slot, disks.vector(slot, wanted)) })
 		},

@@ -43,17 +43,21 @@ func Group() object.Type {
 			}
 			return j.AllocateTemplate(template)
 		},
-		Update: changeRoles,
+		Prepare: addRoles, Update: changeRoles,
 	}
+}
+
+// addRoles comes before the template and changeRoles after it, since its rules may name only roles that exist.
+func addRoles(j *object.Job) error {
+	return eachSlot(j.Added(role), func(slot string) error {
+		j.Remember(slot, role)
+		j.Remember(slot+".NAME", j.After(slot+".NAME"))
+		return j.Do("roleadd", api.Template(object.Vector("ROLE", slot, j.Wanted())))
+	})
 }
 
 func changeRoles(j *object.Job) error {
 	id := func(slot string) int { return api.Number(j.Observed[slot+".ID"]) }
-	add := func(slot string) error {
-		j.Remember(slot, role)
-		j.Remember(slot+".NAME", j.After(slot+".NAME"))
-		return j.Do("roleadd", api.Template(object.Vector("ROLE", slot, j.Wanted())))
-	}
 	// The call merges, so an empty value is the only way to unset one.
 	alter := func(slot string) error {
 		vector := &api.Node{Name: "ROLE"}
@@ -64,7 +68,6 @@ func changeRoles(j *object.Job) error {
 		return j.Do("roleupdate", id(slot), api.Template(vector))
 	}
 	return object.InTurn(
-		func() error { return eachSlot(j.Added(role), add) },
 		func() error { return eachSlot(object.Altered(j.Proposal, role), alter) },
 		func() error {
 			return eachSlot(j.Removed(role), func(slot string) error { return j.Do("roledelete", id(slot)) })

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -53,9 +52,14 @@ func (f family) inOrder(p *converge.Proposal) []string {
 	return p.Intent.Devices(f.name)
 }
 
-// replugged returns the NICs or aliases that stay and must be attached anew: the server changes only their security
+// replugged returns the NICs or aliases that will be attached anew.
+func (f family) replugged(p *converge.Proposal) []string {
+	return slices.DeleteFunc(f.displaced(p), func(slot string) bool { return f.boots(p, slot) })
+}
+
+// displaced returns the NICs or aliases that stay and must be attached anew: the server changes only their security
 // groups in place, and an alias goes with its parent.
-func (f family) replugged(p *converge.Proposal) (slots []string) {
+func (f family) displaced(p *converge.Proposal) (slots []string) {
 	var parents []string
 	if f.name == aliases.name {
 		for _, slot := range slices.Concat(nics.replugged(p), object.Removed(p, nics.name)) {
@@ -90,6 +94,7 @@ func markAddressesUnknown(p *converge.Proposal) {
 
 func reviewNICs(p *converge.Proposal) {
 	keepAutomatic(p)
+	keepBootNICs(p)
 	for _, f := range []family{nics, aliases} {
 		name := func(slot string) string { return f.element + " " + p.Observed[slot+".NIC_ID"] }
 		for _, slot := range object.Removed(p, f.name) {
@@ -143,6 +148,19 @@ func keepAutomatic(p *converge.Proposal) {
 	}
 }
 
+func keepBootNICs(p *converge.Proposal) {
+	for _, slot := range object.Altered(p, nics.name) {
+		for _, step := range p.Steps.Of(slot) {
+			if nics.boots(p, slot) && step.Address != slot+"."+securityGroups {
+				object.Keep(p, step, nics.bootReason(p, slot))
+			}
+		}
+	}
+	for _, slot := range object.Without(nics.displaced(p), nics.replugged(p)) {
+		p.Warn(nil, "keeps NIC "+p.Observed[slot+".NIC_ID"]+" in its place despite keep_nic_order", nics.bootReason(p, slot))
+	}
+}
+
 func reviewAliases(p *converge.Proposal) {
 	if nics.undecided(p) || aliases.undecided(p) {
 		for _, slot := range p.Observed.Devices(nics.name) {
@@ -175,7 +193,7 @@ var generatedKeys = append(strings.Fields(`NIC_ID NAME AR_ID BRIDGE BRIDGE_TYPE 
 	PHYDEV VLAN_ID OUTER_VLAN_ID PARENT_NETWORK_ID PARENT_ID ALIAS_ID ALIAS_IDS ORDER ATTACH SECURITY_GROUPS`), leaseKeys...)
 
 // again returns what attaches a NIC anew, as it was and as it is to be: with its address, and with what it has that
-// its network lacks.
+// neither NIC_DEFAULT nor its network supplies.
 func (f family) again(j *object.Job, slot string, body *api.Node) (was, next *api.Node, err error) {
 	old := f.comparable(body.Child("TEMPLATE").Find(f.element, f.id, j.Observed[slot+"."+f.id]))
 	network, err := networkOf(j.Context, j.Cloud, old)
@@ -185,7 +203,8 @@ func (f family) again(j *object.Job, slot string, body *api.Node) (was, next *ap
 	addressRange := network.Child("AR_POOL").Find("AR", "AR_ID", old.Get("AR_ID"))
 	settings := converge.Settings{slot + ".NETWORK_ID": old.Get(resolvedNetwork)}
 	for _, option := range old.Children {
-		if !slices.Contains(generatedKeys, option.Name) && option.Text != cmp.Or(addressRange.Get(option.Name), network.Get("TEMPLATE", option.Name)) {
+		supplied := cmp.Or(body.Get("TEMPLATE", "NIC_DEFAULT", option.Name), addressRange.Get(option.Name), network.Get("TEMPLATE", option.Name))
+		if !slices.Contains(generatedKeys, option.Name) && option.Text != supplied {
 			settings[slot+"."+option.Name] = option.Text
 		}
 	}
@@ -193,30 +212,13 @@ func (f family) again(j *object.Job, slot string, body *api.Node) (was, next *ap
 	if old.Get("ALIAS_IDS") != "" || !strings.HasPrefix(old.Get("NAME"), "NIC") {
 		settings[slot+".NAME"] = old.Get("NAME")
 	}
-	settings[slot+".IP"], settings[slot+".IP6"] = old.Get("IP"), old.Get("IP6")
+	// The MAC is sent only where it is all that names the lease: in ETHER and SLAAC ranges.
+	settings[slot+".IP"], settings[slot+".IP6"], settings[slot+".MAC"] = old.Get("IP"), old.Get("IP6"), old.Get("MAC")
 	if was = f.vector(slot, settings); j.Steps.Has(slot+".IP", slot+".IP6", slot+".MAC") {
-		settings[slot+".IP"], settings[slot+".IP6"] = "", ""
+		settings[slot+".IP"], settings[slot+".IP6"], settings[slot+".MAC"] = "", "", ""
 	}
-	for option, value := range j.Intent.Options(slot) {
-		settings[slot+"."+option] = value
-	}
-	for _, step := range j.Steps.Of(slot) {
-		settings[step.Address] = step.To
-	}
-	return was, f.vector(slot, settings), nil
-}
-
-// plugAgain puts a NIC back as it was if the server does not take it as it is to be.
-func (f family) plugAgain(j *object.Job, slot string, was, next *api.Node) error {
-	err := f.plug(j, slot, next)
-	if err == nil {
-		leaveToServer(j, slot)
-		return nil
-	}
-	if api.Unanswered(err) && !errors.Is(err, object.ErrNoEffect) || f.plug(j, slot, was) != nil {
-		return fmt.Errorf("%w. The %s may be left detached. It had %s", err, f.element, cmp.Or(was.Get("IP"), was.Get("IP6"), "no address"))
-	}
-	return fmt.Errorf("%w. The %s was attached again as it was", err, f.element)
+	next = f.edited(j, slot, settings)
+	return was, next, f.checkRestricted(j, slot, was, next)
 }
 
 func changeNICs(j *object.Job) error {
