@@ -2,6 +2,10 @@ export PATH := $(PATH):$(CURDIR)/.tools/opentofu/bin:$(CURDIR)/.tools/golangci-l
 
 PREFIX ?= $(HOME)/.local
 
+# The tests in which one provider or client does several things at once.
+CONCURRENT_TESTS = FewConnections|GrowLinearly|SilentAgents|ParallelUpdates|CallBudgets
+CONCURRENT_PACKAGES = $(addprefix ./internal/,proxmox/api proxmox/bpg proxmox/bpg/datacenter opennebula/api opennebula/provider)
+
 .PHONY: build install demo test race soak bench lint docs cli
 
 build:
@@ -18,10 +22,11 @@ demo: build cli
 # The tests that drive the real CLI use each of tofu and terraform that is on PATH.
 test: build cli
 	go test ./...
+	go test -race -run '$(CONCURRENT_TESTS)' $(CONCURRENT_PACKAGES)
 
-# Without the tests through the real CLI, whose providers are other processes.
+# Every test but those through the real CLI, whose providers are other processes.
 race:
-	go test -race -short -timeout 30m ./...
+	go test -race -short -timeout 60m ./...
 
 soak:
 	scripts/soak

@@ -81,6 +81,8 @@ type Field struct {
 	// GrowOnly is a whole number that the server cannot lower, Unless a step changes one of these other options.
 	GrowOnly bool
 	Unless   []string
+	// Fragile is an option that a step for another option of its device can undo.
+	Fragile bool
 	// Secret keeps a value out of messages and private state.
 	Secret bool
 	// Overridden says why the server has another value than the one it was sent, or returns "" if it would not.

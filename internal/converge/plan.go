@@ -159,13 +159,12 @@ func (s Steps) over(settings Settings) Settings {
 	return result
 }
 
-// Bystanders returns the stated options that hold already, of the devices that have steps. A step can undo one: a
-// volume that moves may lose its format.
+// Bystanders returns the fragile options that are stated and hold already, of the devices that have steps.
 func (p *Proposal) Bystanders(written *Desired) (holding Steps) {
 	for _, address := range sortedAddresses(p.Intent) {
 		value, _ := written.Stated(address)
 		device, field := p.Model.deviceOf(address), p.Model.Field(address)
-		if device != "" && value != "" && value == p.Intent[address] && !field.Secret && len(p.Steps.Of(device)) > 0 && !p.Steps.Has(address, device) &&
+		if field.Fragile && value != "" && value == p.Intent[address] && len(p.Steps.Of(device)) > 0 && !p.Steps.Has(address, device) &&
 			p.Model.Met(address, value, p.Observed[address], p.Observed) {
 			holding = append(holding, Step{Address: address, From: value, To: value})
 		}

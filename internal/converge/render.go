@@ -306,14 +306,14 @@ func (r *renderer) setting(a *Attr, at sources, touched touch, isNew bool) cty.V
 		return at.config
 	case touched == maybe, r.open(a, at.slot) && (at.config.IsNull() || !r.states(a, at.slot) || r.plan.Partial && !r.plan.Creating):
 		return undecided
-	case means(at.prior) && touched == untouched, settled && at.prior.IsNull():
+	case means(at.prior) && touched == untouched:
 		return at.prior
 	case present(at.config) && !isNew && touched == untouched && r.states(a, at.slot) && r.plan.uncertain() && means(at.config):
 		// The second plan takes the configuration's value only if it still has a step nearby.
 		return undecided
 	case present(at.config) && (isNew || touched == surely || means(at.config)) && r.states(a, at.slot):
 		return at.config
-	case at.prior.IsNull() && !isNew && touched == untouched && !r.fill && !a.IsComputed && r.absent(a, at.slot):
+	case at.prior.IsNull() && !isNew && touched == untouched && (settled || !r.fill && !a.IsComputed && r.absent(a, at.slot)):
 		return at.prior
 	case r.plan != nil && a.Defaults != nil && means(a.Spell(a.defaults())):
 		return a.Spell(a.defaults())

@@ -25,7 +25,10 @@ func volumeFields() fields {
 	}
 }
 
-var imageFormat = chosen(live(converge.OneOf("raw", "qcow2", "vmdk"), "", "The image format. A change converts the image."))
+// imageFormat is fragile because a move to a storage that lacks the format falls back to raw without an error.
+var imageFormat = &converge.Field{
+	Kind: converge.OneOf("raw", "qcow2", "vmdk"), Chosen: true, Fragile: true, Doc: "The image format. A change converts the image.",
+}
 
 func driveFields() fields {
 	options := merged(volumeFields(), throttleFields(), fields{
