@@ -204,6 +204,9 @@ func (c *comparison) ridesOn(held Want) string {
 
 func (c *comparison) compareSetting(address string, want Want, field *Field) {
 	if want.attr == nil || field.Role == Steering {
+		if want.attr != nil && want.Unknown {
+			c.openSteering = append(c.openSteering, address)
+		}
 		return
 	}
 	step := Step{Address: address, From: c.Observed[address], To: want.Value, Stated: want.Stated, Unknown: want.Unknown, Path: want.Path}

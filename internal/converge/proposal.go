@@ -79,6 +79,8 @@ type Proposal struct {
 
 	replace []cty.Path
 	unknown map[string]bool
+	// openSteering has the steering whose value is not known yet.
+	openSteering []string
 	// foreseen has the values that follow from the steps, where only the server would know otherwise.
 	foreseen Settings
 }
@@ -98,6 +100,11 @@ func (p *Proposal) After(address string) string {
 		value = step.To
 	}
 	return p.Model.Field(address).Kind.Canonical(p.Model.Effective(address, value, p.Observed))
+}
+
+// MaySteer reports whether steering has a value, or may turn out to.
+func (p *Proposal) MaySteer(address, value string) bool {
+	return p.Intent[address] == value || slices.Contains(p.openSteering, address)
 }
 
 // Predicted returns the object as it will be once the steps are taken.

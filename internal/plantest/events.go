@@ -109,7 +109,17 @@ func (h *history) changeOutside() bool {
 		path, _, _ := strings.Cut(change, ":")
 		return strings.HasPrefix(f.String(), indexes.ReplaceAllString(path, ""))
 	})
-	return h.repair(f.String(), h.Writes() > 0 && reached && !onlyAdded)
+	return h.repair(f.String(), h.Writes() > 0 && reached && !onlyAdded && !h.hasSpare(f, other.Observed()))
+}
+
+// hasSpare reports whether a feature's device was exchanged while one that no block describes may take its place.
+func (h *history) hasSpare(f feature, after converge.Settings) bool {
+	before := h.instance.Observed()
+	stated := h.dialect.DecodeConfig(h.config, before, h.dialect.DecodeState(h.instance.Value, before)).Settings()
+	return slices.ContainsFunc(f.at.blocks, func(b *converge.Block) bool {
+		devices := before.Devices(b.Class)
+		return b.Class != "" && len(devices) > len(stated.Devices(b.Class)) && !slices.Equal(devices, after.Devices(b.Class))
+	})
 }
 
 func (h *history) disturb() bool {
@@ -160,7 +170,7 @@ func (h *history) upgrade() bool {
 		return true
 	}
 	h.t.Logf("upgrade")
-	observed := h.instance.Observed()
+	observed, plan := h.instance.Observed(), h.instance.Fork().plan(h.config)
 	h.instance.Private = nil
 	h.instance.Value = edit(h.instance.Value, nil, func(members map[string]cty.Value) {
 		for _, a := range h.dialect.Root.Attrs {
@@ -169,7 +179,7 @@ func (h *history) upgrade() bool {
 			}
 		}
 	})
-	if unrefreshed := h.instance.Fork(); h.showsAllStated(observed) {
+	if unrefreshed := h.instance.Fork(); h.showsAllStated(observed, plan) {
 		unrefreshed.NoRefresh = true
 		h.quiet("an upgrade without a refresh", unrefreshed, h.config)
 	}
@@ -178,8 +188,12 @@ func (h *history) upgrade() bool {
 }
 
 // showsAllStated reports whether state has every stated value, as a quiet one of the incumbent's would. Ours
-// lacks one that was chosen or inherited and then stated, since an empty plan stores nothing.
-func (h *history) showsAllStated(observed converge.Settings) bool {
+// lacks one that was chosen or inherited and then stated, since an empty plan stores nothing, and one that the
+// server cannot take.
+func (h *history) showsAllStated(observed converge.Settings, plan Outcome) bool {
+	if plan.Says("keeps its") {
+		return false
+	}
 	held := h.dialect.DecodeState(h.instance.Value, observed)
 	for address, want := range h.dialect.DecodeConfig(h.config, observed, held).Settings() {
 		have, _ := held.Stated(address)
@@ -201,7 +215,10 @@ func (h *history) showsUnstated() bool {
 	observed := h.instance.Observed()
 	held := h.dialect.DecodeState(h.instance.Value, observed)
 	desired := h.dialect.DecodeConfig(h.config, observed, held)
-	for address := range held.Inputs() {
+	for address, have := range held.Inputs() {
+		if want, _ := desired.Stated(address); want != "" && have != "" && h.resource.Verbatim(address) && !h.dialect.Model.Same(address, want, have, observed) {
+			return true
+		}
 		isOption := address != converge.Key(address) && h.dialect.Model.Field(converge.Key(address)).Role == converge.Device
 		if !isOption && observed[address] != "" && h.resource.Verbatim(address) && !desired.Gives(address) {
 			return true

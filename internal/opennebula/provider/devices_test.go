@@ -98,6 +98,17 @@ func TestNICsKeepTheirPlugAndAddress(t *testing.T) {
 	says(t, vm.Expect(plantest.Nothing, with("network_mode_auto = true", "network_id = 1")), "only when the VM is made")
 }
 
+func TestUnknownKeepNICOrderAnnouncesWhatItMayReplug(t *testing.T) {
+	for keep, networks := range map[string]string{"true": "0 1", "false": "1 0"} {
+		c := newCloud(t)
+		vm, id := c.applied(machine, small+blocks("nic", "network_id = 0", "network_id = 1"))
+		edited := small + blocks("nic", `network_id = 0; model = "virtio"`, "network_id = 1") + "keep_nic_order = "
+		says(t, vm.Expect(plantest.Update, edited+"unknown"), "NIC 1 detached and attached again")
+		vm.ApplyLate(edited+"unknown", edited+keep)
+		equal(t, "the networks", column(c.conf(id), "NIC", "NETWORK_ID"), networks)
+	}
+}
+
 func TestAliasesFollowTheirParent(t *testing.T) {
 	c := newCloud(t)
 	alias := block("nic_alias", `network = "net1"; parent = "front"`)

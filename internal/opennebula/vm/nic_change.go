@@ -72,7 +72,7 @@ func (f family) displaced(p *converge.Proposal) (slots []string) {
 		if !p.Steps.Has(slot) && (edited || follows && p.Intent[slot+".NETWORK_ID"]+p.Intent[slot+".NETWORK"] != "" || slices.Contains(parents, p.Observed[slot+".PARENT"]) && f.name == aliases.name) {
 			slots = append(slots, slot)
 		}
-		follows = follows || edited && p.Intent["keep_nic_order"] == "1"
+		follows = follows || edited && p.MaySteer("keep_nic_order", "1")
 	}
 	return slots
 }
