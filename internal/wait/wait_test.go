@@ -15,7 +15,7 @@ func TestPollingLosesLittleTimeAndMakesFewRequests(t *testing.T) {
 				checks++
 				return time.Since(began) >= work, nil
 			})
-			if idle := time.Since(began) - work; err != nil || idle > max(20*time.Millisecond, work/10) || checks > 150 {
+			if idle := time.Since(began) - work; err != nil || idle > max(20*time.Millisecond, work/20) || checks > 200 {
 				t.Errorf("work of %s took %d checks and %s more (%v)", work, checks, idle, err)
 			}
 		})

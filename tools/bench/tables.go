@@ -114,7 +114,8 @@ func (b *bench) idleTime() {
 				apply := func(who contender) func() sample {
 					return func() sample {
 						check(os.RemoveAll(filepath.Join(s.project, "terraform.tfstate")))
-						if w.from != "" {
+						// The limit plans no update, and would be spared the CLI's whole apply. It creates instead.
+						if w.from != "" && who != limit {
 							s.configure(1, w.from)
 							s.run(who, "apply", "-auto-approve")
 						}
