@@ -77,6 +77,17 @@ func (d *Desired) Inputs() Settings {
 	return inputs
 }
 
+// Echoes returns a state's inputs without those that it would have from the server even if nobody had stated them.
+func (d *Desired) Echoes() Settings {
+	inputs := d.Inputs()
+	for address, want := range d.Wants {
+		if a := want.attr; a != nil && a.IsComputed && a.IsLoose {
+			delete(inputs, address)
+		}
+	}
+	return inputs
+}
+
 // Gives reports whether an address is stated with a value that is unknown or not empty.
 func (d *Desired) Gives(address string) bool {
 	want := d.Wants[address]

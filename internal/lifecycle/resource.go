@@ -97,7 +97,7 @@ func (r *Resource) recall(state plugin.State) (record, diag.List) {
 	held := r.Dialect.DecodeState(state.Value, nil)
 	memory := converge.Memory{Adopted: true, Inherits: r.Dialect.Model.NamesSource(held)}
 	if r.Verbatim != nil {
-		memory.Intent = masked(r.Dialect.Model, held.Inputs())
+		memory.Intent = masked(r.Dialect.Model, held.Echoes())
 		maps.DeleteFunc(memory.Intent, func(address, _ string) bool { return !r.Verbatim(address) })
 	}
 	return record{ID: idOf(state.Value), Memory: memory}, nil

@@ -9,6 +9,7 @@ import (
 
 	"fixpoint/internal/clitest"
 	"fixpoint/internal/opennebula/sim"
+	"fixpoint/internal/plantest"
 )
 
 func read(t testing.TB, path ...string) string {
@@ -117,4 +118,14 @@ func TestWholeSiteGrows(t *testing.T) {
 		project.Destroy()
 		equal(t, "the networks left", strings.Count(c.do("vnpool.info", -2, -1, -1).Body, "<VNET>"), 0)
 	})
+}
+
+// The incumbent computes a NIC's name, so its state does not say that the configuration ever had one.
+func TestTakeoverKeepsAComputedNICName(t *testing.T) {
+	c := newCloud(t)
+	template, _ := c.applied("template", small+block("nic", `network_id = 0; name = "front"`))
+	template.Private = nil
+	for _, template.NoRefresh = range []bool{false, true} {
+		template.Expect(plantest.Nothing, small+block("nic", "network_id = 0"))
+	}
 }
