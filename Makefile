@@ -19,6 +19,9 @@ install:
 demo: build cli
 	bin/fixpoint demo
 
+# The compiler, the tests and the CLIs make much garbage and keep little, so collecting it less often saves time.
+test race: export GOGC ?= 400
+
 # The tests that drive the real CLI use each of tofu and terraform that is on PATH.
 test: build cli
 	go test ./...
