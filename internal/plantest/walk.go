@@ -27,6 +27,8 @@ type Walk struct {
 	Samples map[string][]string
 	// Skip says why a path, with everything below it, is not walked.
 	Skip map[string]string
+	// Ticking names top-level attributes that change with every read.
+	Ticking []string
 	// Unread names top-level secrets that an import cannot read, and that are therefore written once after it.
 	Unread []string
 	// ImportID returns the id to import with. Without it the id in state is used.
@@ -114,7 +116,7 @@ func (w walker) block(t *testing.T, b *converge.Block, at position) {
 }
 
 func (w walker) subtest(t *testing.T, path string, test func(*testing.T, cty.Value)) {
-	if len(matching(w.Skip, path)) > 0 {
+	if len(matching(w.Skip, path)) > 0 || slices.Contains(w.Ticking, path) {
 		return
 	}
 	t.Run(path, func(t *testing.T) {
@@ -146,7 +148,11 @@ func (w walker) settle(t *testing.T, instance *Instance, atPlan, config cty.Valu
 	outcome := instance.converge(atPlan, config)
 	refreshed := instance.Fork()
 	mustSucceed(t, "refresh", refreshed.Refresh())
-	if found := differences(nil, instance.Value, refreshed.Value, false); found != nil {
+	want := instance.Value.AsValueMap()
+	for _, name := range w.Ticking {
+		want[name] = refreshed.Value.GetAttr(name)
+	}
+	if found := differences(nil, cty.ObjectVal(want), refreshed.Value, false); found != nil {
 		t.Errorf("a refresh after the apply changes state: %s", strings.Join(found, "; "))
 	}
 	return outcome

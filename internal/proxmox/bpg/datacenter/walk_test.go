@@ -102,13 +102,12 @@ func TestWalkMetricServers(t *testing.T) {
 
 func TestWalkSingletons(t *testing.T) {
 	c := start(t, sim.Options{})
-	const ticking = "It changes with every read."
 	for _, suite := range []objecttest.Suite{
 		{Names: o.Both("cluster_options")},
 		{Names: o.Short("node_config"), Walk: plantest.Walk{Base: onNode}},
 		{Names: o.Long("dns"), Walk: plantest.Walk{Base: onNode + "domain = \"lab.example\"\nservers = [\"192.0.2.53\"]"}},
 		{Names: o.Long("hosts"), Walk: plantest.Walk{Base: onNode + "entry {\naddress = \"127.0.0.1\"\nhostnames = [\"localhost\"]\n}"}},
-		{Names: o.Long("time"), Walk: plantest.Walk{Base: onNode + `time_zone = "UTC"`, Skip: values{"utc_time": ticking, "local_time": ticking}}},
+		{Names: o.Long("time"), Walk: plantest.Walk{Base: onNode + `time_zone = "UTC"`, Ticking: []string{"utc_time", "local_time"}}},
 	} {
 		suite.Singleton = true
 		suite.Run(t, c)
