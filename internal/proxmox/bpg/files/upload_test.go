@@ -4,6 +4,8 @@ import (
 	"net/http/httptest"
 	"os"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -260,8 +262,12 @@ func TestAnUploadStreams(t *testing.T) {
 	file := c.New(t, fileType)
 	file.Apply(from(path))
 	runtime.ReadMemStats(&after)
+	limit := uint64(size / 8)
 	// Under the race detector, sync.Pool drops some of the buffers of TLS, and making them again takes about a sixth.
-	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > size/4 || file.Get("file_size") != "268435456" {
+	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		limit = size / 4
+	}
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > limit || file.Get("file_size") != "268435456" {
 		t.Errorf("%s bytes arrived, and %d MiB were allocated", file.Get("file_size"), allocated>>20)
 	}
 }
