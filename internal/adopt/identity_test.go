@@ -19,6 +19,7 @@ func inTerraform(t *testing.T, provider string, variables []string, test func(*t
 		if cli.IsTofu(filepath.Base(t.Name())) {
 			t.Skip("only Terraform has query and identities")
 		}
+		program.SkipTerraformBefore(t, "1.14", "has no query")
 		project := newProject(t, program, variables)
 		project.Write("providers.tf", usertest.Requiring(cli.Source{Type: provider}.Successor().String()))
 		test(t, project)

@@ -64,6 +64,9 @@ func TestTheCLIGeneratesAConfigurationWithAnEmptyPlan(t *testing.T) {
 	eachPlatform(t, count, func(t *testing.T, platform adopt.Platform, s site) {
 		a := tryAdopt(t, adopt.Options{Platform: platform})
 		clitest.Each(t, platform.Name, func(t *testing.T, cli clitest.CLI) {
+			if platform.Name == "proxmox" {
+				cli.SkipTerraformBefore(t, "1.14", "generates null for the empty string that marks an empty slot")
+			}
 			project := newProject(t, cli, s.variables)
 			project.Write("providers.tf", readFile(t, a.Dir, "providers.tf"))
 			project.Write("imports.tf", readFile(t, a.Dir, "imports.tf"))

@@ -3,12 +3,15 @@ package clitest
 
 import (
 	"context"
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/hashicorp/go-version"
 
 	"fixpoint/internal/cli"
 )
@@ -46,6 +49,23 @@ func Each(t *testing.T, provider string, test func(*testing.T, CLI)) {
 	}
 	for _, program := range programs {
 		t.Run(filepath.Base(program), func(t *testing.T) { test(t, CLI{program, dir}) })
+	}
+}
+
+// SkipTerraformBefore skips the test under an older Terraform, which has the shortcoming. OpenTofu runs it.
+func (c CLI) SkipTerraformBefore(t *testing.T, least, shortcoming string) {
+	t.Helper()
+	if cli.IsTofu(c.program) {
+		return
+	}
+	var reply struct {
+		Version version.Version `json:"terraform_version"`
+	}
+	if err := json.Unmarshal([]byte(c.New(t).Expect(0, "version", "-json")), &reply); err != nil {
+		t.Fatal(err)
+	}
+	if reply.Version.LessThan(version.Must(version.NewVersion(least))) {
+		t.Skipf("Terraform before %s %s", least, shortcoming)
 	}
 }
 
