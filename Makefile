@@ -6,7 +6,7 @@ PREFIX ?= $(HOME)/.local
 CONCURRENT_TESTS = FewConnections|GrowLinearly|SilentAgents|ParallelUpdates|CallBudgets
 CONCURRENT_PACKAGES = $(addprefix ./internal/,proxmox/api proxmox/bpg proxmox/bpg/datacenter opennebula/api opennebula/provider)
 
-.PHONY: build install demo test race soak bench lint docs cli
+.PHONY: build install demo test acceptance race soak bench lint docs cli
 
 build:
 	go build -o bin/ ./cmd/...
@@ -20,12 +20,17 @@ demo: build cli
 	bin/fixpoint demo
 
 # The compiler, the tests and the CLIs make much garbage and keep little, so collecting it less often saves time.
-test race: export GOGC ?= 400
+test acceptance race: export GOGC ?= 400
 
 # The tests that drive the real CLI use each of tofu and terraform that is on PATH.
 test: build cli
 	go test ./...
 	go test -race -run '$(CONCURRENT_TESTS)' $(CONCURRENT_PACKAGES)
+
+# The tests that take their server as a parameter. docs/testing.md has the variables that name one, and the ARGS.
+acceptance: build cli
+	@go build -o bin/ ./tools/acceptance
+	bin/acceptance $(ARGS)
 
 # Every test but those through the real CLI, whose providers are other processes.
 race:

@@ -16,6 +16,7 @@ import (
 type T interface {
 	Helper()
 	Logf(format string, args ...any)
+	Skip(args ...any)
 	Fatal(args ...any)
 	Fatalf(format string, args ...any)
 }

@@ -1,6 +1,7 @@
 package plantest
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"regexp"
@@ -42,6 +43,8 @@ type Histories struct {
 	Writes func() int
 	// Watch looks at the server's side of an object before an apply, and returns the check of laws 5 and 6 after it.
 	Watch func(id string) func(Outcome) error
+	// Ended, if not nil, runs after the destroy of each history. Its error fails that history.
+	Ended func() error
 	// Disturbances change an object through the server's own API.
 	Disturbances []Disturbance
 }
@@ -80,10 +83,11 @@ type history struct {
 // Run checks as many histories as -rapid.checks says. Without -rapid.seed they are the same ones every time, unless
 // -rapid.checks is given too.
 func (h Histories) Run(t *testing.T) {
+	covers(t, h.Type)
 	base := history{Histories: h, walker: h.walker(), stateOnly: map[string]bool{}, lists: map[string]position{}}
 	base.survey(t, base.dialect.Root, position{})
 	for _, body := range h.Starts {
-		base.starts = append(base.starts, Decode(t, base.resource.Schema(), body))
+		base.starts = append(base.starts, base.decode(t, body))
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		life := base
@@ -99,6 +103,10 @@ func init() {
 	}
 }
 
+func (h *history) leavesOut(path string) bool {
+	return len(matching(h.Histories.Skip, path))+len(matching(h.Histories.Unable, path)) > 0
+}
+
 func (h *history) survey(t T, b *converge.Block, at position) {
 	for _, a := range b.Attrs {
 		path := at.path(a.Name)
@@ -106,18 +114,18 @@ func (h *history) survey(t T, b *converge.Block, at position) {
 			continue
 		}
 		field := h.dialect.Model.Field(at.address(a))
-		if h.stateOnly[path] = field.Role != converge.Setting; len(matching(h.Histories.Skip, path)) > 0 {
+		if h.stateOnly[path] = field.Role != converge.Setting; h.leavesOut(path) {
 			continue
 		}
 		f := feature{at: at, attr: a, field: field, samples: h.samples(t, at, a)}
 		for _, body := range matching(h.Histories.With, path) {
-			f.with = append(f.with, Decode(t, h.resource.Schema(), body))
+			f.with = append(f.with, h.decode(t, body))
 		}
 		h.features = append(h.features, f)
 	}
 	for _, nested := range b.Blocks {
 		inner := at.enter(nested)
-		if len(matching(h.Histories.Skip, inner.path())) == 0 {
+		if !h.leavesOut(inner.path()) {
 			h.lists[inner.path()] = inner
 		}
 		h.survey(t, nested, inner)
@@ -146,8 +154,17 @@ func (h *history) live() {
 }
 
 func (h *history) end() {
-	if problems := h.instance.TryDestroy(); problems.Failed() && !h.t.Failed() {
-		h.t.Fatalf("destroy: %v", problems.Err())
+	err := h.instance.TryDestroy().Err()
+	if err != nil {
+		err = fmt.Errorf("destroy: %w", err)
+	}
+	if h.Ended != nil {
+		err = errors.Join(err, h.Ended())
+	}
+	if err != nil && h.t.Failed() {
+		h.t.Logf("%v", err)
+	} else if err != nil {
+		h.t.Fatal(err)
 	}
 }
 
@@ -176,6 +193,8 @@ func (h *history) apply(atPlan, config cty.Value) bool {
 	case failed && (outcome.Action == Refused || writes == 0 && !atPlan.IsWhollyKnown()):
 		return !h.instance.Value.IsNull() && h.instance.Fork().plan(h.config).Action == Nothing
 	case failed && slices.ContainsFunc(h.Refusals, func(phrase string) bool { return Says(outcome.Diagnostics.Errors(), phrase) }):
+		return false
+	case h.Histories.Workspace.excuse(outcome.Diagnostics) != "":
 		return false
 	case failed:
 		h.t.Fatalf("the apply failed")
@@ -278,7 +297,7 @@ func (h *history) edited(config cty.Value) cty.Value {
 		path := pick(h.t, "list", sortedKeys(h.Extras))
 		blocks := h.lists[path].blocks
 		b := blocks[len(blocks)-1]
-		extra := valueAt(Decode(h.t, h.resource.Schema(), pick(h.t, "extra", h.Extras[path])), blocks[:len(blocks)-1], b.Name)
+		extra := valueAt(h.decode(h.t, pick(h.t, "extra", h.Extras[path])), blocks[:len(blocks)-1], b.Name)
 		next = h.editList(config, path, func(elements []cty.Value) []cty.Value {
 			return slices.Insert(elements, rapid.IntRange(0, len(elements)).Draw(h.t, "position"), b.Elements(extra)...)
 		})

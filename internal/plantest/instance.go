@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"testing"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"fixpoint/internal/acceptance"
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
 	"fixpoint/internal/plugin"
@@ -20,6 +22,36 @@ import (
 type Workspace struct {
 	Provider *plugin.Provider
 	Block    string
+	// Localize, if not nil, rewrites the names in a body or an import id to those that the test has on its server.
+	Localize func(string) string
+	// Excuse, if not nil, says why the server or the login cannot do what an apply has failed at, or else nothing.
+	Excuse func(errors diag.List) string
+}
+
+func (w Workspace) localized(text string) string {
+	if w.Localize == nil {
+		return text
+	}
+	return w.Localize(text)
+}
+
+func (w Workspace) decode(t T, schema *plugin.Schema, body string) cty.Value {
+	t.Helper()
+	return Decode(t, schema, w.localized(body))
+}
+
+func (w Workspace) excuse(problems diag.List) string {
+	if w.Excuse == nil || !problems.Failed() {
+		return ""
+	}
+	return w.Excuse(problems.Errors())
+}
+
+// covers counts a test for a type in the table of make acceptance.
+func covers(t T, typeName string) {
+	if test, ok := t.(*testing.T); ok {
+		acceptance.Covers(test, typeName)
+	}
 }
 
 // Configure begins a run.
@@ -33,7 +65,8 @@ func (w Workspace) ReadData(t T, typeName, body string) (cty.Value, diag.List) {
 	t.Helper()
 	w.Configure(t)
 	source := w.Provider.DataSources[typeName]
-	config := Decode(t, source.Schema(), body)
+	covers(t, "data."+typeName)
+	config := w.decode(t, source.Schema(), body)
 	if problems := source.Validate(config); problems.Failed() {
 		return cty.NilVal, problems
 	}
@@ -60,6 +93,7 @@ func (w Workspace) New(t T, typeName string) *Instance {
 	if resource == nil {
 		t.Fatalf("there is no type %s", typeName)
 	}
+	covers(t, typeName)
 	return &Instance{State: plugin.State{Value: cty.NullVal(resource.Schema().Type())}, Context: context.Background(), t: t, workspace: w, resource: resource}
 }
 
@@ -122,7 +156,9 @@ func mustSucceed(t T, what string, problems diag.List) {
 	}
 }
 
-func (i *Instance) decode(body string) cty.Value { return Decode(i.t, i.resource.Schema(), body) }
+func (i *Instance) decode(body string) cty.Value {
+	return i.workspace.decode(i.t, i.resource.Schema(), body)
+}
 
 // Plan refreshes and plans. Like the CLI's plan, it stores nothing.
 func (i *Instance) Plan(body string) Outcome {
@@ -226,6 +262,9 @@ func (i *Instance) ApplyLate(atPlan, atApply string) Outcome {
 func (i *Instance) converge(atPlan, atApply cty.Value) Outcome {
 	i.t.Helper()
 	outcome := i.apply(atPlan, atApply, nil)
+	if reason := i.workspace.excuse(outcome.Diagnostics); reason != "" {
+		i.t.Skip(reason)
+	}
 	mustSucceed(i.t, "apply", outcome.Diagnostics)
 	if next := i.Fork().plan(atApply); next.Action != Nothing {
 		i.t.Fatalf("the plan after an apply is %s\nThe apply was %s", next, outcome)
@@ -309,7 +348,7 @@ func (i *Instance) Destroy() {
 func (i *Instance) TryImport(id string) diag.List {
 	i.t.Helper()
 	i.workspace.Configure(i.t)
-	state, problems := i.resource.Import(i.Context, id)
+	state, problems := i.resource.Import(i.Context, i.workspace.localized(id))
 	if !problems.Failed() {
 		i.State, problems = i.resource.Read(i.Context, state)
 	}

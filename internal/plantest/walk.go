@@ -27,6 +27,8 @@ type Walk struct {
 	Samples map[string][]string
 	// Skip says why a path, with everything below it, is not walked.
 	Skip map[string]string
+	// Unable says why this server cannot do a path, with everything below it. The test reports it as skipped.
+	Unable map[string]string
 	// Ticking names top-level attributes that change with every read.
 	Ticking []string
 	// Unread names top-level secrets that an import cannot read, and that are therefore written once after it.
@@ -77,6 +79,11 @@ type walker struct {
 	dialect  *converge.Dialect
 }
 
+func (w walker) decode(t T, body string) cty.Value {
+	t.Helper()
+	return w.Workspace.decode(t, w.resource.Schema(), body)
+}
+
 // matching returns the entries for a path and the paths above it, the outermost first.
 func matching[T any](byPattern map[string]T, path string) []T {
 	steps := strings.Split(path, ".")
@@ -120,9 +127,13 @@ func (w walker) subtest(t *testing.T, path string, test func(*testing.T, cty.Val
 		return
 	}
 	t.Run(path, func(t *testing.T) {
-		base := Decode(t, w.resource.Schema(), w.Base)
+		covers(t, w.Type)
+		if reasons := matching(w.Unable, path); len(reasons) > 0 {
+			t.Skip(reasons[0])
+		}
+		base := w.decode(t, w.Base)
 		for _, body := range matching(w.With, path) {
-			base = overlay(w.dialect.Root, base, Decode(t, w.resource.Schema(), body))
+			base = overlay(w.dialect.Root, base, w.decode(t, body))
 		}
 		test(t, base)
 	})
@@ -316,7 +327,7 @@ func (w walker) samples(t T, at position, a *converge.Attr) []cty.Value {
 	var values []cty.Value
 	if given := matching(w.Samples, at.path(a.Name)); len(given) > 0 {
 		for _, text := range given[len(given)-1] {
-			values = append(values, literal(t, text, a.Type))
+			values = append(values, literal(t, w.Workspace.localized(text), a.Type))
 		}
 		return values
 	}
@@ -330,7 +341,7 @@ func (w walker) samples(t T, at position, a *converge.Attr) []cty.Value {
 	}
 	for _, text := range texts {
 		parsed := make([]string, len(a.Addresses))
-		parsed[0] = field.Kind.Canonical(text)
+		parsed[0] = field.Kind.Canonical(w.Workspace.localized(text))
 		var value cty.Value
 		if a.Entries != nil {
 			value = cty.MapVal(map[string]cty.Value{"sample": cty.StringVal(text)})
