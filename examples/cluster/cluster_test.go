@@ -1,7 +1,6 @@
 package cluster_test
 
 import (
-	"encoding/binary"
 	"fmt"
 	"net"
 	"net/http"
@@ -16,7 +15,6 @@ import (
 
 	"fixpoint/internal/clitest"
 	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 )
 
 const dataDisk = "shared:999999999/vm-999999999-shop-database.raw"
@@ -24,7 +22,7 @@ const dataDisk = "shared:999999999/vm-999999999-shop-database.raw"
 func TestTheExample(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
 		t.Parallel()
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Open(t)
 		before := census(c)
 		project := example(t, cli, c)
 
@@ -33,9 +31,7 @@ func TestTheExample(t *testing.T) {
 			t.Errorf("want the snippet, two volumes for each of four VMs, and the data disk; have the volumes %v", c.Volumes())
 		}
 
-		if err := c.SeedGuest(sim.Guest{Kind: "qemu", Node: "px01", ID: 900}); err != nil {
-			t.Fatal(err)
-		}
+		c.Do("POST /nodes/px01/qemu", "vmid", "900")
 		operator := c.WithToken(project.Expect(0, "output", "-raw", "token"))
 		seen, problems := operator.ReadData(t, "proxmox_virtual_environment_vms", "")
 		if problems != nil || seen.GetAttr("vms").LengthInt() != 4 {
@@ -47,7 +43,7 @@ func TestTheExample(t *testing.T) {
 		project.Expect(0, "apply", "-auto-approve", "-no-color", "-replace=proxmox_virtual_environment_vm.database")
 		project.Quiet()
 		touched := slices.ContainsFunc(c.Writes(), func(write string) bool { return strings.Contains(write, "/storage/") })
-		if touched || !slices.Contains(c.Volumes(), dataDisk) {
+		if touched || !slices.Contains(c.Volumes(), c.Localized(dataDisk)) {
 			t.Errorf("the data disk did not outlive its VM: %v", c.Writes())
 		}
 
@@ -60,13 +56,14 @@ func TestTheExample(t *testing.T) {
 
 // example returns a project with the example's files as they are.
 func example(t *testing.T, cli clitest.CLI, c *pvetest.Cluster) clitest.Project {
-	image := binary.BigEndian.AppendUint64(append([]byte("QFI\xfb\x00\x00\x00\x03"), make([]byte, 16)...), 1<<30) // A qcow2 header.
+	image := pvetest.EmptyQCOW2()
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(image) }))
 	t.Cleanup(site.Close)
 	host, port, _ := net.SplitHostPort(c.SSHAddress("px01"))
 	project := cli.New(t, append(c.Variables(), "HOME="+t.TempDir(), "SSH_AUTH_SOCK=",
-		`TF_VAR_nodes=["px01", "px02"]`, "TF_VAR_storage=shared", "TF_VAR_ssh_public_key=ssh-ed25519 AAAA admin",
-		"TF_VAR_image_url="+site.URL+"/cloud.qcow2", fmt.Sprintf("TF_VAR_ssh_addresses={px01 = {address = %q, port = %s}}", host, port))...)
+		c.Localized(`TF_VAR_nodes=["px01", "px02"]`), c.Localized("TF_VAR_storage=shared"), c.Localized("TF_VAR_bridge=vmbr0"),
+		"TF_VAR_ssh_public_key=ssh-ed25519 AAAA admin",
+		"TF_VAR_image_url="+site.URL+"/cloud.qcow2", fmt.Sprintf("TF_VAR_ssh_addresses={%q = {address = %q, port = %s}}", c.Localized("px01"), host, port))...)
 	files, _ := filepath.Glob("*.tf")
 	for _, file := range files {
 		text, err := os.ReadFile(file)

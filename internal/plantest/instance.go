@@ -23,21 +23,31 @@ type Workspace struct {
 	Provider *plugin.Provider
 	Block    string
 	// Localize, if not nil, rewrites the names in a body or an import id to those that the test has on its server.
-	Localize func(string) string
+	// Generalize is its inverse, for what the test reads.
+	Localize, Generalize func(string) string
 	// Excuse, if not nil, says why the server or the login cannot do what an apply has failed at, or else nothing.
 	Excuse func(errors diag.List) string
 }
 
-func (w Workspace) localized(text string) string {
+// Localized returns a text with the names that the test has on its server.
+func (w Workspace) Localized(text string) string {
 	if w.Localize == nil {
 		return text
 	}
 	return w.Localize(text)
 }
 
+// Generalized is the inverse of Localized.
+func (w Workspace) Generalized(text string) string {
+	if w.Generalize == nil {
+		return text
+	}
+	return w.Generalize(text)
+}
+
 func (w Workspace) decode(t T, schema *plugin.Schema, body string) cty.Value {
 	t.Helper()
-	return Decode(t, schema, w.localized(body))
+	return Decode(t, schema, w.Localized(body))
 }
 
 func (w Workspace) excuse(problems diag.List) string {
@@ -348,7 +358,7 @@ func (i *Instance) Destroy() {
 func (i *Instance) TryImport(id string) diag.List {
 	i.t.Helper()
 	i.workspace.Configure(i.t)
-	state, problems := i.resource.Import(i.Context, i.workspace.localized(id))
+	state, problems := i.resource.Import(i.Context, i.workspace.Localized(id))
 	if !problems.Failed() {
 		i.State, problems = i.resource.Read(i.Context, state)
 	}
@@ -368,7 +378,7 @@ func (i *Instance) Import(id string) *Instance {
 // Get returns a value from state as HCL, for an expression such as disk[0].size.
 func (i *Instance) Get(expression string) string {
 	i.t.Helper()
-	return Show(Lookup(i.t, i.Value, expression))
+	return i.workspace.Generalized(Show(Lookup(i.t, i.Value, expression)))
 }
 
 // Lookup evaluates an expression whose variables are an object's attributes.

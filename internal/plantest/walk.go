@@ -327,7 +327,7 @@ func (w walker) samples(t T, at position, a *converge.Attr) []cty.Value {
 	var values []cty.Value
 	if given := matching(w.Samples, at.path(a.Name)); len(given) > 0 {
 		for _, text := range given[len(given)-1] {
-			values = append(values, literal(t, w.Workspace.localized(text), a.Type))
+			values = append(values, literal(t, w.Workspace.Localized(text), a.Type))
 		}
 		return values
 	}
@@ -341,7 +341,7 @@ func (w walker) samples(t T, at position, a *converge.Attr) []cty.Value {
 	}
 	for _, text := range texts {
 		parsed := make([]string, len(a.Addresses))
-		parsed[0] = field.Kind.Canonical(w.Workspace.localized(text))
+		parsed[0] = field.Kind.Canonical(w.Workspace.Localized(text))
 		var value cty.Value
 		if a.Entries != nil {
 			value = cty.MapVal(map[string]cty.Value{"sample": cty.StringVal(text)})

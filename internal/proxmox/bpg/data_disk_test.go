@@ -15,7 +15,7 @@ const dataDisk = "node_name = \"px01\"\ndatastore_id = \"shared\"\nname = \"data
 
 func TestWalkDataDisk(t *testing.T) {
 	plantest.Walk{
-		Workspace: pvetest.Start(t, sim.Options{}).Workspace, Type: bpg.DataDiskType, Base: dataDisk,
+		Workspace: pvetest.Open(t).Workspace, Type: bpg.DataDiskType, Base: dataDisk,
 		Samples:  map[string][]string{"node_name": {`"px01"`}, "datastore_id": {`"local-lvm"`, `"shared"`}},
 		ImportID: func(disk *plantest.Instance) string { return "px01/" + strings.Trim(disk.Get("id"), `"`) },
 	}.Run(t)

@@ -30,12 +30,15 @@ disk {
 	container = containerBase + "vm_id = 200\n"
 )
 
-// furnished returns a cluster with pools a and b, VM templates 900 and 901, container templates 910 and 911, and files.
 func furnished(t *testing.T, options sim.Options) *pvetest.Cluster {
-	c := pvetest.Start(t, options)
-	for _, name := range []string{"a", "b"} {
-		c.Do("POST /pools", "poolid", name)
-		if err := c.PutFile("px01", "shared:snippets/"+name+".sh", []byte("#!/bin/sh\n"), true); err != nil {
+	return furnish(t, pvetest.Start(t, options))
+}
+
+// furnish adds VM templates 900 and 901, a pool and a hook script for each, and container templates 910 and 911.
+func furnish(t *testing.T, c *pvetest.Cluster) *pvetest.Cluster {
+	for _, id := range []string{"900", "901"} {
+		c.Do("POST /pools", "poolid", "pool-"+id)
+		if err := c.PutFile("px01", "shared:snippets/hook-"+id+".sh", []byte("#!/bin/sh\n"), true); err != nil {
 			t.Fatal(err)
 		}
 	}

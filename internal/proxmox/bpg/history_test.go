@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"fixpoint/internal/plantest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/proxmox/pvetest"
 )
 
 func guestSpellings(more map[string][]string) map[string][]string {
@@ -16,7 +16,7 @@ func guestSpellings(more map[string][]string) map[string][]string {
 
 func TestHistoriesVM(t *testing.T) {
 	t.Parallel()
-	c := furnished(t, sim.Options{})
+	c := furnish(t, pvetest.OpenForGuests(t))
 	walk := vmWalk(c, "false")
 	walk.Skip = map[string]string{
 		"clone": "a start has it", "protection": "it would stop the destroy", "template": "a start has it", "vm_id": "a start has it",
@@ -47,7 +47,7 @@ func TestHistoriesVM(t *testing.T) {
 
 func TestHistoriesContainer(t *testing.T) {
 	t.Parallel()
-	c := furnished(t, sim.Options{})
+	c := furnish(t, pvetest.OpenForGuests(t))
 	walk := containerWalk(c.Workspace, "false")
 	walk.Skip = map[string]string{
 		"clone": "a start has it", "protection": "it would stop the destroy", "template": "it cannot be undone", "vm_id": "a start has it",

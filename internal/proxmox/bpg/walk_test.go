@@ -6,18 +6,17 @@ import (
 	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/bpg"
 	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 )
 
 var (
-	snippets = []string{`"shared:snippets/a.sh"`, `"shared:snippets/b.sh"`}
+	snippets = []string{`"shared:snippets/hook-900.sh"`, `"shared:snippets/hook-901.sh"`}
 	storages = []string{`"shared"`, `"local-vm"`}
 )
 
 func guestSamples(more map[string][]string) map[string][]string {
 	more["vm_id"] = []string{"200", "201"}
 	more["node_name"] = []string{`"px02"`, `"px01"`}
-	more["pool_id"] = []string{`"a"`, `"b"`}
+	more["pool_id"] = []string{`"pool-900"`, `"pool-901"`}
 	more["template"] = []string{"false"} // It cannot be undone, and has tests of its own.
 	more["hook_script_file_id"] = snippets
 	more["*.datastore_id"] = storages
@@ -30,7 +29,8 @@ func guestSamples(more map[string][]string) map[string][]string {
 func vmWalk(c *pvetest.Cluster, power string) plantest.Walk {
 	return plantest.Walk{
 		Workspace: c.Workspace, Type: bpg.VMType,
-		Base: "node_name = \"px01\"\nstarted = " + power,
+		Base:   "node_name = \"px01\"\nstarted = " + power,
+		Unable: c.Unable(pvetest.NoHardware, "hostpci", "usb.host", "usb.mapping", "memory.hugepages", "virtiofs", "amd_sev"),
 		With: map[string]string{
 			"boot_order":          disk("scsi0", "") + "network_device {}",
 			"clone":               "clone { vm_id = 900 }",
@@ -101,7 +101,12 @@ func TestWalkVM(t *testing.T) {
 	for name, power := range map[string]string{"stopped": "false", "running": "true"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			vmWalk(furnished(t, sim.Options{}), power).Run(t)
+			c := furnish(t, pvetest.OpenForGuests(t))
+			walk := vmWalk(c, power)
+			if name == "stopped" {
+				walk.Unable = nil
+			}
+			walk.Run(t)
 		})
 	}
 }
@@ -109,7 +114,7 @@ func TestWalkVM(t *testing.T) {
 func TestWalkContainer(t *testing.T) {
 	for name, power := range map[string]string{"stopped": "false", "running": "true"} {
 		t.Run(name, func(t *testing.T) {
-			c := furnished(t, sim.Options{})
+			c := furnish(t, pvetest.OpenForGuests(t))
 			c.Block += c.SSHBlock()
 			containerWalk(c.Workspace, power).Run(t)
 		})
@@ -118,7 +123,7 @@ func TestWalkContainer(t *testing.T) {
 
 func TestWalkPool(t *testing.T) {
 	plantest.Walk{
-		Workspace: pvetest.Start(t, sim.Options{}).Workspace, Type: bpg.PoolType, Base: `pool_id = "walk"`,
+		Workspace: pvetest.Open(t).Workspace, Type: bpg.PoolType, Base: `pool_id = "walk"`,
 		Samples: map[string][]string{"pool_id": {`"one"`, `"two"`}},
 	}.Run(t)
 }

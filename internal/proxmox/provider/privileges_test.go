@@ -1,15 +1,11 @@
 package provider_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -17,43 +13,6 @@ import (
 	"fixpoint/internal/proxmox/pvetest"
 	"fixpoint/internal/proxmox/sim"
 )
-
-// grant is one privilege from the table in docs/privileges.md.
-type grant struct {
-	path, privilege string
-	toApply         bool
-}
-
-var listedPrivilege = regexp.MustCompile("`([\\w.]+)`(?: \\((\\d)\\))?")
-
-func privilegesPage(t *testing.T) string {
-	page, err := os.ReadFile("../../../docs/privileges.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(page)
-}
-
-func listedGrants(t *testing.T, release int) map[string][]grant {
-	lists, area := map[string][]grant{}, ""
-	for line := range strings.Lines(privilegesPage(t)) {
-		cells := strings.Split(line, "|")
-		if len(cells) != 6 || !strings.HasPrefix(cells[2], " `/") {
-			continue
-		}
-		if name := strings.TrimSpace(cells[1]); name != "" {
-			area = name
-		}
-		for column, cell := range cells[3:5] {
-			for _, found := range listedPrivilege.FindAllStringSubmatch(cell, -1) {
-				if found[2] == "" || found[2] == strconv.Itoa(release) {
-					lists[area] = append(lists[area], grant{strings.Trim(cells[2], " `"), found[1], column == 1})
-				}
-			}
-		}
-	}
-	return lists
-}
 
 // life is the configurations that a resource has one after the other. Semicolons stand for line breaks.
 type life struct {
@@ -146,40 +105,33 @@ func workOf(release int, imageURL string) map[string][]life {
 	}
 }
 
-// workshop is a cluster with the pools one and two, the VMs 100 and 102, and the container 101.
+// workshop is a cluster with the pools one and two, VM 100, container 101 and, for replication, VM 102.
 type workshop struct {
 	*pvetest.Cluster
 	t     *testing.T
 	users int
 }
 
-func newWorkshop(t *testing.T, release int) *workshop {
-	c := pvetest.Start(t, sim.Options{Version: release})
+func newWorkshop(t *testing.T, c *pvetest.Cluster, area string) *workshop {
+	if area == "Replication" {
+		if c.IsReal() {
+			t.Skip(pvetest.NoZFS)
+		}
+		c.Do("POST /storage", "storage", "tank", "type", "zfspool", "pool", "tank")
+		c.Do("POST /nodes/px01/qemu", "vmid", "102", "scsi0", "tank:1")
+	}
 	c.Block += c.SSHBlock()
 	c.Do("POST /pools", "poolid", "one")
 	c.Do("POST /pools", "poolid", "two")
-	c.Do("POST /storage", "storage", "tank", "type", "zfspool", "pool", "tank")
 	c.Do("POST /nodes/px01/qemu", "vmid", "100", "scsi0", "local-lvm:1", "net0", "virtio,bridge=vmbr0")
 	c.Do("POST /nodes/px01/lxc", "vmid", "101", "ostemplate", "shared:vztmpl/tiny-debian.tar.gz", "rootfs", "local-lvm:1", "unprivileged", "1")
-	c.Do("POST /nodes/px01/qemu", "vmid", "102", "scsi0", "tank:1")
 	return &workshop{Cluster: c, t: t}
 }
 
 // token returns a workspace that has the grants and no other.
-func (w *workshop) token(grants []grant) plantest.Workspace {
+func (w *workshop) token(grants []pvetest.Grant) plantest.Workspace {
 	w.users++
-	user := fmt.Sprintf("user%d@pve", w.users)
-	w.Do("POST /access/users", "userid", user)
-	for i, g := range grants {
-		role := fmt.Sprintf("role%d-%d", w.users, i)
-		w.Do("POST /access/roles", "roleid", role, "privs", g.privilege)
-		w.Do("PUT /access/acl", "path", g.path, "roles", role, "users", user)
-	}
-	var token struct{ Value string }
-	if err := json.Unmarshal(w.Do("POST /access/users/"+user+"/token/work", "privsep", "0"), &token); err != nil {
-		w.t.Fatal(err)
-	}
-	workspace := w.WithToken(user + "!work=" + token.Value)
+	workspace := w.WithToken(w.Token(fmt.Sprint("user", w.users), grants))
 	workspace.Block += w.SSHBlock()
 	return workspace
 }
@@ -226,35 +178,36 @@ func (w *workshop) seesAll(typeName, id string, planner plantest.Workspace) erro
 	return nil
 }
 
-func toPlan(grants []grant) []grant {
-	return slices.DeleteFunc(slices.Clone(grants), func(g grant) bool { return g.toApply })
+func toPlan(grants []pvetest.Grant) []pvetest.Grant {
+	return slices.DeleteFunc(slices.Clone(grants), func(g pvetest.Grant) bool { return g.ToApply })
 }
 
 func TestTheListedPrivilegesSufficeAndAreNeeded(t *testing.T) {
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("image")) }))
 	defer site.Close()
 	for _, release := range []int{8, 9} {
-		lists, work := listedGrants(t, release), workOf(release, site.URL)
+		lists, work := pvetest.ListedGrants(t, release), workOf(release, site.URL)
 		if listed, tested := slices.Sorted(maps.Keys(lists)), slices.Sorted(maps.Keys(work)); !slices.Equal(listed, tested) {
 			t.Fatalf("the page has the areas %q, and the test %q", listed, tested)
 		}
 		for area, grants := range lists {
-			t.Run(fmt.Sprint(release, "/", area), func(t *testing.T) {
-				try := func(applier, planner []grant) error {
-					w := newWorkshop(t, release)
-					defer w.Close()
-					return w.work(work[area], w.token(applier), w.token(planner))
-				}
-				if err := try(grants, toPlan(grants)); err != nil {
+			try := func(t *testing.T, c *pvetest.Cluster, applier, planner []pvetest.Grant) error {
+				w := newWorkshop(t, c, area)
+				return w.work(work[area], w.token(applier), w.token(planner))
+			}
+			t.Run(fmt.Sprint(release, "/", area, "/suffice"), func(t *testing.T) {
+				if err := try(t, pvetest.OpenRelease(t, release), grants, toPlan(grants)); err != nil {
 					t.Fatal(err)
 				}
+			})
+			t.Run(fmt.Sprint(release, "/", area, "/are needed"), func(t *testing.T) {
 				for i, g := range grants {
 					fewer, applier := slices.Delete(slices.Clone(grants), i, i+1), grants
-					if g.toApply {
+					if g.ToApply {
 						applier = fewer
 					}
-					if try(applier, toPlan(fewer)) == nil {
-						t.Errorf("%s on %s is not needed", g.privilege, g.path)
+					if try(t, pvetest.Start(t, sim.Options{Version: release}), applier, toPlan(fewer)) == nil {
+						t.Errorf("%s on %s is not needed", g.Privilege, g.Path)
 					}
 				}
 			})
@@ -263,15 +216,15 @@ func TestTheListedPrivilegesSufficeAndAreNeeded(t *testing.T) {
 }
 
 func TestTheCommandsGrantThePrivilegesForGuests(t *testing.T) {
-	lists := listedGrants(t, 9)
+	lists := pvetest.ListedGrants(t, 9)
 	for role, toApply := range map[string]bool{"FixpointPlan": false, "FixpointApply": true} {
 		want := map[string]bool{}
 		for _, g := range slices.Concat(lists["VMs"], lists["Containers"]) {
-			if g.toApply == toApply {
-				want[g.privilege] = true
+			if g.ToApply == toApply {
+				want[g.Privilege] = true
 			}
 		}
-		_, privileges, _ := strings.Cut(privilegesPage(t), "pveum role add "+role+` --privs "`)
+		_, privileges, _ := strings.Cut(pvetest.PrivilegesPage(t), "pveum role add "+role+` --privs "`)
 		privileges, _, _ = strings.Cut(privileges, `"`)
 		if have, listed := slices.Sorted(strings.FieldsSeq(privileges)), slices.Sorted(maps.Keys(want)); !slices.Equal(have, listed) {
 			t.Errorf("%s has %v, and the lists %v", role, have, listed)

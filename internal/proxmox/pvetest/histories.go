@@ -13,13 +13,16 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/sim"
 )
 
 // guestView is a guest as the server's API shows it.
 type guestView struct {
 	id, node, kind string
 	running        bool
-	config         map[string]string
+	// boot changes when the guest starts anew.
+	boot   string
+	config map[string]string
 }
 
 func (g guestView) path(tail string) string {
@@ -28,7 +31,7 @@ func (g guestView) path(tail string) string {
 
 // view finds a guest by a resource's id in either dialect. Its config is nil if there is none.
 func (c *Cluster) view(resourceID string) guestView {
-	g := guestView{id: resourceID[strings.LastIndex(resourceID, "/")+1:]}
+	g := guestView{id: c.Generalized(resourceID[strings.LastIndex(resourceID, "/")+1:])}
 	var all []struct {
 		VMID       api.Scalar
 		Node, Type string
@@ -37,10 +40,21 @@ func (c *Cluster) view(resourceID string) guestView {
 	for _, entry := range all {
 		if string(entry.VMID) == g.id {
 			g.node, g.kind = entry.Node, entry.Type
-			g.config, g.running = c.Object(g.path("/config")), c.Object(g.path("/status/current"))["status"] == "running"
+			status := c.Object(g.path("/status/current"))
+			g.config, g.running, g.boot = c.Object(g.path("/config")), status["status"] == "running", status["pid"]
+			if number, _ := strconv.Atoi(g.id); c.real == nil {
+				g.boot = strconv.Itoa(c.Simulator().Starts(number))
+			}
 		}
 	}
 	return g
+}
+
+func (c *Cluster) restarted(before, after guestView) bool {
+	if c.real != nil && (!after.running || before.kind == "qemu" && before.node != after.node) {
+		return false // It has no process, or the one that took it over while it ran.
+	}
+	return before.running && before.boot != after.boot
 }
 
 func (c *Cluster) dataVolumes() int {
@@ -65,6 +79,43 @@ func (c *Cluster) takeWrites() int {
 	return len(c.Writes())
 }
 
+// mirrored starts the differential test, if there is a real server that the simulator can match.
+func (c *Cluster) mirrored() (ended func() error) {
+	if c.real == nil {
+		return nil
+	} else if c.real.site.isRecorded {
+		return c.real.mirror.start()
+	}
+	c.t.Log("the simulator is not compared, since it has other nodes, storages or files")
+	return nil
+}
+
+// GiveAddresses makes simulated guests report addresses even without a network device of their own.
+func (c *Cluster) GiveAddresses(ids ...int) {
+	if simulator, ok := c.server.(*sim.Server); ok {
+		for _, id := range ids {
+			simulator.SetInterfaces(id, []sim.Interface{{Name: "eth0", MAC: "02:00:00:00:00:01", Addresses: []string{"192.0.2.77/24", "2001:db8::77/64"}}})
+		}
+	}
+}
+
+// Unable returns, for a real server, the paths of a walk with the reason. The simulator does them all.
+func (c *Cluster) Unable(reason string, paths ...string) map[string]string {
+	reasons := map[string]string{}
+	if c.real != nil {
+		for _, path := range paths {
+			reasons[path] = reason
+		}
+	}
+	return reasons
+}
+
+// Why a real server is not asked to do something.
+const (
+	NoHardware = "starting the guest would take the host's own hardware"
+	NoZFS      = "replication needs a ZFS pool on each node"
+)
+
 // impatient cuts short the wait for an address, which a guest with random settings may never get.
 type impatient struct{ lifecycle.Driver }
 
@@ -79,18 +130,16 @@ func (c *Cluster) GuestHistories(h plantest.Histories) plantest.Histories {
 	if resource, ok := h.Workspace.Provider.Resources[h.Type].(*lifecycle.Resource); ok {
 		resource.Driver = impatient{resource.Driver}
 	}
-	h.Writes = c.takeWrites
+	h.Writes, h.Ended = c.takeWrites, c.mirrored()
 	h.Watch = func(id string) func(plantest.Outcome) error {
 		before, volumes := c.view(id), c.dataVolumes()
-		number, _ := strconv.Atoi(before.id)
-		starts := c.Starts(number)
 		return func(outcome plantest.Outcome) error {
 			after := c.view(id)
 			switch {
 			case before.config == nil || outcome.Action == plantest.Replace:
 			case c.dataVolumes() < volumes:
 				return fmt.Errorf("a volume was destroyed: %v are left", c.Volumes())
-			case before.running && c.Starts(number) > starts && !outcome.Says(" be restarted"):
+			case c.restarted(before, after) && !outcome.Says(" be restarted"):
 				return fmt.Errorf("guest %s was restarted unannounced", id)
 			case before.node != after.node && !outcome.Says("will be migrated"):
 				return fmt.Errorf("guest %s was migrated unannounced", id)

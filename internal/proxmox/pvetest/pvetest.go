@@ -1,7 +1,8 @@
-// Package pvetest gives a test a simulated cluster and a provider that is connected to it.
+// Package pvetest gives a test a cluster, simulated or real, and a provider that is connected to it.
 package pvetest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -13,35 +14,129 @@ import (
 	"strings"
 	"testing"
 
+	"fixpoint/internal/acceptance"
 	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/provider"
 	"fixpoint/internal/proxmox/sim"
 )
 
-// Cluster is a simulator that lasts as long as its test. Its Workspace logs in as root@pam with the password.
-type Cluster struct {
-	*sim.Server
-	plantest.Workspace
-	t testing.TB
+// server is what a test can do with the simulator and with a real server alike.
+type server interface {
+	Login() sim.Login
+	SSHAddress(node string) string
+	Call(method, path string, params url.Values) (json.RawMessage, error)
+	Requests() []sim.Request
+	ResetRequests()
+	Volumes() []string
+	PutFile(node, volumeID string, data []byte, executable bool) error
+	File(node, volumeID string) ([]byte, bool)
 }
 
-// Start starts a cluster.
+// controls are the simulator's other methods, which only a cluster from Start has.
+type controls struct{ *sim.Server }
+
+// Cluster lasts as long as its test, which is written in the simulator's names whatever the server.
+type Cluster struct {
+	server
+	controls
+	// Workspace logs in as root@pam with the password, or under make acceptance also with a token.
+	plantest.Workspace
+	t       testing.TB
+	release int
+	real    *realServer
+	// token has the documented privileges, once it is made.
+	token string
+}
+
+// Start starts a simulator, for a test that controls it.
 func Start(t testing.TB, options sim.Options) *Cluster {
 	t.Helper()
-	server, err := sim.Start(options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(server.Close)
-	login := server.Login()
-	block := fmt.Sprintf("endpoint = %q\ninsecure = true\nusername = %q\npassword = %q\n", login.Endpoint, login.Username, login.Password)
-	return &Cluster{server, plantest.Workspace{Provider: provider.New(), Block: block}, t}
+	acceptance.SimulatorOnly(t)
+	return simulated(t, options)
 }
+
+func simulated(t testing.TB, options sim.Options) *Cluster {
+	t.Helper()
+	server, err := sim.Start(options)
+	check(t, err)
+	t.Cleanup(server.Close)
+	return (&Cluster{server: server, controls: controls{server}, t: t, release: cmp.Or(options.Version, 9)}).asRoot()
+}
+
+// Open returns a simulator, or the real server under make acceptance. The test has that to itself.
+func Open(t testing.TB) *Cluster {
+	t.Helper()
+	return open(t, 0, true)
+}
+
+// OpenRelease is Open for a test of one major release.
+func OpenRelease(t testing.TB, release int) *Cluster {
+	t.Helper()
+	return open(t, release, true)
+}
+
+// OpenForGuests is Open for a test that runs beside others. All that it makes has a guest's id in its name.
+func OpenForGuests(t testing.TB) *Cluster {
+	t.Helper()
+	return open(t, 0, false)
+}
+
+func open(t testing.TB, release int, alone bool) (c *Cluster) {
+	t.Helper()
+	if named := acceptance.Proxmox.Target(t); named == nil {
+		c = simulated(t, sim.Options{Version: release})
+		c.controls = controls{}
+	} else {
+		real := openReal(t, named, alone)
+		if release != 0 && release != real.release {
+			t.Skipf("it needs Proxmox VE %d", release)
+		}
+		c = (&Cluster{server: real, t: t, release: real.release, real: real}).asRoot()
+	}
+	if acceptance.CurrentLogin() == acceptance.Token {
+		c.Workspace = c.WithDocumentedToken()
+		c.Excuse = rootOnly
+	}
+	return c
+}
+
+func (c *Cluster) asRoot() *Cluster {
+	login := c.Login()
+	c.Workspace = c.workspace(fmt.Sprintf("username = %q\npassword = %q\n", login.Username, login.Password))
+	return c
+}
+
+func (c *Cluster) workspace(credentials string) plantest.Workspace {
+	w := plantest.Workspace{Provider: provider.New(), Block: fmt.Sprintf("endpoint = %q\ninsecure = true\n%s", c.Login().Endpoint, credentials)}
+	if c.real != nil {
+		w.Localize, w.Generalize = c.real.site.localize, c.real.site.generalizer()
+	}
+	return w
+}
+
+// Release returns the server's major release.
+func (c *Cluster) Release() int { return c.release }
+
+// UsesToken reports whether the workspace logs in with a token.
+func (c *Cluster) UsesToken() bool { return c.Excuse != nil }
+
+// Simulator returns the controls of a cluster from Open. On a real server the test ends here, as skipped.
+func (c *Cluster) Simulator() *sim.Server {
+	c.t.Helper()
+	simulator, ok := c.server.(*sim.Server)
+	if !ok {
+		c.t.Skip("the rest of it stages a failure, as only the simulator can")
+	}
+	return simulator
+}
+
+// IsReal reports whether the server is no simulator.
+func (c *Cluster) IsReal() bool { return c.real != nil }
 
 // WithToken returns a workspace that uses an API token.
 func (c *Cluster) WithToken(token string) plantest.Workspace {
-	return plantest.Workspace{Provider: provider.New(), Block: fmt.Sprintf("endpoint = %q\ninsecure = true\napi_token = %q\n", c.Login().Endpoint, token)}
+	return c.workspace(fmt.Sprintf("api_token = %q\n", token))
 }
 
 // SSHBlock returns a provider's ssh block for px01 and px02. It gives the test a home of its own for known_hosts,
@@ -51,7 +146,7 @@ func (c *Cluster) SSHBlock() string {
 	block := fmt.Sprintf("ssh {\nusername = \"root\"\npassword = %q\n", c.Login().Password)
 	for _, node := range []string{"px01", "px02"} {
 		host, port, _ := net.SplitHostPort(c.SSHAddress(node))
-		block += fmt.Sprintf("node {\nname = %q\naddress = %q\nport = %s\n}\n", node, host, port)
+		block += fmt.Sprintf("node {\nname = %q\naddress = %q\nport = %s\n}\n", c.Localized(node), host, port)
 	}
 	return block + "}\n"
 }
@@ -59,10 +154,14 @@ func (c *Cluster) SSHBlock() string {
 // Variables returns the environment that connects a real CLI, in both dialects' names.
 func (c *Cluster) Variables() []string {
 	login := c.Login()
-	return []string{
-		"PROXMOX_VE_ENDPOINT=" + login.Endpoint, "PROXMOX_VE_USERNAME=" + login.Username, "PROXMOX_VE_PASSWORD=" + login.Password,
-		"PROXMOX_VE_INSECURE=true", "PM_API_URL=" + login.Endpoint, "PM_USER=" + login.Username, "PM_PASS=" + login.Password, "PM_TLS_INSECURE=true",
+	variables := []string{
+		"PROXMOX_VE_ENDPOINT=" + login.Endpoint, "PROXMOX_VE_INSECURE=true", "PM_API_URL=" + strings.TrimSuffix(login.Endpoint, "/") + apiRoot, "PM_TLS_INSECURE=true",
 	}
+	if id, secret, _ := strings.Cut(c.token, "="); c.UsesToken() {
+		return append(variables, "PROXMOX_VE_API_TOKEN="+c.token, "PM_API_TOKEN_ID="+id, "PM_API_TOKEN_SECRET="+secret,
+			"PROXMOX_VE_SSH_USERNAME=root", "PROXMOX_VE_SSH_PASSWORD="+login.Password)
+	}
+	return append(variables, "PROXMOX_VE_USERNAME="+login.Username, "PROXMOX_VE_PASSWORD="+login.Password, "PM_USER="+login.Username, "PM_PASS="+login.Password)
 }
 
 // Do makes a call behind the provider's back, such as Do("PUT /pools", "poolid", "a").
@@ -77,7 +176,7 @@ func (c *Cluster) Do(call string, namesAndValues ...string) json.RawMessage {
 	if err != nil {
 		c.t.Fatalf("%s: %v", call, err)
 	}
-	return data
+	return json.RawMessage(c.Generalized(string(data)))
 }
 
 // Object returns what a GET answers, as text by key.
@@ -99,7 +198,7 @@ func (c *Cluster) Writes() []string {
 	var writes []string
 	for _, request := range c.Requests() {
 		if request.Method != http.MethodGet && request.Path != "/access/ticket" {
-			writes = append(writes, request.Method+" "+request.Path)
+			writes = append(writes, request.Method+" "+c.Generalized(request.Path))
 		}
 	}
 	return writes

@@ -43,19 +43,21 @@ func mountPoint(slot string, more ...string) string {
 	return hcl("mountpoint", append(append(more, `key = "`+slot+`"`, "slot = "+slot, `mp = "/data`+slot+`"`), smallVolume...)...)
 }
 
-// stocked returns a cluster with pools a and b, snippets, volumes of guest 999, and the templates vm-900, vm-901,
-// ct-910 and ct-911 with those ids.
 func stocked(t *testing.T, options sim.Options) *pvetest.Cluster {
-	c := pvetest.Start(t, options)
+	return stock(t, pvetest.Start(t, options))
+}
+
+// stock adds pools, hook scripts, volumes of guest 999, and the templates vm-900, vm-901, ct-910 and ct-911 with those ids.
+func stock(t *testing.T, c *pvetest.Cluster) *pvetest.Cluster {
 	for i, name := range []string{"a", "b"} {
 		vm, ct := []string{"900", "901"}[i], []string{"910", "911"}[i]
 		c.Do("POST /nodes/px01/qemu", "vmid", vm, "name", "vm-"+vm, "cores", "2", "scsi0", "shared:1,format=qcow2", "net0", "virtio,bridge=vmbr0", "ide3", "shared:cloudinit")
 		c.Do("POST /nodes/px01/lxc", "vmid", ct, "hostname", "ct-"+ct, "ostemplate", archive, "rootfs", "local-lvm:1")
 		c.Do("POST /nodes/px01/qemu/" + vm + "/template")
 		c.Do("POST /nodes/px01/lxc/" + ct + "/template")
-		c.Do("POST /pools", "poolid", name)
+		c.Do("POST /pools", "poolid", "pool-"+vm)
 		c.Do("POST /nodes/px01/storage/shared/content", "vmid", "999", "filename", "vm-999-"+name+".raw", "size", "1G")
-		if err := c.PutFile("px01", "shared:snippets/"+name+".sh", []byte("#!/bin/sh\n"), true); err != nil {
+		if err := c.PutFile("px01", "shared:snippets/hook-"+vm+".sh", []byte("#!/bin/sh\n"), true); err != nil {
 			t.Fatal(err)
 		}
 	}

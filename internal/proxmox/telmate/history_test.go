@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"fixpoint/internal/plantest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/proxmox/pvetest"
 )
 
 func leaveOut(walk plantest.Walk, reason string, paths ...string) plantest.Walk {
@@ -33,15 +33,14 @@ func neverWaiting(h plantest.Histories) plantest.Histories {
 
 func TestHistoriesVM(t *testing.T) {
 	t.Parallel()
-	c := stocked(t, sim.Options{})
+	c := stock(t, pvetest.OpenForGuests(t))
 	walk := leaveOut(vmWalk(c, "stopped"), "a start has it", "clone", "clone_id", "full_clone", "vmid", "oncreate")
 	walk = leaveOut(walk, "it would stop the destroy", "protection")
 	walk = leaveOut(walk, "the volumes are shared by all histories", "disk.volume", "disk.file")
 	walk = leaveOut(walk, "HA undoes the disturbances", "hastate")
+	walk.Unable = c.Unable(pvetest.NoHardware, hostDevices...)
 	// An apply waits for a VM that has only a PCI device, which may be a network card. Here it is.
-	for _, id := range []int{100, 200} {
-		c.SetInterfaces(id, []sim.Interface{{Name: "eth0", MAC: "02:00:00:00:00:01", Addresses: []string{"192.0.2.77/24", "2001:db8::77/64"}}})
-	}
+	c.GiveAddresses(100, 200)
 	nic := hcl("network", `model = "virtio"`, `bridge = "vmbr0"`)
 	neverWaiting(c.GuestHistories(plantest.Histories{
 		Walk: walk,
@@ -66,7 +65,7 @@ var containerRefusals = []string{"does not support container directories", "need
 
 func TestHistoriesLXC(t *testing.T) {
 	t.Parallel()
-	c := stocked(t, sim.Options{})
+	c := stock(t, pvetest.OpenForGuests(t))
 	walk := leaveOut(lxcWalk(c, "false"), "a start has it, or there is only one", "clone", "clone_storage", "full", "vmid", "ostemplate")
 	walk = leaveOut(walk, "it cannot be undone, or would stop the destroy", "protection", "template", "hastate")
 	walk = leaveOut(walk, "the volumes are shared by all histories", "mountpoint.volume", "mountpoint.file")
@@ -87,7 +86,7 @@ func TestHistoriesLXC(t *testing.T) {
 
 func TestHistoriesLXCGuest(t *testing.T) {
 	t.Parallel()
-	c := stocked(t, sim.Options{})
+	c := stock(t, pvetest.OpenForGuests(t))
 	walk := leaveOut(lxcGuestWalk(c, "stopped"), "a start has it, or there is only one", "clone", "guest_id", "template")
 	mount := func(slot string) string {
 		return hcl("mount", append([]string{`slot = "` + slot + `"`, `guest_path = "/` + slot + `"`}, smallVolume...)...)

@@ -7,7 +7,6 @@ import (
 
 	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/telmate"
 )
 
@@ -33,7 +32,7 @@ var (
 func withGuestSamples(more samples) samples {
 	all := samples{
 		"vmid": {"200", "201"}, "guest_id": {"200", "201"}, "target_node": quoted("px02", "px01"), "target_nodes": {`["px02"]`, `["px01"]`},
-		"pool": quoted("a", "b"), "*.storage": storages, "*.*.*.storage": storages, "*.bridge": quoted("vmbr1", "vmbr0"),
+		"pool": quoted("pool-900", "pool-901"), "*.storage": storages, "*.*.*.storage": storages, "*.bridge": quoted("vmbr1", "vmbr0"),
 		"startup": quoted("order=1,up=2", "3"), "timeouts": quoted("5m", "1h"), "sshkeys": publicKeys, "ssh_public_keys": publicKeys,
 		"hastate": quoted("started"),
 	}
@@ -49,6 +48,8 @@ func skipRepeats(skip map[string]string, prefix string, count, kept int) {
 		}
 	}
 }
+
+var hostDevices = []string{"hostpci", "pci", "pcis", "usb", "usbs"}
 
 func vmWalk(c *pvetest.Cluster, power string) plantest.Walk {
 	skip := map[string]string{
@@ -89,12 +90,16 @@ func vmWalk(c *pvetest.Cluster, power string) plantest.Walk {
 	for _, limit := range []string{"mbps_rd", "mbps_wr", "iops", "iops_rd", "iops_wr"} {
 		with["disk."+limit+"_max"], with["disk."+limit+"_max_length"] = hcl("disk", limit+" = 1"), hcl("disk", limit+" = 1", limit+"_max = 2")
 	}
+	// On a real server the walk leaves such a VM stopped.
+	for path := range c.Unable(pvetest.NoHardware, hostDevices...) {
+		with[path] += "\npower_state = \"stopped\""
+	}
 	return plantest.Walk{
 		Workspace: c.Workspace, Type: telmate.VMType, Base: onNode + "power_state = " + strconv.Quote(power), With: with, Skip: skip,
 		Samples: withGuestSamples(samples{
 			"boot": quoted("order=net0;scsi0", "cdn"), "clone": quoted("vm-900", "vm-901"), "clone_id": {"900", "901"},
 			"force_recreate_on_change_of": quoted("one"), "vcpus": {"2", "3"}, "cpu.vcores": {"2", "3"}, "machine": quoted("q35,viommu=virtio", "pc-q35-9.2"),
-			"cicustom":  quoted("vendor=shared:snippets/a.sh,user=shared:snippets/b.sh", "meta=shared:snippets/a.sh"),
+			"cicustom":  quoted("vendor=shared:snippets/hook-900.sh,user=shared:snippets/hook-901.sh", "meta=shared:snippets/hook-900.sh"),
 			"ipconfig1": quoted("gw=192.0.2.1, ip=192.0.2.9/24", "ip6=auto,ip=dhcp"),
 			"iso":       quoted(tinyISO), "disk.iso": quoted(tinyISO, ""), slot + ".cdrom.iso": quoted(tinyISO, ""),
 			"disk.passthrough": switches, slot + ".cdrom.passthrough": switches, slot + ".passthrough.file": hostPaths, "disk.disk_file": hostPaths,
@@ -117,7 +122,7 @@ func lxcWalk(c *pvetest.Cluster, start string) plantest.Walk {
 		Skip: map[string]string{"hagroup": "TestHA has it", "restore": "the simulator restores no backups"},
 		Samples: withGuestSamples(samples{
 			"clone": quoted("910", "911"), "clone_storage": storages, "ostemplate": quoted(archive, "shared:vztmpl/other.tar.gz"), "template": {"false"},
-			"hookscript": quoted("shared:snippets/a.sh", "shared:snippets/b.sh"), "network.type": quoted("veth"), "start": switches,
+			"hookscript": quoted("shared:snippets/hook-900.sh", "shared:snippets/hook-901.sh"), "network.type": quoted("veth"), "start": switches,
 			"mountpoint.volume": foreign, "mountpoint.file": quoted("999/vm-999-a.raw", "999/vm-999-b.raw"),
 		}),
 	}
@@ -156,13 +161,13 @@ func TestWalkGuests(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			walk(stocked(t, sim.Options{})).Run(t)
+			walk(stock(t, pvetest.OpenForGuests(t))).Run(t)
 		})
 	}
 }
 
 func TestWalkLXCDisk(t *testing.T) {
-	c := stocked(t, sim.Options{})
+	c := stock(t, pvetest.OpenForGuests(t))
 	for _, id := range []string{"200", "201"} {
 		c.New(t, telmate.LXCType).Apply(lxcBase + "vmid = " + id)
 	}
@@ -183,6 +188,6 @@ size      = "1G"
 
 func TestWalkPool(t *testing.T) {
 	plantest.Walk{
-		Workspace: pvetest.Start(t, sim.Options{}).Workspace, Type: telmate.PoolType, Base: `poolid = "walk"`, Samples: samples{"poolid": quoted("one", "two")},
+		Workspace: pvetest.Open(t).Workspace, Type: telmate.PoolType, Base: `poolid = "walk"`, Samples: samples{"poolid": quoted("one", "two")},
 	}.Run(t)
 }

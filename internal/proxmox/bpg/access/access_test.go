@@ -118,7 +118,7 @@ func TestPassword(t *testing.T) {
 		t.Error("taking the password out changed it")
 	}
 
-	byToken := c.WithToken(c.Login().APIToken).New(t, userType)
+	byToken := c.WithDocumentedToken().New(t, userType)
 	byToken.State = user.State
 	if outcome := byToken.TryApply(alice+`password = "password three"`, nil); !outcome.Says("no API token may change a password") || byToken.Get("password") != `"password one"` {
 		t.Errorf("with a token: %s", outcome)

@@ -7,13 +7,12 @@ import (
 	o "fixpoint/internal/proxmox/object"
 	"fixpoint/internal/proxmox/object/objecttest"
 	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 )
 
 // furnished returns a cluster with groups, users and pools one and two, a token ci for each user, and VMs 100 and 101.
 func furnished(t *testing.T) *pvetest.Cluster {
 	t.Parallel()
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Open(t)
 	for name, id := range map[string]string{"one": "100", "two": "101"} {
 		c.Do("POST /access/groups", "groupid", name)
 		c.Do("POST /access/users", "userid", name+"@pve")

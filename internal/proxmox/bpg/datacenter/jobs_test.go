@@ -16,7 +16,7 @@ const (
 )
 
 func TestBackupSelection(t *testing.T) {
-	c := start(t, sim.Options{})
+	c := start(t)
 	c.Do("POST /pools", "poolid", "one")
 	c.Do("POST /nodes/px01/qemu", "vmid", "100")
 	job := c.New(t, jobType)
@@ -45,7 +45,7 @@ func TestBackupSelection(t *testing.T) {
 }
 
 func TestBackupOptions(t *testing.T) {
-	c := start(t, sim.Options{})
+	c := start(t)
 	const base = jobBase + "all = true\n"
 	job := c.New(t, jobType)
 	job.Apply(base + "prune_backups = { keep-last = \"0\" }\ncompress = \"1\"\nexclude_path = [\"/b,c\", \"/a\"]\nscript = \"/usr/local/bin/hook\"")
@@ -54,7 +54,7 @@ func TestBackupOptions(t *testing.T) {
 	objecttest.Refuses(t, c, jobType, base+"fleecing = { enabled = true }", "needs a storage")
 
 	// A token may change a job whose script only root could have set.
-	byToken := c.WithToken(c.Login().APIToken).New(t, jobType)
+	byToken := c.WithDocumentedToken().New(t, jobType)
 	byToken.State = job.State
 	byToken.Apply(base + "compress = \"lzo\"\nprotected = true\nscript = \"/usr/local/bin/hook\"")
 	if outcome := byToken.TryApply(base, nil); !outcome.Says("only to root@pam") {

@@ -6,13 +6,12 @@ import (
 
 	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/object/objecttest"
-	"fixpoint/internal/proxmox/sim"
 )
 
 const long = "proxmox_virtual_environment_"
 
 func TestClusterOptionsOwnOnlyWhatTheyState(t *testing.T) {
-	c := start(t, sim.Options{})
+	c := start(t)
 	c.Do("PUT /cluster/options", "keyboard", "de", "bwlimit", "move=5", "tag-style", "ordering=config")
 	options := c.New(t, "proxmox_cluster_options")
 	options.Apply("description = \"notes\\n\\n\"\nmac_prefix = \"bc:24:11:\"\nbandwidth_limit_clone = 7\nmigration_cidr = \"192.0.2.0/24\"\ncrs_ha_auto_rebalance_margin = 10")
@@ -28,7 +27,7 @@ func TestClusterOptionsOwnOnlyWhatTheyState(t *testing.T) {
 }
 
 func TestMappings(t *testing.T) {
-	c := start(t, sim.Options{})
+	c := start(t)
 	c.Do("POST /cluster/mapping/pci", "id", "gpu", "live-migration-capable", "1",
 		"map", "path=0000:01:00.0,node=px02,id=10DE:1eb8,iommugroup=7", "map", "node=px01,id=10de:1eb8,path=0000:01:00.0;0000:02:00")
 	const body = `name = "gpu"
@@ -51,7 +50,7 @@ func TestMappings(t *testing.T) {
 }
 
 func TestMetricServerSecrets(t *testing.T) {
-	c := start(t, sim.Options{})
+	c := start(t)
 	const base = metricBase + "type = \"influxdb\"\n"
 	influx := c.New(t, "proxmox_metrics_server")
 	for _, step := range []struct{ body, token, deleted string }{
@@ -80,7 +79,7 @@ func TestMetricServerSecrets(t *testing.T) {
 }
 
 func TestDNS(t *testing.T) {
-	c := start(t, sim.Options{})
+	c := start(t)
 	c.Do("PUT /nodes/px01/dns", "search", "lab.example", "dns1", "192.0.2.1", "dns3", "192.0.2.2")
 	dns := c.New(t, long+"dns")
 	dns.Apply(onNode + `domain = "a.example b.example"`)
@@ -95,7 +94,7 @@ func TestDNS(t *testing.T) {
 }
 
 func TestHostsKeepsComments(t *testing.T) {
-	c := start(t, sim.Options{})
+	c := start(t)
 	entry := func(address, names string) string {
 		return "entry {\naddress = \"" + address + "\"\nhostnames = [" + names + "]\n}\n"
 	}
@@ -113,7 +112,7 @@ func TestHostsKeepsComments(t *testing.T) {
 }
 
 func TestNodeNotesAndTime(t *testing.T) {
-	c := start(t, sim.Options{})
+	c := start(t)
 	c.Do("PUT /nodes/px01/config", "description", "theirs", "startall-onboot-delay", "10")
 	config := c.New(t, "proxmox_node_config")
 	config.Apply(onNode)

@@ -8,13 +8,12 @@ import (
 
 	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/object/objecttest"
-	"fixpoint/internal/proxmox/sim"
 )
 
 const directoryType = "proxmox_storage_directory"
 
 func TestStorageSpellingsAreQuiet(t *testing.T) {
-	c := start(t, sim.Options{})
+	c := start(t)
 	directory := c.New(t, directoryType)
 	const base = "id = \"walk\"\npath = \"/mnt/walk/\"\n"
 	if directory.Apply(base + "disable = false\nshared = false\nnodes = [\"px02\", \"px01\"]"); directory.Get("content") != `["images", "rootdir"]` {
@@ -35,7 +34,7 @@ func TestStorageSpellingsAreQuiet(t *testing.T) {
 }
 
 func TestRetentionIsOnePolicy(t *testing.T) {
-	c := start(t, sim.Options{})
+	c := start(t)
 	c.Do("POST /storage", "storage", "walk", "type", "dir", "path", "/mnt/walk", "prune-backups", "keep-weekly=2,keep-last=3", "bwlimit", "move=5")
 	directory := c.New(t, directoryType).Import("walk")
 	directory.Expect(plantest.Nothing, directoryBase)
@@ -49,7 +48,7 @@ func TestRetentionIsOnePolicy(t *testing.T) {
 
 // All storages share one digest, so each update but the first finds it stale.
 func TestParallelUpdatesShareADigest(t *testing.T) {
-	c := start(t, sim.Options{})
+	c := start(t)
 	resource := c.Provider.Resources[directoryType]
 	var applies []func()
 	for i := range 10 {
@@ -75,7 +74,7 @@ func TestParallelUpdatesShareADigest(t *testing.T) {
 }
 
 func TestEncryptionKey(t *testing.T) {
-	c := start(t, sim.Options{})
+	c := start(t)
 	const (
 		generated = pbsBase + "generate_encryption_key = true\n"
 		given     = pbsBase + `encryption_key = "{\"data\":\"b25l\",\"fingerprint\":\"aa:aa\"}"`
@@ -112,7 +111,7 @@ func TestEncryptionKey(t *testing.T) {
 }
 
 func TestStorageStateOfTheIncumbent(t *testing.T) {
-	c := start(t, sim.Options{})
+	c := start(t)
 	c.Do("POST /storage", "storage", "walk", "type", "pbs", "server", "pbs.example", "datastore", "main", "username", "pve@pbs", "password", "secret one",
 		"prune-backups", "keep-last=3")
 	pbs := c.New(t, "proxmox_virtual_environment_storage_pbs").LoadJSON(`{"id": "walk", "server": "pbs.example", "datastore": "main", "username": "pve@pbs",

@@ -1,9 +1,11 @@
 package datacenter_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
+	"fixpoint/internal/acceptance"
 	"fixpoint/internal/plantest"
 	o "fixpoint/internal/proxmox/object"
 	"fixpoint/internal/proxmox/object/objecttest"
@@ -16,9 +18,9 @@ type (
 	samples = map[string][]string
 )
 
-func start(t *testing.T, options sim.Options) *pvetest.Cluster {
+func start(t *testing.T) *pvetest.Cluster {
 	t.Parallel()
-	return pvetest.Start(t, options)
+	return pvetest.Open(t)
 }
 
 const (
@@ -31,7 +33,7 @@ const (
 )
 
 func TestWalkStorages(t *testing.T) {
-	c := start(t, sim.Options{})
+	c := start(t)
 	for name, walk := range map[string]plantest.Walk{
 		"directory": {Base: directoryBase},
 		"nfs":       {Base: "id = \"walk\"\nserver = \"nas.example\"\nexport = \"/a\""},
@@ -50,40 +52,46 @@ func TestWalkStorages(t *testing.T) {
 func TestWalkBackupJob(t *testing.T) {
 	for version, lacks := range map[int]values{8: {}, 9: {"maxfiles": "Only release 8 has it."}} {
 		lacks["starttime"] = "It is always refused."
-		c := pvetest.Start(t, sim.Options{Version: version})
-		c.Do("POST /pools", "poolid", "one")
-		c.Do("POST /pools", "poolid", "two")
-		objecttest.Suite{Names: o.Short("backup_job"), Walk: plantest.Walk{
-			Base: jobBase + "all = true", Skip: lacks, Samples: samples{"all": {"true"}},
-			With: values{"vmid": "all = false", "pool": "all = false", "fleecing": `fleecing = { storage = "local-vm" }`},
-		}}.Run(t, c)
+		t.Run(strconv.Itoa(version), func(t *testing.T) {
+			c := pvetest.OpenRelease(t, version)
+			c.Do("POST /pools", "poolid", "one")
+			c.Do("POST /pools", "poolid", "two")
+			objecttest.Suite{Names: o.Short("backup_job"), Walk: plantest.Walk{
+				Base: jobBase + "all = true", Skip: lacks, Samples: samples{"all": {"true"}},
+				With: values{"vmid": "all = false", "pool": "all = false", "fleecing": `fleecing = { storage = "local-vm" }`},
+			}}.Run(t, c)
+		})
 	}
 }
 
 // replicating returns a cluster of three nodes, in which VM 100 has a ZFS volume.
 func replicating(t *testing.T, options sim.Options) *pvetest.Cluster {
 	options.Nodes = []string{"px01", "px02", "px03"}
-	c := start(t, options)
+	t.Parallel()
+	c := pvetest.Start(t, options)
 	c.Do("POST /storage", "storage", "tank", "type", "zfspool", "pool", "tank")
 	c.Do("POST /nodes/px01/qemu", "vmid", "100", "scsi0", "tank:1")
 	return c
 }
 
 func TestWalkReplication(t *testing.T) {
+	if acceptance.Covers(t, "proxmox_replication"); acceptance.Proxmox.Target(t) != nil {
+		t.Skip(pvetest.NoZFS)
+	}
 	objecttest.Suite{Names: o.Both("replication"), Walk: plantest.Walk{
 		Base: replicaBase, Samples: samples{"target": {`"px02"`}}, // Its change has a test of its own.
 	}}.Run(t, replicating(t, sim.Options{}))
 }
 
 func TestWalkMappings(t *testing.T) {
-	c := start(t, sim.Options{})
+	c := start(t)
 	for kind, entry := range (values{"dir": `path = "/mnt/shared"`, "usb": `id = "046d:0001"`, "pci": `id = "8086:0001", path = "0000:03:00.0"`}) {
 		objecttest.Suite{Names: o.Both("hardware_mapping_" + kind), Walk: plantest.Walk{Base: "name = \"walk\"\nmap = [{ node = \"px01\", " + entry + " }]"}}.Run(t, c)
 	}
 }
 
 func TestWalkMetricServers(t *testing.T) {
-	c := start(t, sim.Options{})
+	c := start(t)
 	ofType := values{"graphite": "graphite_", "influxdb": "influx_", "opentelemetry": "opentelemetry_"}
 	for kind := range ofType {
 		skip := values{"influx_token_wo_version": "It lives in state alone, which has its own test."}
@@ -101,7 +109,7 @@ func TestWalkMetricServers(t *testing.T) {
 }
 
 func TestWalkSingletons(t *testing.T) {
-	c := start(t, sim.Options{})
+	c := start(t)
 	for _, suite := range []objecttest.Suite{
 		{Names: o.Both("cluster_options")},
 		{Names: o.Short("node_config"), Walk: plantest.Walk{Base: onNode}},

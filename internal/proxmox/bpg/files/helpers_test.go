@@ -16,7 +16,6 @@ import (
 
 	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 )
 
 const (
@@ -28,7 +27,7 @@ const (
 
 // start returns a cluster whose workspace has SSH.
 func start(t *testing.T) *pvetest.Cluster {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Open(t)
 	c.Block += c.SSHBlock()
 	return c
 }

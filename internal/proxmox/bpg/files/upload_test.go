@@ -230,7 +230,7 @@ func TestASnippetNeedsSSHOnlyToBeWritten(t *testing.T) {
 	c := start(t)
 	file := c.New(t, fileType)
 	file.Apply(raw("a.yaml", "one"))
-	withoutSSH := c.WithToken(c.Login().APIToken)
+	withoutSSH := c.WithDocumentedToken()
 	withoutSSH.Block += strings.ReplaceAll(c.SSHBlock(), c.Login().Password, "")
 	planner := withoutSSH.New(t, fileType)
 	planner.State = file.State
@@ -247,7 +247,7 @@ func TestANodeThatIsDownProvesNothing(t *testing.T) {
 	body := strings.Replace(raw("a.iso", "x"), "px01", "px02", 1)
 	file := c.New(t, fileType)
 	file.Apply(body)
-	c.SetNodeOnline("px02", false)
+	c.Simulator().SetNodeOnline("px02", false)
 	fails(t, file.Plan(body), "Cannot read File local:iso/a.iso on px02", "node is down")
 }
 

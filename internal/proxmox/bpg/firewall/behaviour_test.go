@@ -31,9 +31,9 @@ func TestOwners(t *testing.T) {
 				for _, node := range []string{`"px01"`, `"px02"`, "unknown"} {
 					resource.Expect(plantest.Nothing, "vm_id = 100\nnode_name = "+node+"\n"+test.body)
 				}
-				c.MoveGuest(100, "px02")
+				c.Simulator().MoveGuest(100, "px02")
 			}
-			c.SetNodeOnline("px01", false)
+			c.Simulator().SetNodeOnline("px01", false)
 			resource.Apply(onVM + strings.NewReplacer(`"1"`, `"2"`, "true", "false", "2.1", "2.2").Replace(test.body))
 			expect(t, "the node and id after a move", resource.Get("node_name")+resource.Get("id"), `"px02"`+id)
 

@@ -6,7 +6,6 @@ import (
 
 	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 )
 
 const (
@@ -26,11 +25,10 @@ const (
 // furnished returns a cluster with the VMs 100 and 101 and the containers 200 and 201 on px01.
 func furnished(t *testing.T) *pvetest.Cluster {
 	t.Parallel()
-	c := pvetest.Start(t, sim.Options{})
-	for id, kind := range map[int]string{100: "qemu", 101: "qemu", 200: "lxc", 201: "lxc"} {
-		if err := c.SeedGuest(sim.Guest{Kind: kind, Node: "px01", ID: id, Config: map[string]string{"memory": "512"}}); err != nil {
-			t.Fatal(err)
-		}
+	c := pvetest.Open(t)
+	for vm, container := range map[string]string{"100": "200", "101": "201"} {
+		c.Do("POST /nodes/px01/qemu", "vmid", vm)
+		c.Do("POST /nodes/px01/lxc", "vmid", container, "ostemplate", "shared:vztmpl/tiny-debian.tar.gz", "rootfs", "local-lvm:1")
 	}
 	return c
 }

@@ -7,7 +7,6 @@ import (
 	o "fixpoint/internal/proxmox/object"
 	"fixpoint/internal/proxmox/object/objecttest"
 	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 )
 
 type values = map[string]string
@@ -15,7 +14,7 @@ type values = map[string]string
 // furnished returns a cluster with VMs 100 to 103, of which the last two are HA resources.
 func furnished(t *testing.T, version int) *pvetest.Cluster {
 	t.Parallel()
-	c := pvetest.Start(t, sim.Options{Version: version})
+	c := pvetest.OpenRelease(t, version)
 	for _, id := range []string{"100", "101", "102", "103"} {
 		c.Do("POST /nodes/px01/qemu", "vmid", id)
 	}

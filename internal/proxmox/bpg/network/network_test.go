@@ -8,7 +8,6 @@ import (
 	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 )
 
 const (
@@ -24,7 +23,7 @@ const (
 
 func start(t *testing.T) *pvetest.Cluster {
 	t.Parallel()
-	return pvetest.Start(t, sim.Options{})
+	return pvetest.Open(t)
 }
 
 func expectKeys(t *testing.T, c *pvetest.Cluster, name string, want map[string]string) {
@@ -47,10 +46,10 @@ func expectSays(t *testing.T, outcome plantest.Outcome, action plantest.Action, 
 // staged returns the diff of what px01 has not applied.
 func staged(t *testing.T, c *pvetest.Cluster) string {
 	t.Helper()
-	client, err := api.New(api.Config{Endpoint: c.Login().Endpoint, Insecure: true, Token: c.Login().APIToken})
+	client, err := api.New(api.Config{Endpoint: c.Login().Endpoint, Insecure: true, Username: c.Login().Username, Password: c.Login().Password})
 	var reply struct{ Changes string }
 	if err == nil {
-		err = client.Get(t.Context(), networkPath, nil, api.Whole{Reply: &reply})
+		err = client.Get(t.Context(), c.Localized(networkPath), nil, api.Whole{Reply: &reply})
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -155,7 +154,7 @@ func TestAFailedReloadPutsTheEarlierSettingsBack(t *testing.T) {
 	resource.Apply(bridge + dualStack + "vlan_aware = true\nvids = \"10\"")
 	before := c.Object(networkPath + "/vmbr5")
 	before["mtu"] = ""
-	c.SetReloadFails("px01", true)
+	c.Simulator().SetReloadFails("px01", true)
 	expectSays(t, resource.TryApply(bridge+"mtu = 1400", nil), plantest.Update, "ifreload", "put back")
 	expectKeys(t, c, "vmbr5", before)
 
@@ -164,7 +163,7 @@ func TestAFailedReloadPutsTheEarlierSettingsBack(t *testing.T) {
 	if other.Get("id") != `"px01:bond0"` {
 		t.Error("the bond is not in state")
 	}
-	c.SetReloadFails("px01", false)
+	c.Simulator().SetReloadFails("px01", false)
 	resource.Expect(plantest.Update, bridge+"mtu = 1400")
 	resource.Apply(bridge + "mtu = 1400")
 }

@@ -7,7 +7,6 @@ import (
 
 	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 )
 
 const (
@@ -21,7 +20,7 @@ const (
 // furnished returns a cluster with the simple zone home, its VNets lan and dmz, and the QinQ zones east and west.
 func furnished(t *testing.T) *pvetest.Cluster {
 	t.Parallel()
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Open(t)
 	c.Do("POST /cluster/sdn/zones", "zone", "home", "type", "simple")
 	for _, vnet := range []string{"lan", "dmz"} {
 		c.Do("POST /cluster/sdn/vnets", "vnet", vnet, "zone", "home")
@@ -175,7 +174,7 @@ func TestApplier(t *testing.T) {
 	if n := applies(func() { applier.Apply("on_destroy = false"); applier.Destroy() }); n != 0 {
 		t.Errorf("destroying it without on_destroy makes %d writes", n)
 	}
-	c.SetNodeOnline("px02", false)
+	c.Simulator().SetNodeOnline("px02", false)
 	if outcome := applier.Apply(""); !outcome.Says("px02 did not get") {
 		t.Errorf("with a node down it is %s", outcome)
 	}
@@ -191,12 +190,12 @@ func TestApplierReportsAFailedReload(t *testing.T) {
 	}
 	// The token cannot see the nodes' own tasks.
 	for _, workspace := range []plantest.Workspace{c.Workspace, c.WithToken("net@pve!ci=" + token.Value)} {
-		c.SetReloadFails("px02", true)
+		c.Simulator().SetReloadFails("px02", true)
 		applier := workspace.New(t, applierType)
 		if outcome := applier.TryApply("", nil); !outcome.Diagnostics.Failed() || !outcome.Says("px02", "ifreload") || outcome.Says("px01") {
 			t.Errorf("the apply is %s", outcome)
 		}
-		c.SetReloadFails("px02", false)
+		c.Simulator().SetReloadFails("px02", false)
 		applier.Expect(plantest.Create, "")
 		applier.Apply("")
 	}

@@ -62,7 +62,7 @@ func (s Suite) lifecycle(t *testing.T, c *pvetest.Cluster) {
 		return
 	}
 	second := c.New(t, s.Type)
-	if outcome := second.TryApply(s.Base, nil); s.Adopts == outcome.Says("exists already", "import it with the id "+instance.Get("id")) || s.Adopts == second.Value.IsNull() {
+	if outcome := second.TryApply(s.Base, nil); s.Adopts == outcome.Says("exists already", "import it with the id "+c.Localized(instance.Get("id"))) || s.Adopts == second.Value.IsNull() {
 		t.Errorf("creating it again: %s", outcome)
 	}
 	instance.Fork().Destroy()
@@ -77,12 +77,9 @@ func (s Suite) lifecycle(t *testing.T, c *pvetest.Cluster) {
 // Stranger returns a workspace whose token has no privileges.
 func Stranger(t *testing.T, c *pvetest.Cluster) plantest.Workspace {
 	t.Helper()
-	const user = "stranger@pve"
-	c.Do("POST /access/users", "userid", user)
-	t.Cleanup(func() { c.Do("DELETE /access/users/" + user) })
-	_, secret, _ := strings.Cut(string(c.Do("POST /access/users/"+user+"/token/ci", "privsep", "0")), `"value":"`)
-	secret, _, _ = strings.Cut(secret, `"`)
-	return c.WithToken(user + "!ci=" + secret)
+	token := c.Token("stranger", nil)
+	t.Cleanup(func() { c.Do("DELETE /access/users/stranger@pve") })
+	return c.WithToken(token)
 }
 
 // Reads fails the test unless a data source has the values, which are HCL by expression.
@@ -96,7 +93,7 @@ func Reads(t *testing.T, c *pvetest.Cluster, source, body string, want map[strin
 		t.Fatalf("%s does not fit its schema: %v", source, errs)
 	}
 	for expression, text := range want {
-		if got := plantest.Show(plantest.Lookup(t, value, expression)); got != text {
+		if got := c.Generalized(plantest.Show(plantest.Lookup(t, value, expression))); got != text {
 			t.Errorf("%s: %s is %s, not %s", source, expression, got, text)
 		}
 	}
@@ -121,7 +118,7 @@ func Sent(c *pvetest.Cluster, name string) string {
 			values = append(values, request.Params[name]...)
 		}
 	}
-	return strings.Join(values, " ")
+	return c.Generalized(strings.Join(values, " "))
 }
 
 // Refuses fails the test unless a configuration is refused with the phrase before anything is written.

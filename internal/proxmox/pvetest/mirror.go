@@ -1,0 +1,169 @@
+package pvetest
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"fixpoint/internal/proxmox/sim"
+)
+
+// mirror is the differential test. It sends a simulator each request that the real server got, and reports where the
+// replies differ. The provider acts on the real ones.
+type mirror struct {
+	real *realServer
+
+	mu sync.Mutex
+	// setUp brings a new simulator to where the real server was before the first history.
+	setUp   []func(*sim.Server) error
+	started bool
+
+	simulator *sim.Server
+	endpoint  endpoint
+	ticket    http.Header
+	pairs     *pairs
+	// writes are those of this history, and diverged says that one of them left the two servers unlike each other.
+	writes   []string
+	diverged bool
+
+	compared int
+	reported map[string]bool
+}
+
+func (m *mirror) prepare(step func(*sim.Server) error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.setUp = append(m.setUp, step)
+}
+
+// start returns what has to run after each history.
+func (m *mirror) start() (ended func() error) {
+	r := m.real
+	guests, volumes := r.guests(), r.content()
+	histories := 0
+	m.reported = map[string]bool{}
+	r.t.Cleanup(func() { r.t.Logf("%d histories, %d replies compared with the simulator's", histories, m.compared) })
+	check(r.t, m.restart())
+	return func() error {
+		histories++
+		if m.writes = nil; !m.diverged {
+			return nil
+		}
+		m.stop()
+		r.removeGuests(func(id string) bool {
+			return !slices.ContainsFunc(guests, func(g listedGuest) bool { return string(g.VMID) == id })
+		})
+		r.removeVolumes(func(v volume) bool { return r.isOwn(v) && !slices.Contains(volumes, v) })
+		return m.restart()
+	}
+}
+
+func (m *mirror) restart() (err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.simulator, err = sim.Start(sim.Options{Version: m.real.release}); err != nil {
+		return err
+	}
+	login := m.simulator.Login()
+	m.started, m.diverged, m.endpoint, m.pairs = true, false, newEndpoint(login.Endpoint), newPairs(m.real.site)
+	form := url.Values{"username": {login.Username}, "password": {login.Password}}
+	answer, err := m.endpoint.send(request{http.MethodPost, apiRoot + "/access/ticket", http.Header{}, []byte(form.Encode())})
+	var session struct{ Ticket, CSRFPreventionToken string }
+	answer.decode(&session)
+	m.ticket = http.Header{"Cookie": {"PVEAuthCookie=" + session.Ticket}, "Csrfpreventiontoken": {session.CSRFPreventionToken}}
+	for _, step := range m.setUp {
+		if err == nil {
+			err = step(m.simulator)
+		}
+	}
+	return err
+}
+
+func (m *mirror) stop() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.simulator != nil {
+		m.simulator.Close()
+		m.simulator = nil
+	}
+}
+
+// passing are refusals that come of the real server's load, and that change nothing.
+var passing = regexp.MustCompile(`got timeout|got no worker upid|^59\d `)
+
+func (m *mirror) observe(e exchange) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch {
+	case e.path() == "/access/ticket", e.reply.code != http.StatusOK && passing.MatchString(e.reply.status), isRunningTask(e.reply):
+	case !m.started:
+		m.setUp = append(m.setUp, func(*sim.Server) error { _, err := m.difference(e); return err })
+	case m.simulator != nil && !m.diverged:
+		m.compare(e)
+	}
+}
+
+func isRunningTask(answer reply) bool {
+	var task struct{ UPID, Status string }
+	answer.decode(&task)
+	return task.UPID != "" && task.Status == "running"
+}
+
+// difference sends the simulator a request with its own task ids, digests and credentials in it.
+func (m *mirror) difference(e exchange) (string, error) {
+	q := request{e.method, m.pairs.toSimulated(e.target), e.header.Clone(), e.body}
+	if q.isForm() {
+		q.body = []byte(m.pairs.formToSimulated(string(q.body)))
+	}
+	if token := q.header.Get("Authorization"); token != "" {
+		q.header.Set("Authorization", m.pairs.toSimulated(token))
+	} else {
+		for name, value := range m.ticket {
+			q.header[name] = value
+		}
+	}
+	answer, err := m.endpoint.send(q)
+	for err == nil && isRunningTask(answer) {
+		time.Sleep(time.Millisecond)
+		answer, err = m.endpoint.send(q)
+	}
+	return m.pairs.difference(e, answer), err
+}
+
+func (m *mirror) compare(e exchange) {
+	const patience = 8 // Reads, half a second apart.
+	call := fmt.Sprint(e.method, " ", e.path(), " ", e.params())
+	if e.isWrite() {
+		m.writes = append(m.writes, call+" -> "+e.reply.status)
+	}
+	m.compared++
+	difference, err := m.difference(e)
+	// A read may have met a task of the server's own, such as the start that ends a reboot.
+	for try := 0; difference != "" && err == nil && !e.isWrite() && !m.reported[kindOf(difference)] && try < patience; try++ {
+		time.Sleep(time.Second / 2)
+		if e.reply, err = m.real.server.send(e.request); err == nil {
+			difference, err = m.difference(e)
+		}
+	}
+	if err != nil {
+		difference = err.Error()
+	}
+	if difference == "" {
+		return
+	}
+	m.diverged = true
+	if kind := kindOf(difference); !m.reported[kind] {
+		m.reported[kind] = true
+		m.real.t.Errorf("the simulator differs at %s\n%s\nafter:\n  %s", call, difference, strings.Join(m.writes, "\n  "))
+	}
+}
+
+var digits = regexp.MustCompile(`([0-9A-F]{2}:){5}[0-9A-F]{2}|\d+`)
+
+// kindOf makes alike the differences that have one cause.
+func kindOf(difference string) string { return digits.ReplaceAllString(difference, "") }
