@@ -122,3 +122,9 @@ func (p Project) Destroy() {
 	p.t.Helper()
 	p.Expect(0, "destroy", "-auto-approve", "-no-color")
 }
+
+// State returns the state file.
+func (p Project) State() string {
+	p.t.Helper()
+	return p.Expect(0, "state", "pull")
+}

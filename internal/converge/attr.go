@@ -26,9 +26,10 @@ type Attr struct {
 	Tolerated []string
 	IsLoose   bool
 	// IsAdoptable is IsLoose for an object that we did not create.
-	IsAdoptable bool
-	IsAlias     bool
-	IsGate      bool
+	IsAdoptable    bool
+	IsAlias        bool
+	IsGate         bool
+	IsHiddenOnCopy bool
 	// NoEffect gives the reason why the attribute is accepted and does nothing.
 	NoEffect string
 	// Entries makes a map attribute hold the options of the key in Addresses, each owned on its own.

@@ -116,7 +116,7 @@ func (c *comparison) compareDevices() {
 		switch {
 		case l.undecided || c.Partial && c.undecidedFor(slot), slices.Contains(c.desired.spared, slot):
 			c.leftAlone[slot] = true
-		case c.statedEarlier(slot), emptied && !b.Always:
+		case c.statedEarlier(slot), emptied && !b.Permanent:
 			c.remove(slot, held)
 		case b.Shared, c.Inherits, b.Max == 1 && written && c.Observed[l.slots[0]] == b.Class:
 			c.leftAlone[slot] = true
@@ -150,7 +150,7 @@ func (c *comparison) extraDevices() (slots []string) {
 
 // remove takes out a device, unless every object of this kind has one.
 func (c *comparison) remove(slot string, held Want) {
-	if c.leftAlone[slot] = held.list.block.Always; !c.leftAlone[slot] {
+	if c.leftAlone[slot] = held.list.block.Permanent; !c.leftAlone[slot] {
 		c.Steps = append(c.Steps, Step{Address: slot, From: held.Value, Path: held.Path[:1]})
 	}
 }

@@ -2,6 +2,7 @@ package converge
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -25,6 +26,9 @@ type Dialect struct {
 	// CheckTakeover refuses steps that may come from reading a configuration otherwise than the incumbent did. It gets
 	// the configuration as it was written, until our first apply to an object that we did not create. It may be nil.
 	CheckTakeover func(prior, config cty.Value, steps Steps) diag.List
+
+	// written has each statedDefault that was validated.
+	written sync.Map
 }
 
 // Shape is how a schema presents a block.
@@ -64,8 +68,10 @@ type Block struct {
 	Fits func(slot string, settings Settings) bool
 	// Implies has what writing the block states, beyond its attributes.
 	Implies Settings
-	// Always keeps a block in state although it says nothing but defaults, so that references to it resolve.
+	// Always puts a block into a new state although the configuration lacks it, unless one of its settings goes by an alias.
 	Always bool
+	// Permanent is for a device that every object has. It is never removed, and state shows it once stated or imported.
+	Permanent bool
 	// Guarded refuses a change that ignore_changes may have copied from another block. It is for devices with data.
 	Guarded bool
 	// Alternate is a second way to write devices that a later block can hold too. It shows a device that the

@@ -29,6 +29,9 @@ func (d *Dialect) Plan(prior, written cty.Value, memory Memory) Plan {
 		known = held.Settings()
 	}
 	desired := d.DecodeConfig(config, known, held)
+	if memory.Inherits {
+		d.omitIgnored(prior, config, desired, memory.Intent)
+	}
 	p := d.Model.compare(desired, held, memory, prior.IsNull())
 	if d.CheckTakeover != nil && memory.Adopted && memory.Intent == nil {
 		p.Diagnostics = append(p.Diagnostics, d.CheckTakeover(prior, written, p.Steps)...)

@@ -1,6 +1,7 @@
 package converge
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
@@ -187,7 +188,10 @@ func (r *renderer) attr(b *Block, a *Attr, in sources) part {
 	}
 
 	p := part{touch: r.touchOf(a, at.slot)}
+	hidden, hides := r.inherited(a, at, p.touch)
 	switch field := r.model.Field(Resolve(a.Addresses[0], at.slot)); {
+	case hides:
+		p.value = hidden
 	case a.IsOutput:
 		p.value, p.touch = r.output(a, at, p.touch, isNew)
 	case field.inState():
@@ -336,9 +340,17 @@ func (r *renderer) absent(a *Attr, slot string) bool {
 func (r *renderer) notable(a *Attr, slot string) bool {
 	for i, pattern := range a.Addresses {
 		address := Resolve(pattern, slot)
-		if have := r.settings[address]; have != "" && !r.model.Field(address).Chosen && !r.model.Same(address, a.DefaultAt(i), have, r.settings) {
+		field, have := r.model.Field(address), r.settings[address]
+		if have != "" && !field.Chosen && !r.model.Same(address, a.DefaultAt(i), have, r.settings) &&
+			!slices.Contains(a.Tolerated, field.Kind.Canonical(have)) && (a.IsAlias || !r.aliased(address)) {
 			return true
 		}
 	}
 	return false
+}
+
+// aliased reports whether state is to show an address under its second name.
+func (r *renderer) aliased(address string) bool {
+	want := cmp.Or(r.desired, r.held).Wants[address]
+	return want.attr != nil && want.attr.IsAlias && (want.Unknown || want.Stated && want.Value != "" && want.Value != "0")
 }

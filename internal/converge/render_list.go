@@ -42,7 +42,7 @@ func (r *renderer) list(b *Block, in sources) part {
 		case !isNew && slices.ContainsFunc(elements, func(e element) bool { return e.mayMove }):
 			return part{value: undecided, touch: maybe, mayMove: true}
 		case reshaped:
-			keep, order = func(e element) bool { return e.inConfig || b.Always || e.inPrior && e.wanted }, desired.slots
+			keep, order = func(e element) bool { return e.inConfig || r.always(b) || e.inPrior && e.wanted }, desired.slots
 			if !isNew {
 				whole.touch = surely
 			}
@@ -130,7 +130,7 @@ func (r *renderer) element(b *Block, at sources, slot string, held, desired layo
 		e.wanted, e.mayMove = e.notable, e.mayMove && !e.inConfig
 		return e
 	}
-	at.noDevice = !r.shows(b, slot) && (!b.Always || r.plan == nil)
+	at.noDevice = !r.shows(b, slot) && (!b.Permanent || r.plan == nil)
 	if r.plan != nil && r.plan.adds(slot) && !at.noDevice {
 		at.prior = missing
 	}
@@ -159,6 +159,10 @@ func (b *Block) reshapedBy(e element) bool {
 	return e.moves || e.touch == surely && (gained || lost)
 }
 
+func (r *renderer) always(b *Block) bool {
+	return b.Always && !slices.ContainsFunc(b.Attrs, func(a *Attr) bool { return slices.ContainsFunc(a.Addresses, r.aliased) })
+}
+
 // leaderMoved reports whether the list that b follows has another order than in the prior state.
 func (r *renderer) leaderMoved(b *Block) bool {
 	return b.Slots != nil && b.Slots.follows != nil && !slices.Equal(r.orders[b.Slots.follows], r.held.layouts[place{b.Slots.follows, ""}].slots)
@@ -171,9 +175,9 @@ func (r *renderer) keptOnRefresh(b *Block, at sources, isNew bool) func(element)
 		switch {
 		case e.inPrior:
 			return e.wanted || b.Class == ""
-		case b.Always:
+		case showsAll && r.always(b):
 			return true
-		case b.Shared && !showsAll:
+		case (b.Shared || b.Permanent) && !showsAll:
 			return false
 		case b.Class != "" && r.shownElsewhere(e.slot), !b.fits(e.slot, r.settings):
 			return false

@@ -51,7 +51,8 @@ func (h *history) respell() bool {
 	f := pick(h.t, "spelled out", h.features)
 	inState, inConfig := valueAt(h.instance.Value, f.at.blocks, f.attr.Name), valueAt(h.config, f.at.blocks, f.attr.Name)
 	inGroup := !slices.ContainsFunc(f.at.blocks, func(b *converge.Block) bool { return b.Slots != nil })
-	if inState != cty.NilVal && inGroup && f.field.Role == converge.Setting && (inConfig == cty.NilVal || inConfig.IsNull()) {
+	hidden := f.attr.IsHiddenOnCopy && h.instance.memory().Inherits
+	if inState != cty.NilVal && inGroup && !hidden && f.field.Role == converge.Setting && (inConfig == cty.NilVal || inConfig.IsNull()) {
 		config = edit(h.config, f.at.blocks, func(members map[string]cty.Value) { members[f.attr.Name] = inState })
 		if !h.resource.Validate(config).Failed() && !lacksRequired(h.dialect.Root, config) {
 			h.quiet("spelling out "+f.String(), h.instance, config)

@@ -396,11 +396,13 @@ func Lookup(t T, object cty.Value, expression string) cty.Value {
 }
 
 // Observed returns the last read of the object.
-func (i *Instance) Observed() converge.Settings {
+func (i *Instance) Observed() converge.Settings { return i.memory().Observed }
+
+func (i *Instance) memory() converge.Memory {
 	i.t.Helper()
 	var private struct{ Fixpoint converge.Memory }
 	if err := json.Unmarshal(i.Private, &private); err != nil {
 		i.t.Fatalf("private state: %v", err)
 	}
-	return private.Fixpoint.Observed
+	return private.Fixpoint
 }

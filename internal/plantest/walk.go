@@ -108,7 +108,7 @@ func matching[T any](byPattern map[string]T, path string) []T {
 }
 
 func (w walker) block(t *testing.T, b *converge.Block, at position) {
-	if b.Class != "" && !b.Always {
+	if b.Class != "" && !b.Permanent {
 		w.subtest(t, at.path(), func(t *testing.T, base cty.Value) { w.device(t, at, base) })
 	}
 	for _, a := range b.Attrs {

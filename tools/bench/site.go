@@ -86,5 +86,6 @@ type fatal struct{}
 
 func (fatal) Helper()                           {}
 func (fatal) Logf(string, ...any)               {}
+func (fatal) Skip(args ...any)                  { log.Fatal(args...) }
 func (fatal) Fatal(args ...any)                 { log.Fatal(args...) }
 func (fatal) Fatalf(format string, args ...any) { log.Fatalf(format, args...) }

@@ -42,11 +42,11 @@ func guestMembers() c.Members {
 		c.Number("vm_id", "vmid").Computed().Unset(-1),
 		c.String("node_name", "node").Required(),
 		c.String("pool_id", "pool").Loose().Doc("The pool that the guest is in. If it was never given, membership is left to others."),
-		c.String("description", "description"),
-		c.Strings("tags", "tags", ";"),
-		c.String("hook_script_file_id", "hookscript"),
-		c.Bool("protection", "protection"),
-		c.Bool("template", "template"),
+		c.String("description", "description").HiddenOnCopy(),
+		c.Strings("tags", "tags", ";").HiddenOnCopy(),
+		c.String("hook_script_file_id", "hookscript").HiddenOnCopy(),
+		c.Bool("protection", "protection").HiddenOnCopy(),
+		c.Bool("template", "template").HiddenOnCopy(),
 		c.Either("started", "power", guest.Running, guest.Stopped).Default(guest.Running),
 		c.Number("timeout_create", "timeout.create").Default("1800"),
 		c.Number("timeout_clone", "timeout.clone").Default("1800"),
@@ -66,11 +66,6 @@ func cloneBlock(more ...c.Member) *c.Block {
 		c.Bool("full", "clone.full").Default("1"),
 		c.Members(more),
 	)
-}
-
-// always is a single block that state has even when the configuration does not, so that references to it resolve.
-func always(name, doc string, members ...c.Member) *c.Block {
-	return c.Block{Name: name, Doc: doc, Max: 1, Always: true}.With(members...)
 }
 
 func passwordMembers(address string) c.Members {

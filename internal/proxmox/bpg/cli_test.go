@@ -83,8 +83,7 @@ func TestValuesUnknownUntilApply(t *testing.T) {
 				resource("terraform_data", "late", `input = { revision = "`+revision+`", node = "px01", source = 900, slots = ["`+slot+`"], size = 2 }`)+
 				resource(bpg.VMType, "vm", "node_name = terraform_data.late.output.node", "vm_id = 200", `description = terraform_data.late.output.revision`,
 					block("clone", "vm_id = terraform_data.late.output.source"),
-					block(`dynamic "disk"`, "for_each = terraform_data.late.output.slots", block("content", "interface = disk.value", "size = terraform_data.late.output.size")))+
-				block(`output "vga"`, "value = "+bpg.VMType+".vm.vga[0].type"))
+					block(`dynamic "disk"`, "for_each = terraform_data.late.output.slots", block("content", "interface = disk.value", "size = terraform_data.late.output.size"))))
 		}
 		write("one", "scsi0")
 		project.Apply()
@@ -143,6 +142,7 @@ func TestTakesOverStatesOfBPG(t *testing.T) {
 				project.Write("main.tf", edited(t, config, old, edit))
 				wantWithin(t, project.Apply(), "0 added, 1 changed, 0 destroyed")
 				wantEqual(t, "writes", len(c.Writes()), 1)
+				wantNoBlockGained(t, state, project.State())
 				for _, id := range ids {
 					wantEqual(t, "starts", c.Starts(id), 0)
 				}

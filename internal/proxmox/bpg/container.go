@@ -18,7 +18,7 @@ func containerDialect() *c.Dialect {
 		Root: c.Body(
 			guestMembers(), cloneBlock(), interfaces, containerInitialization(interfaces), containerMounts(), containerDevices(),
 			c.Bool("start_on_boot", "onboot").Default("1"),
-			c.Bool("unprivileged", "unprivileged").Doc("Whether root in the container is an ordinary user on the host. Changing it replaces the container."),
+			c.Bool("unprivileged", "unprivileged").HiddenOnCopy().Doc("Whether root in the container is an ordinary user on the host. Changing it replaces the container."),
 			// An OCI image brings its own.
 			c.Map("environment_variables", "env", guest.EnvironmentOption).Loose(),
 			c.Number("timeout_start", "timeout.start").Default("300").Deprecated(),
@@ -32,15 +32,15 @@ func containerDialect() *c.Dialect {
 				c.String("template_file_id", "ostemplate").Required(),
 				c.String("type", "ostype").Default("unmanaged").Loose(),
 			),
-			always("cpu", "The processors.",
+			c.Group("cpu", "The processors.",
 				c.String("architecture", "arch"),
 				c.Number("cores", "cores").Default("1").Unset(0),
 				c.Number("limit", "cpulimit"),
 				cpuUnits(),
 			),
-			always("memory", "The memory.", c.Number("dedicated", "memory"), c.Number("swap", "swap").Default("0")),
-			always("console", "The console.", c.Bool("enabled", "console"), c.String("type", "cmode"), c.Number("tty_count", "tty")),
-			always("features", "What the container may do.",
+			c.Group("memory", "The memory.", c.Number("dedicated", "memory"), c.Number("swap", "swap").Default("0")),
+			c.Group("console", "The console.", c.Bool("enabled", "console"), c.String("type", "cmode"), c.Number("tty_count", "tty")),
+			c.Group("features", "What the container may do.",
 				c.Bool("nesting", "features.nesting"),
 				c.Bool("fuse", "features.fuse"),
 				c.Bool("keyctl", "features.keyctl"),
@@ -84,7 +84,7 @@ func containerInterfaces() *c.Block {
 }
 
 func containerInitialization(interfaces *c.Block) *c.Block {
-	return always("initialization", "What the server writes into the container.",
+	return c.Group("initialization", "What the server writes into the container.",
 		c.String("hostname", "hostname"),
 		c.String("entrypoint", "entrypoint").Loose(),
 		c.Group("dns", "Name resolution.",
@@ -111,7 +111,7 @@ func containerMounts() c.Members {
 		}
 	}
 	return c.Members{
-		c.Block{Name: "disk", Doc: "The root volume.", Max: 1, Always: true, Class: guest.RootFS, Slots: c.At("rootfs")}.With(
+		c.Block{Name: "disk", Doc: "The root volume.", Max: 1, Permanent: true, Class: guest.RootFS, Slots: c.At("rootfs")}.With(
 			c.String("datastore_id", "%.storage").Default("local"),
 			gibibytes("size", "%.size").Default(inGiB(4)),
 			options(),

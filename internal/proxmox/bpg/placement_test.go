@@ -76,7 +76,7 @@ func TestCloneInheritsUntilSomethingIsStatedAndRemoved(t *testing.T) {
 	clone := stopped + block("clone", "vm_id = 900")
 	vm.Apply(clone + block("disk", `interface = "scsi0"`, "size = 2"))
 	wantWithin(t, c.Object(vmPath + "/config")["scsi0"], "shared:", "ssd=1", "size=2G")
-	wantEqual(t, "cores", vm.Get("cpu[0].cores"), "2")
+	wantEqual(t, "cores", c.Object(vmPath + "/config")["cores"], "2")
 	sized := block("disk", `interface = "scsi0"`, "size = 2")
 	vm.Apply(clone + sized + "cpu { cores = 4 }")
 	vm.Apply(stopped + sized)

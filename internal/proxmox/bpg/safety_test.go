@@ -89,8 +89,8 @@ func TestGuestOutOfSightStaysInState(t *testing.T) {
 func TestCallerWithRightsOnlyOnAPool(t *testing.T) {
 	c := furnished(t, sim.Options{})
 	c.Do("POST /access/roles", "roleid", "Builder", "privs", "VM.Allocate,VM.Audit,VM.Config.CPU,VM.Config.Disk,VM.Config.HWType,VM.Config.Memory,VM.Config.Options,VM.PowerMgmt")
-	vm := c.WithToken(token(c, "Builder", "/pool/a")).New(t, bpg.VMType)
-	vm.Apply(running + "pool_id = \"a\"\ntags = [\"web\"]")
+	vm := c.WithToken(token(c, "Builder", "/pool/pool-900")).New(t, bpg.VMType)
+	vm.Apply(running + "pool_id = \"pool-900\"\ntags = [\"web\"]")
 	wantEqual(t, "tags", c.Object(vmPath + "/config")["tags"], "web")
 	vm.Destroy()
 }

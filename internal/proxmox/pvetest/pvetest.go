@@ -76,6 +76,17 @@ func OpenRelease(t testing.TB, release int) *Cluster {
 	return open(t, release, true)
 }
 
+// OpenWithSpareCards is Open for a test that puts eno1 to eno4 into bridges and bonds. On a real node a card of that
+// name may be its only link, so the cards have to be named.
+func OpenWithSpareCards(t testing.TB) *Cluster {
+	t.Helper()
+	c := Open(t)
+	if c.real != nil && acceptance.Proxmox.Setting("SPARE_CARDS") == "" {
+		t.Skip("FIXPOINT_PROXMOX_SPARE_CARDS does not name four unused network cards")
+	}
+	return c
+}
+
 // OpenForGuests is Open for a test that runs beside others. All that it makes has a guest's id in its name.
 func OpenForGuests(t testing.TB) *Cluster {
 	t.Helper()
@@ -151,17 +162,14 @@ func (c *Cluster) SSHBlock() string {
 	return block + "}\n"
 }
 
-// Variables returns the environment that connects a real CLI, in both dialects' names.
+// Variables returns the environment that connects a real CLI.
 func (c *Cluster) Variables() []string {
 	login := c.Login()
-	variables := []string{
-		"PROXMOX_VE_ENDPOINT=" + login.Endpoint, "PROXMOX_VE_INSECURE=true", "PM_API_URL=" + strings.TrimSuffix(login.Endpoint, "/") + apiRoot, "PM_TLS_INSECURE=true",
+	variables := []string{"PROXMOX_VE_ENDPOINT=" + login.Endpoint, "PROXMOX_VE_INSECURE=true"}
+	if c.UsesToken() {
+		return append(variables, "PROXMOX_VE_API_TOKEN="+c.token, "PROXMOX_VE_SSH_USERNAME=root", "PROXMOX_VE_SSH_PASSWORD="+login.Password)
 	}
-	if id, secret, _ := strings.Cut(c.token, "="); c.UsesToken() {
-		return append(variables, "PROXMOX_VE_API_TOKEN="+c.token, "PM_API_TOKEN_ID="+id, "PM_API_TOKEN_SECRET="+secret,
-			"PROXMOX_VE_SSH_USERNAME=root", "PROXMOX_VE_SSH_PASSWORD="+login.Password)
-	}
-	return append(variables, "PROXMOX_VE_USERNAME="+login.Username, "PROXMOX_VE_PASSWORD="+login.Password, "PM_USER="+login.Username, "PM_PASS="+login.Password)
+	return append(variables, "PROXMOX_VE_USERNAME="+login.Username, "PROXMOX_VE_PASSWORD="+login.Password)
 }
 
 // Do makes a call behind the provider's back, such as Do("PUT /pools", "poolid", "a").

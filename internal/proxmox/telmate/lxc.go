@@ -110,7 +110,7 @@ func mountFlags(key string) c.Members {
 
 func lxcMounts() c.Members {
 	return c.Members{
-		c.Block{Name: "rootfs", Doc: "The root volume.", Max: 1, Always: true, Class: guest.RootFS, Slots: c.At("rootfs")}.With(
+		c.Block{Name: "rootfs", Doc: "The root volume.", Max: 1, Always: true, Permanent: true, Class: guest.RootFS, Slots: c.At("rootfs")}.With(
 			c.String("storage", "%.storage").Required(),
 			size("%.size").Required(),
 			volume("volume", "%").Output().Doc("The volume's id."),

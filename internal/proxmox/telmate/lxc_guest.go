@@ -82,7 +82,7 @@ func guestMounts() c.Members {
 	ofVolume := c.Members{acl(), c.Bool("backup", "%.backup").Default("1"), c.Bool("quota", "%.quota")}
 	const doc = "A further volume or a host path. A volume that leaves the configuration is detached, not deleted."
 	return c.Members{
-		c.Block{Name: "root_mount", Doc: "The root volume.", Min: 1, Max: 1, Always: true, Class: guest.RootFS, Slots: c.At("rootfs")}.With(
+		c.Block{Name: "root_mount", Doc: "The root volume.", Min: 1, Max: 1, Always: true, Permanent: true, Class: guest.RootFS, Slots: c.At("rootfs")}.With(
 			c.String("storage", "%.storage").Required(), size("%.size").Required(),
 			acl(), c.Bool("quota", "%.quota"), c.Bool("replicate", "%.replicate").Default("0"),
 			c.Group("options", "Further mount options.",

@@ -169,7 +169,7 @@ func startupString() *c.Attr {
 	return properties("startup", "startup", "order", "order", "up", "down").Doc("When the guest starts and stops with its node, such as order=1,up=30,down=60.")
 }
 
-// always is a single block that state has even when the configuration does not, so that references to it resolve.
+// always is a single block that state has even when the configuration does not, as Telmate's has.
 func always(name, doc string, members ...c.Member) *c.Block {
 	block := c.Group(name, doc, members...)
 	block.Always = true

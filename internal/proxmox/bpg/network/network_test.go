@@ -23,7 +23,7 @@ const (
 
 func start(t *testing.T) *pvetest.Cluster {
 	t.Parallel()
-	return pvetest.Open(t)
+	return pvetest.OpenWithSpareCards(t)
 }
 
 func expectKeys(t *testing.T, c *pvetest.Cluster, name string, want map[string]string) {

@@ -1,0 +1,107 @@
+package bpg_test
+
+import (
+	"encoding/json"
+	"testing"
+
+	"fixpoint/internal/clitest"
+	"fixpoint/internal/plantest"
+	"fixpoint/internal/proxmox/bpg"
+	"fixpoint/internal/proxmox/pvetest"
+	"fixpoint/internal/proxmox/sim"
+)
+
+// wantNoBlockGained compares two state files. bpg would plan to remove a block that its configuration lacks.
+func wantNoBlockGained(t *testing.T, before, after string) {
+	t.Helper()
+	attributes := func(stateJSON string) map[string]json.RawMessage {
+		var state struct {
+			Resources []struct {
+				Name      string
+				Instances [1]struct{ Attributes map[string]json.RawMessage }
+			}
+		}
+		if err := json.Unmarshal([]byte(stateJSON), &state); err != nil {
+			t.Fatal(err)
+		}
+		all := map[string]json.RawMessage{}
+		for _, r := range state.Resources {
+			for name, value := range r.Instances[0].Attributes {
+				all[r.Name+"."+name] = value
+			}
+		}
+		return all
+	}
+	now := attributes(after)
+	for name, value := range attributes(before) {
+		var blocks []struct{}
+		if string(value) == "[]" && json.Unmarshal(now[name], &blocks) == nil && len(blocks) > 0 {
+			t.Errorf("%s was empty, and is %s", name, now[name])
+		}
+	}
+}
+
+// unusualTemplate returns a cluster whose template 900 has no default where bpg's state would hide the difference.
+func unusualTemplate(t *testing.T) *pvetest.Cluster {
+	c := furnished(t, sim.Options{})
+	c.Do("PUT /nodes/px01/qemu/900/config", "bios", "ovmf", "machine", "q35", "tablet", "0", "tags", "base", "scsihw", "virtio-scsi-single", "agent", "1")
+	return c
+}
+
+func TestStateHasNoBlockThatTheConfigurationOmits(t *testing.T) {
+	c := furnished(t, sim.Options{})
+	for _, guest := range []struct {
+		typeName, body string
+		omitted        []string
+	}{
+		{bpg.VMType, stopped, []string{"agent", "cpu", "memory", "vga", "operating_system"}},
+		{bpg.VMType, stopped + block("clone", "vm_id = 900"), []string{"agent", "cpu", "memory", "vga", "operating_system", "initialization"}},
+		{bpg.ContainerType, container, []string{"cpu", "memory", "console", "features", "initialization"}},
+		{bpg.ContainerType, stopped + block("clone", "vm_id = 910"), []string{"cpu", "memory", "console", "features", "initialization", "disk"}},
+	} {
+		instance := c.New(t, guest.typeName)
+		for _, body := range []string{guest.body, guest.body + `description = "edited"`} {
+			instance.Apply(body)
+			instance.Refresh()
+			for _, name := range guest.omitted {
+				wantEqual(t, guest.typeName+"."+name, instance.Get(name), "[]")
+			}
+		}
+		instance.Destroy()
+	}
+}
+
+func TestStateOfACloneHidesWhatItInherited(t *testing.T) {
+	c := unusualTemplate(t)
+	vm, clone := c.New(t, bpg.VMType), stopped+block("clone", "vm_id = 900")
+	for _, body := range []string{clone, clone + `description = "edited"`} {
+		vm.Apply(body)
+		vm.Refresh()
+		wantEqual(t, "state", vm.Get("[bios, machine, tablet_device, tags, scsi_hardware]"), `["seabios", null, true, null, "virtio-scsi-pci"]`)
+	}
+
+	// Stating the default changes nothing in state, and is a change all the same.
+	stated := clone + "tablet_device = true\ntags = []\n"
+	wantSaid(t, vm.Expect(plantest.Update, clone+"tablet_device = true"), "gives up its inherited tablet_device")
+	vm.Apply(stated)
+	config := c.Object(vmPath + "/config")
+	wantEqual(t, "on the server", config["tablet"]+"/"+config["tags"]+"/"+config["bios"], "1//ovmf")
+	c.Do("PUT "+vmPath+"/config", "tablet", "0")
+	wantWithin(t, vm.Expect(plantest.Update, stated).String(), "tablet_device: false -> true")
+}
+
+func TestIgnoreChangesKeepsWhatACloneInherited(t *testing.T) {
+	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
+		c := unusualTemplate(t)
+		project := cli.New(t, c.Variables()...)
+		write := func(ignored, more string) {
+			project.Write("main.tf", requirements+resource(bpg.VMType, "vm", stopped, more, block("clone", "vm_id = 900"), block("lifecycle", "ignore_changes = "+ignored)))
+		}
+		write("all", "")
+		project.Apply()
+		write("[bios, tags, machine]", "tablet_device = true\ntags = []")
+		project.Apply()
+		config := c.Object(vmPath + "/config")
+		wantEqual(t, "on the server", config["tablet"]+"/"+config["tags"]+"/"+config["bios"], "1/base/ovmf")
+	})
+}

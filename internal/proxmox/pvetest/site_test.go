@@ -1,0 +1,37 @@
+package pvetest
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestSiteKeepsATestToItsOwnIDsAndNames(t *testing.T) {
+	t.Setenv("FIXPOINT_PROXMOX_NODES", " alpha; beta ")
+	t.Setenv("FIXPOINT_PROXMOX_LOCAL_STORAGE", "zfs")
+	s, err := newSite(2)
+	if err != nil || s.isRecorded {
+		t.Fatalf("the site is %+v: %v", s, err)
+	}
+	for written, sent := range map[string]string{
+		"/nodes/px02/qemu/200/config":    "/nodes/beta/qemu/982200/config",
+		"local-vm:vm-200-disk-0,size=1G": "zfs:vm-982200-disk-0,size=1G",
+		"local:snippets/hook-900.sh":     "fixpoint982:snippets/hook-982900.sh",
+		`local = "192.0.2.100", at 100%`: `local = "192.0.2.100", at 100%`,
+	} {
+		if got := s.localize(written); got != sent {
+			t.Errorf("%s is sent as %s, not %s", written, got, sent)
+		} else if back := s.generalizer()(sent); back != written {
+			t.Errorf("%s is read as %s, not %s", sent, back, written)
+		}
+	}
+	for id, owned := range map[string]bool{"982200": true, "981200": false, "982": false, "9822000": false, "200": false} {
+		if s.owns(id) != owned {
+			t.Errorf("owning %s is not %v", id, owned)
+		}
+	}
+
+	t.Setenv("FIXPOINT_PROXMOX_NODES", "alpha")
+	if _, err := newSite(0); err == nil || !strings.Contains(err.Error(), "FIXPOINT_PROXMOX_NODES must have 2 names") {
+		t.Errorf("one node gives %v", err)
+	}
+}
