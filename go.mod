@@ -3,6 +3,7 @@ module fixpoint
 go 1.26.0
 
 require (
+	github.com/Microsoft/go-winio v0.6.4
 	github.com/apparentlymart/go-userdirs v0.0.0-20200915174352-b0c018a67c13
 	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/diskfs/go-diskfs v1.9.4

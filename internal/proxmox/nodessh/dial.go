@@ -27,7 +27,7 @@ type Config struct {
 	PrivateKey         string // PEM text without a passphrase
 
 	Agent, AgentForwarding bool
-	AgentSocket            string // empty means $SSH_AUTH_SOCK
+	AgentSocket            string // empty means $SSH_AUTH_SOCK, or on Windows OpenSSH's pipe
 
 	Socks5Server, Socks5Username, Socks5Password string
 
@@ -49,13 +49,13 @@ func Dial(ctx context.Context, config Config, address string) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	conn := &Conn{name: config.Username + "@" + address, forwardsAgent: config.AgentForwarding}
-	config.AgentSocket = cmp.Or(config.AgentSocket, os.Getenv("SSH_AUTH_SOCK"))
+	config.AgentSocket = cmp.Or(config.AgentSocket, os.Getenv("SSH_AUTH_SOCK"), usualAgent)
 	var err error
 	if conn.client, err = config.logIn(ctx, address); err != nil {
 		return nil, conn.failure(ctx, "logging in", err)
 	}
 	if config.AgentForwarding {
-		if err := agent.ForwardToRemote(conn.client, config.AgentSocket); err != nil {
+		if err := forwardAgent(ctx, conn.client, config.AgentSocket); err != nil {
 			_ = conn.Close()
 			return nil, conn.failure(ctx, "forwarding the SSH agent", err)
 		}
@@ -87,7 +87,7 @@ func (c Config) logIn(ctx context.Context, address string) (*ssh.Client, error) 
 	var credentials []credential
 	var refusals []error
 	if c.Agent {
-		if socket, err := new(net.Dialer).DialContext(ctx, "unix", c.AgentSocket); err != nil {
+		if socket, err := dialAgent(ctx, c.AgentSocket); err != nil {
 			refusals = append(refusals, fmt.Errorf("cannot reach the SSH agent (set agent_socket or SSH_AUTH_SOCK): %w", err))
 		} else {
 			defer socket.Close()
