@@ -27,7 +27,8 @@ func simProxmoxCommand() *cobra.Command {
   fixpoint sim proxmox --load cluster.json   # a copy of what fixpoint adopt --save described`,
 	}
 	nodes := command.Flags().String("nodes", "px01,px02", "node `names`, separated by commas")
-	version := command.Flags().Int("version", 9, "major `release` to behave as: 8 or 9")
+	version := command.Flags().String("version", "9", "`release` to behave as: 9, 8, or one of 8.1 to 8.4")
+	seed := command.Flags().Uint64("seed", 0, "`number` that decides how long each task takes (default $"+sim.SeedVariable+", or 1)")
 	start := loadable(command, sim.Start, rehearsal.Proxmox, "nodes", "version")
 	injectFaults := faultFlag(command, sim.FaultKinds)
 	return simulatorCommand(command, "127.0.0.1:8006", func(flags simFlags) (runningSim, error) {
@@ -36,7 +37,7 @@ func simProxmoxCommand() *cobra.Command {
 			return runningSim{}, fmt.Errorf("--nodes needs at least one name, not %q", *nodes)
 		}
 		server, err := start(sim.Options{
-			Listen: flags.listen, Nodes: names, Version: *version, Latency: flags.latency,
+			Listen: flags.listen, Nodes: names, Release: *version, Seed: *seed, Latency: flags.latency,
 			TaskTime: 50 * time.Millisecond, StatusLag: time.Second, AuthFailureDelay: time.Second, LockTimeout: 10 * time.Second,
 		})
 		if err != nil {

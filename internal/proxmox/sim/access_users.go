@@ -207,14 +207,18 @@ func deleteUser(c *call) {
 
 func changePassword(c *call) {
 	u := c.namedUser()
+	confirms := !c.release.before(8, 2)
+	if !confirms && c.p.has("confirmation-password") {
+		dieParam("confirmation-password", "property is not defined in schema and the schema does not allow additional properties")
+	}
 	if !c.isRoot() {
 		if c.p["userid"] == rootUser {
 			dieForbidden("")
 		}
-		if !c.p.has("confirmation-password") {
+		if confirms && !c.p.has("confirmation-password") {
 			dieParam("confirmation-password", "password is required to modify user")
 		}
-		if c.p["confirmation-password"] != c.access.users[c.user].password {
+		if confirms && c.p["confirmation-password"] != c.access.users[c.user].password {
 			die("invalid credentials")
 		}
 	}

@@ -1,9 +1,11 @@
 package sim
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -24,12 +26,25 @@ func ticketRoutes() []route {
 	}
 }
 
+var (
+	ticketValue = regexp.MustCompile(`(?:^|\s)PVEAuthCookie[= ]([^;]*)`)
+	tokenValue  = regexp.MustCompile(`(?:^|\s)PVEAPIToken[= ]([^;]*)`)
+)
+
+func authValue(pattern *regexp.Regexp, header string) string {
+	if match := pattern.FindStringSubmatch(header); match != nil {
+		return percentDecode(match[1])
+	}
+	return ""
+}
+
 // authenticate returns the user or token that a request speaks for.
 func (s *Server) authenticate(r *http.Request) (string, *apiError) {
 	defer s.enter()()
 	refuse := func(reason string) (string, *apiError) { return "", proxyError(http.StatusUnauthorized, reason) }
-	if cookie, err := r.Cookie("PVEAuthCookie"); err == nil {
-		t, valid := s.validTicket(percentDecode(cookie.Value))
+	authorization := r.Header.Get("Authorization")
+	if value := cmp.Or(authValue(ticketValue, r.Header.Get("Cookie")), authValue(ticketValue, authorization)); value != "" {
+		t, valid := s.validTicket(value)
 		switch {
 		case !valid:
 			return refuse("Authentication failed!")
@@ -38,11 +53,11 @@ func (s *Server) authenticate(r *http.Request) (string, *apiError) {
 		}
 		return t.user, nil
 	}
-	credential, ok := strings.CutPrefix(r.Header.Get("Authorization"), "PVEAPIToken")
-	if !ok || credential == "" {
+	credential := authValue(tokenValue, authorization)
+	if credential == "" {
 		return refuse("No ticket")
 	}
-	fullID, secret, _ := strings.Cut(percentDecode(credential[1:]), "=")
+	fullID, secret, _ := strings.Cut(credential, "=")
 	owner, tokenID, _ := strings.Cut(fullID, "!")
 	if s.isActive(owner) {
 		if t := s.access.users[owner].tokens[tokenID]; t != nil && t.secret == secret && !s.hasExpired(t.details) {

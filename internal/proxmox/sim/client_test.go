@@ -21,6 +21,7 @@ type testCluster struct {
 
 func newTestCluster(t testing.TB, options Options) *testCluster {
 	t.Helper()
+	options.Steady = options.Seed == 0
 	server, err := Start(options)
 	if err != nil {
 		t.Fatal(err)

@@ -15,8 +15,9 @@ type clock struct {
 }
 
 type event struct {
-	due time.Time
-	run func()
+	due    time.Time
+	uneven bool
+	run    func()
 }
 
 func (k *clock) now() time.Time {
@@ -29,13 +30,16 @@ func (k *clock) now() time.Time {
 	return time.Now()
 }
 
-func (k *clock) after(delay time.Duration, run func()) {
-	due := k.now().Add(delay)
+func (s *Server) after(delay time.Duration, run func()) {
+	s.schedule(event{due: s.now().Add(delay), uneven: s.uneven, run: run})
+}
+
+func (k *clock) schedule(e event) {
 	at := len(k.events)
-	for at > 0 && k.events[at-1].due.After(due) {
+	for at > 0 && k.events[at-1].due.After(e.due) {
 		at--
 	}
-	k.events = slices.Insert(k.events, at, event{due, run})
+	k.events = slices.Insert(k.events, at, e)
 }
 
 // enter locks the server and brings it up to date. The caller defers the function it returns.
@@ -49,10 +53,11 @@ func (s *Server) enter() (leave func()) {
 }
 
 func (s *Server) catchUp() {
+	defer func(uneven bool) { s.uneven = uneven }(s.uneven)
 	for len(s.events) > 0 && !s.events[0].due.After(s.now()) {
 		next := s.events[0]
 		s.events = s.events[1:]
-		s.eventTime = next.due
+		s.eventTime, s.uneven = next.due, next.uneven
 		s.reportStatusIfDue()
 		next.run()
 		s.eventTime = time.Time{}
@@ -62,11 +67,13 @@ func (s *Server) catchUp() {
 
 // sleep lets time pass and other requests in. It returns false if ctx ended first.
 func (s *Server) sleep(ctx context.Context, duration time.Duration) bool {
-	defer s.catchUp()
+	defer s.countCall()
 	if !s.frozenAt.IsZero() {
 		s.frozenAt = s.frozenAt.Add(duration)
 		return true
 	}
+	defer func(uneven bool) { s.uneven = uneven }(s.uneven)
+	s.uneven = false
 	s.mu.Unlock()
 	defer s.mu.Lock()
 	return pause(ctx, duration)

@@ -3,7 +3,6 @@ package sim
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -23,6 +22,7 @@ type node struct {
 	online     bool
 	booted     time.Time
 	sshAddress string
+	workers    workers
 	files      map[string]nodeFile // written over SFTP, and neither a volume nor a config
 }
 
@@ -101,25 +101,6 @@ func clusterRoutes() []route {
 	}
 }
 
-type release struct {
-	Release string `json:"release"`
-	Version string `json:"version"`
-	RepoID  string `json:"repoid"`
-	qemu    string
-}
-
-func (s *Server) release() release {
-	if s.version() < 9 {
-		return release{"8.4", "8.4.1", "2a5fa54a", "9.2.0"}
-	}
-	return release{"9.2", "9.2.11", "14a22df3", "10.1.2"}
-}
-
-// machineVersion is the QEMU version as machine types spell it.
-func (r release) machineVersion() string { return r.qemu[:strings.LastIndex(r.qemu, ".")] }
-
-func readVersion(c *call) any { return c.release() }
-
 func (c *call) nodeResource(n *node) object {
 	entry := object{"id": "node/" + n.name, "node": n.name, "type": "node", "level": "", "status": "offline"}
 	if n.online {
@@ -159,7 +140,7 @@ func readNodeStatus(c *call) any {
 		"memory":     object{"total": hostMemory, "used": gib, "free": hostMemory - gib, "available": hostMemory - gib},
 		"swap":       object{"total": 0, "used": 0, "free": 0},
 		"rootfs":     object{"total": hostDisk, "used": 4 * gib, "free": hostDisk - 4*gib, "avail": hostDisk - 4*gib},
-		"pveversion": "pve-manager/" + c.release().Version + "/" + c.release().RepoID,
+		"pveversion": "pve-manager/" + c.release.Version + "/" + c.release.RepoID,
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Guest is a VM or container to put into the cluster as it is, without the API's checks and rewriting.
@@ -195,6 +196,7 @@ func (s *Server) ExpireTickets() {
 func (s *Server) HoldGuestLock(id int) (release func()) { return s.hold(guestLockName(id)) }
 
 // HoldClusterLock takes a lock of the cluster file system, such as "file-user_cfg", until release is called.
+// "storage-ID" is the lock of that storage, shared or not.
 func (s *Server) HoldClusterLock(name string) (release func()) { return s.hold(name) }
 
 func (s *Server) hold(name string) (release func()) {
@@ -210,6 +212,58 @@ func (s *Server) hold(name string) (release func()) {
 func (s *Server) FailNextWorker() {
 	defer s.enter()()
 	s.failWorker = true
+}
+
+// Death is when a task's process ends without a verdict.
+type Death int
+
+const (
+	// DuringWork leaves everything as it is then, with nothing tidied up.
+	DuringWork Death = iota + 1
+	// AfterWork costs only the last line of the log.
+	AfterWork
+)
+
+// KillNextTask makes the next task die.
+func (s *Server) KillNextTask(when Death) {
+	defer s.enter()()
+	s.nextDeath = when
+}
+
+// SetCleanupDelay makes `qm cleanup` come this long after the VM with this id has stopped, rather than at once.
+func (s *Server) SetCleanupDelay(id int, delay time.Duration) {
+	defer s.enter()()
+	s.system(id).cleanupDelay = delay
+}
+
+// MostBusyWorkers is how many of a node's three workers have waited for guest agents at one time.
+func (s *Server) MostBusyWorkers(node string) int {
+	defer s.enter()()
+	s.checkNodeExists(node)
+	return s.findNode(node).workers.mostBusy
+}
+
+// BeginBackup locks a guest for a backup until end is called. A stopped VM gets a QEMU process for that time. In stop
+// mode a running container is down for it. It panics if there is no such guest.
+func (s *Server) BeginBackup(id int, stopMode bool) (end func()) {
+	defer s.enter()()
+	g := s.guests[id]
+	if g == nil {
+		panic(fmt.Sprintf("sim: there is no guest %d", id))
+	}
+	s.edit(g, func(conf *config) { conf.values["lock"] = "backup" })
+	g.prelaunched = g.kind == qemu && !g.running
+	interrupted := stopMode && g.kind == lxc && g.running
+	if interrupted {
+		s.powerOff(g)
+	}
+	return func() {
+		defer s.enter()()
+		s.edit(g, func(conf *config) { delete(conf.values, "lock") })
+		if g.prelaunched = false; interrupted {
+			s.powerOn(g)
+		}
+	}
 }
 
 // Unlock removes a guest's lock key, as `qm unlock` and `pct unlock` do.

@@ -47,6 +47,8 @@ type guest struct {
 	running bool
 	paused  bool
 	booted  time.Time
+	// prelaunched is a stopped VM whose QEMU a backup has started, without letting the guest run.
+	prelaunched bool
 }
 
 // config is a guest's config file.
@@ -139,6 +141,15 @@ func (s *Server) volumesOf(g *guest) (ids []string) {
 		}
 	}
 	return ids
+}
+
+func (s *Server) attachedVolumes(g *guest, section props) (volumes []*volume) {
+	for _, key := range g.kind.volumeKeys(section) {
+		if v := s.findVolume(g.node, g.kind.volumeOf(key, section[key])); v != nil {
+			volumes = append(volumes, v)
+		}
+	}
+	return volumes
 }
 
 // save writes the config file. The guest then has what reading that file back gives, which is not always the same.

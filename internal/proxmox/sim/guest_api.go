@@ -32,7 +32,7 @@ func (s *Server) guestStatus(g *guest) object {
 	if g.conf.isTemplate() {
 		status["template"] = 1
 	}
-	if g.running {
+	if g.running || g.prelaunched {
 		status["status"], status["uptime"], status["pid"] = "running", s.secondsSince(g.booted), 100000+g.id
 	}
 	if g.running && s.version() >= 9 {
@@ -159,7 +159,7 @@ func (k kind) destroy(c *call) any {
 		if jobs := c.replicationJobsOf(g); len(jobs) > 0 && !c.p.on("purge") {
 			die("There is a replication job '%s' for guest '%d' - Please remove that first.", jobs[0], g.id)
 		}
-		if g.running && !c.p.on("force") {
+		if (g.running || g.prelaunched) && !c.p.on("force") {
 			die(k.pick("VM %d is running - destroy failed", "unable to destroy CT %d - container is running"), g.id)
 		}
 		return g

@@ -12,13 +12,16 @@ const roundsUntilRecovery = 18
 // haConfig is the HA configuration and the manager's view of it.
 type haConfig struct {
 	resources, groups, rules map[string]props
-	states                   map[string]string // by service id, as of the last round
-	commands                 []func()          // for the next round
+	states                   map[string]string    // by service id, as of the last round
+	commands                 map[string]haCommand // by service id, for the next round
 	roundIsDue               bool
 }
 
+// haCommand is a request to move a service to a node or, without one, to stop it.
+type haCommand struct{ target string }
+
 func newHAConfig() haConfig {
-	return haConfig{resources: map[string]props{}, groups: map[string]props{}, rules: map[string]props{}, states: map[string]string{}}
+	return haConfig{resources: map[string]props{}, groups: map[string]props{}, rules: map[string]props{}, states: map[string]string{}, commands: map[string]haCommand{}}
 }
 
 // forget removes a resource and, with purge, takes it out of the rules. A rule goes with its last resource.
@@ -63,11 +66,12 @@ func (c *call) requestHAState(taskKind, state string) string {
 	service := c.guests[c.vmid()].serviceID()
 	return c.fork(taskKind, idText(c.vmid()), func(t *task) {
 		t.work(func() {
-			c.commandHA(func() {
-				if resource := c.ha.resources[service]; resource != nil {
-					resource["state"] = state
-				}
-			})
+			if state == "stopped" {
+				c.ha.commands[service] = haCommand{}
+			} else if resource := c.ha.resources[service]; resource != nil {
+				resource["state"] = state
+			}
+			c.scheduleHARound()
 		})
 	})
 }
@@ -80,11 +84,7 @@ func (s *Server) requestHAMigration(g *guest, target string) {
 		}
 		return
 	}
-	s.commandHA(func() { s.haMigrate(g, target) })
-}
-
-func (s *Server) commandHA(command func()) {
-	s.ha.commands = append(s.ha.commands, command)
+	s.ha.commands[g.serviceID()] = haCommand{target}
 	s.scheduleHARound()
 }
 
@@ -94,7 +94,7 @@ func (s *Server) scheduleHARound() { s.haRoundAfter(s.options.StatusLag / 2) }
 func (s *Server) haRoundAfter(delay time.Duration) {
 	if !s.ha.roundIsDue {
 		s.ha.roundIsDue = true
-		s.after(delay, s.runHARound)
+		s.afterAbout(delay, haRoundCalls, s.runHARound)
 	}
 }
 
@@ -103,24 +103,44 @@ func (s *Server) runHARound() {
 		return
 	}
 	commands := s.ha.commands
-	s.ha.commands = nil
-	for _, command := range commands {
-		command()
-	}
+	s.ha.commands = map[string]haCommand{}
 	for _, id := range sortedKeys(s.guests) {
 		switch g := s.guests[id]; {
 		case !s.ha.manages(g):
 			delete(s.ha.states, g.serviceID())
 		case s.findNode(g.node).online:
-			if len(commands) > 0 {
-				// A guest that was just moved by hand fails back in a later round.
-				s.haRoundAfter(s.options.StatusLag)
-			} else if best := s.bestNode(g); best != g.node && s.ha.failsBack(g) {
-				s.haMigrate(g, best)
-			}
-			s.ha.states[g.serviceID()] = s.steer(g)
+			command, filed := commands[g.serviceID()]
+			s.ha.states[g.serviceID()] = s.nextHAState(g, command, filed)
 		}
 	}
+}
+
+// nextHAState takes a command only from a service at rest. Any change of state wipes it (change_service_state).
+func (s *Server) nextHAState(g *guest, command haCommand, filed bool) string {
+	resource, state := s.ha.resources[g.serviceID()], s.ha.states[g.serviceID()]
+	started := cmp.Or(resource["state"], "started") == "started"
+	target := g.node
+	switch {
+	case state == "migrate":
+		// The node has reported the move. Only the next round may fail back.
+		s.haRoundAfter(s.options.StatusLag)
+		if !started {
+			return "request_stop"
+		}
+	case filed && command.target != "" && (state == "stopped" || state == "started" && started):
+		target = command.target
+	case filed && state == "started" && started:
+		resource["state"] = "stopped"
+	case state != "error" && started && s.ha.failsBack(g):
+		target = s.bestNode(g)
+	}
+	if from := g.node; target != from {
+		if s.haMigrate(g, target); g.node != from || filed {
+			s.haRoundAfter(s.options.StatusLag)
+			return "migrate"
+		}
+	}
+	return s.steer(g)
 }
 
 // steer brings a guest towards the state requested for it and returns the service's state.
@@ -137,6 +157,8 @@ func (s *Server) steer(g *guest) string {
 		s.powerOff(g)
 		s.haRoundAfter(s.options.StatusLag)
 		return "request_stop"
+	case wanted != "started":
+		return "stopped"
 	}
 	return wanted
 }

@@ -89,6 +89,9 @@ func (s *Server) answer(r *http.Request, path string, given arguments, struck fa
 		return nil, failure
 	}
 	defer s.enter()()
+	s.countCall()
+	s.uneven = !s.options.Steady
+	defer func() { s.uneven = false }()
 	data, failure := c.dispatchUnder(struck, r.Method, path, given)
 	if c.beside == nil {
 		return slices.Concat([]byte(`{"data":`), data, []byte("}")), failure

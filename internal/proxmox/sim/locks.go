@@ -69,6 +69,17 @@ func (c *call) underClusterLock(name, prefix string, change func()) {
 	}
 }
 
+// checkStorageLock fails as an allocation does that has waited for its storage in vain.
+func (s *Server) checkStorageLock(st *storage) {
+	switch {
+	case !s.locks.held["storage-"+st.id]:
+	case st.shared:
+		die("cfs-lock 'storage-%s' error: got lock request timeout", st.id)
+	default:
+		die("can't lock file '/var/lock/pve-manager/pve-storage-%s' - got timeout", st.id)
+	}
+}
+
 // lockGuest runs step once the task has the guest's lock file, which it keeps until it ends.
 func (t *task) lockGuest(k kind, id int, step func()) {
 	name, deadline := guestLockName(id), t.server.now().Add(t.server.options.LockTimeout)
@@ -77,7 +88,7 @@ func (t *task) lockGuest(k kind, id int, step func()) {
 		switch {
 		case !t.server.locks.held[name]:
 			t.server.locks.held[name] = true
-			t.atEnd(func() { delete(t.server.locks.held, name) })
+			t.lockFiles = append(t.lockFiles, name)
 			step()
 		case t.server.now().Before(deadline):
 			t.after(t.server.lockRetryInterval(), attempt)

@@ -142,9 +142,10 @@ func cloneContainer(c *call) any {
 	clone := c.addGuest(lxc, c.node, id, values)
 	c.cloneFirewall()
 	c.edit(clone, func(conf *config) { conf.raw = source.conf.raw })
+	// Even a template is locked, so two clones of one container cannot run at once.
+	c.edit(source, func(conf *config) { conf.values["lock"] = "disk" })
 	return c.fork("vzclone", idText(source.id), func(t *task) {
 		t.discardOnFailure(clone)
-		// Even a template is locked, so two clones of one container cannot run at once.
 		t.holdConfigLock(source, "disk")
 		t.work(func() {
 			conf := clone.load()

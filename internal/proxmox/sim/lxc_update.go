@@ -176,7 +176,7 @@ func (s *Server) applyContainerPending(g *guest, conf *config, selected func(str
 		})
 	}
 	for _, key := range conf.pending.keys() {
-		attempt(key, key == "memory" || indexed(key, "mp dev") && !conf.values.has(key), func() {
+		attempt(key, key == "memory" || (indexed(key, "mp") || indexed(key, "dev") && s.version() >= 9) && !conf.values.has(key), func() {
 			switch family(key) {
 			case "mp":
 				conf.pending[key] = s.realiseMount(g, conf.pending[key])

@@ -141,7 +141,7 @@ func (m migration) localVolume(key, value string) *volume {
 		die("can't migrate local disk '%s': owned by other VM (owner = VM %d)", id, v.owner)
 	case g.conf.snapshotUses(id) && m.live:
 		die("can't migrate local disk '%s': online storage migration not possible if non-replicated snapshot exists", id)
-	case g.conf.snapshotUses(id) && v.format != "qcow2":
+	case g.conf.snapshotUses(id) && !v.store.isZFS() && (v.format != "qcow2" || v.store.chainsOnLVM()):
 		die("can't migrate local disk '%s': non-migratable snapshot exists", id)
 	case v.hasLinkedClones(g.node):
 		die("can't migrate local disk '%s': referenced by linked clone(s)", id)
@@ -149,10 +149,26 @@ func (m migration) localVolume(key, value string) *volume {
 		die("can't migrate '%s' as it's a clone of '%s'", id, v.parent)
 	case m.live && !m.withLocalDisks && family(key) != "unused" && !isCloudinit(id):
 		die("can't migrate local disk '%s': can't live migrate attached local disks without with-local-disks option", id)
-	case !mirrored && !target.supports(v.format):
+	case mirrored:
+	case target.plugin != v.store.plugin && !target.supports(v.format):
+		die("storage migration for '%s' to storage '%s' failed - unsupported format '%s' for storage type %s", id, target.id, v.format, target.plugin)
+	case v.store.stream(v.format) == "" || v.store.stream(v.format) != target.stream(v.format):
 		die("storage migration for '%s' to storage '%s' failed - cannot migrate from storage type '%s' to '%s'", id, target.id, v.store.plugin, target.plugin)
 	}
 	return v
+}
+
+// stream is the form in which the storage exports and imports a volume, or "" if it cannot (volume_export_formats).
+func (st *storage) stream(format string) string {
+	switch {
+	case st.isZFS():
+		return "zfs"
+	case st.isDirectory() && format == "subvol":
+		return "tar+size"
+	case st.isDirectory(), format == "raw" && oneOf(st.plugin, "lvm lvmthin"):
+		return format + "+size"
+	}
+	return ""
 }
 
 // isMirrored reports whether QEMU copies the drive while it runs. Other volumes are exported and imported.

@@ -1,5 +1,7 @@
 package sim
 
+import "time"
+
 // powerOn boots a guest, which applies its pending changes.
 func (s *Server) powerOn(g *guest) {
 	if g.kind == qemu {
@@ -7,7 +9,10 @@ func (s *Server) powerOn(g *guest) {
 	} else {
 		s.prepareContainer(g)
 	}
-	g.running, g.paused, g.booted = true, false, s.now()
+	g.running, g.paused, g.prelaunched, g.booted = true, false, false, s.now()
+	for _, v := range s.attachedVolumes(g, g.conf.values) {
+		v.activeOn = g.node
+	}
 	s.system(g.id).boots++
 }
 
@@ -15,8 +20,26 @@ func (s *Server) powerOn(g *guest) {
 func (s *Server) powerOff(g *guest) {
 	wasRunning := g.running
 	g.running, g.paused = false, false
+	for _, v := range s.attachedVolumes(g, g.conf.values) {
+		v.activeOn = ""
+	}
 	if g.kind == qemu && wasRunning && !s.noQuorum {
 		s.applyVMPending(g)
+	}
+	if delay := s.system(g.id).cleanupDelay; g.kind == qemu && wasRunning && delay > 0 {
+		s.after(delay, func() { s.cleanUpAfter(g) })
+	}
+}
+
+// cleanUpAfter is `qm cleanup`, which follows every exit of QEMU. It takes the lock, and if the VM runs again by then,
+// keeps it for 30 s, which is three lock timeouts, waiting for the new process to end.
+func (s *Server) cleanUpAfter(g *guest) {
+	switch name := guestLockName(g.id); {
+	case s.locks.held[name]:
+		s.after(time.Millisecond, func() { s.cleanUpAfter(g) })
+	case g.running && s.version() >= 9:
+		s.locks.held[name] = true
+		s.after(3*s.options.LockTimeout, func() { delete(s.locks.held, name) })
 	}
 }
 
@@ -32,7 +55,7 @@ func (k kind) start(c *call) any {
 	if c.isHAManaged() {
 		return c.requestHAState("hastart", "started")
 	}
-	return c.forkOnGuest(k, k.pick("qmstart", "vzstart"), func(*task) {
+	return c.forkOnGuest(k, k.pick("qmstart", "vzstart"), func(t *task) {
 		g := c.guest(k)
 		if g.conf.isTemplate() {
 			die("you can't start a %s if it's a template", k.pick("vm", "CT"))
@@ -40,11 +63,15 @@ func (k kind) start(c *call) any {
 		if g.conf.values["lock"] == "suspended" {
 			c.edit(g, func(conf *config) { c.free(g.node, conf.values.take("lock vmstate")["vmstate"]) })
 		}
-		c.checkLock(g.conf)
+		if !g.prelaunched {
+			c.checkLock(g.conf)
+		}
 		if g.running {
 			die("%s %d already running", k.label(), g.id)
 		}
-		c.powerOn(g)
+		if c.powerOn(g); k == qemu {
+			warnOfStart(t, g.conf.values)
+		}
 	})
 }
 
@@ -81,7 +108,7 @@ func (k kind) stop(c *call) any {
 		}
 	}
 	return c.forkOnGuest(k, k.pick("qmstop", "vzstop"), func(*task) {
-		if g := c.guestToStop(k); g.running {
+		if g := c.guestToStop(k); g.running || g.prelaunched {
 			c.checkLock(g.conf)
 			c.powerOff(g)
 		}
@@ -111,7 +138,7 @@ func (k kind) shutDown(c *call) any {
 
 // askToPowerOff presses the power button, and waits out the timeout if the guest's system ignores it.
 func (c *call) askToPowerOff(t *task, g *guest) {
-	if !g.running {
+	if !g.running && !g.prelaunched {
 		return
 	}
 	c.checkLock(g.conf)

@@ -66,7 +66,7 @@ func (c *call) buildVM(t *task, g *guest, values props) {
 		c.needForTags("", values["tags"])
 		values["tags"] = c.normalTags(values["tags"])
 	}
-	values["meta"] = fmt.Sprintf("creation-qemu=%s,ctime=%d", c.release().qemu, c.now().Unix())
+	values["meta"] = fmt.Sprintf("creation-qemu=%s,ctime=%d", c.release.qemu, c.now().Unix())
 	for _, key := range values.keys() {
 		if isDriveKey(key) {
 			values[key] = c.realiseDrive(conf, key, values[key])
@@ -122,7 +122,7 @@ func isWindows(ostype string) bool { return strings.HasPrefix(ostype, "w") }
 func (s *Server) pinnedMachine(value, ostype string) string {
 	machine := machineParts.parse(value)
 	if base, ok := map[string]string{"": "pc-i440fx", "pc": "pc-i440fx", "q35": "pc-q35", "virt": "virt"}[machine["type"]]; ok && isWindows(ostype) {
-		machine["type"] = base + "-" + s.release().machineVersion()
+		machine["type"] = base + "-" + s.release.machineVersion()
 	}
 	return machineParts.print(machine)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -162,8 +163,10 @@ func (h hotplug) adjust(key, value string) bool {
 		}
 		return h.allows("cpu")
 	case "memory":
-		if size := vmMemory(props{key: value}); h.allows("memory") && size != vmMemory(h.conf.values) && size < staticMemory {
-			die("memory can't be lower than %d MB", staticMemory)
+		if size := vmMemory(props{key: value}); h.allows("memory") {
+			if reached := hotplugMemory(h.conf.values, size); reached != size {
+				h.conf.pending[key] = strconv.Itoa(reached)
+			}
 		}
 		return h.allows("memory")
 	}

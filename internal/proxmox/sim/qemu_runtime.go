@@ -7,9 +7,6 @@ import (
 	"strings"
 )
 
-// staticMemory is the part of a VM's memory, in MiB, that cannot be hot-plugged.
-const staticMemory = 1024
-
 func vmMemory(values props) int { return memoryParts.parse(values["memory"]).intOr("current", 512) }
 
 func vmCores(values props) int { return values.intOr("sockets", 1) * values.intOr("cores", 1) }
@@ -47,6 +44,18 @@ func (s *Server) prepareVM(g *guest) {
 	}
 }
 
+// warnOfStart logs what the server overlooks when it builds QEMU's command line.
+func warnOfStart(t *task, values props) {
+	if values["bios"] == "ovmf" && !values.has("efidisk0") {
+		t.warn("no efidisk configured! Using temporary efivars disk.")
+	}
+	for _, key := range values.slots("scsi") {
+		if parseDrive(key, values[key]).on("iothread") && values["scsihw"] != "virtio-scsi-single" {
+			t.warn("iothread is only valid with virtio disk or virtio-scsi-single controller, ignoring")
+		}
+	}
+}
+
 func checkMemoryLayout(values props) {
 	nodes, total := values.slots("numa"), 0.0
 	switch pluggable := slices.Contains(hotplugFeatures(values), "memory"); {
@@ -54,8 +63,13 @@ func checkMemoryLayout(values props) {
 		die("NUMA needs to be enabled for memory hotplug")
 	case pluggable && len(nodes) > 0:
 		die("cannot enable memory hotplugging with custom NUMA topology")
-	case pluggable && vmMemory(values) < staticMemory:
-		die("minimum memory must be %dMB", staticMemory)
+	case pluggable && vmMemory(values) < staticMemory(values):
+		die("minimum memory must be %dMB", staticMemory(values))
+	case pluggable && len(values.slots("virtiofs")) > 0:
+		die("Memory hotplug does not work in combination with virtio-fs.")
+	case pluggable && pluggedMemory(values, vmMemory(values)) != vmMemory(values):
+		dimms := dimmsFor(values, vmMemory(values))
+		die("memory size (%d) must be aligned to %d for hotplugging", vmMemory(values), dimms[len(dimms)-1])
 	case values.has("hugepages") && !values.on("numa"):
 		die("numa needs to be enabled to use hugepages")
 	case !values.on("numa"):
@@ -103,7 +117,10 @@ func bootDiskSize(values props) int64 {
 
 // addMonitorStatus adds what the server asks of the QEMU process.
 func (s *Server) addMonitorStatus(status object, g *guest) {
-	if status["qmpstatus"] = status["status"]; !g.running {
+	if status["qmpstatus"] = status["status"]; g.prelaunched {
+		status["qmpstatus"] = "prelaunch"
+	}
+	if !g.running {
 		return
 	}
 	if g.paused {
@@ -117,7 +134,7 @@ func (s *Server) addMonitorStatus(status object, g *guest) {
 	if !strings.Contains(machine, "+pve") {
 		machine += "+pve0"
 	}
-	status["running-machine"], status["running-qemu"], status["proxmox-support"] = machine, s.release().qemu, object{}
+	status["running-machine"], status["running-qemu"], status["proxmox-support"] = machine, s.release.qemu, object{}
 	status["blockstat"], status["diskread"], status["diskwrite"] = blocks, 0, 0
 	if values["balloon"] != "0" {
 		status["balloon"], status["ballooninfo"] = status["maxmem"], object{"actual": status["maxmem"], "max_mem": status["maxmem"]}

@@ -19,7 +19,11 @@ type vmUpdate struct {
 func updateVMNow(c *call) {
 	u := newVMUpdate(c)
 	c.awaitGuestLock(qemu, c.vmid())
-	u.run()
+	g := c.guest(qemu)
+	before := g.conf.values
+	if u.run(); g.running {
+		checkUnplugTime(before, g.conf.values)
+	}
 }
 
 func updateVMInTask(c *call) any {
@@ -63,6 +67,9 @@ func newVMUpdate(c *call) *vmUpdate {
 
 func (c *call) checkVMUnchanged(conf *config) {
 	if c.p.on("digest") && c.p["digest"] != conf.digest {
+		if c.release.before(8, 3) {
+			die("checksum missmatch (file change by other user?)") //nolint:misspell // the server's words
+		}
 		die("checksum mismatch (file change by other user?)")
 	}
 	c.checkLock(conf)

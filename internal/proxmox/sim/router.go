@@ -133,6 +133,7 @@ func (c *call) dispatch(method, path string, given arguments) (data json.RawMess
 		if name, ok := inPath["node"]; ok && !r.anyNode && name != "localhost" {
 			c.node = c.reach(name)
 		}
+		c.awaitWorker(method, path)
 		dieParams(r.params.checkArguments(given, c.version()))
 		for key, value := range given {
 			if r.params[key].isArray {

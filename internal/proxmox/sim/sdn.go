@@ -100,22 +100,27 @@ func (c *call) finishSDN(prefix string, change func()) {
 func applySDN(c *call) any {
 	c.finishSDN("could not commit SDN config", func() { c.sdn.running = c.sdn.edited.clone() })
 	return c.fork("reloadnetworkall", "", func(t *task) {
-		reloads := map[string]*task{}
-		for _, n := range c.nodes {
-			if n.online {
-				reloads[n.name] = c.taskByUPID[(&call{Server: c.Server, user: rootUser, node: n.name}).reloadNetwork()]
-			}
+		t.work(func() { c.reloadInTurn(t, c.nodes) })
+	})
+}
+
+// reloadInTurn waits for each node's reload, as the pvesh does that the server runs for it.
+func (c *call) reloadInTurn(t *task, nodes []*node) {
+	if len(nodes) == 0 {
+		return
+	}
+	t.print("%s: reloading network config", nodes[0].name)
+	if !nodes[0].online {
+		t.print("%d Connection refused", statusConnectionFailed)
+		c.reloadInTurn(t, nodes[1:])
+		return
+	}
+	reload := c.taskByUPID[(&call{Server: c.Server, user: rootUser, node: nodes[0].name}).reloadNetwork()]
+	t.await(reload, func() {
+		if reload.failed() {
+			t.print("%s", reload.exit)
 		}
-		t.work(func() {
-			for _, n := range c.nodes {
-				t.print("%s: reloading network config", n.name)
-				if reload := reloads[n.name]; reload == nil {
-					t.print("%d Connection refused", statusConnectionFailed)
-				} else if reload.failed() {
-					t.print("%s", reload.exit)
-				}
-			}
-		})
+		c.reloadInTurn(t, nodes[1:])
 	})
 }
 

@@ -27,8 +27,15 @@ type Options struct {
 	Listen  string   // a loopback address; empty picks a free port
 	Nodes   []string // empty means px01 and px02
 	Version int      // major release, 8 or 9; 0 means 9
+	// Release, such as "8.2", counts where Version is 0. One before 8.1 only says so, and otherwise behaves as 8.1.
+	Release string
 
-	TaskTime         time.Duration // how long a task works
+	// Seed decides how long each task and each round of HA takes. Zero means that of SeedVariable, or else 1.
+	Seed uint64
+	// Steady takes the chance out of those durations.
+	Steady bool
+
+	TaskTime         time.Duration // how long a task works, on average
 	StatusLag        time.Duration // the time between rounds of the status daemon and of the HA manager
 	Latency          time.Duration // added to every HTTP request
 	AuthFailureDelay time.Duration // how long a 401 is held back
@@ -57,6 +64,7 @@ type Server struct {
 	Faults fault.Queue
 
 	options     Options
+	release     release
 	http        *http.Server
 	login       Login
 	fingerprint string
@@ -65,6 +73,7 @@ type Server struct {
 
 	mu sync.Mutex // guards everything below; take it with enter
 	clock
+	pace
 	requests []Request
 	log      requestLog
 
@@ -89,14 +98,20 @@ type Server struct {
 	tasks                          []*task
 	taskByUPID                     map[string]*task
 	failWorker                     bool
+	nextDeath                      Death
 }
 
 // Start builds the starting cluster and serves it until Close.
 func Start(options Options) (*Server, error) {
-	options.Version = cmp.Or(options.Version, 9)
 	options.TicketLifetime = cmp.Or(options.TicketLifetime, 2*time.Hour)
-	if options.Version != 8 && options.Version != 9 {
-		return nil, fmt.Errorf("the version must be 8 or 9, not %d", options.Version)
+	release, err := chooseRelease(options)
+	if err != nil {
+		return nil, err
+	}
+	options.Version = max(release.major, 8)
+	dice, err := newDice(options.Seed)
+	if err != nil {
+		return nil, err
 	}
 	nodes, err := newNodes(options.Nodes)
 	if err != nil {
@@ -112,6 +127,8 @@ func Start(options Options) (*Server, error) {
 	}
 	s := &Server{
 		options:         options,
+		release:         release,
+		pace:            pace{dice: dice},
 		fingerprint:     fingerprintOf(certificate),
 		nodes:           nodes,
 		datacenter:      props{},
@@ -192,6 +209,7 @@ func (s *Server) Login() Login { return s.login }
 // the answer's data. The path is without /api2/json. The call does not appear in Requests.
 func (s *Server) Call(method, path string, params url.Values) (json.RawMessage, error) {
 	defer s.enter()()
+	s.countCall()
 	c := &call{Server: s, ctx: s.lifetime, user: rootUser}
 	data, failure := c.dispatch(method, path, formArguments(params))
 	if failure != nil {

@@ -72,6 +72,12 @@ func (k kind) createSnapshot(c *call) any {
 		if c.p.on("vmstate") && g.running {
 			snapshot["vmstate"] = c.saveMemory(g, "", name)
 		}
+		for _, v := range c.attachedVolumes(g, snapshot) {
+			if v.snapshotSizes == nil {
+				v.snapshotSizes = map[string]int64{}
+			}
+			v.snapshotSizes[name] = v.size
+		}
 		conf.readBack(snapshot, false)
 		conf.snapshots[name], conf.snapshotRaw[name], conf.values["parent"] = snapshot, conf.raw, name
 		c.save(g, conf)
@@ -134,6 +140,11 @@ func (k kind) rollBack(c *call) any {
 		snapshot := g.conf.snapshot(c.p["snapname"])
 		g.conf.checkLock()
 		c.powerOff(g)
+		for _, v := range c.attachedVolumes(g, snapshot) {
+			if size, taken := v.snapshotSizes[c.p["snapname"]]; taken {
+				v.size = size
+			}
+		}
 		c.edit(g, func(conf *config) {
 			before := conf.values
 			conf.values, conf.raw = snapshot.clone(), conf.snapshotRaw[c.p["snapname"]]

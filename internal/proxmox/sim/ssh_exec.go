@@ -37,11 +37,12 @@ func shellWords(line string) (words []string) {
 	return words
 }
 
-// execute knows the commands that import a disk from a file which the API refuses as a source.
+// execute knows the commands that do what the API refuses: import a disk from any file, and lift a lock.
 func (s *Server) execute(node, line string) commandResult {
 	words := shellWords(strings.TrimSpace(line))
 	for name, run := range map[string]func(*call, []string) string{
 		"pvesm path": printVolumePath, "qm set": setVMOptions, "qm disk import": importDisk, "qm importdisk": importDisk,
+		"qm unlock": qemu.unlock, "pct unlock": lxc.unlock,
 	} {
 		length := len(strings.Fields(name))
 		if len(words) < length || strings.TrimPrefix(strings.Join(words[:length], " "), "/usr/sbin/") != name {
@@ -55,7 +56,7 @@ func (s *Server) execute(node, line string) commandResult {
 		}
 		return result
 	}
-	return commandResult{stderr: "command not found: the simulator runs only pvesm path, qm set and qm disk import\n", status: 127}
+	return commandResult{stderr: "command not found: the simulator runs only pvesm path, qm set, qm disk import, qm unlock and pct unlock\n", status: 127}
 }
 
 // commandArguments names the leading words, and reads the rest as --key value, -key value or --key=value.
@@ -100,6 +101,17 @@ func setVMOptions(c *call, words []string) string {
 		panic(failure)
 	}
 	return "update VM " + id + ": " + strings.Join(slices.Delete(words, 0, 1), " ") + "\n"
+}
+
+func (k kind) unlock(c *call, words []string) string {
+	c.acceptArguments(schema{"vmid": guestID}, commandArguments(words, "vmid"))
+	c.awaitGuestLock(k, c.vmid())
+	g := c.guest(k)
+	if k == lxc && !g.conf.values.has("lock") {
+		die("no lock found trying to remove any lock")
+	}
+	c.edit(g, func(conf *config) { delete(conf.values, "lock") })
+	return ""
 }
 
 func importDisk(c *call, words []string) string {

@@ -43,6 +43,9 @@ type volume struct {
 	created time.Time
 	file    *fileContent // nil for guest disks
 	mode    fs.FileMode  // zero for the usual one
+
+	snapshotSizes map[string]int64 // by snapshot
+	activeOn      string           // the node that can open it, if it is a logical volume
 }
 
 func startingStorages() map[string]*storage {
@@ -77,7 +80,7 @@ func (st *storage) define(settings props) {
 		delete(settings, "nodes")
 	}
 	st.settings, st.path, st.content = settings, settings["path"], cmp.Or(settings["content"], storagePlugins[st.plugin].usualContent)
-	st.shared = settings.on("shared") || oneOf(st.plugin, "nfs cifs pbs")
+	st.shared = settings.on("shared") || oneOf(st.plugin, "nfs cifs pbs iscsi")
 }
 
 // unusableOn is the reason why a node cannot use the storage, if there is one.
@@ -141,6 +144,7 @@ func (s *Server) storage(id string) *storage {
 var (
 	imageFileName = anchored(`(?:\d+/base-[^/\s]+/)?((\d+)/([^/\s]+)\.(raw|qcow2|vmdk|subvol))`)
 	lvmVolumeName = anchored(`(vm|base)-(\d+)-\S+`)
+	lunName       = anchored(`\d+\.\d+\.\d+\.[^/\s]+`)
 	zfsVolumeName = anchored(`(?:base(?:vol)?-\d+-\S+/)?((vm|base|subvol|basevol)-(\d+)-\S+)`)
 	otherFileName = anchored(`iso/[^/]+\.(?i:iso|img)|vztmpl/[^/]+\.(?i:tar(\.(gz|xz|zst|bz2))?)|` +
 		`import/[^/]+\.(ova|ovf|qcow2|raw|vmdk)|snippets/[^/]+|backup/[^/]+`)
@@ -150,6 +154,12 @@ var (
 
 func (st *storage) parseName(name string) volumeName {
 	parsed := volumeName{store: st, name: name, content: "images", format: "raw"}
+	if st.plugin == "iscsi" {
+		if !lunName.MatchString(name) {
+			die("unable to parse iscsi volume name '%s'", name)
+		}
+		return parsed // A LUN has no owner.
+	}
 	if st.isZFS() {
 		match := zfsVolumeName.FindStringSubmatch(name)
 		if match == nil {
@@ -169,6 +179,9 @@ func (st *storage) parseName(name string) volumeName {
 		}
 		parsed.owner, _ = strconv.Atoi(match[2])
 		parsed.isBase = match[1] == "base"
+		if st.plugin == "lvm" && strings.HasSuffix(name, ".qcow2") {
+			parsed.format = "qcow2"
+		}
 		return parsed
 	}
 	if match := imageFileName.FindStringSubmatch(name); match != nil {
@@ -227,6 +240,8 @@ func (n volumeName) path() string {
 		return path.Join(cmp.Or(n.store.settings["mountpoint"], "/"+pool), n.name)
 	case n.store.isZFS():
 		return path.Join("/dev/zvol", pool, n.name)
+	case n.store.plugin == "iscsi":
+		return path.Join("/dev/disk/by-id", strings.SplitN(n.name, ".", 4)[3])
 	case !n.store.isDirectory():
 		return path.Join("/dev", n.store.settings["vgname"], n.name)
 	}

@@ -68,7 +68,7 @@ func listNodeStorages(c *call) any {
 					formats[format] = 1
 				}
 			}
-			entry["format"] = []any{formats, "raw"}
+			entry["format"] = []any{formats, st.defaultFormat()}
 		}
 		entries = append(entries, entry)
 	}
@@ -93,6 +93,11 @@ func listContent(c *call) any {
 		}
 		entry := v.listEntry()
 		entry["content"] = content
+		if v.isUnreadable(c.node) {
+			// The logical volume has room for the image's tables too: 10 bytes for each cluster, and five clusters.
+			delete(entry, "size")
+			entry["approximate-size"] = st.rounded(v.size + v.size/(64*kib)*10 + 320*kib)
+		}
 		entries = append(entries, entry)
 	}
 	return entries
@@ -102,7 +107,9 @@ func (v *volume) listEntry() object {
 	entry := object{"volid": v.id(), "format": v.format, "size": v.size, "ctime": v.created.Unix()}
 	switch v.content {
 	case "images":
-		entry["vmid"] = v.owner
+		if v.owner != 0 {
+			entry["vmid"] = v.owner
+		}
 	case "iso":
 		entry["format"] = "iso"
 	case "snippets":
@@ -140,7 +147,9 @@ func allocateVolume(c *call) any {
 		die("unable to parse volume filename '%s'", name)
 	case !st.isDirectory() && !strings.HasPrefix(name, fmt.Sprintf("vm-%d-", c.vmid())):
 		die("illegal name '%s' - should be 'vm-%d-*'", name, c.vmid())
-	case !st.isDirectory():
+	case c.p["format"] == "vmdk" && c.release.before(8, 4):
+		dieParam("format", "value 'vmdk' does not have a value in the enumeration 'raw, qcow2, subvol'")
+	case !st.isDirectory() && !oneOf(format, "raw qcow2 vmdk"):
 		format = c.p["format"]
 	case c.p.has("format") && c.p["format"] != format:
 		dieParam("format", "different storage formats (%s != %s)", c.p["format"], format)
@@ -165,7 +174,7 @@ func readVolume(c *call) any {
 	id := c.namedVolume()
 	c.needVolume(0, id)
 	v := c.findVolume(c.node, id)
-	if v == nil {
+	if v == nil || v.isUnreadable(c.node) {
 		die("volume_size_info on '%s' failed - no format", id)
 	}
 	answer := object{"path": v.path(), "format": v.format, "size": v.size, "used": 0}

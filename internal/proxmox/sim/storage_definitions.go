@@ -41,12 +41,13 @@ var (
 			"maxfiles max-protected-backups fingerprint", "server datastore"}, "backup none", "backup"},
 		"lvm": {sectionKind{"vgname", anyStorageKeys + "shared saferemove saferemove-stepsize saferemove_throughput base tagged_only bwlimit " +
 			"snapshot-as-volume-chain", "vgname base"}, diskContents, "images"},
+		"iscsi":   {sectionKind{"portal target", anyStorageKeys + "bwlimit", "portal target"}, "images none", "images"},
 		"lvmthin": {sectionKind{"thinpool vgname", anyStorageKeys + "bwlimit", "thinpool vgname"}, diskContents, diskContents},
 		"zfspool": {sectionKind{"pool", anyStorageKeys + "blocksize sparse bwlimit mountpoint", "pool"}, diskContents, diskContents},
 	}
 
 	storageSettings = each("create-base-path create-subdirs disable mkdir saferemove shared sparse tagged_only", boolean).with(
-		each("datastore encryption-key is_mountpoint master-pubkey namespace options pool saferemove_throughput share username", text),
+		each("datastore encryption-key is_mountpoint master-pubkey namespace options pool portal saferemove_throughput share target username", text),
 		each("export mountpoint path subdir", absolutePath), each("domain password", text.upTo(256)),
 		each("thinpool vgname", shaped(`(?i)[a-z0-9_.+][a-z0-9_.+-]*`, "lvm name '%s' contains illegal characters")),
 		schema{
@@ -92,7 +93,7 @@ func storageDefinitionRoutes() []route {
 			guard: admin, handle: createStorage},
 		{at: "GET /storage/{storage}", params: oneStorage, guard: perm("/storage/{storage}", "Datastore.Allocate"),
 			handle: func(c *call) any { return c.storageDefinition(c.storage(c.p["storage"])) }},
-		{at: "PUT /storage/{storage}", params: oneStorage.with(storageSettings, revision).omit("base datastore export path share thinpool vgname"),
+		{at: "PUT /storage/{storage}", params: oneStorage.with(storageSettings, revision).omit("base datastore export path portal share target thinpool vgname"),
 			guard: admin, handle: updateStorage},
 		{at: "DELETE /storage/{storage}", params: oneStorage, guard: admin, handle: action(deleteStorage)},
 	}

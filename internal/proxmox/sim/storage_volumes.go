@@ -14,6 +14,9 @@ func (st *storage) imageName(owner int, stem, format string) string {
 	if st.isDirectory() {
 		return fmt.Sprintf("%d/%s.%s", owner, stem, format)
 	}
+	if format == "qcow2" {
+		return stem + ".qcow2"
+	}
 	return stem
 }
 
@@ -48,13 +51,14 @@ type allocation struct {
 }
 
 func (s *Server) allocate(a allocation) *volume {
-	st, format := a.store, cmp.Or(a.format, a.store.settings["format"], "raw")
+	st, format := a.store, cmp.Or(a.format, a.store.defaultFormat())
 	st.checkUsable(a.node)
 	if s.noQuorum && st.shared {
 		die("cfs-lock 'storage-%s' error: no quorum!", st.id)
 	}
-	if st.plugin == "pbs" {
-		die("can't allocate space in pbs storage")
+	s.checkStorageLock(st)
+	if oneOf(st.plugin, "pbs iscsi") {
+		die("can't allocate space in %s storage", st.plugin)
 	}
 	if !st.supports(format) {
 		die("unsupported format '%s'", format)
@@ -68,13 +72,30 @@ func (s *Server) allocate(a allocation) *volume {
 	case a.size == 0 && !st.isDirectory() && format != "subvol":
 		die("lvcreate '%s/%s' error:   --virtualsize may not be zero.", st.settings["vgname"], name.name)
 	}
-	v := &volume{volumeName: name, size: st.rounded(a.size), created: s.now()}
+	v := &volume{volumeName: name, size: st.rounded(a.size), created: s.now(), activeOn: a.node}
 	st.on(a.node)[v.name] = v
 	return v
 }
 
+// chainsOnLVM is thick LVM that holds qcow2 images, for the sake of snapshots.
+func (st *storage) chainsOnLVM() bool {
+	return st.plugin == "lvm" && st.settings.on("snapshot-as-volume-chain")
+}
+
+func (st *storage) defaultFormat() string {
+	if st.chainsOnLVM() {
+		return "qcow2"
+	}
+	return cmp.Or(st.settings["format"], "raw")
+}
+
+// isUnreadable is an image whose size only its own header has, in a logical volume that is not active on the node.
+func (v *volume) isUnreadable(node string) bool {
+	return v.store.plugin == "lvm" && v.format == "qcow2" && v.activeOn != node
+}
+
 func (st *storage) supports(format string) bool {
-	return format == "raw" || st.isDirectory() && oneOf(format, "qcow2 vmdk") || format == "subvol" && oneOf(st.plugin, "dir zfspool")
+	return format == "raw" || format == "qcow2" && st.chainsOnLVM() || st.isDirectory() && oneOf(format, "qcow2 vmdk") || format == "subvol" && oneOf(st.plugin, "dir zfspool")
 }
 
 func (st *storage) rounded(size int64) int64 {
@@ -108,6 +129,9 @@ func (v *volume) hasLinkedClones(node string) bool {
 // free destroys a volume. One that is already gone is no error.
 func (s *Server) free(node, id string) {
 	if v := s.findVolume(node, id); v != nil {
+		if v.store.plugin == "iscsi" {
+			die("can't free space in iscsi storage")
+		}
 		if v.hasLinkedClones(node) {
 			die("base volume '%s' is still in use by linked clones", v.name)
 		}
@@ -122,13 +146,13 @@ func (v *volume) rename(node string, owner int, stem string) {
 }
 
 func (v *volume) makeBase(node string) {
-	if !v.isBase && v.store.plugin != "lvm" {
+	if !v.isBase && !oneOf(v.store.plugin, "lvm iscsi") {
 		v.rename(node, v.owner, strings.NewReplacer("vm-", "base-", "subvol-", "basevol-").Replace(v.stem()))
 	}
 }
 
 func (v *volume) canSnapshot() bool {
-	return !v.isBase && v.store.plugin != "lvm" && (!v.store.isDirectory() || v.format == "qcow2")
+	return !v.isBase && (v.format == "qcow2" || oneOf(v.store.plugin, "lvmthin zfspool"))
 }
 
 func (v *volume) canLink(fromSnapshot bool) bool {
@@ -160,6 +184,9 @@ func (v *volume) grownSize(request string) int64 {
 }
 
 func (v *volume) resize(size int64) {
+	if v.store.plugin == "iscsi" {
+		die("volume resize is not possible on iscsi device")
+	}
 	if v.isBase && v.store.isDirectory() {
 		// Base images are read-only files.
 		options := ""
@@ -183,7 +210,7 @@ func (c *call) needVolume(guestID int, id string) {
 	case c.can(name.store.aclPath(), "Datastore.Allocate"):
 	case oneOf(name.content, "iso vztmpl import"):
 		c.need(name.store.aclPath(), "Datastore.AllocateSpace", "Datastore.Audit")
-	case name.content != "images":
+	case name.content != "images" || name.owner == 0:
 		die("missing privileges to access %s", id)
 	case name.owner != guestID:
 		c.need(name.store.aclPath(), "Datastore.Audit")

@@ -16,7 +16,7 @@ const (
 	AgentAnswering AgentMode = iota
 	// AgentSilent is an agent that is not installed or not yet started.
 	AgentSilent
-	// AgentHanging answers a ping and then leaves the caller waiting for half a minute.
+	// AgentHanging answers a ping and then leaves the caller waiting for five seconds.
 	AgentHanging
 )
 
@@ -31,6 +31,7 @@ type guestSystem struct {
 	boots           int
 	agent           AgentMode
 	ignoresShutdown bool
+	cleanupDelay    time.Duration
 	interfaces      []Interface // nil: derived from the config
 }
 
@@ -88,7 +89,7 @@ func (c *call) reachAgent() *guest {
 	case !g.running:
 		die("VM %d is not running", g.id)
 	case !agentEnabled(g.conf.values) || g.paused || c.system(g.id).agent == AgentSilent:
-		c.sleep(c.ctx, c.timeout(3))
+		c.occupyWorker(c.timeout(3))
 		die("QEMU guest agent is not running")
 	}
 	return g
@@ -102,7 +103,7 @@ func pingAgent(c *call) any {
 func agentInterfaces(c *call) any {
 	g := c.reachAgent()
 	if c.system(g.id).agent == AgentHanging {
-		c.sleep(c.ctx, 30*time.Second)
+		c.occupyWorker(5 * time.Second)
 		die("VM %d qga command 'guest-network-get-interfaces' failed - got timeout", g.id)
 	}
 	entries := []object{}
@@ -128,7 +129,8 @@ func byIPVersion(address, for4, for6 string) string {
 }
 
 func containerInterfaces(c *call) any {
-	if !c.isRunning(lxc) {
+	// Before 8.3 the call is not passed on to the container's node.
+	if !c.isRunning(lxc) || c.release.before(8, 3) && c.node != c.entryNode().name {
 		return nil
 	}
 	entries := []object{}
@@ -141,7 +143,10 @@ func containerInterfaces(c *call) any {
 			entry[addressType] = cidr
 			addresses = append(addresses, object{"ip-address": address, "prefix": prefix, "ip-address-type": addressType})
 		}
-		entry["ip-addresses"] = addresses
+		if entry["ip-addresses"] = addresses; c.release.before(8, 4) {
+			delete(entry, "ip-addresses")
+			delete(entry, "hardware-address")
+		}
 		entries = append(entries, entry)
 	}
 	return entries

@@ -17,6 +17,9 @@ type task struct {
 	exit                       string
 	continues                  bool // the current step has arranged for another
 	doomed                     bool // an injected fault fails it in the middle of its work
+	death                      Death
+	warnings                   int
+	lockFiles                  []string
 	cleanups                   []func()
 }
 
@@ -27,6 +30,7 @@ func (c *call) fork(kind, id string, body func(*task)) string {
 		die("got no worker upid - start worker failed")
 	}
 	t := &task{server: c.Server, node: c.node, kind: kind, id: id, user: c.user, start: c.now(), doomed: c.doomsTask}
+	t.death, c.nextDeath = c.nextDeath, 0
 	t.pid = 1000 + len(c.tasks)
 	t.pstart = 100 * t.pid
 	t.upid = fmt.Sprintf("UPID:%s:%08X:%08X:%08X:%s:%s:%s:", t.node, t.pid, t.pstart, t.start.Unix(), kind, id, t.user)
@@ -49,9 +53,16 @@ func (t *task) run(step func()) {
 	t.continues = false
 	if failure := try(step); failure != nil {
 		t.fail(failure.text())
+	} else if !t.continues && t.death == AfterWork {
+		t.finish("OK") // So its cleanups see it.
+		t.exit = noVerdict
 	} else if !t.continues {
-		t.print("TASK OK")
-		t.finish("OK")
+		exit := "OK"
+		if t.warnings > 0 {
+			exit = fmt.Sprint("WARNINGS: ", t.warnings)
+		}
+		t.print("TASK %s", exit)
+		t.finish(exit)
 	}
 }
 
@@ -65,7 +76,35 @@ func (t *task) work(step func()) {
 	if t.doomed {
 		step = func() { die(injected) }
 	}
-	t.after(t.server.options.TaskTime, step)
+	if t.death == DuringWork {
+		step = t.die
+	}
+	t.continues = true
+	t.server.afterAbout(t.server.options.TaskTime, taskCalls, func() { t.run(step) })
+}
+
+// await runs step when another task has ended.
+func (t *task) await(other *task, step func()) {
+	if !other.running() {
+		step()
+		return
+	}
+	t.continues = true
+	other.atEnd(func() { t.server.after(0, func() { t.run(step) }) })
+}
+
+// noVerdict is the status of a task whose log does not end in one.
+const noVerdict = "unexpected status"
+
+// die ends the task as a signal does: its lock files are free, and nothing is tidied up.
+func (t *task) die() {
+	t.cleanups, t.continues = nil, true
+	t.finish(noVerdict)
+}
+
+func (t *task) warn(message string) {
+	t.warnings++
+	t.print("WARN: %s", message)
 }
 
 func (t *task) atEnd(cleanup func()) { t.cleanups = append(t.cleanups, cleanup) }
@@ -87,6 +126,9 @@ func (t *task) fail(message string) {
 
 func (t *task) finish(exit string) {
 	t.exit, t.end = exit, t.server.now()
+	for _, name := range t.lockFiles {
+		delete(t.server.locks.held, name)
+	}
 	for _, cleanup := range slices.Backward(t.cleanups) {
 		_ = try(cleanup)
 	}
@@ -98,7 +140,9 @@ func (t *task) print(format string, args ...any) {
 }
 
 func (t *task) running() bool { return t.exit == "" }
-func (t *task) failed() bool  { return !t.running() && t.exit != "OK" }
+func (t *task) failed() bool {
+	return !t.running() && t.exit != "OK" && !strings.HasPrefix(t.exit, "WARNINGS: ")
+}
 
 func (t *task) describe() object {
 	user, token, _ := strings.Cut(t.user, "!")
@@ -215,13 +259,15 @@ func (t *task) passes(filter props) bool {
 	outcome := "ok"
 	if t.failed() {
 		outcome = "error"
+	} else if t.warnings > 0 {
+		outcome = "warning"
 	}
 	started := int(t.start.Unix())
 	return (filter["source"] == "all" || t.running() == (filter["source"] == "active")) &&
 		(!filter.has("vmid") || filter["vmid"] == t.id) &&
 		(!filter.has("typefilter") || filter["typefilter"] == t.kind) &&
 		(!filter.has("statusfilter") || slices.Contains(splitList(strings.ToLower(filter["statusfilter"])), outcome)) &&
-		(!filter.on("errors") || t.failed()) &&
+		(!filter.on("errors") || outcome != "ok") &&
 		strings.Contains(strings.ToLower(t.user), strings.ToLower(filter["userfilter"])) &&
 		started >= filter.int("since") && started <= filter.intOr("until", started)
 }
