@@ -58,7 +58,7 @@ func (r *Resource) create(ctx context.Context, planned, config cty.Value) (state
 			state, report = r.adopt(converge.Memory{Observed: created.last}), diag.Panic(cause)
 		}
 	}(change)
-	err := r.Driver.Create(ctx, change)
+	err := r.Driver.Create(change.heeding(ctx), change)
 	report = plan.Diagnostics
 	if !change.exists {
 		if err == nil {
@@ -121,7 +121,7 @@ func (r *Resource) update(ctx context.Context, prior, planned, config cty.Value,
 // take has the driver take the steps, and checks that they had their effect.
 func (r *Resource) take(ctx context.Context, change *Change) (converge.Settings, error) {
 	r.steer(change.last, change.Intent, converge.Steering, converge.DestroyTimeout, converge.Stored)
-	observed, err := r.readBack(ctx, change, r.Driver.Update(ctx, change))
+	observed, err := r.readBack(ctx, change, r.Driver.Update(change.heeding(ctx), change))
 	if unmet := r.Dialect.Model.Unmet(slices.Concat(change.Steps, change.bystanders), observed); err == nil && len(unmet) > 0 {
 		err = fmt.Errorf("the server accepted the change, but afterwards %s", strings.Join(unmet, "; "))
 	}
@@ -163,7 +163,8 @@ func (r *Resource) delete(ctx context.Context, before plugin.State, last, earlie
 	p := &converge.Proposal{Model: r.Dialect.Model, Intent: last, Earlier: earlier}
 	var err error
 	if p.Observed, err = r.Driver.Read(ctx, last, BeforeWrite); err == nil {
-		err = r.Driver.Delete(ctx, newChange(p))
+		change := newChange(p)
+		err = r.Driver.Delete(change.heeding(ctx), change)
 	}
 	if err != nil && !errors.Is(err, ErrGone) {
 		return before, append(p.Diagnostics, diag.Error("Cannot destroy "+r.Dialect.Model.Describe(last), err)...)

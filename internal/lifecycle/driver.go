@@ -8,6 +8,7 @@ import (
 	"maps"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/notice"
 )
 
 // ErrGone is what a driver returns when it has proof that the object no longer exists.
@@ -54,6 +55,11 @@ type Change struct {
 
 func newChange(p *converge.Proposal) *Change {
 	return &Change{Proposal: p, last: p.Observed.Clone()}
+}
+
+// heeding makes what the server warns of during the work a warning of the change.
+func (c *Change) heeding(ctx context.Context) context.Context {
+	return notice.To(ctx, func(predicate, detail string) { c.Warn(nil, predicate, detail) })
 }
 
 // Created records that the object exists, so that it reaches state even if the rest fails.

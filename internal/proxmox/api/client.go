@@ -33,6 +33,8 @@ const (
 	// maxReplyBytes is a hundred times the listing of 10,000 guests. The JSON decoder limits depth to 10,000.
 	maxReplyBytes = 256 << 20
 	attempts      = 4
+	// The server waits 10 s for a VM's lock. The cleanup after a shutdown can keep it for 30 s, or 60 with a mediated device.
+	vmLockAttempts = 8
 )
 
 // Config says how to reach a cluster. Of the credentials, Token is used first, then Ticket, then Password.
@@ -49,6 +51,9 @@ type Config struct {
 	Token                   string
 	Ticket, CSRFToken       string
 	Username, Password, OTP string
+
+	// CheckRelease has the first call ask for the release, and every call fail if that is too old.
+	CheckRelease bool
 }
 
 // Client is safe for concurrent use. It logs in with its first call.
@@ -59,8 +64,11 @@ type Client struct {
 	// failovers counts the moves to the next of bases.
 	failovers atomic.Int64
 	http      *http.Client
-	login     login
-	writes    atomic.Uint64
+	// aside has connections of its own, for calls that may hang.
+	aside   *http.Client
+	login   login
+	release knownRelease
+	writes  atomic.Uint64
 }
 
 // New checks the configuration without contacting the server.
@@ -93,7 +101,12 @@ func New(config Config) (*Client, error) {
 	}
 	// A redirect would carry the credentials elsewhere, and turn a write into a read.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{config: config, bases: bases, http: &http.Client{Transport: transport, CheckRedirect: stay}}, nil
+	unlimited := transport.Clone()
+	unlimited.MaxConnsPerHost = 0
+	return &Client{
+		config: config, bases: bases,
+		http: &http.Client{Transport: transport, CheckRedirect: stay}, aside: &http.Client{Transport: unlimited, CheckRedirect: stay},
+	}, nil
 }
 
 func baseURL(endpoint string) (string, error) {
@@ -141,9 +154,9 @@ func (c *Client) Get(ctx context.Context, path string, params url.Values, result
 // Whole is a result that takes all of a reply, for the few that have something beside their data.
 type Whole struct{ Reply any }
 
-// GetOnce is Get without a second try, for what a caller can do without.
+// GetOnce is Get without a second try, for what a caller can do without. If it hangs, it holds up no other call.
 func (c *Client) GetOnce(ctx context.Context, path string, result any) error {
-	return c.once(ctx, call{method: http.MethodGet, path: path}, result)
+	return c.once(ctx, call{method: http.MethodGet, path: path, aside: true}, result)
 }
 
 // Do makes a call and decodes its data into result, which may be nil. It repeats a call only if that is harmless.
@@ -154,7 +167,7 @@ func (c *Client) Do(ctx context.Context, method, path string, params url.Values,
 		if attempt < len(c.bases) && neverSent(err) && ctx.Err() == nil {
 			continue
 		}
-		if err == nil || attempt >= attempts+len(c.bases)-1 || !repeatable(method, err) || wait.Sleep(ctx, time.Duration(attempt*attempt)*100*time.Millisecond) != nil {
+		if err == nil || attempt >= attemptsAfter(err)+len(c.bases)-1 || !repeatable(method, err) || wait.Sleep(ctx, time.Duration(min(attempt*attempt, 9))*100*time.Millisecond) != nil {
 			return err
 		}
 	}
@@ -176,9 +189,9 @@ type call struct {
 	method, path string
 	params       url.Values
 	stream       *Stream
+	aside        bool
 }
 
-// once makes a call, and makes it again with a new ticket if the server no longer takes the old one.
 func (c *Client) once(ctx context.Context, request call, result any) error {
 	if request.method != http.MethodGet {
 		if err := readonly.Check(); err != nil {
@@ -187,6 +200,14 @@ func (c *Client) once(ctx context.Context, request call, result any) error {
 		c.writes.Add(1)
 		defer c.writes.Add(1)
 	}
+	if err := c.checkRelease(ctx); err != nil {
+		return err
+	}
+	return c.loggedIn(ctx, request, result)
+}
+
+// loggedIn makes a call, and makes it again with a new ticket if the server no longer takes the old one.
+func (c *Client) loggedIn(ctx context.Context, request call, result any) error {
 	credentials, err := c.credentials(ctx, nil)
 	if err != nil {
 		return err
@@ -214,7 +235,11 @@ func (c *Client) exchange(ctx context.Context, request call, credentials *ticket
 		return failure.causedBy(err)
 	}
 	c.authorize(outgoing, credentials)
-	response, err := c.http.Do(outgoing)
+	sender := c.http
+	if request.aside {
+		sender = c.aside
+	}
+	response, err := sender.Do(outgoing)
 	if err != nil {
 		// A caller that has given up says nothing about the node.
 		if caller.Err() == nil {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"fixpoint/internal/fault"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/sim"
 )
@@ -190,4 +191,33 @@ func TestWaitEndsOnCancel(t *testing.T) {
 		fmt.Fprint(w, `{"data":{"status":"running"}}`)
 	})
 	wantError(t, client.Run(ctx, http.MethodPost, "/clone", nil), "may still be running", "canceled")
+}
+
+func TestPasswordChangesWithAndWithoutAConfirmation(t *testing.T) {
+	for _, release := range []string{"8.1", "8.2"} {
+		server, config := start(t, sim.Options{Release: release})
+		config.Username, config.Password = "me@pve", "first-password"
+		if _, err := server.Call(http.MethodPost, "/access/users", url.Values{"userid": {config.Username}, "password": {config.Password}}); err != nil {
+			t.Fatal(err)
+		}
+		if err := connect(t, config).ChangePassword(t.Context(), config.Username, "second-password"); err != nil {
+			t.Errorf("on %s: %v", release, err)
+		}
+	}
+}
+
+func TestReleaseIsAskedForUntilItIsKnown(t *testing.T) {
+	server, config := start(t, sim.Options{Release: "8.0"})
+	config.CheckRelease = true
+	client := connect(t, config)
+	server.Faults.Inject(fault.Fault{Kind: fault.ServerError, Call: "/version"})
+	if err := client.Get(t.Context(), "/nodes", nil, nil); err != nil {
+		t.Fatal(err)
+	}
+	wantError(t, client.Get(t.Context(), "/nodes", nil, nil), "Proxmox VE 8.0", "8.1 or later")
+	for text, want := range map[string]api.Release{"7.4-3": {Major: 7, Minor: 4}, "8.10.1": {Major: 8, Minor: 10}, "10.0.0~4": {Major: 10}, "": {}} {
+		if got := api.ParseRelease(text); got != want {
+			t.Errorf("%q is %v", text, got)
+		}
+	}
 }

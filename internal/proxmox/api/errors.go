@@ -130,9 +130,17 @@ func Unanswered(err error) bool {
 	return errors.As(err, &failure) && !neverSent(err) && (failure.Status == 0 || failure.Status > http.StatusNotImplemented && failure.Status != StatusNodeUnreachable)
 }
 
-// Busy reports whether the server gave up waiting for a lock, which it does before it changes anything.
+// Busy reports whether the server gave up waiting for a lock. The call may be repeated unless it allocates several
+// volumes: each takes its storage's lock anew, and the earlier ones stay.
 func Busy(err error) bool {
 	return Says(err, "got lock request timeout") || Says(err, "can't lock file") && Says(err, "got timeout")
+}
+
+func attemptsAfter(err error) int {
+	if Busy(err) && Says(err, "/var/lock/qemu-server/") {
+		return vmLockAttempts
+	}
+	return attempts
 }
 
 // NoWorker reports whether the server failed to start a task, as a busy one does now and then. None of its work is done.

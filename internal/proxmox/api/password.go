@@ -16,5 +16,11 @@ func (c *Client) ChangePassword(ctx context.Context, user, password string) erro
 	if c.User() != "root@pam" && c.config.Password != "" {
 		params.Set("confirmation-password", c.config.Password)
 	}
-	return c.Do(ctx, http.MethodPut, "/access/password", params, nil)
+	err := c.Do(ctx, http.MethodPut, "/access/password", params, nil)
+	if Says(err, "confirmation-password: property is not defined") {
+		// It came with 8.2.
+		params.Del("confirmation-password")
+		err = c.Do(ctx, http.MethodPut, "/access/password", params, nil)
+	}
+	return err
 }

@@ -2,16 +2,19 @@ package api
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"strings"
 	"time"
 
+	"fixpoint/internal/notice"
 	"fixpoint/internal/wait"
 )
 
 const (
 	logTailLines = 10
+	warningLines = 3
 	// A task outlives a short outage of the node that we ask about it.
 	statusOutage = 2 * time.Minute
 )
@@ -28,6 +31,12 @@ func (e *TaskError) Error() string {
 		text += "\n\nThe end of its log:\n  " + strings.Join(e.Log, "\n  ")
 	}
 	return text
+}
+
+// Died reports whether a task's process ended without a verdict, and so without undoing anything.
+func Died(err error) bool {
+	var failed *TaskError
+	return errors.As(err, &failed) && failed.Status == "unexpected status"
 }
 
 // Task is work that the server has begun. The zero Task is work that was done at once.
@@ -65,7 +74,7 @@ func (c *Client) Run(ctx context.Context, method, path string, params url.Values
 		} else if !NoWorker(err) {
 			return err
 		}
-		if attempt == attempts {
+		if attempt >= attemptsAfter(err) {
 			return err
 		}
 	}
@@ -94,11 +103,30 @@ func (t Task) Wait(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("%s: waiting for task %s, which may still be running: %w", t.call, t.id, err)
-	case state.ExitStatus == "OK" || strings.HasPrefix(state.ExitStatus, "WARNINGS"):
+	case state.ExitStatus == "OK":
 		return nil
 	}
-	log, _ := t.Log(ctx) // The failure is worth reporting without it.
+	log, _ := t.Log(ctx) // The outcome is worth reporting without it.
+	if strings.HasPrefix(state.ExitStatus, "WARNINGS") {
+		notice.Warn(ctx, "has warnings from Proxmox", fmt.Sprintf("%s: the task on node %s succeeded, with %s\n  %s",
+			t.call, t.node(), state.ExitStatus, strings.Join(warningsIn(log), "\n  ")))
+		return nil
+	}
 	return &TaskError{Call: t.call, Node: t.node(), Status: t.scrub.Replace(state.ExitStatus), Log: log[max(0, len(log)-logTailLines):]}
+}
+
+// warningsIn returns each warning with the lines that may continue it, since only its first is marked.
+func warningsIn(log []string) (lines []string) {
+	left := 0
+	for _, line := range log {
+		if strings.Contains(line, "WARN: ") {
+			left = warningLines
+		}
+		if left > 0 && !strings.HasPrefix(line, "TASK WARNINGS") {
+			lines, left = append(lines, line), left-1
+		}
+	}
+	return lines
 }
 
 // Log returns what the task has written.

@@ -68,6 +68,7 @@ func configure(session *cluster.Session, turns *turnstile, config cty.Value) dia
 	if problems.Failed() {
 		return problems
 	}
+	conn.CheckRelease = true
 	client, err := api.New(conn.Config)
 	if err != nil {
 		return diag.Error("Invalid provider configuration", err)
