@@ -43,8 +43,11 @@ type Status struct {
 	Status   string     `json:"status"`
 	Template api.Scalar `json:"template"`
 	Lock     string     `json:"lock"`
-	HA       struct {
+	// QMPStatus is what a VM's QEMU says of itself. Listings lack it.
+	QMPStatus string `json:"qmpstatus"`
+	HA        struct {
 		Managed api.Scalar `json:"managed"`
+		State   string     `json:"state"`
 	} `json:"ha"`
 }
 
@@ -71,6 +74,7 @@ type Index struct {
 	resources memo[map[string]HAResource]
 	tagStyle  memo[TagStyle]
 	hidden    memo[bool]
+	storages  memo[map[string]Storage]
 	asked     atomic.Bool
 }
 

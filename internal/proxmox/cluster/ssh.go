@@ -19,6 +19,8 @@ type SSH struct {
 	// Addresses has host:port by node name. Any other node's address comes from the API, or with ByName from DNS.
 	Addresses map[string]string
 	ByName    bool
+	// Stated says that the user has set SSH up, so that it may be tried for what an apply can do without.
+	Stated bool
 }
 
 // DialNode opens an SSH connection to a node.

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// glance is how long a refresh gives a guest to report. It asks maxGlances at a time, which leaves connections
-	// for other reads, and no more after maxSilences. So silent agents cost a plan three glances in all.
+	// glance is how long a refresh gives a guest to report. It asks maxGlances containers at a time, VMs as
+	// agentTurns allows, and no more of a kind after maxSilences.
 	glance      = 750 * time.Millisecond
 	maxGlances  = 6
 	maxSilences = 2*maxGlances + 1
@@ -83,25 +83,38 @@ func (r *reader) readAddresses(ctx context.Context) {
 }
 
 func (r *reader) askOnce(ctx context.Context) (interfaces []Interface, answered bool) {
-	limit := patience
-	if r.occasion == lifecycle.Refresh {
-		// The time starts with the turn, so that a queue is not taken for silence.
-		r.glances <- struct{}{}
-		defer func() { <-r.glances }()
+	limit, refreshing := patience, r.occasion == lifecycle.Refresh
+	if refreshing {
+		if !r.isVM() {
+			// The time starts with the turn, so that a queue is not taken for silence.
+			r.glances <- struct{}{}
+			defer func() { <-r.glances }()
+		}
 		if limit = glance; r.silences.Load() >= maxSilences {
 			return nil, false
 		}
 	}
-	interfaces, err := askInterfaces(ctx, r.client, r.place, limit)
+	interfaces, err := r.askInterfaces(ctx, r.client, r.place, limit, refreshing)
 	if errors.Is(err, context.DeadlineExceeded) {
 		r.silences.Add(1)
 	}
 	return interfaces, err == nil
 }
 
-func askInterfaces(ctx context.Context, client *api.Client, place cluster.Place, limit time.Duration) ([]Interface, error) {
+func (d *Driver) askInterfaces(ctx context.Context, client *api.Client, place cluster.Place, limit time.Duration, impatient bool) ([]Interface, error) {
+	call := func(ctx context.Context) ([]Interface, error) { return fetchInterfaces(ctx, client, place) }
+	if d.isVM() {
+		return d.agentTurns(place.Node).ask(ctx, limit, impatient, call)
+	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
+	return call(ctx)
+}
+
+// errNoReport is a container that the node which was asked does not run.
+var errNoReport = errors.New("before Proxmox VE 8.3 only the endpoint's own node reports those of its containers")
+
+func fetchInterfaces(ctx context.Context, client *api.Client, place cluster.Place) ([]Interface, error) {
 	var reply struct {
 		Result []struct {
 			Name      string `json:"name"`
@@ -109,27 +122,37 @@ func askInterfaces(ctx context.Context, client *api.Client, place cluster.Place,
 			Addresses []struct {
 				Address string `json:"ip-address"`
 			} `json:"ip-addresses"`
+			// Up to 8.3 a container has only these, with the last address of each family and its prefix length.
+			HWAddr, Inet, Inet6 string
 		}
 	}
 	var err error
 	if place.Kind == cluster.VM {
 		err = client.GetOnce(ctx, place.Path("agent", "network-get-interfaces"), &reply)
-	} else {
-		err = client.GetOnce(ctx, place.Path("interfaces"), &reply.Result)
+	} else if err = client.GetOnce(ctx, place.Path("interfaces"), &reply.Result); err == nil && reply.Result == nil {
+		return nil, errNoReport
 	}
 	interfaces := make([]Interface, len(reply.Result))
 	for n, reported := range reply.Result {
 		i := &interfaces[n]
-		i.Name, i.MAC = reported.Name, strings.ToUpper(reported.MAC)
+		i.Name, i.MAC = reported.Name, strings.ToUpper(cmp.Or(reported.MAC, reported.HWAddr))
 		for _, entry := range reported.Addresses {
-			if strings.Contains(entry.Address, ":") {
-				i.IPv6 = append(i.IPv6, entry.Address)
-			} else {
-				i.IPv4 = append(i.IPv4, entry.Address)
-			}
+			i.add(entry.Address)
+		}
+		if reported.Addresses == nil {
+			i.add(reported.Inet)
+			i.add(reported.Inet6)
 		}
 	}
 	return interfaces, err
+}
+
+func (i *Interface) add(text string) {
+	if address, _, _ := strings.Cut(text, "/"); strings.Contains(address, ":") {
+		i.IPv6 = append(i.IPv6, address)
+	} else if address != "" {
+		i.IPv4 = append(i.IPv4, address)
+	}
 }
 
 // Reachable returns the first address that is neither loopback nor link-local, or "".
@@ -155,10 +178,11 @@ func (j *job) awaitAddresses(ctx context.Context) error {
 	waiting, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	err := wait.Poll(waiting, func() (bool, error) {
-		interfaces, err := askInterfaces(waiting, j.client, j.place, patience)
+		interfaces, err := j.askInterfaces(waiting, j.client, j.place, patience, false)
 		has4 := slices.ContainsFunc(interfaces, func(i Interface) bool { return Reachable(i.IPv4) != "" })
 		has6 := slices.ContainsFunc(interfaces, func(i Interface) bool { return Reachable(i.IPv6) != "" })
-		if api.HasStatus(err, http.StatusForbidden) || api.Says(err, "VM "+string(j.place.ID)+" is not running") {
+		outOfSight := errors.Is(err, errNoReport) && j.client.Release().Before(8, 3)
+		if outOfSight || api.HasStatus(err, http.StatusForbidden) || api.Says(err, "VM "+string(j.place.ID)+" is not running") {
 			return false, err
 		}
 		return (has4 || has6) && (has4 || !needs4) && (has6 || !needs6), nil

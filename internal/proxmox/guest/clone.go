@@ -71,18 +71,27 @@ func (j *job) cloneToNode(ctx context.Context, source cluster.Place) error {
 		return err
 	}
 	j.work = &converge.Proposal{Model: j.Kind.Model, Observed: j.now, Steps: j.work.Steps}
-	if err := j.migrateTo(ctx, target, cmp.Or(storage, j.storageMap())); err != nil || storage == "" {
-		return err
-	}
-	// A migration leaves the volumes that are on shared storage where they are.
-	j.work.Steps = nil
-	for slot, class := range j.now {
-		if j.hasVolume(slot) && holdsData(class) && !isNotOurs(j.now, slot) {
-			j.work.Steps = append(j.work.Steps, converge.Step{Address: slot + ".storage", From: j.now[slot+".storage"], To: storage})
+	if storage != "" {
+		j.work.Steps = nil
+		for slot := range j.now {
+			if from := j.now[slot+".storage"]; j.hasVolume(slot) && from != "" && !isNotOurs(j.now, slot) {
+				j.work.Steps = append(j.work.Steps, converge.Step{Address: slot + ".storage", From: from, To: storage})
+			}
 		}
 	}
-	j.work.Observed = j.now
-	return j.alterVolumes(ctx)
+	if err := j.findRoute(ctx, target, false); err != nil {
+		return err
+	}
+	if err := j.migrate(ctx); err != nil || storage == "" {
+		return err
+	}
+	// The migration may have left volumes on their storage, the cloud-init drive among them.
+	for _, slot := range j.work.Steps.Keys() {
+		if err := j.moveVolume(ctx, slot); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (j *job) copyFrom(ctx context.Context, source cluster.Place, params url.Values) error {
@@ -90,10 +99,10 @@ func (j *job) copyFrom(ctx context.Context, source cluster.Place, params url.Val
 	ctx, cancel := j.within(ctx, "timeout.clone")
 	defer cancel()
 	for attempt := 1; ; {
-		err := j.launch(ctx, "timeout.clone", source.Path("clone"), params)
+		err := j.launch(ctx, &source, params)
 		var failed *api.TaskError
 		switch {
-		case ctx.Err() != nil || idIsTaken(err):
+		case ctx.Err() != nil || idIsTaken(err) || api.Died(err):
 			return err
 		case api.Busy(err), api.Says(err, "is locked (disk)"):
 			// Clones of one source take turns.

@@ -151,9 +151,12 @@ func isForeign(s converge.Settings, slot string) bool {
 	return owner != nil && owner[1]+owner[2] != s["vmid"]
 }
 
-// isNotOurs reports whether the volume in a slot is a path on the host, or another guest's.
+// lunName is how the two iSCSI storage types name their volumes, which have no owner.
+var lunName = regexp.MustCompile(`^(\d+\.\d+\.\d+\.[^/\s]+|lun\d+)$`)
+
+// isNotOurs reports whether the volume in a slot is a path on the host, a LUN, or another guest's.
 func isNotOurs(s converge.Settings, slot string) bool {
-	return isHostPath(s[slot+".volume"]) || isForeign(s, slot)
+	return isHostPath(s[slot+".volume"]) || lunName.MatchString(s[slot+".volume"]) || isForeign(s, slot)
 }
 
 // decodeIDMap reads the raw LXC lines of a container, which arrive as JSON pairs.

@@ -16,7 +16,7 @@ func (d *Driver) Delete(ctx context.Context, change *lifecycle.Change) error {
 	case err != nil:
 		return err
 	case j.now[factClaim] != "":
-		return errors.New("it is still being made, and was left as it is. Try again when that task has ended")
+		return errors.New("it is still being made, and was left as it is. Try again when that task has ended. If it has died: " + j.cleanupAdvice(j.place))
 	case flag.Canonical(j.now["protection"]) == "1":
 		// The server would say so only after the guest has been stopped.
 		return errors.New("it is protected, and was left as it is. Switch protection off and apply that first")

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/proxmox/api"
 )
 
 // reviewDowntime announces the restart of a guest that runs and is to go on running.
@@ -82,7 +83,8 @@ func (k *Kind) needsRestart(p *converge.Proposal, step converge.Step) bool {
 	}
 	if plug, plugs := p.Steps.Find(key); plugs && k.Model.Field(key).Role == converge.Device {
 		if !k.isVM() {
-			return plug.To != NIC && plug.From != NIC && (plug.From != "" || plug.To == IDMapping)
+			coldDevice := plug.To == HostNode && api.ParseRelease(p.Observed[factRelease]).Before(9, 0)
+			return plug.To != NIC && plug.From != NIC && (plug.From != "" || plug.To == IDMapping || coldDevice)
 		}
 		return !k.hotPlugs(p, key) || plug.To == CloudInit
 	}

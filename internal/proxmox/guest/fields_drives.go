@@ -36,7 +36,7 @@ func driveFields() fields {
 		"iso":       live(converge.Matching(`none|cdrom|/[^,\x00-\x1f]+|[\w.-]+:[^,\x00-\x1f]+`, "a volume id such as local:iso/debian.iso, none, or cdrom"), "none", "The volume id of the image, none for an empty drive, or cdrom for the host's."),
 		"import":    {Kind: importSource, Role: converge.Origin, Spent: true, Doc: "The volume id of an image to copy into the disk when it is made. A later change is only a warning."},
 		"image":     inRole(converge.Origin, importSource, "The volume id of an image, on any kind of storage, to copy into the disk when it is made."),
-		"aio":       cold(converge.OneOf("native", "threads", "io_uring"), "io_uring", "How QEMU does asynchronous I/O."),
+		"aio":       cold(converge.OneOf("native", "threads", "io_uring"), "io_uring", "How QEMU does asynchronous I/O. If omitted, disks on thick LVM and CIFS use native, or threads with a cache, as do cached ones on KRBD."),
 		"backup":    live(flag, "1", "Whether backups include it."),
 		"cache":     cold(converge.OneOf("writeback", "writethrough", "none", "unsafe", "directsync"), "none", "The host's cache mode."),
 		"discard":   cold(converge.OneOf("on", "ignore"), "ignore", "Whether trim requests reach the storage."),

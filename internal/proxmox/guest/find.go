@@ -63,6 +63,10 @@ func (k *Kind) worthStating(address string, s converge.Settings) bool {
 		return s[address] != "raw" && slot != CloudInitDrive && !isNotOurs(s, slot)
 	case "macaddr", "hwaddr":
 		return !strings.HasPrefix(strings.ToUpper(s[address]), serverMACPrefix)
+	case "aio":
+		if impliesAIO(s, slot) {
+			return false
+		}
 	case "slot":
 		return s[address] != "ide2"
 	}

@@ -38,7 +38,7 @@ func (j *job) launchWithImages(ctx context.Context, target converge.Settings, pa
 		params.Set("boot", "order="+usualBootOrder(target))
 	}
 	return j.thenImport(ctx, disks, func() error {
-		return j.launch(ctx, "timeout.create", api.Path("nodes", j.place.Node, j.path), params)
+		return j.launch(ctx, nil, params)
 	})
 }
 
@@ -66,7 +66,7 @@ func (j *job) writeWithImages(ctx context.Context, build func() url.Values) erro
 			return params
 		})
 		// The rest of such a write has been made, and the caller may get over it with a restart.
-		if api.Says(err, "hotplug problem", "unable to hotplug") {
+		if notPlugged(err) {
 			unplugged, err = err, nil
 		}
 		return err

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"net/url"
-	"slices"
 	"time"
 
 	"fixpoint/internal/converge"
@@ -15,12 +13,8 @@ import (
 	"fixpoint/internal/proxmox/cluster"
 )
 
-const (
-	// longWait is the limit of a stage for which the configuration has none.
-	longWait = 30 * time.Minute
-	// mergeAttempts is how often a write is built anew because somebody else wrote first.
-	mergeAttempts = 4
-)
+// longWait is the limit of a stage for which the configuration has none.
+const longWait = 30 * time.Minute
 
 // job is one change to one guest.
 type job struct {
@@ -34,11 +28,15 @@ type job struct {
 	now converge.Settings
 	// claim is the description that a new guest is made with, or "" if it must keep another.
 	claim string
+	// route is how the volumes get to another node.
+	route route
+	// cleanedUp is when the server should have tidied up after our last shutdown.
+	cleanedUp time.Time
 }
 
 func (d *Driver) newJob(change *lifecycle.Change) (*job, error) {
 	client, err := d.session.Client()
-	now := change.Observed.Clone()
+	now := withoutImpliedAIO(change.Observed)
 	return &job{
 		Driver: d, Change: change, client: client, work: inLists(inSlots(change.Proposal)), now: now,
 		place: cluster.Place{ID: api.Scalar(now["vmid"]), Kind: d.path, Node: now["node"]},
@@ -83,34 +81,6 @@ func (j *job) reload(ctx context.Context) error {
 	r.now["power"] = j.now["power"]
 	j.now = r.now
 	return nil
-}
-
-// write sends what build returns for the latest config. The digest keeps it from undoing somebody else's edit.
-func (j *job) write(ctx context.Context, build func() url.Values) error {
-	for attempt := 1; ; attempt++ {
-		params := build()
-		if len(params) == 0 {
-			return nil
-		}
-		params.Set("digest", j.now["digest"])
-		method := http.MethodPut
-		// Only POST runs as a task, which allocating or unplugging a volume can take long enough to need.
-		if j.isVM() && slices.ContainsFunc(writtenKeys(params), j.hasVolume) {
-			method = http.MethodPost
-		}
-		err := j.run(ctx, "timeout.create", method, params, "config")
-		if overtaken := api.Says(err, "checksum mismatch", "detected modified configuration"); err != nil && (!overtaken || attempt == mergeAttempts) {
-			return err
-		}
-		if reloadErr := j.reload(ctx); err == nil || reloadErr != nil {
-			return reloadErr
-		}
-	}
-}
-
-// set writes one key, or deletes it.
-func (j *job) set(ctx context.Context, key, value string) error {
-	return j.write(ctx, func() url.Values { return j.parameters(converge.Settings{key: value}, []string{key}) })
 }
 
 func writtenKeys(params url.Values) []string {

@@ -32,8 +32,12 @@ func idIsTaken(err error) bool {
 		api.Says(err, "config file already exists", "already exists on node", "already exists in cluster", ".conf' failed: File exists")
 }
 
-// launch makes a call that creates the guest, and records the guest unless the server says that there is none.
-func (j *job) launch(ctx context.Context, timeout, path string, params url.Values) error {
+// launch creates the guest, as a copy if there is a source, and records it unless the server says that there is none.
+func (j *job) launch(ctx context.Context, source *cluster.Place, params url.Values) error {
+	timeout, path := "timeout.create", api.Path("nodes", j.place.Node, j.path)
+	if source != nil {
+		timeout, path = "timeout.clone", source.Path("clone")
+	}
 	ctx, cancel := j.within(ctx, timeout)
 	defer cancel()
 	for name, value := range map[string]string{"pool": j.Intent["pool"], "description": j.claim} {
@@ -54,8 +58,10 @@ func (j *job) launch(ctx context.Context, timeout, path string, params url.Value
 		}
 		unanswered = unanswered || api.Unanswered(err)
 		switch {
+		case api.Died(err):
+			return j.afterDeath(ctx, source, err)
 		case api.NoWorker(err):
-			if leftover := j.removeStub(ctx, params); leftover != nil || attempt == launchAttempts {
+			if leftover := j.afterFalseStart(ctx, source); leftover != nil || attempt == launchAttempts {
 				return errors.Join(err, leftover)
 			}
 			continue
@@ -74,29 +80,6 @@ func (j *job) launch(ctx context.Context, timeout, path string, params url.Value
 		}
 	}
 	return context.Cause(ctx)
-}
-
-// errStub is an id that a call which could not start its task has left locked.
-var errStub = errors.New("the server has left an empty, locked guest")
-
-// removeStub undoes what a creation has done before it starts its task.
-func (j *job) removeStub(ctx context.Context, params url.Values) error {
-	if params.Has("newid") && j.isVM() {
-		return nil // It does everything in the task.
-	} else if params.Has("newid") {
-		return fmt.Errorf("the server has left the source and an empty container %s locked: run pct unlock on both, and destroy the empty one", j.place.ID)
-	}
-	var config map[string]api.Scalar
-	err := j.client.Get(ctx, j.place.Path("config"), nil, &config)
-	if api.Says(err, "does not exist") {
-		return nil
-	}
-	// Only root@pam can get past a lock, and only on a VM.
-	if delete(config, "digest"); err == nil && len(config) == 1 && config["lock"] == "create" && j.isVM() &&
-		j.client.Run(ctx, http.MethodDelete, j.place.Path(), single("skiplock", "1")) == nil {
-		return nil
-	}
-	return fmt.Errorf("%w %s: unlock it on node %s (qm unlock or pct unlock), and destroy it", errStub, j.place.ID, j.place.Node)
 }
 
 // record puts the guest into state. With an error it is not known to be ours yet, which the next read settles.

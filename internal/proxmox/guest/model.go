@@ -65,7 +65,9 @@ const (
 	// factInEffect, followed by a slot that has a change pending, is the volume that the slot holds until then.
 	factInEffect = "@in-effect:"
 	// factClaim is the claim of a guest that we lost sight of while it was made, until a read finds it there.
-	factClaim    = "@claim"
+	factClaim = "@claim"
+	// factRelease is the server's release.
+	factRelease  = "@release"
 	factManaged  = "@ha"
 	factBorn     = "@born"
 	factTagStyle = "@tag-style"

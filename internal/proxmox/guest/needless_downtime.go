@@ -39,6 +39,9 @@ var startRules = []startRule{
 	{[]string{"hotplug", "numa", "memory"}, func(vm startingVM) bool {
 		return vm.plugsMemory() && (!vm.hasNUMA() || len(vm.Devices(NUMANode)) > 0 || vm.number("memory") < 1024)
 	}, "Hot-pluggable memory needs NUMA switched on, no NUMA nodes of its own, and at least 1024 MiB."},
+	{[]string{"hotplug", "virtiofs"}, func(vm startingVM) bool {
+		return vm.plugsMemory() && len(vm.Devices(VirtioFS)) > 0
+	}, "Hot-pluggable memory and virtiofs do not go together."},
 	{[]string{"hugepages", "numa"}, func(vm startingVM) bool {
 		return vm.After("hugepages") != "" && !vm.hasNUMA()
 	}, "Huge pages need NUMA switched on."},

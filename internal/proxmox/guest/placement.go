@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -48,7 +47,8 @@ func (j *job) relocate(ctx context.Context) error {
 	return err
 }
 
-func (j *job) migrate(ctx context.Context) error {
+// prepareMigration comes before the guest is stopped, which a migration that cannot succeed is not worth.
+func (j *job) prepareMigration(ctx context.Context) error {
 	step, ok := j.Steps.Find("node")
 	if !ok {
 		return nil
@@ -57,31 +57,20 @@ func (j *job) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return j.migrateTo(ctx, target, j.storageMap())
+	_, offline := j.firstStep(j.work, j.needsStop)
+	return j.findRoute(ctx, target, j.now["power"] == Running && j.wantsRunning() && !offline)
 }
 
-// storageMap sends local volumes straight to the storage that they are to move to, since theirs may not exist on the
-// new node. A storage is mapped only if all its volumes go to the same place.
-func (j *job) storageMap() string {
-	targets := map[string]string{}
-	for slot, class := range j.now {
-		if from, to := j.now[slot+".storage"], j.work.After(slot+".storage"); j.hasVolume(slot) && class != CDROM && from != "" && to != "" {
-			if other, seen := targets[from]; seen && other != to {
-				to = from
-			}
-			targets[from] = to
+func (j *job) migrate(ctx context.Context) error {
+	target := j.route.node
+	if target == "" {
+		return nil
+	}
+	for _, slot := range j.route.moveFirst {
+		if err := j.moveVolume(ctx, slot); err != nil {
+			return err
 		}
 	}
-	var pairs []string
-	for _, from := range slices.Sorted(maps.Keys(targets)) {
-		if targets[from] != from {
-			pairs = append(pairs, from+":"+targets[from])
-		}
-	}
-	return strings.Join(pairs, ",")
-}
-
-func (j *job) migrateTo(ctx context.Context, target, storages string) error {
 	ctx, cancel := j.within(ctx, "timeout.migrate")
 	defer cancel()
 	params, storageParameter := single("target", target), "target-storage"
@@ -92,19 +81,15 @@ func (j *job) migrateTo(ctx context.Context, target, storages string) error {
 			params.Set("with-local-disks", "1")
 		}
 	}
-	if storages != "" {
-		params.Set(storageParameter, storages)
+	if len(j.route.storageMap) > 0 {
+		params.Set(storageParameter, strings.Join(j.route.storageMap, ","))
 	}
-	if err := j.client.Run(ctx, http.MethodPost, j.place.Path("migrate"), params); err != nil {
+	if err := j.command(ctx, "migrate", params, true, func(cluster.Status) bool { return j.place.Node == target }); err != nil {
 		return err
 	}
 	j.place.Node = target
-	// Under HA the task only files a request.
 	err := wait.Poll(ctx, func() (bool, error) {
 		err := j.reload(ctx)
-		if api.Says(err, "does not exist") && j.Observed[factManaged] != "" {
-			return false, nil
-		}
 		return j.now["lock"] == "", err
 	})
 	if err != nil {

@@ -3,7 +3,6 @@ package guest
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -11,13 +10,27 @@ import (
 	"time"
 
 	"fixpoint/internal/converge"
-	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/wait"
 )
 
 // settleTime is allowed for what the server does after it has said that it is done, such as a round of HA.
 const settleTime = 3 * time.Minute
+
+// cleanupTime is the longest that a start waits for `qm cleanup`, a program that the node runs after a VM has stopped.
+// If it finds the VM running again, it keeps its lock for 30 s. No call shows it, so the shutdown's own time stands
+// for the node's pace.
+const cleanupTime = 3 * time.Second
+
+const lockBackup = "backup"
+
+// powerOf sees through the QEMU process that a backup starts for a stopped VM, which never runs the guest.
+func powerOf(status cluster.Status) string {
+	if status.Status != Running || status.Lock == lockBackup && status.QMPStatus == "prelaunch" {
+		return Stopped
+	}
+	return Running
+}
 
 func (j *job) wantsRunning() bool { return j.After("power") == Running && j.After("template") != "1" }
 
@@ -78,6 +91,9 @@ func (j *job) restart(ctx context.Context) error {
 }
 
 func (j *job) start(ctx context.Context) error {
+	if err := wait.Sleep(ctx, time.Until(j.cleanedUp)); err != nil {
+		return err
+	}
 	return j.switchPower(ctx, "start", nil, Running, j.duration("timeout.start", longWait))
 }
 
@@ -96,26 +112,20 @@ func (j *job) stop(ctx context.Context) error {
 func (j *job) switchPower(ctx context.Context, action string, params url.Values, state string, limit time.Duration) error {
 	ctx, cancel := limited(ctx, limit)
 	defer cancel()
-	callErr := j.client.Run(ctx, http.MethodPost, j.place.Path("status", action), params)
-	err := wait.Poll(ctx, func() (bool, error) {
-		var status cluster.Status
-		err := j.client.Get(ctx, j.place.Path("status", "current"), nil, &status)
-		if api.Says(err, "does not exist") && j.Observed[factManaged] != "" {
-			return false, j.relocate(ctx) // HA may start it on another node.
-		}
-		if err == nil {
-			j.now["power"] = status.Status
-		}
-		return status.Status == state || callErr != nil || !status.HA.Managed.True(), err
+	began, managed := time.Now(), false
+	err := j.command(ctx, "status/"+action, params, state == Stopped, func(status cluster.Status) bool {
+		managed = status.HA.Managed.True()
+		return powerOf(status) == state
 	})
 	switch {
 	case j.now["power"] == state:
 		// Also if the call failed because somebody else was quicker.
+		if state == Stopped && j.isVM() && !managed && !j.client.Release().Before(9, 0) {
+			j.cleanedUp = time.Now().Add(min(2*time.Since(began), cleanupTime))
+		}
 		return j.reload(ctx)
-	case callErr != nil:
-		return callErr
 	case err != nil:
-		return fmt.Errorf("waiting on node %s until it is %s: %w", j.place.Node, state, err)
+		return err
 	}
 	return fmt.Errorf("its %s on node %s ended without an error, but it is %s", action, j.place.Node, j.now["power"])
 }

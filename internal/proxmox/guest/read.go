@@ -48,7 +48,7 @@ func (d *Driver) Read(ctx context.Context, last converge.Settings, occasion life
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{Driver: d, client: client, occasion: occasion, last: last, index: cluster.NewIndex(client)}
+	r := &reader{Driver: d, client: client, occasion: occasion, last: withoutImpliedAIO(last), index: cluster.NewIndex(client)}
 	if occasion == lifecycle.Refresh {
 		if r.index, err = d.session.Index(); err != nil {
 			return nil, err
@@ -56,7 +56,10 @@ func (d *Driver) Read(ctx context.Context, last converge.Settings, occasion life
 	}
 	assumed := occasion != lifecycle.Refresh && last[factListed] != ""
 	if occasion == lifecycle.Refresh && r.index.First() {
-		r.first = true
+		if r.first = true; last[factLarge] != "" && last[factRelease] != "" {
+			// A plan of one guest in a large cluster has no request to spare.
+			ctx = api.Vouched(ctx)
+		}
 		assumed = last[factLarge] != "" && cluster.StillInPool(ctx, client, last["vmid"], last["pool"])
 	}
 	err = r.read(ctx, assumed)
@@ -87,10 +90,13 @@ func (r *reader) read(ctx context.Context, whereItWas bool) (err error) {
 	if whereItWas && r.last[factLarge] != "" || !whereItWas && r.index.Large(ctx) {
 		r.now[factLarge] = "1"
 	}
-	for _, part := range []func(context.Context) error{r.checkIdentity, r.readStatus, r.readPool, r.readTagStyle} {
+	for _, part := range []func(context.Context) error{r.checkIdentity, r.readStatus, r.readPool, r.readTagStyle, r.readImpliedAIO} {
 		if err := part(ctx); err != nil {
 			return err
 		}
+	}
+	if r.now.Set(factRelease, r.last[factRelease]); r.client.Release().Known() {
+		r.now[factRelease] = r.client.Release().String()
 	}
 	r.readPassword(ctx)
 	r.readAddresses(ctx)
@@ -194,13 +200,14 @@ func (r *reader) readStatus(ctx context.Context) error {
 		}
 		status, listed = statuses[r.now["vmid"]]
 	}
-	if !listed {
+	if !listed || r.isVM() && status.Status == Running && status.Lock == lockBackup {
 		if err := r.client.Get(ctx, r.place.Path("status", "current"), nil, &status); err != nil {
 			return err
 		}
 	}
-	if r.now["power"] = Stopped; status.Status == Running {
-		r.now["power"] = Running
+	r.now["power"] = powerOf(status)
+	if status.Status != Running && status.Lock == lockBackup && r.last["power"] == Running && r.occasion == lifecycle.Refresh {
+		r.now["power"] = Running // A backup in stop mode starts it again.
 	}
 	if r.place.HAState == "" && !status.HA.Managed.True() && r.last["ha.state"] == "" {
 		return nil

@@ -18,6 +18,7 @@ func (k *Kind) review(p *converge.Proposal) {
 	moveCloudInitDrive(p)
 	k.reviewPlacement(p)
 	k.reviewTemplate(p)
+	reviewImpliedAIO(p)
 	k.reviewVolumes(p)
 	reviewCloudInitDrive(p)
 	reviewHostDevices(p)
@@ -33,6 +34,7 @@ func (k *Kind) review(p *converge.Proposal) {
 	}
 	k.reviewDowntime(p)
 	k.refuseFailedRestart(p)
+	k.refuseUnpluggableMemory(p)
 	k.reviewOutputs(p)
 	k.reviewVolumeFacts(p)
 	if pending := p.Observed[FactPending]; pending != "" && p.Observed["power"] == Running && p.After("power") == Running && !slices.Contains(p.Effects, effectRestart) {

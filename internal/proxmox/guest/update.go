@@ -10,7 +10,6 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
-	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/wait"
 )
 
@@ -27,7 +26,8 @@ func (d *Driver) Update(ctx context.Context, change *lifecycle.Change) error {
 	}
 	// Whatever of these is still pending when the apply fails has not been done.
 	j.Remember(factOwed, strings.Join(j.work.Steps.Keys(), ","))
-	err = stages(ctx, j.findVolumes, j.stopIfNeeded, j.migrate, j.unprotect, j.alterVolumes, j.unplug, j.configure,
+	j.rememberResetAIO()
+	err = stages(ctx, j.findVolumes, j.prepareMigration, j.stopIfNeeded, j.migrate, j.unprotect, j.alterVolumes, j.unplug, j.configure,
 		j.alterVolumes, j.orderBoot, j.mapIDs, j.protect, j.changePool, j.makeTemplate, j.startOrRestart, j.changeHA)
 	if err == nil {
 		j.Remember(factOwed, "")
@@ -94,7 +94,7 @@ func (j *job) configure(ctx context.Context) error {
 		}
 		return j.parameters(target, steps.Keys())
 	})
-	if api.Says(err, "hotplug problem", "unable to hotplug") && slices.Contains(j.Effects, effectRestart) {
+	if notPlugged(err) && slices.Contains(j.Effects, effectRestart) {
 		// The value is pending, and the announced restart applies it.
 		err = j.reload(ctx)
 	}

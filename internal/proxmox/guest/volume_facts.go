@@ -38,7 +38,7 @@ func (k *Kind) reviewVolumeFacts(p *converge.Proposal) {
 	for _, slot := range p.Steps.Keys() {
 		fate, hasUnused := fateOf(p, slot), p.Observed[FactUnused] != ""
 		leaves := holdsData(p.Observed[slot]) && (fate == removed || fate == replaced)
-		if leaves || k.hasVolume(slot) && fate != kept && hasUnused || slot == "node" && hasUnused {
+		if leaves || moves(p, slot) || k.hasVolume(slot) && fate != kept && hasUnused || slot == "node" && hasUnused {
 			p.Unknown(FactUnused)
 		}
 		if p.Observed[FactBase] != "" && (leaves || moves(p, slot)) || k.hasVolume(slot) && p.Observed[slot+"."+converge.Detached] != "" {

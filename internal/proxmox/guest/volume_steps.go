@@ -107,6 +107,9 @@ func (k *Kind) targetOf(p *converge.Proposal) converge.Settings {
 			continue
 		}
 		target.Set(slot+".volume", p.Intent[slot+".volume"])
+		if impliesAIO(p.Observed, slot) {
+			target.Set(slot+".aio", p.Intent[slot+".aio"])
+		}
 		delete(target, slot+".ms-cert")
 		delete(target, slot+"."+formatIsExplicit)
 		if !p.Steps.Has(slot + ".format") {

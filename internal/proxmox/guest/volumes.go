@@ -10,6 +10,7 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/storage"
 )
 
 func (j *job) volumeSlots(fates ...fate) []string {
@@ -20,10 +21,17 @@ func (j *job) volumeSlots(fates ...fate) []string {
 
 // describeVolume returns a volume's path on the node. It fails if there is no such volume.
 func (j *job) describeVolume(ctx context.Context, id string) (string, error) {
-	storage, _ := SplitVolumeID(id)
+	store, _ := SplitVolumeID(id)
 	var volume struct{ Path string }
-	err := j.client.Get(ctx, api.Path("nodes", j.place.Node, "storage", storage, "content", id), nil, &volume)
+	err := j.client.Get(ctx, api.Path("nodes", j.place.Node, "storage", store, "content", id), nil, &volume)
 	return volume.Path, err
+}
+
+// isListed finds a volume that cannot be described, as a qcow2 image on LVM cannot while no guest uses it.
+func (j *job) isListed(ctx context.Context, id string) bool {
+	store, _ := SplitVolumeID(id)
+	volumes, _ := storage.List(ctx, j.client, j.place.Node, store, "") // The caller has an error to report already.
+	return slices.ContainsFunc(volumes, func(volume storage.Volume) bool { return volume.ID == id })
 }
 
 // findVolumes checks that a volume exists before another one is detached to make room for it.
@@ -31,7 +39,7 @@ func (j *job) findVolumes(ctx context.Context) error {
 	target := j.targetOf(j.work)
 	for _, slot := range j.volumeSlots(replaced) {
 		if id := volumeIn(target, slot); id != "" && !isHostPath(id) {
-			if _, err := j.describeVolume(ctx, id); err != nil && !api.HasStatus(err, http.StatusForbidden) {
+			if _, err := j.describeVolume(ctx, id); err != nil && !api.HasStatus(err, http.StatusForbidden) && !j.isListed(ctx, id) {
 				return fmt.Errorf("%s is to hold the volume %s, which was not found: %w", slot, id, err)
 			}
 		}
@@ -95,7 +103,11 @@ func (j *job) alterVolumes(ctx context.Context) error {
 }
 
 func (j *job) moveVolume(ctx context.Context, slot string) error {
-	params := url.Values{"storage": {j.now[slot+".storage"]}, "delete": {"1"}}
+	params := url.Values{"storage": {j.now[slot+".storage"]}}
+	// The server would delete another guest's volume just as well.
+	if !isNotOurs(j.now, slot) {
+		params.Set("delete", "1")
+	}
 	differs := false
 	for _, option := range []string{"storage", "format"} {
 		if step, ok := j.work.Steps.Find(slot + "." + option); ok && step.To != j.now[step.Address] {
@@ -103,17 +115,26 @@ func (j *job) moveVolume(ctx context.Context, slot string) error {
 			params.Set(option, step.To)
 		}
 	}
+	call, key := "move_disk", "disk"
 	switch format := j.Intent[slot+".format"]; {
 	case !differs:
 		return nil
 	case !j.isVM():
-		params.Set("volume", slot)
-		return j.alter(ctx, http.MethodPost, params, "move_volume")
+		call, key = "move_volume", "volume"
 	case format != "":
 		params.Set("format", format)
 	}
-	params.Set("disk", slot)
-	return j.alter(ctx, http.MethodPost, params, "move_disk")
+	params.Set(key, slot)
+	source := volumeIn(j.now, slot)
+	err := j.alter(ctx, http.MethodPost, params, call)
+	if !api.Says(err, "with snapshots and delete the source") {
+		return err
+	}
+	params.Del("delete")
+	if err = j.alter(ctx, http.MethodPost, params, call); err == nil {
+		j.Warn(nil, "keeps the old volume of "+slot, "Snapshots do not move with a volume, so "+source+" stays as an unused one. It can be removed once they are deleted.")
+	}
+	return err
 }
 
 func (j *job) alter(ctx context.Context, method string, params url.Values, call string) error {

@@ -106,7 +106,8 @@ func sshOptions(blocks cty.Value, login api.Config) (cluster.SSH, diag.List) {
 		problems.Fail(cty.GetAttrPath("ssh"), "Invalid provider configuration", "ssh.node_address_source must be api or dns.")
 	}
 	apiUser, _, _ := strings.Cut(login.Username, "@")
-	return cluster.SSH{Addresses: addresses, ByName: source == "dns", Config: nodessh.Config{
+	stated := !block.IsNull() || cmp.Or(given["username"], given["password"], given["private_key"]) != "" || given.Bool("agent")
+	return cluster.SSH{Addresses: addresses, ByName: source == "dns", Stated: stated, Config: nodessh.Config{
 		Username: cmp.Or(given["username"], apiUser), Password: cmp.Or(given["password"], login.Password), PrivateKey: given["private_key"],
 		Agent: given.Bool("agent"), AgentSocket: given["agent_socket"], AgentForwarding: given.Bool("agent_forwarding"),
 		Socks5Server: given["socks5_server"], Socks5Username: given["socks5_username"], Socks5Password: given["socks5_password"],

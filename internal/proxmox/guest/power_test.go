@@ -1,0 +1,89 @@
+package guest_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"fixpoint/internal/fault"
+	"fixpoint/internal/plantest"
+	"fixpoint/internal/proxmox/bpg"
+	"fixpoint/internal/proxmox/pvetest"
+	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/proxmox/telmate"
+)
+
+func TestTaskWarningsReachTheUser(t *testing.T) {
+	for typeName, config := range map[string]string{bpg.VMType: runningVM, telmate.VMType: telmateVM} {
+		c := pvetest.Start(t, sim.Options{})
+		vm := c.New(t, typeName)
+		wantSaid(t, vm.Apply(config+`bios = "ovmf"`), "VM 200", "has warnings from Proxmox", "no efidisk configured")
+		wantSaid(t, vm.Apply(config+"bios = \"ovmf\"\nmachine = \"q35\""), "status/start", "no efidisk configured")
+	}
+}
+
+func TestBackupDoesNotChangeWhetherAGuestRuns(t *testing.T) {
+	for _, test := range []struct{ typeName, config string }{
+		{bpg.VMType, stoppedVM}, {bpg.VMType, runningVM}, {telmate.VMType, telmateVM + `vm_state = "stopped"`}, {bpg.ContainerType, container("shared")},
+	} {
+		c := pvetest.Start(t, sim.Options{})
+		guest := c.New(t, test.typeName)
+		guest.Apply(test.config)
+		c.BeginBackup(200, true)
+		guest.Expect(plantest.Nothing, test.config)
+	}
+}
+
+func TestVMCanBeStartedDuringItsBackup(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	vm := c.New(t, bpg.VMType)
+	vm.Apply(stoppedVM)
+	end := c.BeginBackup(200, false)
+	vm.Apply(runningVM)
+	end()
+	wantEqual(t, "status", c.Object(vmPath + "/status/current")["status"], "running")
+}
+
+func TestRestartLetsTheCleanupPass(t *testing.T) {
+	t.Parallel()
+	const taskTime = 200 * time.Millisecond
+	c := pvetest.Start(t, sim.Options{Steady: true, TaskTime: taskTime, LockTimeout: 2 * time.Second})
+	c.SetCleanupDelay(200, taskTime)
+	vm := c.New(t, bpg.VMType)
+	vm.Apply(runningVM)
+	vm.Apply(runningVM + "cpu { cores = 2 }")
+	c.Do("PUT "+vmPath+"/config", "description", "the lock is free")
+	wantEqual(t, "starts", c.Starts(200), 2)
+}
+
+func TestWriteOutlastsTheLongestCleanup(t *testing.T) {
+	t.Parallel()
+	c := pvetest.Start(t, sim.Options{})
+	vm := c.New(t, bpg.VMType)
+	vm.Apply(stoppedVM)
+	// Each try stands for 10 s.
+	c.Faults.Inject(fault.Fault{Call: "POST " + vmPath + "/status/start", Nth: 7, Before: c.HoldGuestLock(200)})
+	vm.Apply(runningVM)
+	wantEqual(t, "starts", c.Starts(200), 1)
+}
+
+func TestHotPluggedMemoryComesInModules(t *testing.T) {
+	for typeName, config := range map[string]func(mebibytes int) string{
+		bpg.VMType: func(mebibytes int) string {
+			return runningVM + "hotplug = \"memory\"\ncpu { numa = true }\n" + block("memory", fmt.Sprint("dedicated = ", mebibytes))
+		},
+		telmate.VMType: func(mebibytes int) string {
+			return telmateVM + "hotplug = \"memory\"\ncpu { numa = true }\n" + fmt.Sprint("memory = ", mebibytes)
+		},
+	} {
+		c := pvetest.Start(t, sim.Options{})
+		vm := c.New(t, typeName)
+		vm.Apply(config(2048))
+		for size, advice := range map[int]string{512: "at least 1024", 3000: "2560 or 3072", 17920: "17408 or 18432"} {
+			wantSaid(t, vm.Expect(plantest.Refused, config(size)), "hot-pluggable memory", advice)
+		}
+		vm.Apply(config(18432))
+		vm.Apply(config(1024)) // It takes longer than a PUT may.
+		wantEqual(t, "starts", c.Starts(200), 1)
+	}
+}

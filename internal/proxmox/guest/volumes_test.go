@@ -1,0 +1,146 @@
+package guest_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"fixpoint/internal/fault"
+	"fixpoint/internal/plantest"
+	"fixpoint/internal/proxmox/bpg"
+	"fixpoint/internal/proxmox/pvetest"
+	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/proxmox/telmate"
+)
+
+func TestLockTimeoutOnAStorageMakesNoVolumeTwice(t *testing.T) {
+	mount := func(path, storage string) string {
+		return block("mount_point", fmt.Sprintf("path = %q\nvolume = %q\nsize = \"1G\"", path, storage))
+	}
+	for typeName, test := range map[string]struct {
+		config, added, call string
+		volumes             int
+	}{
+		bpg.VMType: {runningVM, disk("scsi0", "local-vm") + disk("scsi1", "local-vm") + disk("scsi2", "local-vm") + disk("scsi3", "local-vm") + disk("scsi4", "shared"),
+			"POST " + vmPath + "/config", 5},
+		bpg.ContainerType: {container("local-lvm"), mount("/a", "local-lvm") + mount("/b", "shared"), "PUT " + ctPath + "/config", 3},
+	} {
+		c := pvetest.Start(t, sim.Options{})
+		guest := c.New(t, typeName)
+		guest.Apply(test.config)
+		c.ResetRequests()
+		release, tries := c.HoldClusterLock("storage-shared"), 0
+		var watch func()
+		// The lock is free again once a write has met it.
+		watch = func() {
+			for _, request := range c.Requests() {
+				if tries == 0 && strings.Contains(request.Params.Encode(), "shared%3A1") {
+					tries++
+					release()
+				}
+			}
+			c.Faults.Inject(fault.Fault{Call: test.call, Before: watch})
+		}
+		watch()
+		guest.Apply(test.config + test.added)
+		wantEqual(t, "writes that met the lock", tries, 1)
+		wantEqual(t, fmt.Sprint(c.Volumes()), len(c.Volumes()), test.volumes)
+	}
+}
+
+func TestRepeatedWriteKeepsTheVolumeThatItsSlotHasGained(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	vm := c.New(t, bpg.VMType)
+	vm.Apply(stoppedVM)
+	// The server saves the config after each key, so this is what a write leaves that meets a lock after its disk.
+	c.Faults.Inject(fault.Fault{Call: "POST " + vmPath + "/config", Before: func() { c.Do("POST "+vmPath+"/config", "scsi0", "local-lvm:1") }})
+	vm.Apply(stoppedVM + "name = \"more\"\n" + disk("scsi0", "local-lvm"))
+	wantEqual(t, "volumes", fmt.Sprint(c.Volumes()), "[local-lvm:vm-200-disk-0]")
+}
+
+func TestVolumeWithSnapshotsIsMovedAndItsSourceKept(t *testing.T) {
+	for _, test := range []struct {
+		typeName, path string
+		config         func(storage string) string
+	}{
+		{bpg.VMType, vmPath, func(storage string) string { return runningVM + disk("scsi0", storage) }},
+		{telmate.VMType, vmPath, func(storage string) string { return telmateVM + telmateDisk(storage) }},
+		{bpg.ContainerType, ctPath, container},
+	} {
+		c := withStorages(t)
+		guest := c.New(t, test.typeName)
+		guest.Apply(test.config("local-lvm"))
+		c.Do("POST "+test.path+"/snapshot", "snapname", "before")
+		wantSaid(t, guest.Apply(test.config("tank")), "keeps the old volume", "local-lvm:vm-200-disk-0")
+		wantEqual(t, "unused0", c.Object(test.path + "/config")["unused0"], "local-lvm:vm-200-disk-0")
+	}
+}
+
+func TestDiskGrowsAgainAfterARollback(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	vm := c.New(t, bpg.VMType)
+	small := stoppedVM + disk("scsi0", "local-lvm")
+	large := strings.Replace(small, "size = 1", "size = 2", 1)
+	vm.Apply(small)
+	c.Do("POST "+vmPath+"/snapshot", "snapname", "small")
+	vm.Apply(large)
+	c.Do("POST " + vmPath + "/snapshot/small/rollback")
+	vm.Apply(large)
+	wantWithin(t, c.Object(vmPath + "/config")["scsi0"], "size=2G")
+}
+
+func TestLUNIsNeverGrownAndNotCalledUnused(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	c.Do("POST /storage", "storage", "san", "type", "iscsi", "portal", "san.invalid", "target", "iqn.2000-01.invalid:one")
+	if err := c.SeedGuest(sim.Guest{Kind: "qemu", Node: "px01", ID: 200, Config: map[string]string{"scsi0": "san:0.0.1.scsi-3600,size=512M"}}); err != nil {
+		t.Fatal(err)
+	}
+	vm := c.New(t, bpg.VMType).Import("200")
+	wantSaid(t, vm.Apply(stoppedVM+disk("scsi0", "san", `path_in_datastore = "0.0.1.scsi-3600"`)), "does not belong to this guest")
+	wantSaid(t, vm.Apply(stoppedVM+disk("scsi1", "shared")), "san:0.0.1.scsi-3600 itself is not touched")
+}
+
+func TestMoveNeverDeletesAnotherGuestsVolume(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	c.Do("POST /nodes/px01/qemu", "vmid", "300", "scsi0", "local-lvm:1")
+	c.Do("POST /nodes/px01/qemu", "vmid", "200", "scsi0", "local-lvm:vm-300-disk-0")
+	c.New(t, bpg.VMType).Import("200").Apply(stoppedVM + disk("scsi0", "shared"))
+	wantWithin(t, fmt.Sprint(c.Volumes()), "local-lvm:vm-300-disk-0")
+}
+
+func TestDefaultAIOFollowsTheStorage(t *testing.T) {
+	for typeName, config := range map[string]func(storage, aio, more string) string{
+		bpg.VMType: func(storage, aio, more string) string { return runningVM + disk("scsi0", storage, "aio = "+aio, more) },
+		telmate.VMType: func(storage, aio, more string) string {
+			return telmateVM + telmateDisk(storage, "asyncio = "+aio, more)
+		},
+	} {
+		t.Run(typeName, func(t *testing.T) {
+			t.Parallel()
+			c := withStorages(t)
+			aio := func() string {
+				_, rest, _ := strings.Cut(c.Object(vmPath + "/config")["scsi0"], "aio=")
+				return strings.Split(rest, ",")[0]
+			}
+			vm := c.New(t, typeName)
+			vm.Apply(config("local-lvm", "null", ""))
+			vm.Expect(plantest.Nothing, config("local-lvm", `"io_uring"`, ""))
+			vm.Expect(plantest.Update, config("local-lvm", `"native"`, ""))
+			vm.Apply(config("thick", "null", ""))
+			vm.Apply(config("thick", "null", "replicate = false\nserial = \"one\""))
+			wantEqual(t, "aio", aio(), "")
+			wantEqual(t, "starts", c.Starts(200), 1)
+			vm.Expect(plantest.Nothing, config("thick", `"native"`, "replicate = false\nserial = \"one\""))
+			vm.Apply(config("thick", `"io_uring"`, ""))
+			wantEqual(t, "aio", aio(), "io_uring")
+			vm.Apply(config("thick", `"threads"`, ""))
+			vm.Apply(config("thick", "null", ""))
+			wantEqual(t, "aio", aio(), "")
+			vm.Apply(config("thick", `"native"`, `cache = "writeback"`))
+			wantEqual(t, "aio", aio(), "native")
+			vm.Destroy()
+			vm.Apply(config("thick", `"io_uring"`, ""))
+			wantEqual(t, "aio", aio(), "io_uring")
+		})
+	}
+}
