@@ -48,6 +48,8 @@ func (d Driver) Read(ctx context.Context, last converge.Settings, _ lifecycle.Oc
 	var volumes []struct {
 		VolID, Format string
 		Size          api.Scalar
+		// Room stands in for the size of a qcow2 image on LVM while no guest uses it.
+		Room api.Scalar `json:"approximate-size"`
 	}
 	if err := client.Get(ctx, storagePath(last, "content"), url.Values{"vmid": {last["owner"]}}, &volumes); err != nil {
 		return nil, err
@@ -55,7 +57,9 @@ func (d Driver) Read(ctx context.Context, last converge.Settings, _ lifecycle.Oc
 	for _, volume := range volumes {
 		if volume.VolID == volumeID(last) {
 			now := last.Clone()
-			now["format"], now["size"] = volume.Format, string(volume.Size)
+			if now["format"], now["size"] = volume.Format, string(volume.Size); !volume.Size.True() {
+				now.Set("size", sizeWithin(string(volume.Room), last["size"]))
+			}
 			return now, nil
 		}
 	}
@@ -65,6 +69,21 @@ func (d Driver) Read(ctx context.Context, last converge.Settings, _ lifecycle.Oc
 		return nil, lifecycle.ErrGone
 	}
 	return nil, cmp.Or(err, fmt.Errorf("%s exists, but the storage does not list it as a disk image", volumeID(last)))
+}
+
+// sizeWithin returns the size of the image that a logical volume was made for, which also holds its tables and is
+// rounded up to an extent. That is the last known size if it fits, and else the roundest that does.
+func sizeWithin(room, last string) string {
+	const slack = 8 << 20
+	most := guest.Bytes(room)
+	least := max(1, most-most/4096-slack)
+	if known := guest.Bytes(last); most == 0 || least <= known && known <= most {
+		return last
+	}
+	for most&(most-1) >= least {
+		most &= most - 1
+	}
+	return strconv.FormatInt(most, 10)
 }
 
 // Create implements lifecycle.Driver.
@@ -82,12 +101,15 @@ func (d Driver) Create(ctx context.Context, change *lifecycle.Change) error {
 		return err
 	}
 	name, format := "vm-"+disk["owner"]+"-"+disk["name"], cmp.Or(disk["format"], "raw")
-	if format != "raw" || slices.Contains(fileStorages, storage.Type) {
-		name += "." + format
+	// The server takes the format from the extension. Before 8.4 that is the only way to ask for vmdk.
+	params := url.Values{"vmid": {disk["owner"]}, "filename": {name + "." + format}}
+	if format == "raw" && !slices.Contains(fileStorages, storage.Type) {
+		params.Set("filename", name)
+		params.Set("format", format)
 	}
-	kibibytes := strconv.FormatInt((guest.Bytes(disk["size"])+1023)/1024, 10)
+	params.Set("size", strconv.FormatInt((guest.Bytes(disk["size"])+1023)/1024, 10))
 	var id string
-	err = client.Do(ctx, http.MethodPost, storagePath(disk, "content"), url.Values{"vmid": {disk["owner"]}, "filename": {name}, "format": {format}, "size": {kibibytes}}, &id)
+	err = client.Do(ctx, http.MethodPost, storagePath(disk, "content"), params, &id)
 	if api.Says(err, "already exists") || api.Unanswered(err) {
 		return fmt.Errorf("%w. If the storage has the disk that you mean, import it", err)
 	} else if err == nil {
@@ -122,9 +144,14 @@ func (d Driver) Update(ctx context.Context, change *lifecycle.Change) error {
 		return err
 	}
 	if slot == "" || strings.HasPrefix(slot, "unused") {
-		return d.growUnattached(ctx, client, disk)
+		err = d.growUnattached(ctx, client, disk)
+	} else {
+		err = grow(ctx, client, user, slot, disk)
 	}
-	return grow(ctx, client, user, slot, disk)
+	if err == nil {
+		change.Remember("size", disk["size"]) // The listing may not have it.
+	}
+	return err
 }
 
 func grow(ctx context.Context, client *api.Client, user cluster.Place, slot string, disk converge.Settings) error {
