@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
@@ -82,7 +83,15 @@ func census(c *pvetest.Cluster) map[string]string {
 		"/nodes/px01/qemu", "/nodes/px02/qemu", "/nodes/px01/storage/shared/content", "/pools", "/access/users", "/access/roles",
 		"/access/acl", "/cluster/ha/resources", "/cluster/ha/rules", "/cluster/firewall/groups", "/cluster/firewall/ipset",
 	} {
-		all[path] = string(c.Do("GET " + path))
+		// The server lists neither entries nor their keys in a fixed order.
+		var entries []map[string]json.RawMessage
+		_ = json.Unmarshal(c.Do("GET "+path), &entries)
+		lines := make([]string, len(entries))
+		for i, entry := range entries {
+			lines[i] = fmt.Sprintf("%s", entry)
+		}
+		slices.Sort(lines)
+		all[path] = strings.Join(lines, "\n")
 	}
 	return all
 }

@@ -138,10 +138,23 @@ type Outcome struct {
 	// Changes has a line for each value that the plan changes.
 	Changes []string
 	Planned plugin.State
+
+	workspace Workspace
+}
+
+// Get returns a planned value as HCL.
+func (o Outcome) Get(t T, expression string) string {
+	t.Helper()
+	return o.workspace.Generalized(Show(Lookup(t, o.Planned.Value, expression)))
 }
 
 // Says reports whether one diagnostic holds all the phrases.
-func (o Outcome) Says(phrases ...string) bool { return Says(o.Diagnostics, phrases...) }
+func (o Outcome) Says(phrases ...string) bool {
+	return slices.ContainsFunc(o.Diagnostics, func(d diag.Diagnostic) bool {
+		d.Summary, d.Detail = o.workspace.Generalized(d.Summary), o.workspace.Generalized(d.Detail)
+		return Says(diag.List{d}, phrases...)
+	})
+}
 
 // Says reports whether one diagnostic holds all the phrases in its path, summary and detail.
 func Says(list diag.List, phrases ...string) bool {
@@ -217,7 +230,7 @@ func (i *Instance) plan(config cty.Value) Outcome {
 		problems = append(problems, i.Refresh()...)
 	}
 	if problems.Failed() {
-		return Outcome{Action: Refused, Diagnostics: problems}
+		return Outcome{Action: Refused, Diagnostics: problems, workspace: i.workspace}
 	}
 	outcome := i.planFromState(config)
 	outcome.Diagnostics = append(problems, outcome.Diagnostics...)
@@ -226,7 +239,7 @@ func (i *Instance) plan(config cty.Value) Outcome {
 
 func (i *Instance) planFromState(config cty.Value) Outcome {
 	plan, problems := i.resource.Plan(i.State, config)
-	outcome := Outcome{Action: Update, Diagnostics: problems, Planned: plan.State}
+	outcome := Outcome{Action: Update, Diagnostics: problems, Planned: plan.State, workspace: i.workspace}
 	if problems.Failed() {
 		outcome.Action = Refused
 		return outcome

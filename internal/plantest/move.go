@@ -9,7 +9,7 @@ import (
 // LoadJSON replaces the state with the attributes that another provider saved.
 func (i *Instance) LoadJSON(attributes string) *Instance {
 	i.t.Helper()
-	value, problems := i.resource.Upgrade(i.resource.Schema().Version, []byte(attributes))
+	value, problems := i.resource.Upgrade(i.resource.Schema().Version, []byte(i.workspace.Localized(attributes)))
 	mustSucceed(i.t, "upgrade", problems)
 	i.State = plugin.State{Value: value}
 	return i

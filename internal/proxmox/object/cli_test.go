@@ -9,6 +9,7 @@ import (
 	"fixpoint/internal/clitest"
 	"fixpoint/internal/proxmox/object/objecttest"
 	"fixpoint/internal/proxmox/pvetest"
+	"fixpoint/internal/proxmox/sim"
 )
 
 // The real CLIs judge the shapes that only these types have: blocks that are one setting, sets with unknown parts,
@@ -20,7 +21,7 @@ func TestThroughTheCLI(t *testing.T) {
 	}
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
 		t.Parallel()
-		c := pvetest.Open(t)
+		c := pvetest.Start(t, sim.Options{})
 		project := cli.New(t, c.Variables()...)
 		project.Write("main.tf", string(text))
 		project.Apply()

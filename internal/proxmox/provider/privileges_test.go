@@ -98,7 +98,7 @@ func workOf(release int, imageURL string) map[string][]life {
 		"Replication":         {edits("replication", `id = "102-0"; type = "local"; target = "px02"; rate = 5`, "= 5", "= 6")},
 		"Hardware mappings":   {edits("hardware_mapping_usb", `name = "key"; map = [{ node = "px01", id = "046d:0001" }]`, "0001", "0002")},
 		"Cluster options, metric servers and node settings": {
-			edits("cluster_options", `keyboard = "de"`), edits("metrics_server", `name = "stats"; type = "graphite"; server = "stats.example"; port = 2003`),
+			edits("cluster_options", `keyboard = "de"`), edits("metrics_server", `name = "stats"; type = "graphite"; server = "127.0.0.1"; port = 2003`),
 			edits("node_config", onNode+`description = "a"`), edits(long+"dns", onNode+`domain = "lab.example"`), edits(long+"time", onNode+`time_zone = "Europe/Berlin"`),
 			edits(long+"hosts", onNode+`entry {; address = "127.0.0.1"; hostnames = ["localhost"];}`),
 		},
@@ -202,6 +202,9 @@ func TestTheListedPrivilegesSufficeAndAreNeeded(t *testing.T) {
 			})
 			t.Run(fmt.Sprint(release, "/", area, "/are needed"), func(t *testing.T) {
 				for i, g := range grants {
+					if area == "Pools" && g.Privilege == "Pool.Audit" {
+						continue // The API's schema asks for it, though the server's check has no effect on a named pool.
+					}
 					fewer, applier := slices.Delete(slices.Clone(grants), i, i+1), grants
 					if g.ToApply {
 						applier = fewer

@@ -66,7 +66,7 @@ func (m *mirror) start() (ended func() error) {
 func (m *mirror) restart() (err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.simulator, err = sim.Start(sim.Options{Version: m.real.release}); err != nil {
+	if m.simulator, err = sim.Start(sim.Options{Version: m.real.release, Steady: true}); err != nil {
 		return err
 	}
 	login := m.simulator.Login()

@@ -182,7 +182,10 @@ func (r *realServer) Volumes() (ids []string) {
 // overSSH runs work with the path that a volume has on a node.
 func (r *realServer) overSSH(node, volumeID string, work func(conn *nodessh.Conn, file string) error) error {
 	storage, name, _ := strings.Cut(r.site.localize(volumeID), ":")
-	var definition struct{ Path string }
+	var definition struct {
+		Path string
+		Dirs string `json:"content-dirs"`
+	}
 	r.get("/storage/"+storage, &definition)
 	// The node makes a storage's directories when it first uses it.
 	r.must(http.MethodGet, "/nodes/"+r.site.localize(node)+"/storage/"+storage+"/content", nil)
@@ -192,8 +195,13 @@ func (r *realServer) overSSH(node, volumeID string, work func(conn *nodessh.Conn
 		return err
 	}
 	defer conn.Close()
-	directories := strings.NewReplacer("iso/", "template/iso/", "vztmpl/", "template/cache/", "backup/", "dump/")
-	return work(conn, path.Join(definition.Path, directories.Replace(name)))
+	content, file, _ := strings.Cut(name, "/")
+	directories := map[string]string{"iso": "template/iso", "vztmpl": "template/cache", "backup": "dump"}
+	for override := range strings.SplitSeq(definition.Dirs, ",") {
+		overridden, directory, _ := strings.Cut(override, "=")
+		directories[overridden] = directory
+	}
+	return work(conn, path.Join(definition.Path, cmp.Or(directories[content], content), file))
 }
 
 func (r *realServer) PutFile(node, volumeID string, data []byte, executable bool) error {

@@ -21,7 +21,10 @@ func poolRoutes() []route {
 	admin := perm("/pool/{poolid}", "Pool.Allocate")
 	return []route{
 		{at: "GET /pools", params: schema{"poolid": poolID, "type": memberType.needs("poolid")}, handle: listPools},
-		{at: "GET /pools/{poolid}", params: one.with(schema{"type": memberType}), handle: func(c *call) any { return c.describePool() }},
+		{at: "GET /pools/{poolid}", params: one.with(schema{"type": memberType}), handle: func(c *call) any {
+			c.need("/pool/"+c.p["poolid"], "Pool.Audit")
+			return c.describePool()
+		}},
 		{at: "POST /pools", params: one.with(schema{"comment": text}), guard: admin, handle: action(createPool)},
 		{at: "PUT /pools", params: edit, guard: admin, handle: action(updatePool)},
 		{at: "PUT /pools/{poolid}", params: edit, guard: admin, handle: action(updatePool)},
@@ -68,6 +71,7 @@ func (s *Server) poolMember(path string) (*guest, *storage) {
 
 func listPools(c *call) any {
 	if c.p.has("poolid") {
+		// The server ignores the result of its check for Pool.Audit here.
 		return []object{c.describePool()}
 	}
 	entries := []object{}
@@ -82,7 +86,6 @@ func listPools(c *call) any {
 }
 
 func (c *call) describePool() object {
-	c.need("/pool/"+c.p["poolid"], "Pool.Audit")
 	p := c.namedPool()
 	members := []object{}
 	for _, path := range p.members {

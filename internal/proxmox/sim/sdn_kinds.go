@@ -93,7 +93,9 @@ func (s *Server) hasSubnets(vnet string) bool {
 
 func checkZone(c *call, id string, zone, old props) {
 	for key, server := range zone.pick("dns reversedns ipam") {
-		if key != "ipam" || server != "pve" {
+		if key != "ipam" {
+			dieParam(key, "%s don't exist", server)
+		} else if server != "pve" {
 			dieParam(key, "%s not existing", server)
 		}
 	}

@@ -43,10 +43,10 @@ func TestWalk(t *testing.T) {
 			Base: "path = \"/\"\nrole_id = \"PVEAdmin\"\nuser_id = \"one@pve\"",
 			With: reasons{"group_id": `user_id = ""`, "token_id": `user_id = ""`},
 		}},
-		{Names: o.Both("pool_membership"), Walk: plantest.Walk{
+		{Names: o.Both("pool_membership"), Public: true, Walk: plantest.Walk{
 			Base: "pool_id = \"one\"\nvm_id = 100", Samples: samples{"vm_id": {"100", "101"}}, Skip: reasons{"storage_id": "It excludes vm_id."},
 		}},
-		{Names: o.Both("pool_membership"), Walk: plantest.Walk{
+		{Names: o.Both("pool_membership"), Public: true, Walk: plantest.Walk{
 			Base: "pool_id = \"one\"\nstorage_id = \"shared\"", Skip: reasons{"vm_id": "It excludes storage_id."},
 		}},
 		{Names: o.Both("realm_ldap"), Walk: plantest.Walk{Base: ldapBase, Unread: []string{"bind_password"}}},

@@ -33,16 +33,20 @@ func TestNewContentLeavesTheVMOutOfThePlan(t *testing.T) {
 		c, site := start(t), startWeb(t, httptest.NewServer)
 		p := project(t, cli, c)
 		write := func(imageType, version, more string) {
-			p.Write("main.tf", more+
+			p.Write("main.tf", c.Localized(more+
 				resource(fileType, "user", raw("user.yaml", version)+"lifecycle { create_before_destroy = true }")+
 				resource(imageType, "image", download(site.put("/"+version+"/cloud.img", version)))+
 				resource("proxmox_virtual_environment_vm", "web", `
 					node_name = "px01"
 					disk {
 					  interface = "scsi0"
+					  datastore_id = "shared"
 					  file_id   = `+imageType+`.image.id
 					}
-					initialization { user_data_file_id = `+fileType+`.user.id }`))
+					initialization {
+					  datastore_id      = "shared"
+					  user_data_file_id = `+fileType+`.user.id
+					}`)))
 		}
 		apply := func(summary string, flags ...string) {
 			t.Helper()
@@ -59,8 +63,8 @@ func TestNewContentLeavesTheVMOutOfThePlan(t *testing.T) {
 		// The predecessor is destroyed last, and has the same id.
 		apply("1 added, 0 changed, 1 destroyed", "-replace="+fileType+".user")
 		holds(t, c, "local:snippets/user.yaml", "two")
-		if p.Quiet(); c.Starts(100) != 1 {
-			t.Errorf("the VM was started %d times", c.Starts(100))
+		if p.Quiet(); strings.Count(strings.Join(c.Writes(), " "), "/status/") != 1 {
+			t.Errorf("the VM should have been started once: %v", c.Writes())
 		}
 	})
 }
@@ -70,8 +74,8 @@ func TestEachNodeOfASharedStorageWantsTheSameFile(t *testing.T) {
 		c := start(t)
 		onEach := strings.NewReplacer(onLocal, "for_each = toset([\"px01\", \"px02\"])\nnode_name = each.key\ndatastore_id = \"shared\"\n")
 		p := project(t, cli, c)
-		p.Write("main.tf", onEach.Replace(resource(fileType, "a", raw("a.iso", "x"))+
-			resource(downloadType, "b", download(startWeb(t, httptest.NewServer).put("/b.iso", "x")))))
+		p.Write("main.tf", c.Localized(onEach.Replace(resource(fileType, "a", raw("a.iso", "x"))+
+			resource(downloadType, "b", download(startWeb(t, httptest.NewServer).put("/b.iso", "x"))))))
 		if p.Apply(); len(c.Writes()) != 2 {
 			t.Errorf("two files took %v", c.Writes())
 		}

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -99,8 +100,8 @@ func fails(t *testing.T, outcome plantest.Outcome, phrases ...string) {
 
 func plannedID(t *testing.T, outcome plantest.Outcome, want string) {
 	t.Helper()
-	if id := outcome.Planned.Value.GetAttr("id"); !id.IsKnown() || id.AsString() != want {
-		t.Fatalf("the planned id is %#v, want %s", id, want)
+	if id := outcome.Get(t, "id"); id != strconv.Quote(want) {
+		t.Fatalf("the planned id is %s, want %s", id, want)
 	}
 }
 

@@ -13,10 +13,8 @@ import (
 // takeOver loads a state in the shape that bpg's schema and code give, and checks that it plans nothing.
 func takeOver(t *testing.T, c *pvetest.Cluster, typeName, state, body string) *plantest.Instance {
 	t.Helper()
-	instance := c.New(t, typeName)
-	value, problems := c.Provider.Resources[typeName].Upgrade(0, []byte(`{"node_name": "px01", "datastore_id": "local", `+state+`}`))
-	must(t, problems.Err())
-	instance.Value, instance.Private = value, []byte(`{"original_state_size": "Mw=="}`)
+	instance := c.New(t, typeName).LoadJSON(`{"node_name": "px01", "datastore_id": "local", ` + state + `}`)
+	instance.Private = []byte(`{"original_state_size": "Mw=="}`)
 	for _, instance.NoRefresh = range []bool{true, false} {
 		if outcome := instance.Expect(plantest.Nothing, body); len(outcome.Diagnostics) > 0 {
 			t.Fatal(outcome)

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"fixpoint/internal/acceptance"
 	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/pvetest"
 	"fixpoint/internal/proxmox/sim"
@@ -253,6 +254,7 @@ func TestANodeThatIsDownProvesNothing(t *testing.T) {
 
 // The simulator runs in this process, so the figure covers both ends.
 func TestAnUploadStreams(t *testing.T) {
+	acceptance.SimulatorOnly(t)
 	const size = 256 << 20
 	c := start(t)
 	path := localFile(t, "big.img", "")

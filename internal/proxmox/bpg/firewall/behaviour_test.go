@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"fixpoint/internal/acceptance"
 	"fixpoint/internal/plantest"
 )
 
@@ -137,6 +138,7 @@ func TestOptionsAreTakenOverInOneWrite(t *testing.T) {
 
 // The states are written by hand, in the shape that bpg's source gives them. Its ids are CRC-32 sums of API paths.
 func TestStatesOfBpgAreQuiet(t *testing.T) {
+	acceptance.SimulatorOnly(t)
 	c := furnished(t)
 	const (
 		owner = `"node_name":"px01","vm_id":100,"container_id":null`

@@ -97,7 +97,7 @@ func TestPendingEditsAreReportedAndQuiet(t *testing.T) {
 func TestDNSSettingsReachTheServer(t *testing.T) {
 	c := furnished(t)
 	outcome := c.New(t, "proxmox_sdn_zone_simple").TryApply("id = \"named\"\ndns = \"one\"\nreverse_dns = \"two\"\ndns_zone = \"lab.example\"", nil)
-	if !outcome.Says("not existing") {
+	if !outcome.Says("don't exist") {
 		t.Errorf("naming a missing plugin is %s", outcome)
 	}
 	requests := c.Requests()

@@ -62,7 +62,7 @@ func (s Suite) lifecycle(t *testing.T, c *pvetest.Cluster) {
 		return
 	}
 	second := c.New(t, s.Type)
-	if outcome := second.TryApply(s.Base, nil); s.Adopts == outcome.Says("exists already", "import it with the id "+c.Localized(instance.Get("id"))) || s.Adopts == second.Value.IsNull() {
+	if outcome := second.TryApply(s.Base, nil); s.Adopts == outcome.Says("exists already", "import it with the id "+instance.Get("id")) || s.Adopts == second.Value.IsNull() {
 		t.Errorf("creating it again: %s", outcome)
 	}
 	instance.Fork().Destroy()
