@@ -39,7 +39,7 @@ func (c cloud) Variables() []string {
 
 func (c cloud) writes() (methods []string) {
 	for _, request := range c.Requests() {
-		if !strings.Contains(request.Method, ".info") {
+		if !strings.Contains(request.Method, ".info") && request.Method != "one.system.version" {
 			methods = append(methods, request.Method)
 		}
 	}

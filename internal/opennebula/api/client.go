@@ -80,6 +80,14 @@ func newHTTPClient(insecure, reuse bool) *http.Client {
 	}
 }
 
+// Endpoint returns the daemon's URL.
+func (c *Client) Endpoint() string { return c.endpoint.Redacted() }
+
+// Version returns the daemon's, such as 7.4.0.
+func (c *Client) Version(ctx context.Context) (string, error) {
+	return c.call(ctx, "system.version", nil)
+}
+
 // Read calls a method that returns a document, such as "vm.info". It tries again when the network fails.
 func (c *Client) Read(ctx context.Context, method string, args ...any) (*Node, error) {
 	body, err := c.call(ctx, method, args)

@@ -83,7 +83,7 @@ func (s *source) Validate(config cty.Value) diag.List {
 
 func (s *source) Read(ctx context.Context, config cty.Value) (cty.Value, diag.List) {
 	var results map[string]cty.Value
-	err := s.cloud.Unusable
+	err := s.cloud.Ready(ctx)
 	if err == nil {
 		results, err = s.results(ctx, s.cloud, config)
 	}

@@ -30,6 +30,10 @@ type Cloud struct {
 	// Patience is how long a call whose answer was lost may take to show its effect.
 	Patience time.Duration
 
+	// version and release are those of the server at the endpoint versionOf. Ready sets them.
+	version, versionOf string
+	release            Release
+
 	mu     sync.Mutex
 	shared map[string]sharedRead
 	turns  map[string]chan struct{}

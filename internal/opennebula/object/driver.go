@@ -57,8 +57,8 @@ func (r *Reading) Carry(addresses ...string) {
 }
 
 func (d *driver) Read(ctx context.Context, last converge.Settings, occasion lifecycle.Occasion) (converge.Settings, error) {
-	if d.cloud.Unusable != nil {
-		return nil, d.cloud.Unusable
+	if err := d.cloud.Ready(ctx); err != nil {
+		return nil, err
 	}
 	r := &Reading{
 		Cloud: d.cloud, Context: ctx, Type: d.Type, Model: d.model, Occasion: occasion,
@@ -140,8 +140,8 @@ type Job struct {
 }
 
 func (d *driver) run(ctx context.Context, change *lifecycle.Change, operation string, work func(*Job) error) error {
-	if d.cloud.Unusable != nil {
-		return d.cloud.Unusable
+	if err := d.cloud.Ready(ctx); err != nil {
+		return err
 	}
 	limit, _ := time.ParseDuration(cmp.Or(change.Intent["timeouts."+operation], defaultMinutes+"m"))
 	if minutes := change.Intent["timeout"]; minutes != defaultMinutes && api.Number(minutes) > 0 {

@@ -26,8 +26,8 @@ func (d *driver) Listing() *lifecycle.Listing {
 }
 
 func (d *driver) findVMs(ctx context.Context) ([]lifecycle.Found, error) {
-	if d.cloud.Unusable != nil {
-		return nil, d.cloud.Unusable
+	if err := d.cloud.Ready(ctx); err != nil {
+		return nil, err
 	}
 	bodies, err := d.cloud.List(ctx, VMs)
 	var all []lifecycle.Found

@@ -18,8 +18,8 @@ import (
 const fleetBody = "cpu = 0.1\nmemory = 64\nnic {\nnetwork_id = 0\n}"
 
 // fleet fills a cloud with VMs, and returns the states of every nth.
-func fleet(t testing.TB, size, nth int) (*cloud, []plugin.State) {
-	c := emptyCloud(t, sim.Options{})
+func fleet(t testing.TB, size, nth int) (simulated, []plugin.State) {
+	c := emptySimulator(t, sim.Options{})
 	c.do("vn.allocate", "NAME=net\nVN_MAD=bridge\nAR=[TYPE=IP4,IP=10.0.0.1,SIZE=20000]", -1)
 	var states []plugin.State
 	for id := range size {
@@ -44,10 +44,10 @@ func fleet(t testing.TB, size, nth int) (*cloud, []plugin.State) {
 }
 
 // planAll refreshes and plans in a new provider, some at a time as the CLI does. It returns the calls and their bytes.
-func (c *cloud) planAll(states []plugin.State, parallelism int) (calls, bytes int) {
+func (c simulated) planAll(states []plugin.State, parallelism int) (calls, bytes int) {
 	c.Provider = New()
-	c.Configure(c.t)
 	c.ResetRequests()
+	c.Configure(c.t)
 	resource := c.Provider.Resources["opennebula_"+machine]
 	config := plantest.Decode(c.t, resource.Schema(), fleetBody)
 	var group errgroup.Group
@@ -76,7 +76,7 @@ func TestCallBudgets(t *testing.T) {
 	if calls, _ := c.planAll(states, 10); calls > 20 {
 		t.Errorf("1,000 VMs took %d calls", calls)
 	}
-	for method, most := range map[string]int{"one.vmpool.infoset": 101, "one.vmpool.infoextended": 109} {
+	for method, most := range map[string]int{"one.vmpool.infoset": 102, "one.vmpool.infoextended": 110} {
 		restore := c.FailMethod(method, -500, "a VM has an emoji")
 		if calls, _ := c.planAll(states[:100], 10); calls > most {
 			t.Errorf("without %s, 100 VMs took %d calls", method, calls)
@@ -86,8 +86,9 @@ func TestCallBudgets(t *testing.T) {
 	for range 9000 {
 		c.do("vm.allocate", "CPU=0.1\nMEMORY=64", true)
 	}
+	// One call asks for the version.
 	for _, few := range []int{1, 8} {
-		if calls, bytes := c.planAll(states[:few], 1); calls != few || bytes > few*10_000 {
+		if calls, bytes := c.planAll(states[:few], 1); calls != 1+few || bytes > few*10_000 {
 			t.Errorf("%d of 10,000 VMs took %d calls and %d bytes", few, calls, bytes)
 		}
 	}

@@ -10,17 +10,18 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
+	"fixpoint/internal/opennebula/sim"
 	"fixpoint/internal/plantest"
 )
 
 // withPatience sets how long the provider looks for the effect of a call whose answer was lost.
-func (c *cloud) withPatience(patience time.Duration) *cloud {
+func (c simulated) withPatience(patience time.Duration) simulated {
 	object.CloudOf(c.Provider.Resources["opennebula_"+machine].(*lifecycle.Resource)).Patience = patience
 	return c
 }
 
 // census describes every object by the names of its keys and by the values that a second good run would repeat.
-func (c *cloud) census() string {
+func (c simulated) census() string {
 	stable := strings.Fields(`NAME GID LOCKED OWNER_U GROUP_U STATE LCM_STATE CPU MEMORY IMAGE_ID NETWORK_ID SIZE MODEL SECURITY_GROUPS RANGE DESCRIPTION A B`)
 	// A failed driver leaves its message, and a VM's past differs with the number of attempts.
 	passing := strings.Fields("ERROR HISTORY_RECORDS")
@@ -99,7 +100,7 @@ func TestEveryFaultAtEveryRequest(t *testing.T) {
 				sweep.Calls[fault.HalfWrite] = writes
 			}
 			sweep.Stage = func(t *testing.T) plantest.Stage {
-				c := newCloud(t).withPatience(0)
+				c := newSimulator(t, sim.Options{}).withPatience(0)
 				if withRouter {
 					c.do("vrouter.instantiate", 0, 1, 2, "first", false, "")
 				}
@@ -112,7 +113,7 @@ func TestEveryFaultAtEveryRequest(t *testing.T) {
 
 func TestRouterNICThatStaysOnAVMIsReported(t *testing.T) {
 	for _, kind := range []fault.Kind{fault.FailedTask, fault.HalfWrite} {
-		c := newCloud(t)
+		c := newSimulator(t, sim.Options{})
 		c.do("vrouter.instantiate", 0, 1, 2, "first", false, "")
 		nic, _ := c.applied("virtual_router_nic", routerNIC)
 		c.Faults.Inject(fault.Fault{Kind: kind, Call: "detachnic"})

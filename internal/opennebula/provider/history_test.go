@@ -6,7 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"fixpoint/internal/acceptance"
 	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/opennebula/live"
 	"fixpoint/internal/opennebula/sim"
 	"fixpoint/internal/plantest"
 )
@@ -23,7 +25,7 @@ type watcher struct {
 func (w *watcher) outside(name string, owned bool, call func(id int) (method string, args []any)) plantest.Disturbance {
 	return plantest.Disturbance{Name: name, Do: func(id string) bool {
 		method, args := call(api.Number(id))
-		_, err := w.Call("one."+method, args...)
+		_, err := w.try(method, args...)
 		w.Settle()
 		return owned && err == nil
 	}}
@@ -57,7 +59,9 @@ func (w *watcher) run(t *testing.T, name string, h plantest.Histories, check fun
 	}
 	h.Watch = func(id string) func(plantest.Outcome) error {
 		if id == "" {
-			w.PurgeDone()
+			if simulator, ok := w.server.(*sim.Server); ok {
+				simulator.PurgeDone()
+			}
 			return func(plantest.Outcome) error { return nil }
 		}
 		before := w.info(w.pool, api.Number(id))
@@ -115,43 +119,47 @@ func (w *watcher) checkVM(before *api.Node) func(*api.Node, plantest.Outcome) er
 	}
 }
 
-func vmHistories(t *testing.T, starts ...string) {
-	t.Parallel()
-	w := &watcher{cloud: newCloud(t), pool: "vm"}
+func vmLives(t *testing.T, c *cloud, starts ...string) {
+	w := &watcher{cloud: c, pool: "vm"}
 	action := func(name string) plantest.Disturbance {
 		return w.outside(name, false, func(id int) (string, []any) { return "vm.action", []any{name, id} })
 	}
 	w.run(t, machine, plantest.Histories{
-		Walk:   plantest.Walk{Skip: bodies{"pending": "TestPendingHoldsUntilReleased", "*.ip6": "it can contradict ip", "*.mac": "it can contradict ip"}},
+		Walk: plantest.Walk{Skip: bodies{
+			"pending": "TestPendingHoldsUntilReleased", "*.ip6": "it can contradict ip", "*.mac": "it can contradict ip",
+			"nic.sched_requirements": "it keeps the scheduler from the networks of others",
+		}},
 		Starts: starts,
 		Extras: map[string][]string{
-			"disk": {block("disk", "image_id = 0"), block("disk", "image_id = 1; size = 128"), block("disk", `volatile_type = "fs"; size = 64`)},
-			"nic":  {block("nic", "network_id = 0"), block("nic", "network_id = 2; security_groups = [100]")},
+			"disk": {block("disk", "image_id = {img0}"), block("disk", "image_id = {img1}; size = 128"), block("disk", `volatile_type = "fs"; size = 64`)},
+			"nic":  {block("nic", "network_id = {net0}"), block("nic", "network_id = {net2}; security_groups = [{sg0}]")},
 		},
 		Unordered: []string{"disk", "nic"},
 		Dated:     []string{`context["HOST"]`},
-		Spellings: samples{"cpu": {"1/3", "0.333333"}, "graphics.type": {`"vnc"`, `"VNC"`}, "nic.security_groups": {"[100, 101]", "[101, 100]"}},
-		Refusals:  []string{"not found for alias", "Alias not found", ".NETWORK is net", "Cannot get IP/MAC lease", "Wrong OS/BOOT value", "not supported for persistent image", "is already in use"},
+		Spellings: samples{"cpu": {"1/3", "0.333333"}, "graphics.type": {`"vnc"`, `"VNC"`}, "nic.security_groups": {"[{sg0}, {sg1}]", "[{sg1}, {sg0}]"}},
+		Refusals:  []string{"not found for alias", "Alias not found", c.local(".NETWORK is {own}net"), "Cannot get IP/MAC lease", "Wrong OS/BOOT value", "not supported for persistent image", "is already in use"},
 		Disturbances: []plantest.Disturbance{
-			w.outside("migration", false, func(id int) (string, []any) { return "vm.migrate", []any{id, 1 - hostOf(w.info("vm", id)), true} }),
+			w.outside("migration", false, func(id int) (string, []any) {
+				return "vm.migrate", []any{id, c.id("host0") + c.id("host1") - hostOf(w.info("vm", id)), true}
+			}),
 			action("poweroff"), action("undeploy"), action("suspend"), action("resume"),
 			w.on("foreign configuration", false, "updateconf", "VIDEO=[TYPE=vga]", 1),
 			w.on("a disk attached", false, "attach", "DISK=[TYPE=swap,SIZE=8]"),
 			w.on("a disk detached", false, "detach", 0),
 			w.on("a disk grown", false, "diskresize", 0, "512"),
-			w.on("a NIC attached", false, "attachnic", "NIC=[NETWORK_ID=2]"),
+			w.on("a NIC attached", false, "attachnic", "NIC=[NETWORK_ID={net2}]"),
 			w.on("a NIC detached", false, "detachnic", 0),
 		},
 	}, w.checkVM)
 }
 
-func TestHistoriesVM(t *testing.T) {
-	devices := block("disk", "image_id = 0") + block("disk", "image_id = 2") + block("nic", "network_id = 0")
-	vmHistories(t, small, small+`context = { NETWORK = "YES", HOST = "$NAME" }`+devices, small+`power_state = "poweroff"`+devices)
+func plainVMLives(t *testing.T, c *cloud) {
+	devices := block("disk", "image_id = {img0}") + block("disk", "image_id = {img2}") + block("nic", "network_id = {net0}")
+	vmLives(t, c, small, small+`context = { NETWORK = "YES", HOST = "$NAME" }`+devices, small+`power_state = "poweroff"`+devices)
 }
 
-func TestHistoriesVMFromTemplate(t *testing.T) {
-	vmHistories(t, "template_id = 0", lines(`template_id = 0; name = "web"; context = { B = "2" }`)+block("disk", "image_id = 1; size = 128")+block("nic", "network_id = 0"))
+func instantiatedVMLives(t *testing.T, c *cloud) {
+	vmLives(t, c, "template_id = {tpl0}", lines(`template_id = {tpl0}; name = "web"; context = { B = "2" }`)+block("disk", "image_id = {img1}; size = 128")+block("nic", "network_id = {net0}"))
 }
 
 // keeps checks that an apply leaves the value at a path alone.
@@ -166,26 +174,24 @@ func keeps(path ...string) func(*api.Node) func(*api.Node, plantest.Outcome) err
 	}
 }
 
-func TestHistoriesTemplate(t *testing.T) {
-	t.Parallel()
-	w := &watcher{cloud: newCloud(t), pool: "template"}
+func templateLives(t *testing.T, c *cloud) {
+	w := &watcher{cloud: c, pool: "template"}
 	w.run(t, "template", plantest.Histories{
-		Starts: []string{small, small + `context = { PASSWORD = "p", HOST = "$NAME" }` + block("disk", "image_id = 0") + block("disk", "image_id = 1") + block("nic", "network_id = 0")},
+		Starts: []string{small, small + `context = { PASSWORD = "p", HOST = "$NAME" }` + block("disk", "image_id = {img0}") + block("disk", "image_id = {img1}") + block("nic", "network_id = {net0}")},
 		Extras: map[string][]string{
-			"disk": {block("disk", "image_id = 0"), block("disk", `volatile_type = "fs"; size = 64`)}, "nic": {block("nic", "network_id = 2")},
+			"disk": {block("disk", "image_id = {img0}"), block("disk", `volatile_type = "fs"; size = 64`)}, "nic": {block("nic", "network_id = {net2}")},
 		},
 		Spellings: samples{"cpu": {"1/3", "0.333333"}},
 		Disturbances: []plantest.Disturbance{
 			w.on("a foreign vector", false, "update", "VIDEO=[TYPE=vga]", 1),
-			w.on("other disks", false, "update", "DISK=[IMAGE=img2]\nDISK=[IMAGE_ID=0]\nDISK=[TYPE=swap,SIZE=8]", 1),
+			w.on("other disks", false, "update", "DISK=[IMAGE={own}img2]\nDISK=[IMAGE_ID={img0}]\nDISK=[TYPE=swap,SIZE=8]", 1),
 			w.on("a rename", true, "rename", "theirs"),
 		},
 	}, keeps("TEMPLATE", "VIDEO", "TYPE"))
 }
 
-func TestHistoriesSecurityGroup(t *testing.T) {
-	t.Parallel()
-	w := &watcher{cloud: newCloud(t), pool: "secgroup"}
+func securityGroupLives(t *testing.T, c *cloud) {
+	w := &watcher{cloud: c, pool: "secgroup"}
 	ssh, all := block("rule", `protocol = "TCP"; rule_type = "INBOUND"; range = "22"`), block("rule", `protocol = "ALL"; rule_type = "OUTBOUND"`)
 	w.run(t, "security_group", plantest.Histories{
 		Starts:    []string{`name = "web"` + ssh, `name = "web"` + ssh + all},
@@ -200,9 +206,8 @@ func TestHistoriesSecurityGroup(t *testing.T) {
 	}, keeps("UID"))
 }
 
-func TestHistoriesNetwork(t *testing.T) {
-	t.Parallel()
-	w := &watcher{cloud: newCloud(t), pool: "vn"}
+func networkLives(t *testing.T, c *cloud) {
+	w := &watcher{cloud: c, pool: "vn"}
 	const theirs = "10.77.0.1"
 	ranged := func(first string) string { return block("ar", `size = 16; ip4 = "`+first+`"`) }
 	w.run(t, "virtual_network", plantest.Histories{
@@ -210,7 +215,7 @@ func TestHistoriesNetwork(t *testing.T) {
 			"reservation_vnet": "a start has it", "reservation_size": "a start has it", "hold_ips": "a start has it, and another's holds are no drift",
 			"reservation_ar_id": "it is set once", "reservation_first_ip": "it is set once", "reservation_first_ip6": "it is set once",
 		}},
-		Starts:    []string{`name = "web"`, lines(`name = "web"; hold_ips = ["10.9.0.2"]`) + ranged("10.9.0.1"), lines(`name = "web"; reservation_vnet = 0; reservation_size = 4`)},
+		Starts:    []string{`name = "web"`, lines(`name = "web"; hold_ips = ["10.9.0.2"]`) + ranged("10.9.0.1"), lines(`name = "web"; reservation_vnet = {net0}; reservation_size = 4`)},
 		Extras:    map[string][]string{"ar": {ranged("10.8.0.1"), block("ar", `ar_type = "ETHER"; size = 8`)}},
 		Spellings: samples{"type": {`"802.1q"`, `"802.1Q"`}},
 		Refusals:  []string{"Address is not part of the address range", "BRIDGE is mandatory"},
@@ -229,4 +234,52 @@ func TestHistoriesNetwork(t *testing.T) {
 			return nil
 		}
 	})
+}
+
+func TestHistoriesVM(t *testing.T) {
+	t.Parallel()
+	plainVMLives(t, newCloud(t))
+}
+
+func TestHistoriesVMFromTemplate(t *testing.T) {
+	t.Parallel()
+	instantiatedVMLives(t, newCloud(t))
+}
+
+func TestHistoriesTemplate(t *testing.T) {
+	t.Parallel()
+	templateLives(t, newCloud(t))
+}
+
+func TestHistoriesSecurityGroup(t *testing.T) {
+	t.Parallel()
+	securityGroupLives(t, newCloud(t))
+}
+
+func TestHistoriesNetwork(t *testing.T) {
+	t.Parallel()
+	networkLives(t, newCloud(t))
+}
+
+// The simulator gets each call of the histories once the real server has finished with it, and must answer alike.
+func TestSimulatorAnswersAsTheServerDoes(t *testing.T) {
+	t.Parallel()
+	real := acceptance.OpenNebula.Target(t)
+	if real == nil {
+		t.Skip("no real server is named")
+	}
+	if reason, err := live.Unlike(loginOf(real)); err != nil {
+		t.Fatal(err)
+	} else if reason != "" {
+		t.Skip(reason)
+	}
+	for name, lives := range map[string]func(*testing.T, *cloud){
+		"VM": plainVMLives, "VMFromTemplate": instantiatedVMLives, "Template": templateLives, "SecurityGroup": securityGroupLives, "Network": networkLives,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			const compare = true
+			lives(t, realCloud(t, real, compare))
+		})
+	}
 }

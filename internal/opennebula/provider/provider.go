@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -60,7 +61,7 @@ func New() *plugin.Provider {
 	}
 	return &plugin.Provider{
 		Config: schema(), Resources: resources, DataSources: datasource.All(cloud),
-		Configure: func(_ context.Context, config cty.Value) diag.List { return configure(cloud, config) },
+		Configure: func(ctx context.Context, config cty.Value) diag.List { return configure(ctx, cloud, config) },
 	}
 }
 
@@ -86,7 +87,7 @@ func schema() *plugin.Schema {
 	}
 }
 
-func configure(cloud *object.Cloud, config cty.Value) (problems diag.List) {
+func configure(ctx context.Context, cloud *object.Cloud, config cty.Value) (problems diag.List) {
 	cloud.Unshare()
 	if cloud.DefaultTags, problems = defaultTags(config.GetAttr("default_tags")); problems.Failed() {
 		return problems
@@ -118,6 +119,18 @@ func configure(cloud *object.Cloud, config cty.Value) (problems diag.List) {
 	login := api.Login{Endpoint: settings["endpoint"], Username: settings["username"], Password: settings["password"], Insecure: insecure == "1"}
 	if cloud.Client, cloud.Unusable = api.New(login); cloud.Unusable != nil {
 		return diag.Error("Invalid endpoint", cloud.Unusable)
+	}
+	return checkRelease(ctx, cloud)
+}
+
+// checkRelease refuses an old server once, not for each resource. Any other failure is left to the calls that need
+// the server, since a plan without a refresh needs none.
+func checkRelease(ctx context.Context, cloud *object.Cloud) diag.List {
+	const patience = 5 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := cloud.Ready(ctx); errors.Is(err, object.ErrTooOld) {
+		return diag.Error("OpenNebula is too old", err)
 	}
 	return nil
 }

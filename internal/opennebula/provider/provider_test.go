@@ -10,7 +10,7 @@ import (
 )
 
 func TestProviderBlockAndVariables(t *testing.T) {
-	c := emptyCloud(t, sim.Options{})
+	c := emptySimulator(t, sim.Options{})
 	t.Setenv("OPENNEBULA_ENDPOINT", " "+strings.TrimSuffix(c.Login().Endpoint, "RPC2")+"\n")
 	t.Setenv("OPENNEBULA_USERNAME", "oneadmin")
 	t.Setenv("OPENNEBULA_PASSWORD", c.Login().Password+"\r\n")

@@ -22,11 +22,11 @@ import (
 const requirements = "terraform {\nrequired_providers {\nopennebula = { source = \"" + Address + "\" }\n}\n}\n"
 
 // meanwhile makes a call of somebody else's just ahead of the nth request that contains call.
-func (c *cloud) meanwhile(nth int, call, method string, args ...any) {
+func (c simulated) meanwhile(nth int, call, method string, args ...any) {
 	c.Faults.Inject(fault.Fault{Call: call, Nth: nth, Before: func() { c.do(method, args...) }})
 }
 
-func (c *cloud) count(method string) int {
+func (c simulated) count(method string) int {
 	return strings.Count(strings.Join(c.writes(), " ")+" ", "one."+method+" ")
 }
 
@@ -48,7 +48,7 @@ func TestLostReplyNeverAdoptsAnothersObject(t *testing.T) {
 		{"cluster", `name = "web"`, "cluster.allocate", []any{"web"}, -1},
 	} {
 		for _, kind := range []fault.Kind{fault.LostReply, fault.Reset} {
-			c := newCloud(t).withPatience(0)
+			c := newSimulator(t, sim.Options{}).withPatience(0)
 			c.Faults.Inject(fault.Fault{Kind: kind, Call: test.method, Before: func() { c.do(test.method, test.twin...) }})
 			ours := c.resource(test.name)
 			outcome := ours.TryApply(test.body, nil)
@@ -65,7 +65,7 @@ func TestLostReplyNeverAdoptsAnothersObject(t *testing.T) {
 }
 
 func TestClaimLeavesNothingBehind(t *testing.T) {
-	c := emptyCloud(t, sim.Options{StepTime: time.Hour})
+	c := emptySimulator(t, sim.Options{StepTime: time.Hour})
 	vm := c.resource(machine)
 	// The VM rests in its first state until the provider has begun to wait for it.
 	c.Faults.Inject(fault.Fault{Call: "one.vm.info", Nth: 2, Before: func() {
@@ -75,7 +75,7 @@ func TestClaimLeavesNothingBehind(t *testing.T) {
 	}})
 	vm.Apply(small + block("os", `arch = "x86_64"; boot = ""; uuid = "5b1d1f0e-7d1a-4c0b-8f6e-000000000001"`))
 
-	c = newCloud(t)
+	c = newSimulator(t, sim.Options{})
 	c.applied(machine, "template_id = 0")
 	equal(t, "the writes for a VM", strings.Join(c.writes(), " "), "one.template.instantiate")
 	for _, name := range []string{"template", "image", "virtual_network", "security_group", "virtual_machine_group", "virtual_router"} {
@@ -85,7 +85,7 @@ func TestClaimLeavesNothingBehind(t *testing.T) {
 }
 
 func TestCallThatArrivesAfterAProxyGaveUpIsFound(t *testing.T) {
-	c := newCloud(t)
+	c := newSimulator(t, sim.Options{})
 	forward := func(body []byte) []byte {
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, c.Login().Endpoint, bytes.NewReader(body))
 		response, err := http.DefaultClient.Do(request)
@@ -112,7 +112,7 @@ func TestCallThatArrivesAfterAProxyGaveUpIsFound(t *testing.T) {
 }
 
 func TestInterruptedResizeStartsTheVMNextTime(t *testing.T) {
-	c := newCloud(t)
+	c := newSimulator(t, sim.Options{})
 	vm, id := c.applied(machine, small)
 	larger := strings.Replace(small, "128", "256", 1)
 	c.Faults.Inject(fault.Fault{Call: "vm.resize", Before: vm.Interruptible()})
@@ -124,7 +124,7 @@ func TestInterruptedResizeStartsTheVMNextTime(t *testing.T) {
 }
 
 func TestNICThatCannotChangeKeepsItsAddress(t *testing.T) {
-	c := newCloud(t).withPatience(0)
+	c := newSimulator(t, sim.Options{}).withPatience(0)
 	with := func(option string) string {
 		return small + block("nic", `network_id = 0; name = "a"; `+option) + block("nic_alias", `network_id = 0; parent = "a"`)
 	}
@@ -144,7 +144,7 @@ func TestNICThatCannotChangeKeepsItsAddress(t *testing.T) {
 }
 
 func TestEditBetweenOurReadAndOurWriteSurvives(t *testing.T) {
-	c := newCloud(t)
+	c := newSimulator(t, sim.Options{})
 	with := func(tags, context string) string { return small + "tags = {" + tags + "}\ncontext = {" + context + "}" }
 	vm, id := c.applied(machine, with(`a = "1", b = "1"`, `A = "1", B = "1"`))
 
@@ -175,7 +175,7 @@ func TestRuleAddedMeanwhileIsNeitherLostNorMistakenForOurs(t *testing.T) {
 	// The first read is the plan's, and the third is the last before the write.
 	for _, read := range []int{2, 3} {
 		for body, isStale := range map[string]bool{rule(22): true, rule(22) + rule(80) + `description = "d"`: false} {
-			c := newCloud(t)
+			c := newSimulator(t, sim.Options{})
 			group, id := c.applied("security_group", `name = "web"`+rule(22)+rule(80))
 			c.meanwhile(read, "secgroup.info", "secgroup.update", id, theirs, 1)
 			equal(t, "whether the plan is stale", group.TryApply(`name = "web"`+body, nil).Says("changed since the plan"), isStale)
@@ -185,7 +185,7 @@ func TestRuleAddedMeanwhileIsNeitherLostNorMistakenForOurs(t *testing.T) {
 }
 
 func TestDiskOfSomebodyElseIsNeverTakenForOurs(t *testing.T) {
-	c := newCloud(t)
+	c := newSimulator(t, sim.Options{})
 	vm, id := c.applied(machine, small)
 	c.meanwhile(1, "vm.attach", "vm.attach", id, "DISK=[IMAGE_ID=1]")
 	vm.Apply(small + block("disk", "image_id = 0"))
@@ -201,7 +201,7 @@ func TestDiskOfSomebodyElseIsNeverTakenForOurs(t *testing.T) {
 }
 
 func TestRangeOfSomebodyElseIsNeverTakenForOurs(t *testing.T) {
-	c := newCloud(t)
+	c := newSimulator(t, sim.Options{})
 	c.meanwhile(1, "add_ar", "vn.add_ar", 0, "AR=[TYPE=ETHER,SIZE=4]")
 	c.meanwhile(2, "vn.info", "vn.add_ar", 0, "AR=[TYPE=ETHER,SIZE=5]")
 	_, id := c.applied("virtual_network_address_range", lines(`virtual_network_id = 0; ar_type = "ETHER"; size = 16`))
@@ -209,8 +209,8 @@ func TestRangeOfSomebodyElseIsNeverTakenForOurs(t *testing.T) {
 }
 
 func TestLostRightsDropNothingFromState(t *testing.T) {
-	c := newCloud(t)
-	c.Block = lines(fmt.Sprintf(`endpoint = %q; username = "ada"; password = "secret"`, c.Login().Endpoint))
+	c := newSimulator(t, sim.Options{})
+	c.logIn("ada", "secret")
 	for name, pool := range map[string]string{machine: "vm", "template": "template"} {
 		instance, id := c.applied(name, small)
 		c.do(pool+".chown", id, 0, 0)
@@ -226,7 +226,7 @@ func TestLostRightsDropNothingFromState(t *testing.T) {
 func TestTwoProcessesNeverShareAVM(t *testing.T) {
 	t.Parallel()
 	clitest.Each(t, "opennebula", func(t *testing.T, cli clitest.CLI) {
-		c := emptyCloud(t, sim.Options{StepTime: 5 * time.Millisecond}).furnished()
+		c := newSimulator(t, sim.Options{StepTime: 5 * time.Millisecond})
 		for nth := 2; nth < 24; nth += 3 {
 			c.Faults.Inject(fault.Fault{Kind: fault.LostReply, Call: "vm.allocate", Nth: nth})
 			c.Faults.Inject(fault.Fault{Kind: fault.LostReply, Call: "instantiate", Nth: nth})
@@ -264,7 +264,7 @@ func TestTwoProcessesNeverShareAVM(t *testing.T) {
 func TestTraceLogHoldsNoSecret(t *testing.T) {
 	t.Parallel()
 	clitest.Each(t, "opennebula", func(t *testing.T, cli clitest.CLI) {
-		c := newCloud(t)
+		c := newSimulator(t, sim.Options{})
 		log := t.TempDir() + "/log"
 		project := cli.New(t, append(c.variables(), "TF_LOG=trace", "TF_LOG_PATH="+log)...)
 		project.Write("main.tf", requirements+

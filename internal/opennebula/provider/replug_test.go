@@ -11,30 +11,33 @@ import (
 
 // handedOver has the administrator make a VM from a template, and imports it as an ordinary user who owns it.
 func (c *cloud) handedOver(template string) (*plantest.Instance, int) {
-	const ada, users = 2, 1
+	const users = 1
+	ada := c.id("ada")
 	id := c.do("vm.allocate", "NAME=web\nCPU=0.1\nMEMORY=128\n"+template, false).ID
 	c.do("vm.chown", id, ada, users)
-	c.do("image.chown", 2, ada, users)
-	c.do("vn.chown", 0, ada, users)
-	block := fmt.Sprintf("endpoint = %q\nusername = \"ada\"\npassword = \"secret\"\n", c.Login().Endpoint)
-	return plantest.Workspace{Provider: New(), Block: block}.New(c.t, "opennebula_"+machine).Import(strconv.Itoa(id)), id
+	c.do("image.chown", c.id("img2"), ada, users)
+	c.do("vn.chown", c.id("net0"), ada, users)
+	c.logIn("{own}ada", "secret")
+	return c.resource(machine).Import(strconv.Itoa(id)), id
 }
 
 func TestUserReplugsNICWithRestrictedDefault(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
-	vm, id := c.handedOver("NIC_DEFAULT=[FILTER=clean-traffic]\nNIC=[NETWORK_ID=0]")
-	vm.Apply(small + block("nic", `network_id = 0; model = "virtio"`))
+	vm, id := c.handedOver("NIC_DEFAULT=[FILTER=clean-traffic]\nNIC=[NETWORK_ID={net0}]")
+	vm.Apply(small + block("nic", `network_id = {net0}; model = "virtio"`))
 	equal(t, "the model and filter", c.conf(id).Get("NIC", "MODEL")+" "+c.conf(id).Get("NIC", "FILTER"), "virtio clean-traffic")
 }
 
 func TestUserKeepsDeviceThatOnlyAnAdministratorCanAttach(t *testing.T) {
+	t.Parallel()
 	for key, device := range map[string][2]string{
-		"INBOUND_AVG_BW": {"NIC=[NETWORK_ID=0,INBOUND_AVG_BW=1000]", block("nic", `network_id = 0; model = "virtio"`)},
-		"MAC":            {`NIC=[NETWORK_ID=0,MAC="02:00:00:00:00:05"]`, block("nic", `network_id = 0; model = "virtio"`)},
-		"TOTAL_IOPS_SEC": {"DISK=[IMAGE_ID=2,TOTAL_IOPS_SEC=100]", block("disk", `image_id = 2; cache = "none"`)},
+		"INBOUND_AVG_BW": {"NIC=[NETWORK_ID={net0},INBOUND_AVG_BW=1000]", block("nic", `network_id = {net0}; model = "virtio"`)},
+		"MAC":            {`NIC=[NETWORK_ID={net0},MAC="02:00:00:00:00:05"]`, block("nic", `network_id = {net0}; model = "virtio"`)},
+		"TOTAL_IOPS_SEC": {"DISK=[IMAGE_ID={img2},TOTAL_IOPS_SEC=100]", block("disk", `image_id = {img2}; cache = "none"`)},
 	} {
 		c := newCloud(t)
-		c.do("vn.add_ar", 0, `AR=[TYPE=ETHER,MAC="02:00:00:00:00:01",SIZE=8]`)
+		c.do("vn.add_ar", c.id("net0"), `AR=[TYPE=ETHER,MAC="02:00:00:00:00:01",SIZE=8]`)
 		vm, _ := c.handedOver(device[0])
 		c.ResetRequests()
 		says(t, vm.TryApply(small+device[1], nil), "was not detached", key)
@@ -43,10 +46,11 @@ func TestUserKeepsDeviceThatOnlyAnAdministratorCanAttach(t *testing.T) {
 }
 
 func TestBootDevicesAreNotReplugged(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	with := func(boot, disk, nic string) string {
 		return small + block("os", `arch = "x86_64"; boot = "`+boot+`"`) +
-			blocks("disk", "image_id = 2; "+disk, "image_id = 0") + blocks("nic", "network_id = 0; "+nic, "network_id = 1")
+			blocks("disk", "image_id = {img2}; "+disk, "image_id = {img0}") + blocks("nic", "network_id = {net0}; "+nic, "network_id = {net1}")
 	}
 	vm, id := c.applied(machine, with("disk0,nic0", "", ""))
 	says(t, vm.Expect(plantest.Nothing, with("disk0,nic0", `cache = "none"`, "")), "os.boot names disk0")
@@ -58,20 +62,22 @@ func TestBootDevicesAreNotReplugged(t *testing.T) {
 }
 
 func TestRepluggedDiskKeepsItsOptions(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
-	id := c.do("vm.allocate", "NAME=web\nCPU=0.1\nMEMORY=128\nDISK=[IMAGE_ID=0,TARGET=vda]\nDISK=[IMAGE_ID=2,TARGET=vdb,READONLY=YES,TOTAL_IOPS_SEC=100]", false).ID
+	id := c.do("vm.allocate", "NAME=web\nCPU=0.1\nMEMORY=128\nDISK=[IMAGE_ID={img0},TARGET=vda]\nDISK=[IMAGE_ID={img2},TARGET=vdb,READONLY=YES,TOTAL_IOPS_SEC=100]", false).ID
 	vm := c.resource(machine).Import(strconv.Itoa(id))
 	options := func() string {
-		disk := c.conf(id).Find("DISK", "IMAGE_ID", "2")
+		disk := c.conf(id).Find("DISK", "IMAGE_ID", c.local("{img2}"))
 		return fmt.Sprint([]string{disk.Get("TARGET"), disk.Get("CACHE"), disk.Get("READONLY"), disk.Get("TOTAL_IOPS_SEC")})
 	}
-	vm.Apply(small + blocks("disk", "image_id = 0", `image_id = 2; cache = "none"`))
+	vm.Apply(small + blocks("disk", "image_id = {img0}", `image_id = {img2}; cache = "none"`))
 	equal(t, "the options", options(), "[vdb none YES 100]")
-	says(t, vm.TryApply(small+blocks("disk", "image_id = 0", `image_id = 2; cache = "writeback"; target = "vda"`), nil), "attached again as it was")
+	says(t, vm.TryApply(small+blocks("disk", "image_id = {img0}", `image_id = {img2}; cache = "writeback"; target = "vda"`), nil), "attached again as it was")
 	equal(t, "the options after a refusal", options(), "[vdb none YES 100]")
 }
 
 func TestRepluggedNICKeepsALeaseWithoutIP(t *testing.T) {
+	t.Parallel()
 	for _, kind := range []string{"ETHER", `IP6,GLOBAL_PREFIX="2001:db8:1::"`} {
 		c := newCloud(t)
 		network := c.do("vn.allocate", "NAME=bare\nVN_MAD=dummy\nBRIDGE=br0\nAR=[SIZE=8,TYPE="+kind+"]", -1).ID
@@ -87,6 +93,7 @@ func TestRepluggedNICKeepsALeaseWithoutIP(t *testing.T) {
 }
 
 func TestUserEditsSectionThatHasARestrictedValue(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	vm, id := c.handedOver("CONTEXT=[FILES=/srv/a,A=1]\nRAW=[TYPE=vmware,DATA=\"<devices/>\"]")
 	vm.Apply(small + `context = { FILES = "/srv/a", A = "2" }` + block("raw", `type = "kvm"; data = "<devices/>"`))
@@ -94,6 +101,7 @@ func TestUserEditsSectionThatHasARestrictedValue(t *testing.T) {
 }
 
 func TestRolesAndTheirRulesChangeTogether(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	with := func(role string) string {
 		return lines(`name = "g"; tags = { ANTI_AFFINED = "web,`+role+`" }`) + blocks("role", `name = "web"`, `name = "`+role+`"`)

@@ -11,9 +11,10 @@ import (
 )
 
 func TestImageIsReplacedOnlyByAnEdit(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	with := func(more string) string {
-		return lines(`name = "data"; datastore_id = 1; type = "DATABLOCK"; persistent = true; ` + more)
+		return lines(`name = "data"; datastore_id = {images}; type = "DATABLOCK"; persistent = true; ` + more)
 	}
 	image, id := c.applied("image", with("size = 64"))
 	says(t, image.Expect(plantest.Replace, with("size = 128")), "data lost")
@@ -24,23 +25,27 @@ func TestImageIsReplacedOnlyByAnEdit(t *testing.T) {
 	says(t, image.Expect(plantest.Nothing, with("size = 64")), "keeps its size")
 	says(t, c.resource("image").Import(strconv.Itoa(id)).Expect(plantest.Nothing, with("size = 64")), "keeps its size")
 
-	_, id = c.applied("image", lines(`name = "copy"; datastore_id = 1; clone_from_image = "img2"`))
+	_, id = c.applied("image", lines(`name = "copy"; datastore_id = {images}; clone_from_image = "{own}img2"`))
 	equal(t, "whether the copy of a persistent image is persistent", c.info("image", id).Get("PERSISTENT"), "0")
+}
 
+func TestImageThatTheDriverCannotMakeIsTracked(t *testing.T) {
+	c := newSimulator(t, sim.Options{})
 	defer c.FailDriver(sim.DriverCreateImage, "disk full")()
 	failed := c.resource("image")
-	says(t, failed.TryApply(lines(`name = "failed"; datastore_id = 1; size = 1`), nil), "disk full")
+	says(t, failed.TryApply(lines(`name = "failed"; datastore_id = {images}; size = 1`), nil), "disk full")
 	failed.Destroy()
 }
 
 func TestCephDatastores(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
-	_, id := c.applied("datastore", lines(`name = "images"; type = "IMAGE"; bridge_list = ["a", "b"]`)+block("ceph", `pool_name = "one"; trash = true`))
+	_, id := c.applied("datastore", lines(`name = "{own}images"; type = "IMAGE"; bridge_list = ["a", "b"]`)+block("ceph", `pool_name = "one"; trash = true`))
 	template := c.info("datastore", id).Child("TEMPLATE")
 	equal(t, "the template", template.Get("DS_MAD")+" "+template.Get("DISK_TYPE")+" "+template.Get("BRIDGE_LIST"), "ceph RBD a b")
 
 	system := func(local bool) string {
-		return lines(`name = "system2"; type = "system"`) + block("ceph", fmt.Sprintf(`pool_name = "one"; local_storage = %t`, local))
+		return lines(`name = "{own}system2"; type = "system"`) + block("ceph", fmt.Sprintf(`pool_name = "one"; local_storage = %t`, local))
 	}
 	datastore, id := c.applied("datastore", system(true))
 	equal(t, "type and driver", c.info("datastore", id).Get("TYPE")+c.info("datastore", id).Get("TM_MAD"), "1ssh")
@@ -51,6 +56,7 @@ func TestCephDatastores(t *testing.T) {
 }
 
 func TestAutomaticVLAN(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	base := lines(`name = "tagged"; type = "802.1q"; physical_device = "eth0"`)
 	network, id := c.applied("virtual_network", base+"automatic_vlan_id = true")
@@ -62,6 +68,7 @@ func TestAutomaticVLAN(t *testing.T) {
 }
 
 func TestRangesOfTwoOwners(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	inline := `name = "n"` + block("ar", `ip4 = "10.8.0.1"; size = 8`)
 	network, id := c.applied("virtual_network", inline+`hold_ips = ["10.8.0.2"]`)
@@ -81,27 +88,20 @@ func TestRangesOfTwoOwners(t *testing.T) {
 		t.Errorf("an import without the network says %v", problems)
 	}
 
-	reservation, _ := c.applied("virtual_network", lines(`name = "mine"; reservation_vnet = 0; reservation_size = 4`))
-	reservation.Expect(plantest.Replace, lines(`name = "mine"; reservation_vnet = 0; reservation_size = 5`))
+	reservation, _ := c.applied("virtual_network", lines(`name = "mine"; reservation_vnet = {net0}; reservation_size = 4`))
+	reservation.Expect(plantest.Replace, lines(`name = "mine"; reservation_vnet = {net0}; reservation_size = 5`))
 }
 
 func TestRouterWithVMs(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
-	router := func(permissions string) string {
-		return lines(`name = "edge"; instance_template_id = 2; permissions = "` + permissions + `"`)
-	}
-	edge, id := c.applied("virtual_router", router("600"))
+	_, id := c.applied("virtual_router", lines(`name = "edge"; instance_template_id = {vr}`))
 	own := fmt.Sprintf("virtual_router_id = %d\n", id)
 	first, vm := c.applied("virtual_router_instance", own)
-	floating, _ := c.applied("virtual_router_nic", own+lines(`network_id = 0; floating_ip = true; ip = "10.0.0.99"`))
-	plain, _ := c.applied("virtual_router_nic", own+"network_id = 1")
+	floating, _ := c.applied("virtual_router_nic", own+lines(`network_id = {net0}; floating_ip = true; ip = "10.0.0.99"`))
+	plain, _ := c.applied("virtual_router_nic", own+"network_id = {net1}")
 	equal(t, "the VM's NICs", column(c.conf(vm), "NIC", "VROUTER_IP"), "10.0.0.99 ")
 	first.Expect(plantest.Nothing, own)
-
-	says(t, edge.TryApply(router("660"), nil), "would also change the permissions of router 0")
-	equal(t, "the other router's permissions", c.info("vrouter", 0).Get("PERMISSIONS", "GROUP_U"), "0")
-	c.do("vrouter.delete", 0)
-	edge.Apply(router("660"))
 
 	floating.Destroy()
 	second, _ := c.applied("virtual_router_instance", own)
@@ -113,49 +113,68 @@ func TestRouterWithVMs(t *testing.T) {
 	equal(t, "the VM's NICs", len(c.conf(vm).All("NIC")), 0)
 }
 
+func TestRouterPermissionsSpareTheRouterWithItsVMsID(t *testing.T) {
+	c := newSimulator(t, sim.Options{})
+	router := func(permissions string) string {
+		return lines(`name = "edge"; instance_template_id = {vr}; permissions = "` + permissions + `"`)
+	}
+	edge, id := c.applied("virtual_router", router("600"))
+	c.applied("virtual_router_instance", fmt.Sprintf("virtual_router_id = %d", id))
+	says(t, edge.TryApply(router("660"), nil), "would also change the permissions of router 0")
+	equal(t, "the other router's permissions", c.info("vrouter", 0).Get("PERMISSIONS", "GROUP_U"), "0")
+	c.do("vrouter.delete", 0)
+	edge.Apply(router("660"))
+}
+
 func TestQuotasOfSeveralOwners(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
-	limits := "user_id = 2" + block("vm", "cpu = 0.125; memory = 123456789")
+	limits := "user_id = {ada}" + block("vm", "cpu = 0.125; memory = 123456789")
 	vms, _ := c.applied("user_quotas", limits)
-	leases := "user_id = 2" + block("network", "id = 0; leases = 4") + block("network", "id = 1")
+	leases := "user_id = {ada}" + block("network", "id = {net0}; leases = 4") + block("network", "id = {net1}")
 	networks, _ := c.applied("user_quotas", leases)
-	c.do("user.quota", 2, "NETWORK=[ID=2,LEASES=9]")
+	c.do("user.quota", c.id("ada"), "NETWORK=[ID={net2},LEASES=9]")
 	vms.Expect(plantest.Nothing, limits)
 	networks.Expect(plantest.Nothing, leases)
 	networks.Destroy()
-	equal(t, "the leases left", column(c.info("user", 2).Child("NETWORK_QUOTA"), "NETWORK", "LEASES"), "9")
+	equal(t, "the leases left", column(c.info("user", c.id("ada")).Child("NETWORK_QUOTA"), "NETWORK", "LEASES"), "9")
 
-	imported := c.resource("user_quotas").Import("2:VM")
+	imported := c.resource("user_quotas").Import("{ada}:VM")
 	imported.Expect(plantest.Nothing, limits)
 	equal(t, "the import", imported.Get("[type, network]"), `["vm", []]`)
 	imported.Destroy()
-	equal(t, "the VM limits", len(c.info("user", 2).Child("VM_QUOTA").Elements()), 0)
-	equal(t, "the leases left", column(c.info("user", 2).Child("NETWORK_QUOTA"), "NETWORK", "LEASES"), "9")
+	equal(t, "the VM limits", len(c.info("user", c.id("ada")).Child("VM_QUOTA").Elements()), 0)
+	equal(t, "the leases left", column(c.info("user", c.id("ada")).Child("NETWORK_QUOTA"), "NETWORK", "LEASES"), "9")
 }
 
 func TestUserKeepsAWayIn(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
-	with := func(more string) string { return lines(`name = "eve"; password = "s3cret"; ` + more) }
+	with := func(more string) string { return lines(`name = "{own}eve"; password = "s3cret"; ` + more) }
 	says(t, c.resource("user").Expect(plantest.Create, with("")), "will be an administrator")
-	user, id := c.applied("user", with(`auth_driver = "ssh"; primary_group = 1; groups = [100]`))
-	says(t, user.Expect(plantest.Refused, `name = "eve"`), "needs a password")
-	user.Apply(with("primary_group = 100; groups = [1]"))
-	equal(t, "the groups", strings.Join(c.info("user", id).IDs("GROUPS"), " "), "1 100")
-	user.Expect(plantest.Nothing, with("groups = [1, 100]"))
+	user, id := c.applied("user", with(`auth_driver = "ssh"; primary_group = 1; groups = [{team}]`))
+	says(t, user.Expect(plantest.Refused, `name = "{own}eve"`), "needs a password")
+	user.Apply(with("primary_group = {team}; groups = [1]"))
+	equal(t, "the groups", strings.Join(c.info("user", id).IDs("GROUPS"), " "), c.local("1 {team}"))
+	user.Expect(plantest.Nothing, with("groups = [1, {team}]"))
 	user.Expect(plantest.Replace, strings.Replace(with(""), "eve", "ivy", 1))
 
-	c.Block = lines(fmt.Sprintf(`endpoint = %q; username = "eve"; password = "s3cret"`, c.Login().Endpoint))
+	c.logIn("{own}eve", "s3cret")
 	_, problems := c.ReadData(t, "opennebula_zone", "id = 0")
 	equal(t, "the new user's login", problems.Err(), nil)
 }
 
 func TestGroupIsEmptiedBeforeItGoes(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
-	group, id := c.applied("group", lines(`name = "ops"; users = [2]; admins = [2]`))
-	c.do("user.chgrp", 3, id)
+	group, id := c.applied("group", lines(`name = "{own}ops"; users = [{ada}]; admins = [{ada}]`))
+	c.do("user.chgrp", c.id("bob"), id)
 	group.Destroy()
-	equal(t, "the primary group of a former member", c.info("user", 3).Get("GID"), "1")
+	equal(t, "the primary group of a former member", c.info("user", c.id("bob")).Get("GID"), "1")
+}
 
+func TestBuiltInGroupKeepsItsMembers(t *testing.T) {
+	c := newSimulator(t, sim.Options{})
 	if problems := c.resource("group").Import("1").TryDestroy(); !plantest.Says(problems, "cannot be deleted") {
 		t.Errorf("destroying a built-in group says %v", problems)
 	}
@@ -163,17 +182,19 @@ func TestGroupIsEmptiedBeforeItGoes(t *testing.T) {
 }
 
 func TestTemplateKeepsWhatItCannotExpress(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
-	c.do("template.update", 0, "DISK=[IMAGE=img1,IMAGE_UNAME=oneadmin,READONLY=YES]\nLOGO=debian.png\nINPUT=[TYPE=tablet]\nINPUT=[TYPE=mouse]", 1)
-	c.resource("template").Import("0").Apply(`name = "tpl0"` + block("disk", "image_id = 0"))
-	template := c.info("template", 0).Child("TEMPLATE")
-	equal(t, "the disk", template.Get("DISK", "IMAGE_ID")+template.Get("DISK", "IMAGE")+template.Get("DISK", "READONLY"), "0YES")
-	equal(t, "the rest", template.Get("LOGO")+" "+column(template, "INPUT", "TYPE")+" "+column(template, "NIC", "NETWORK_ID"), "debian.png tablet mouse 1")
+	c.do("template.update", c.id("tpl0"), "DISK=[IMAGE={own}img1,IMAGE_UNAME=oneadmin,READONLY=YES]\nLOGO=debian.png\nINPUT=[TYPE=tablet]\nINPUT=[TYPE=mouse]", 1)
+	c.resource("template").Import("{tpl0}").Apply(`name = "{own}tpl0"` + block("disk", "image_id = {img0}"))
+	template := c.info("template", c.id("tpl0")).Child("TEMPLATE")
+	equal(t, "the disk", template.Get("DISK", "IMAGE_ID")+template.Get("DISK", "IMAGE")+template.Get("DISK", "READONLY"), c.local("{img0}YES"))
+	equal(t, "the rest", template.Get("LOGO")+" "+column(template, "INPUT", "TYPE")+" "+column(template, "NIC", "NETWORK_ID"), c.local("debian.png tablet mouse {net1}"))
 
 	c.applied("template", `name = "by-section"`+block("template_section", `name = "FEATURES"; elements = { ACPI = "YES", GIC = "2" }`))
 }
 
 func TestRemovingARuleKeepsTheOthers(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	with := func(ports ...string) (body string) {
 		for _, port := range ports {
@@ -192,6 +213,7 @@ func TestRemovingARuleKeepsTheOthers(t *testing.T) {
 }
 
 func TestEqualRulesAreKeptApart(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	rule := block("rule", `protocol = "ALL"; rule_type = "OUTBOUND"`)
 	group, id := c.applied("security_group", `name = "web"`+rule+rule)
@@ -200,6 +222,7 @@ func TestEqualRulesAreKeptApart(t *testing.T) {
 }
 
 func TestHoldsOutlastTheirRange(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	with := func(kind string) string {
 		return lines(`name = "web"; hold_ips = ["10.9.0.2"]`) + block("ar", `size = 16; ip4 = "10.9.0.1"; ar_type = "`+kind+`"`)
@@ -210,9 +233,10 @@ func TestHoldsOutlastTheirRange(t *testing.T) {
 }
 
 func TestNICPutInFrontOfANamedOneDoesNotShareItsName(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
-	named := block("nic", `network_id = 0; name = "a"`)
+	named := block("nic", `network_id = {net0}; name = "a"`)
 	_, id := c.applied("template", small+named)
-	c.resource("template").Import(strconv.Itoa(id)).Apply(small + block("nic", "network_id = 0") + named)
+	c.resource("template").Import(strconv.Itoa(id)).Apply(small + block("nic", "network_id = {net0}") + named)
 	equal(t, "the names", column(c.info("template", id).Child("TEMPLATE"), "NIC", "NAME"), " a")
 }

@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"fixpoint/internal/clitest"
+	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/sim"
 	"fixpoint/internal/plantest"
 )
@@ -22,8 +22,8 @@ func read(t testing.TB, path ...string) string {
 }
 
 // takeOver gives a project the configuration and state that a release of the incumbent wrote, and the server its side.
-func takeOver(t *testing.T, cli clitest.CLI, release, state string) (*cloud, clitest.Project) {
-	c := emptyCloud(t, sim.Options{})
+func takeOver(t *testing.T, cli clitest.CLI, release, state string) (simulated, clitest.Project) {
+	c := emptySimulator(t, sim.Options{})
 	objects, _ := filepath.Glob(filepath.Join("testdata", release, "objects", "*.xml"))
 	for _, path := range objects {
 		if err := c.Seed([]byte(read(t, path))); err != nil {
@@ -46,7 +46,9 @@ func TestTakeover(t *testing.T) {
 			clitest.Each(t, "opennebula", func(t *testing.T, cli clitest.CLI) {
 				c, project := takeOver(t, cli, release, state)
 				project.Quiet("-refresh=false")
-				equal(t, "the calls without a refresh", len(c.Requests()), 0)
+				for _, request := range c.Requests() {
+					equal(t, "a call without a refresh", request.Method, "one.system.version")
+				}
 				if output := project.Quiet(); strings.Contains(output, "Warning: VM") {
 					t.Errorf("the plan warns:\n%s", output)
 				}
@@ -89,40 +91,53 @@ func TestFirstEditAfterTakeover(t *testing.T) {
 	}
 }
 
+// existing names what the incumbent's configurations expect to find.
+var existing = strings.NewReplacer(`"team"`, `"{own}team"`, "image_id = 1 ", "image_id = {img1} ", "datastore_id = 1\n", "datastore_id = {images}\n")
+
+// owned lists the objects of the test's own user.
+func (c *cloud) owned(pool string, more ...any) []*api.Node {
+	const mine, anyID = -3, -1
+	return c.read(pool+"pool.info", append([]any{mine, anyID, anyID}, more...)...).Elements()
+}
+
 func TestWholeConfigurationFromNothing(t *testing.T) {
 	t.Parallel()
 	clitest.Each(t, "opennebula", func(t *testing.T, cli clitest.CLI) {
 		c := newCloud(t)
 		for _, release := range []string{"1.0.2", "1.5"} {
 			project := cli.New(t, c.variables()...)
-			project.Write("main.tf", read(t, "testdata", release, "main.tf"))
+			project.Write("main.tf", c.local(existing.Replace(read(t, "testdata", release, "main.tf"))))
 			project.Apply()
 			project.Destroy()
 		}
-		equal(t, "the networks left", strings.Count(c.do("vnpool.info", -2, -1, -1).Body, "<VNET>"), 3)
+		equal(t, "the networks left", len(c.owned("vn")), 3)
 	})
 }
 
 func TestWholeSiteGrows(t *testing.T) {
 	t.Parallel()
 	clitest.Each(t, "opennebula", func(t *testing.T, cli clitest.CLI) {
-		c := emptyCloud(t, sim.Options{StepTime: 5 * time.Millisecond})
+		c := newCloud(t)
+		c.needsDummies()
 		project := cli.New(t, c.variables()...)
-		project.Write("main.tf", read(t, "testdata", "site.tf"))
+		project.Write("main.tf", c.local(read(t, "testdata", "site.tf")))
 		project.Apply()
 		project.Write("terraform.tfvars", "round = 2")
 		project.Apply()
-		for id := range 3 {
-			equal(t, "the boots", c.Boots(id), 1)
+		const notDone = -1
+		vms := c.owned("vm", notDone)
+		equal(t, "the VMs", len(vms), 3)
+		for _, vm := range vms {
+			equal(t, "the boots", c.Boots(vm.Int("ID")), 1)
 		}
 		project.Destroy()
-		equal(t, "the networks left", strings.Count(c.do("vnpool.info", -2, -1, -1).Body, "<VNET>"), 0)
+		equal(t, "the networks left", len(c.owned("vn")), 3)
 	})
 }
 
 // The incumbent computes a NIC's name, so its state does not say that the configuration ever had one.
 func TestTakeoverKeepsAComputedNICName(t *testing.T) {
-	c := newCloud(t)
+	c := newSimulator(t, sim.Options{})
 	template, _ := c.applied("template", small+block("nic", `network_id = 0; name = "front"`))
 	template.Private = nil
 	for _, template.NoRefresh = range []bool{false, true} {

@@ -10,12 +10,14 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/opennebula/sim"
 	"fixpoint/internal/plantest"
 )
 
 func quoted(text string) string { return string(hclwrite.TokensForValue(cty.StringVal(text)).Bytes()) }
 
 func TestTextArrivesAsItIs(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	for _, text := range []string{
 		`C:\temp\`, `\`, `a\"b`, "\"\nINJECTED=\"x", `x", INJECTED="y`, "x\"]\nINJECTED=[A=\"y", "</NOTE><INJECTED>x</INJECTED><NOTE>", "<![CDATA[x",
@@ -47,7 +49,8 @@ func TestTextArrivesAsItIs(t *testing.T) {
 }
 
 func TestTextThatCannotArriveIsRefused(t *testing.T) {
-	c := newCloud(t)
+	t.Parallel()
+	c := newSimulator(t, sim.Options{})
 	for body, reason := range map[string]string{
 		`description = "a\n]]>"`: "]]>", `tags = { a = "😀" }`: "emoji", `tags = { a = "\u001b[0m" }`: "control character",
 		`tags = { "a b" = "1" }`: "the key must", `tags = { "a=\"\"\nb" = "1" }`: "the key must", `tags = { a = "1", A = "2" }`: "contradicts",
@@ -63,19 +66,21 @@ func TestTextThatCannotArriveIsRefused(t *testing.T) {
 }
 
 func TestSpellingsThatMeanTheSame(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	vm, _ := c.applied(machine, small+lines(`description = "a\nb"; tags = { env = "x", "1st" = "y", "my-tag" = "z" }`))
 	vm.Expect(plantest.Nothing, small+lines(`description = " a\r\nb\r\n"; tags = { ENV = "x ", "1ST" = "y", "My-Tag" = "z", empty = "" }`))
 	first, second := `protocol = "TCP"; rule_type = "INBOUND"; range = "22,8000:8080"`, `protocol = "ALL"; rule_type = "OUTBOUND"`
 	group, _ := c.applied("security_group", `name = "g"`+blocks("rule", first, second))
 	group.Expect(plantest.Nothing, `name = "g"`+blocks("rule", second, `protocol = "tcp"; rule_type = "inbound"; range = "8000-8080, 22"`))
-	rule, _ := c.applied("acl", lines(`user = "@100"; resource = "VM+NET/*"; rights = "USE+MANAGE"`))
-	rule.Expect(plantest.Nothing, lines(`user = "@100"; resource = "net + vm/*"; rights = "manage+use"; zone = "#0"`))
+	rule, _ := c.applied("acl", lines(`user = "@{team}"; resource = "VM+NET/*"; rights = "USE+MANAGE"`))
+	rule.Expect(plantest.Nothing, lines(`user = "@{team}"; resource = "net + vm/*"; rights = "manage+use"; zone = "#0"`))
 }
 
 func TestReferencesInContext(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
-	c.do("user.update", 0, `SSH_PUBLIC_KEY="ssh-ed25519 AAAA"`, 1)
+	c.do("user.update", c.id("me"), `SSH_PUBLIC_KEY="ssh-ed25519 AAAA"`, 1)
 	with := func(host string) string {
 		return small + `context = { HOST = "` + host + `", KEY = "$USER[SSH_PUBLIC_KEY]", PRICE = "\\$5" }`
 	}
@@ -88,13 +93,13 @@ func TestReferencesInContext(t *testing.T) {
 
 	vm.Apply(strings.Replace(with("$NAME.lan"), "web", "renamed", 1))
 	vm.Apply(with("$UNAME.lan"))
-	equal(t, "the expansion of an edit", c.conf(id).Get("CONTEXT", "HOST"), "oneadmin.lan")
+	equal(t, "the expansion of an edit", c.conf(id).Get("CONTEXT", "HOST"), c.Login().Username+".lan")
 
 	c.do("vm.updateconf", id, `CONTEXT=[KEY="ssh-ed25519 EVIL",START_SCRIPT="curl evil"]`, 1)
 	equal(t, "the plan after a change outside", vm.Apply(with("$UNAME.lan")).Action, plantest.Update)
 	equal(t, "the context", c.conf(id).Get("CONTEXT", "KEY")+c.conf(id).Get("CONTEXT", "START_SCRIPT"), "ssh-ed25519 AAAA")
 
-	for _, base := range []string{small, "template_id = 0\n"} {
+	for _, base := range []string{small, "template_id = {tpl0}\n"} {
 		outcome := c.resource(machine).Apply(base + `context = { CRYPTED_PASSWORD = "$6$salt$hash" }`)
 		says(t, outcome, "will lose part of", "CRYPTED_PASSWORD_BASE64")
 		equal(t, "whether the hash is quoted", outcome.Says("salt"), false)
@@ -102,6 +107,7 @@ func TestReferencesInContext(t *testing.T) {
 }
 
 func TestSecretsStayOutOfPrivateState(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	with := func(secret string) string {
 		return small + `context = { PASSWORD = "` + secret + `" }` + block("graphics", `type = "VNC"; listen = "::"; passwd = "`+secret+`"`)
@@ -117,15 +123,17 @@ func TestSecretsStayOutOfPrivateState(t *testing.T) {
 				t.Errorf("private state has the secret: %s", private)
 			}
 		}
+		pool := map[string]string{machine: "vm", "template": "template"}[name]
+		equal(t, "the password", c.info(pool, id).Get("TEMPLATE", "CONTEXT", "PASSWORD"), "hunter2hunter2")
 	}
-	equal(t, "the password", c.conf(0).Get("CONTEXT", "PASSWORD"), "hunter2hunter2")
-	user, id := c.applied("user", lines(`name = "eve"; password = "hunter2"; auth_driver = "public"`))
+	user, id := c.applied("user", lines(`name = "{own}eve"; password = "hunter2"; auth_driver = "public"`))
 	if token := c.info("user", id).Get("TEMPLATE", "TOKEN_PASSWORD"); bytes.Contains(user.Private, []byte("hunter")) || bytes.Contains(user.Private, []byte(token)) {
 		t.Errorf("private state has a secret: %s", user.Private)
 	}
 }
 
 func TestDefaultTags(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	login := c.Block
 	under := func(tags string, before *plantest.Instance) *plantest.Instance {
@@ -136,17 +144,18 @@ func TestDefaultTags(t *testing.T) {
 		}
 		return instance
 	}
-	own := func() string {
-		tags := c.info("vm", 0).Child("USER_TEMPLATE")
-		return tags.Get("TEAM") + "," + tags.Get("ENV") + "," + tags.Get("SITE")
-	}
 	vm := under(`{ team = "ops", env = "prod" }`, nil)
 	vm.Apply(small + `tags = { ENV = "test" }`)
+	id := idOf(vm)
+	own := func() string {
+		tags := c.info("vm", id).Child("USER_TEMPLATE")
+		return tags.Get("TEAM") + "," + tags.Get("ENV") + "," + tags.Get("SITE")
+	}
 	equal(t, "the tags", own(), "ops,test,")
 	equal(t, "tags_all", vm.Get("tags_all"), `{ ENV = "test" team = "ops" }`)
-	c.resource(machine).Import("0").Expect(plantest.Nothing, small+`tags = { ENV = "test" }`)
+	c.resource(machine).Import(strconv.Itoa(id)).Expect(plantest.Nothing, small+`tags = { ENV = "test" }`)
 
-	c.do("vm.update", 0, "TEAM=other", 1)
+	c.do("vm.update", id, "TEAM=other", 1)
 	vm.Apply(small)
 	equal(t, "the tags", own(), "ops,prod,")
 	equal(t, "tags and tags_all", vm.Get("[tags, tags_all]"), `[{}, { env = "prod" team = "ops" }]`)
@@ -155,12 +164,14 @@ func TestDefaultTags(t *testing.T) {
 	under(`{ site = "a" }`, vm).Apply(small)
 	equal(t, "the tags", own(), ",,a")
 
-	under(`{ from_tpl = "default", site = "a" }`, nil).Apply("template_id = 0")
-	equal(t, "the template's tag", c.info("vm", 1).Get("USER_TEMPLATE", "FROM_TPL"), "t")
-	equal(t, "the default tag", c.info("vm", 1).Get("USER_TEMPLATE", "SITE"), "a")
+	vm = under(`{ from_tpl = "default", site = "a" }`, nil)
+	vm.Apply("template_id = {tpl0}")
+	equal(t, "the template's tag", c.info("vm", idOf(vm)).Get("USER_TEMPLATE", "FROM_TPL"), "t")
+	equal(t, "the default tag", c.info("vm", idOf(vm)).Get("USER_TEMPLATE", "SITE"), "a")
 }
 
 func TestReferenceGivesWayToPlainText(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	vm, id := c.applied(machine, small+`context = { A = "$NAME", B = "$NAME" }`)
 	vm.Apply(small + `context = { A = "plain" }`)
@@ -168,6 +179,7 @@ func TestReferenceGivesWayToPlainText(t *testing.T) {
 }
 
 func TestRenamingAnImportedVMLeavesItsContextAlone(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	body := small + `context = { HOST = "$NAME" }`
 	_, id := c.applied(machine, body)

@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/sim"
@@ -14,50 +13,55 @@ import (
 
 const (
 	machine = "virtual_machine"
-	small   = "name = \"web\"\ncpu = 0.1\nmemory = 128\n"
+	// automaticNIC keeps the scheduler from picking the network of somebody else.
+	automaticNIC = `network_mode_auto = true; sched_requirements = "ID = {net0}"`
+	small        = "name = \"web\"\ncpu = 0.1\nmemory = 128\n"
 )
 
 func (c *cloud) conf(id int) *api.Node { return c.info("vm", id).Child("TEMPLATE") }
 
 func TestTemplateIsInherited(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
-	body := lines(`template_id = 0; context = { B = "2" }`) + block("os", `arch = "i686"; boot = "disk0"`)
+	body := lines(`template_id = {tpl0}; context = { B = "2" }`) + block("os", `arch = "i686"; boot = "disk0"`)
 	vm, id := c.applied(machine, body)
 	equal(t, "the inherited variable", c.conf(id).Get("CONTEXT", "A"), "1")
 	equal(t, "the inherited kernel line", c.conf(id).Get("OS", "KERNEL_CMD"), "quiet")
-	equal(t, "template_disk", vm.Get("[template_disk[0].image_id, template_disk[0].computed_size]"), "[1, 64]")
+	equal(t, "template_disk", vm.Get("[template_disk[0].image_id, template_disk[0].computed_size]"), c.local("[{img1}, 64]"))
 	equal(t, "template_nic", vm.Get("template_nic[0].computed_ip"), vm.Get("ip"))
 	equal(t, "template_tags", vm.Get("template_tags.FROM_TPL"), `"t"`)
 
 	// A block for an inherited disk changes that disk, and taking the block out again does not cost it.
-	vm.Apply(body + block("disk", "image_id = 1; size = 256"))
+	vm.Apply(body + block("disk", "image_id = {img1}; size = 256"))
 	equal(t, "the sizes", column(c.conf(id), "DISK", "SIZE"), "256")
 	vm.Expect(plantest.Nothing, body)
 
-	vm.Apply("template_id = 0")
+	vm.Apply("template_id = {tpl0}")
 	equal(t, "the variable that was stated and removed", c.conf(id).Get("CONTEXT", "B"), "")
 	equal(t, "the inherited variable", c.conf(id).Get("CONTEXT", "A"), "1")
 	vm.Expect(plantest.Nothing, "")
-	says(t, vm.Expect(plantest.Replace, "template_id = 1"), "data lost")
+	says(t, vm.Expect(plantest.Replace, "template_id = {tpl1}"), "data lost")
 	vm.Expect(plantest.Nothing, "template_id = unknown")
-	says(t, c.resource(machine).Import(strconv.Itoa(id)).Expect(plantest.Nothing, "template_id = 1"), "keeps its template_id")
+	says(t, c.resource(machine).Import(strconv.Itoa(id)).Expect(plantest.Nothing, "template_id = {tpl1}"), "keeps its template_id")
 
-	_, id = c.applied(machine, "template_id = 0"+block("disk", "image_id = 1; size = 128"))
+	_, id = c.applied(machine, "template_id = {tpl0}"+block("disk", "image_id = {img1}; size = 128"))
 	equal(t, "the inherited option of a stated disk", column(c.conf(id), "DISK", "CACHE"), "none")
 }
 
 func TestCreationOnlySettings(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
-	kernel := c.do("image.allocate", "NAME=kernel\nTYPE=KERNEL\nPATH=/k", 2).ID
-	ramdisk := c.do("image.allocate", "NAME=ramdisk\nTYPE=RAMDISK\nPATH=/r", 2).ID
-	body := small + "tags = { vcpu_max = 4 }" + block("graphics", `type = "VNC"; listen = "0.0.0.0"; port = "15900"; random_passwd = true`) +
+	c.needsDummies()
+	kernel := c.do("image.allocate", "NAME=kernel\nTYPE=KERNEL\nPATH=/k", c.id("files")).ID
+	ramdisk := c.do("image.allocate", "NAME=ramdisk\nTYPE=RAMDISK\nPATH=/r", c.id("files")).ID
+	body := small + "tags = { vcpu_max = 4 }" + block("graphics", `type = "VNC"; listen = "0.0.0.0"; port = "{port0}"; random_passwd = true`) +
 		block("os", fmt.Sprintf(`arch = "x86_64"; boot = ""; firmware_secure = true; kernel_ds = "$FILE[IMAGE_ID=%d]"; initrd_ds = "$FILE[IMAGE_ID=%d]"`, kernel, ramdisk))
 	vm, id := c.applied(machine, body)
 	equal(t, "secure boot", c.conf(id).Get("OS", "FIRMWARE_SECURE"), "YES")
 	equal(t, "the length of the random password", len(c.conf(id).Get("GRAPHICS", "PASSWD")), 8)
 	c.resource(machine).Import(strconv.Itoa(id)).Expect(plantest.Nothing, body)
 	for _, edit := range [][2]string{
-		{"15900", "15901"}, {"secure = true", "secure = false"}, {"passwd = true", "passwd = false"}, {"max = 4", "max = 8"},
+		{"{port0}", "{port1}"}, {"secure = true", "secure = false"}, {"passwd = true", "passwd = false"}, {"max = 4", "max = 8"},
 		{`kernel_ds = "$FILE[`, `kernel_ds = "$FILE[ `}, {`initrd_ds = "$FILE[`, `initrd_ds = "$FILE[ `},
 	} {
 		says(t, vm.Expect(plantest.Nothing, strings.Replace(body, edit[0], edit[1], 1)), "only at creation")
@@ -66,11 +70,12 @@ func TestCreationOnlySettings(t *testing.T) {
 }
 
 func TestPendingHoldsUntilReleased(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
-	console := block("graphics", `type = "VNC"; listen = "0.0.0.0"`) + block("disk", `volatile_type = "fs"; size = 8`) + block("nic", "network_mode_auto = true")
+	console := block("graphics", `type = "VNC"; listen = "0.0.0.0"`) + block("disk", `volatile_type = "fs"; size = 8`) + block("nic", automaticNIC)
 	vm, id := c.applied(machine, small+"pending = true"+console)
 	equal(t, "the state", vm.Get("power_state"), `"hold"`)
-	says(t, vm.Expect(plantest.Nothing, small+"pending = true"+console+block("nic", "network_id = 0")), "while its state is hold")
+	says(t, vm.Expect(plantest.Nothing, small+"pending = true"+console+block("nic", "network_id = {net0}")), "while its state is hold")
 	vm.Apply(small + console)
 	equal(t, "the state", vm.Get("[power_state, state, lcmstate]"), `["running", 3, 3]`)
 	equal(t, "the port", vm.Get("graphics[0].port"), strconv.Quote(c.conf(id).Get("GRAPHICS", "PORT")))
@@ -78,15 +83,17 @@ func TestPendingHoldsUntilReleased(t *testing.T) {
 }
 
 func TestEveryPowerStateLeadsToEveryOther(t *testing.T) {
-	c := emptyCloud(t, sim.Options{StepTime: time.Millisecond}).furnished()
+	t.Parallel()
 	states := map[string]string{"running": "3", "poweroff": "8", "undeployed": "9", "suspended": "5", "stopped": "4"}
 	for from := range states {
 		t.Run(from, func(t *testing.T) {
+			t.Parallel()
+			c := newCloud(t)
 			for to, number := range states {
 				body := func(state string) string {
 					return small + fmt.Sprintf("power_state = %q\ntags = { at = %[1]q }", state)
 				}
-				vm := c.New(t, "opennebula_"+machine)
+				vm := c.resource(machine)
 				vm.Apply(body(from))
 				vm.Apply(body(to))
 				id := idOf(vm)
@@ -100,14 +107,16 @@ func TestEveryPowerStateLeadsToEveryOther(t *testing.T) {
 }
 
 func TestEditsInEveryState(t *testing.T) {
-	before := small + `context = { A = "1" }` + block("disk", "image_id = 0") + block("nic", "network_id = 0")
+	t.Parallel()
+	before := small + `context = { A = "1" }` + block("disk", "image_id = {img0}") + block("nic", "network_id = {net0}")
 	after := lines(`name = "new"; cpu = 0.2; memory = 256; context = { A = "2" }; tags = { env = "b" }`) +
-		block("disk", "image_id = 0; size = 128") + block("disk", "image_id = 1") + block("nic", "network_id = 0; security_groups = [100]") + block("nic", "network_id = 1")
+		block("disk", "image_id = {img0}; size = 128") + block("disk", "image_id = {img1}") + block("nic", "network_id = {net0}; security_groups = [{sg0}]") + block("nic", "network_id = {net1}")
 	for action, want := range map[string]string{
 		"poweroff": "256 2 128 64", "undeploy": "256 2 128", "suspend": "128 1 64", "stop": "128 1 64",
 	} {
 		t.Run(action, func(t *testing.T) {
-			c := emptyCloud(t, sim.Options{StepTime: time.Millisecond}).furnished()
+			t.Parallel()
+			c := newCloud(t)
 			vm, id := c.applied(machine, before)
 			c.do("vm.action", action, id)
 			state := c.info("vm", id).Get("STATE")
@@ -126,6 +135,7 @@ func TestEditsInEveryState(t *testing.T) {
 }
 
 func TestResizeRestartsOnlyWhenItMust(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	body := func(cpu string, memory int) string {
 		return lines(fmt.Sprintf("cpu = %s; memory = %d; tags = { memory_max = 512 }", cpu, memory)) +
@@ -148,6 +158,7 @@ func TestResizeRestartsOnlyWhenItMust(t *testing.T) {
 }
 
 func TestOmittedVCPU(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	vm, id := c.applied(machine, small)
 	c.do("vm.resize", id, "VCPU=4")
@@ -157,8 +168,10 @@ func TestOmittedVCPU(t *testing.T) {
 }
 
 func TestContextFilesSurviveARemoval(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
-	file := c.do("image.allocate", "NAME=script\nTYPE=CONTEXT\nPATH=/s", 2).ID
+	c.needsDummies()
+	file := c.do("image.allocate", "NAME=script\nTYPE=CONTEXT\nPATH=/s", c.id("files")).ID
 	with := func(more string) string {
 		return small + fmt.Sprintf(`context = { FILES_DS = "$FILE[IMAGE_ID=%d]"%s }`, file, more)
 	}
@@ -170,19 +183,20 @@ func TestContextFilesSurviveARemoval(t *testing.T) {
 }
 
 func TestDriverFailuresAreErrors(t *testing.T) {
-	before := small + `context = { A = "1" }` + block("disk", "image_id = 0") + block("nic", "network_id = 0")
+	t.Parallel()
+	before := small + `context = { A = "1" }` + block("disk", "image_id = {img0}") + block("nic", "network_id = {net0}")
 	for action, after := range map[sim.DriverAction]string{
-		sim.DriverAttachDisk: before + block("disk", "image_id = 1"),
-		sim.DriverDetachDisk: small + `context = { A = "1" }` + block("nic", "network_id = 0"),
-		sim.DriverResizeDisk: strings.Replace(before, "image_id = 0", "image_id = 0\nsize = 128", 1),
-		sim.DriverAttachNIC:  before + block("nic", "network_id = 1"),
-		sim.DriverDetachNIC:  small + `context = { A = "1" }` + block("disk", "image_id = 0"),
+		sim.DriverAttachDisk: before + block("disk", "image_id = {img1}"),
+		sim.DriverDetachDisk: small + `context = { A = "1" }` + block("nic", "network_id = {net0}"),
+		sim.DriverResizeDisk: strings.Replace(before, "image_id = {img0}", "image_id = {img0}\nsize = 128", 1),
+		sim.DriverAttachNIC:  before + block("nic", "network_id = {net1}"),
+		sim.DriverDetachNIC:  small + `context = { A = "1" }` + block("disk", "image_id = {img0}"),
 		sim.DriverResize:     strings.Replace(before, "0.1", "0.2", 1),
 		sim.DriverShutdown:   before + `power_state = "poweroff"`,
 		sim.DriverUpdateConf: strings.Replace(before, `"1"`, `"2"`, 1),
 	} {
 		t.Run(string(action), func(t *testing.T) {
-			c := newCloud(t)
+			c := newSimulator(t, lagging(t, ""))
 			vm, _ := c.applied(machine, before)
 			restore := c.FailDriver(action, "out of order")
 			says(t, vm.TryApply(after, nil), "Cannot update VM 0 (web)", "out of order")
@@ -193,7 +207,8 @@ func TestDriverFailuresAreErrors(t *testing.T) {
 }
 
 func TestFailedCreateIsTracked(t *testing.T) {
-	c := newCloud(t)
+	t.Parallel()
+	c := newSimulator(t, sim.Options{})
 	restore := c.FailDriver(sim.DriverDeploy, "no such bridge")
 	vm := c.resource(machine)
 	says(t, vm.TryApply(small, nil), "did not start", "no such bridge")
@@ -209,7 +224,8 @@ func TestFailedCreateIsTracked(t *testing.T) {
 }
 
 func TestOnlyProofDropsAVM(t *testing.T) {
-	c := newCloud(t)
+	t.Parallel()
+	c := newSimulator(t, sim.Options{})
 	vm, id := c.applied(machine, small)
 	restoreListing := c.FailMethod("one.vmpool.infoset", sim.CodeAuthorization, "denied")
 	restore := c.FailMethod("one.vm.info", sim.CodeAuthorization, "Not authorized to perform USE VM")
@@ -221,11 +237,12 @@ func TestOnlyProofDropsAVM(t *testing.T) {
 }
 
 func TestLocks(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	vm, id := c.applied(machine, small+`lock = "all"`)
 	vm.Apply(small + lines(`lock = "USE"; description = "changed under the lock"`))
 	equal(t, "the lock", c.info("vm", id).Get("LOCK", "LOCKED"), "1")
-	says(t, vm.TryApply(small+lines(`lock = "USE"; group = "nobody"`), nil), `no group named "nobody"`)
+	says(t, vm.TryApply(small+lines(`lock = "USE"; group = "{own}nobody"`), nil), c.local(`no group named "{own}nobody"`))
 	equal(t, "the lock after a failed update", c.info("vm", id).Get("LOCK", "LOCKED"), "1")
 	if problems := vm.TryDestroy(); !plantest.Says(problems, "locked at level USE") {
 		t.Errorf("destroy says %v", problems)
@@ -235,13 +252,14 @@ func TestLocks(t *testing.T) {
 }
 
 func TestOthersValuesSurvive(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	rest := block("os", `arch = "x86_64"; boot = ""`) + block("template_section", `name = "features"; elements = { acpi = "yes" }`)
-	vm, id := c.applied(machine, small+lines(`tags = { a = "1", b = "2" }; context = { NETWORK = "YES", A = "1" }`)+rest+block("nic", "network_id = 0"))
+	vm, id := c.applied(machine, small+lines(`tags = { a = "1", b = "2" }; context = { NETWORK = "YES", A = "1" }`)+rest+block("nic", "network_id = {net0}"))
 	c.do("vm.update", id, "READY=YES\nHOOK=[A=1]", 1)
 	c.do("vm.updateconf", id, "VIDEO=[TYPE=vga]\nFEATURES=[APIC=YES]", 1)
 	uuid := c.conf(id).Get("OS", "UUID")
-	vm.Apply(small + lines(`tags = { a = "1" }; context = { NETWORK = "YES" }`) + rest + block("nic", "network_id = 0"))
+	vm.Apply(small + lines(`tags = { a = "1" }; context = { NETWORK = "YES" }`) + rest + block("nic", "network_id = {net0}"))
 	own, conf := c.info("vm", id).Child("USER_TEMPLATE"), c.conf(id)
 	equal(t, "the user's template", own.Get("READY")+own.Get("HOOK", "A")+own.Get("B"), "YES1")
 	equal(t, "the configuration", conf.Get("VIDEO", "TYPE")+conf.Get("FEATURES", "APIC")+conf.Get("CONTEXT", "A")+conf.Get("OS", "UUID"), "vgaYES"+uuid)
@@ -250,11 +268,12 @@ func TestOthersValuesSurvive(t *testing.T) {
 }
 
 func TestOrdinaryUser(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
-	c.do("acl.addrule", "100000002", "2c400000000", "9")
-	c.Block = lines(fmt.Sprintf(`endpoint = %q; username = "ada"; password = "secret"`, c.Login().Endpoint))
+	c.do("acl.addrule", fmt.Sprintf("1%08x", c.id("ada")), "2c400000000", "9")
+	c.logIn("{own}ada", "secret")
 	with := func(context, nic string) string {
-		return lines(`template_id = 0; group = "team"; context = {`+context+`}`) + block("nic", "network_id = 0; "+nic)
+		return lines(`template_id = {tpl0}; group = "{own}team"; context = {`+context+`}`) + block("nic", "network_id = {net0}; "+nic)
 	}
 	vm, id := c.applied(machine, with(`PASSWORD = "one", B = "1"`, ""))
 	vm.Apply(with(`PASSWORD = "one"`, `model = "virtio"`))
@@ -262,11 +281,12 @@ func TestOrdinaryUser(t *testing.T) {
 	vm.Apply(with(`PASSWORD = "one"`, `model = "virtio"`))
 	equal(t, "the password after a repair", c.conf(id).Get("CONTEXT", "PASSWORD"), "one")
 
-	c.do("vm.chown", id, 0, 0)
+	c.do("vm.chown", id, c.id("me"), 0)
 	says(t, vm.Expect(plantest.Refused, with("", "")), "Not authorized")
 }
 
 func TestConsoleGoesWithItsOptions(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
 	vm, id := c.applied(machine, small+block("graphics", `type = "VNC"; listen = "0.0.0.0"; keymap = "de"`))
 	vm.Apply(small)
@@ -274,10 +294,11 @@ func TestConsoleGoesWithItsOptions(t *testing.T) {
 }
 
 func TestBootOrderThatNamesAMissingDisk(t *testing.T) {
+	t.Parallel()
 	c := newCloud(t)
-	vm, id := c.applied(machine, "template_id = 0")
+	vm, id := c.applied(machine, "template_id = {tpl0}")
 	c.do("vm.detach", id, 0)
-	body := lines(`template_id = 0; context = { B = "2" }`)
+	body := lines(`template_id = {tpl0}; context = { B = "2" }`)
 	says(t, vm.Expect(plantest.Nothing, body), "os.boot names disk0")
 	vm.Apply(body + block("os", `arch = "x86_64"; boot = "nic0"`))
 	equal(t, "the variable", c.conf(id).Get("CONTEXT", "B"), "2")

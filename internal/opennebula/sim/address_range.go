@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"math/bits"
-	"math/rand/v2"
 	"net"
 	"net/netip"
 	"slices"
@@ -49,8 +48,6 @@ func parseMAC(text string) (uint64, bool) {
 	return binary.BigEndian.Uint64(append([]byte{0, 0}, mac...)), true
 }
 
-func randomMAC() uint64 { return macPrefix | uint64(rand.Uint32()>>1) }
-
 func halves(ip netip.Addr) (high, low uint64) {
 	b := ip.As16()
 	return binary.BigEndian.Uint64(b[:8]), binary.BigEndian.Uint64(b[8:])
@@ -77,7 +74,7 @@ func (a *addressRange) derive(prefix netip.Addr, index uint64) string {
 	return fromHalves(high, interfaceID(a.mac+index)).String()
 }
 
-func newAddressRange(sent vector, id int) (*addressRange, error) {
+func (c *cloud) newAddressRange(sent vector, id int) (*addressRange, error) {
 	a := &addressRange{attrs: maps.Clone(sent), leases: map[uint64]holder{}}
 	for _, key := range []string{"ALLOCATED", "USED_LEASES", "LEASES", "PARENT_NETWORK_AR_ID", "PARENT_NETWORK"} {
 		delete(a.attrs, key)
@@ -100,7 +97,7 @@ func newAddressRange(sent vector, id int) (*addressRange, error) {
 		_, low := halves(a.ip4)
 		a.mac = macPrefix | low&math.MaxUint32
 	default:
-		a.mac = randomMAC()
+		a.mac = c.macForRange(id)
 	}
 	a.attrs["MAC"] = formatMAC(a.mac)
 	size, err := strconv.ParseUint(a.attrs["SIZE"], 10, 64)

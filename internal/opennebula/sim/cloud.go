@@ -2,11 +2,12 @@ package sim
 
 import (
 	"math/rand/v2"
-	"time"
 )
 
 // cloud is the daemon's state. The server's mutex guards all of it.
 type cloud struct {
+	release       release
+	choices       Choices
 	methods       map[string]method
 	clock         clock
 	brokenDrivers map[DriverAction]string
@@ -51,10 +52,11 @@ type request struct {
 	args   []any
 }
 
-func newCloud(login Login, stepTime time.Duration) *cloud {
+func newCloud(login Login, options Options, of release) *cloud {
 	c := &cloud{
+		release:        of,
 		methods:        map[string]method{},
-		clock:          clock{stepTime: stepTime},
+		clock:          newClock(options),
 		brokenDrivers:  map[DriverAction]string{},
 		vms:            newPool[*vm](vmKind, 0),
 		templates:      newPool[*vmTemplate](templateKind, 0),
@@ -73,7 +75,7 @@ func newCloud(login Login, stepTime time.Duration) *cloud {
 		vncPorts:       idSet{},
 		unplaced:       idSet{},
 	}
-	c.read("system.version", "", func(*request) (string, error) { return "7.4.0", nil })
+	c.read("system.version", "", func(*request) (string, error) { return options.Version, nil })
 	for _, serve := range []func(){
 		c.serveVMs, c.serveTemplates, c.serveImages, c.serveNetworks, c.serveSecurityGroups, c.serveVMGroups,
 		c.serveRouters, c.serveUsers, c.serveGroups, c.serveQuotas, c.serveACL, c.serveClusters, c.serveHosts,

@@ -14,7 +14,7 @@ func FuzzTemplate(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		c := newCloud(Login{Username: "oneadmin"}, 0)
+		c := newCloud(Login{Username: "oneadmin"}, Options{Version: latestVersion}, release74)
 		made, err := c.call("one.vm.allocate", c.users.items[0], []any{text})
 		if _, refused := errors.AsType[*Error](err); refused {
 			return

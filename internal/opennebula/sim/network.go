@@ -203,7 +203,7 @@ func allocateNetwork(r *request) (int, error) {
 		}
 		n.state = networkReady
 		for _, fields := range n.attrs.takeVectors("AR") {
-			if err := n.addRanges([]vector{fields}); err != nil {
+			if err := r.addRanges(n, []vector{fields}); err != nil {
 				n.state = networkError
 				n.attrs.set("ERROR", stamped(err.Error()))
 			}

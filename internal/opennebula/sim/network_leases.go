@@ -26,10 +26,10 @@ func (n *network) nextRangeID() int {
 	return n.ranges[len(n.ranges)-1].id() + 1
 }
 
-func (n *network) addRanges(sent []vector) error {
+func (c *cloud) addRanges(n *network, sent []vector) error {
 	var added []*addressRange
 	for i, fields := range sent {
-		a, err := newAddressRange(fields, n.nextRangeID()+i)
+		a, err := c.newAddressRange(fields, n.nextRangeID()+i)
 		if err != nil {
 			return err
 		}
@@ -110,7 +110,7 @@ func (c *cloud) serveLeases() {
 			return run(n, sent)
 		})
 	}
-	withTemplate("add_ar", opAdmin, func(n *network, sent template) error { return n.addRanges(sent.vectors("AR")) })
+	withTemplate("add_ar", opAdmin, func(n *network, sent template) error { return c.addRanges(n, sent.vectors("AR")) })
 	withTemplate("update_ar", opManage, updateRange)
 	withTemplate("hold", opManage, func(n *network, sent template) error {
 		wanted := sent.vector("LEASES")
@@ -207,7 +207,7 @@ func reserve(r *request) (int, error) {
 	}
 	fields, first := maps.Clone(source.attrs), source.addresses(start)
 	fields["IP"], fields["IP6"], fields["MAC"], fields["SIZE"] = first["IP"], first["IP6"], first["MAC"], strconv.Itoa(size)
-	if err := n.addRanges([]vector{fields}); err != nil {
+	if err := r.addRanges(n, []vector{fields}); err != nil {
 		return 0, err
 	}
 	n.ranges[len(n.ranges)-1].attrs["PARENT_NETWORK_AR_ID"] = source.attrs["AR_ID"]

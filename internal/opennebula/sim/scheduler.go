@@ -71,6 +71,9 @@ func (c *cloud) choose(v *vm) (*host, *datastore, error) {
 	}
 	slices.Reverse(hosts)
 	best := slices.MinFunc(hosts, func(a, b *host) int { return len(a.vms) - len(b.vms) })
+	if id, chosen := c.choices.Hosts[v.id]; chosen && slices.Contains(hosts, c.hosts.items[id]) {
+		best = c.hosts.items[id]
+	}
 	return best, c.systemDatastore(best, fits), nil
 }
 

@@ -25,7 +25,7 @@ func (s *Server) Seed(xml []byte) error {
 	case imageKind.element:
 		err = seed(c, c.images, root, c.seedImage)
 	case networkKind.element:
-		err = seed(c, c.networks, root, seedNetwork)
+		err = seed(c, c.networks, root, c.seedNetwork)
 	case vmGroupKind.element:
 		err = seed(c, c.vmGroups, root, seedVMGroup)
 	case templateKind.element:
@@ -121,7 +121,7 @@ func (c *cloud) seedImage(o object, n *node) (*image, error) {
 	return i, nil
 }
 
-func seedNetwork(o object, n *node) (*network, error) {
+func (c *cloud) seedNetwork(o object, n *node) (*network, error) {
 	seeded := newNetwork(o)
 	seeded.state, seeded.routers, seeded.vms = n.int("STATE"), n.ids("VROUTERS"), usersOf(n)
 	if n.text("PARENT_NETWORK_ID") != "" {
@@ -133,7 +133,7 @@ func seedNetwork(o object, n *node) (*network, error) {
 		}
 	}
 	for _, element := range n.child("AR_POOL").children {
-		a, err := seedRange(element)
+		a, err := c.seedRange(element)
 		if err != nil {
 			return nil, err
 		}
@@ -142,12 +142,12 @@ func seedNetwork(o object, n *node) (*network, error) {
 	return seeded, nil
 }
 
-func seedRange(n *node) (*addressRange, error) {
+func (c *cloud) seedRange(n *node) (*addressRange, error) {
 	fields := vectorOf(n)
 	for _, derived := range strings.Fields("MAC_END IP_END IP6_END IP6_ULA IP6_ULA_END IP6_GLOBAL IP6_GLOBAL_END") {
 		delete(fields, derived)
 	}
-	a, err := newAddressRange(fields, fields.int("AR_ID"))
+	a, err := c.newAddressRange(fields, fields.int("AR_ID"))
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-// Package sim is a stateful stand-in for the XML-RPC API of OpenNebula 7.4.
+// Package sim is a stateful stand-in for the XML-RPC API of OpenNebula.
 // It normalises, lags, locks and fails as the real daemon does.
 package sim
 
@@ -28,6 +28,11 @@ type Options struct {
 	// StepTime is how long each stage of a transition lasts. With zero, a
 	// transition has finished by the time the next call is served.
 	StepTime time.Duration
+	// LagSeed, unless it is zero, picks stages that also last until a call or two have been answered. A client that
+	// does not wait for them fails, and fails again with the same seed.
+	LagSeed uint64
+	// Version is that of the daemon, such as 6.10.5. The default is 7.4.0.
+	Version string
 	// Latency delays every HTTP reply.
 	Latency time.Duration
 }
@@ -75,6 +80,11 @@ func Start(options Options) (*Server, error) {
 	if options.StepTime < 0 || options.Latency < 0 {
 		return nil, errors.New("step time and latency cannot be negative")
 	}
+	options.Version = cmp.Or(options.Version, latestVersion)
+	release, err := parseRelease(options.Version)
+	if err != nil {
+		return nil, err
+	}
 	listener, err := listenOnLoopback(cmp.Or(options.Listen, "127.0.0.1:0"))
 	if err != nil {
 		return nil, err
@@ -84,7 +94,7 @@ func Start(options Options) (*Server, error) {
 		login:   Login{Endpoint: "http://" + listener.Addr().String() + "/RPC2", Username: "oneadmin", Password: rand.Text()},
 		failing: map[string]*Error{},
 	}
-	s.cloud = newCloud(s.login, options.StepTime)
+	s.cloud = newCloud(s.login, options, release)
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /RPC2", s.serve)
 	s.http = &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
@@ -251,6 +261,7 @@ func (s *Server) answer(method string, params []any, err error, kind fault.Kind)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	defer s.advance()
+	s.cloud.clock.countCall()
 	var reply Reply
 	if turnedAway := refusal(kind); err == nil && turnedAway != nil {
 		err = turnedAway.in(method)

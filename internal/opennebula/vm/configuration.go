@@ -113,6 +113,23 @@ func reviewConfiguration(p *converge.Proposal) {
 	}
 }
 
+// changeableSince has the values that older servers set only at creation.
+var changeableSince = map[string]object.Release{
+	"OS.FIRMWARE_FORMAT": object.Release70,
+	"FEATURES.GIC":       object.Release74, "FEATURES.RAS": object.Release74,
+	"FEATURES.MIGRATE_AUTO_CONVERGE": object.Release74, "FEATURES.MIGRATE_COMPRESSED": object.Release74,
+	"BACKUP_CONFIG.DISK_IDS": object.Release74, "BACKUP_CONFIG.INTERACTIVE": object.Release74,
+	groupID: object.Release74, groupRole: object.Release74,
+}
+
+func reviewRelease(p *converge.Proposal) {
+	for _, step := range p.Steps {
+		if release, listed := changeableSince[step.Address]; listed && object.Lacks(p.Observed, release) {
+			object.Keep(p, step, "Before OpenNebula "+release.String()+" the server sets it only at creation. Use -replace to start again.")
+		}
+	}
+}
+
 // missingBootDevice returns a device that the boot order names and the VM does not have. The server then refuses any
 // configuration that leaves the order as it is.
 func missingBootDevice(p *converge.Proposal) string {

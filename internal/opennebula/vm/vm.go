@@ -158,6 +158,7 @@ func observe(r *object.Reading, families []family) error {
 	out[power], out["@state"], out["@lcmstate"] = state.power(), r.Body.Get("STATE"), r.Body.Get("LCM_STATE")
 	out.Set(fromTemplate, conf.Get("TEMPLATE_ID"))
 	out.Set(fromRouter, conf.Get("VROUTER_ID"))
+	r.ObserveRelease()
 	r.Carry(templateTags, templateSections, imported, madeHere)
 	// Right after a write, a VM that is about to power off can still show as running.
 	if out[power] == poweroff || r.Occasion == lifecycle.AfterWrite {
@@ -213,7 +214,7 @@ func review(p *converge.Proposal) {
 		return
 	}
 	for _, stage := range []func(*converge.Proposal){
-		reviewDefaultTags, reviewContext, reviewConfiguration, reviewDisks, reviewPower, reviewBootOrder, announceDisks, reviewNICs, announceConfiguration, announceResize,
+		reviewDefaultTags, reviewContext, reviewConfiguration, reviewRelease, reviewDisks, reviewPower, reviewBootOrder, announceDisks, reviewNICs, announceConfiguration, announceResize,
 	} {
 		if !p.Replaces() {
 			stage(p)

@@ -1,4 +1,5 @@
 # The types that the incumbent's states lack, joined by values that are not known at the first plan.
+# The test fills in {own}.
 terraform {
   required_providers {
     opennebula = { source = "fixpoint.invalid/fixpoint/opennebula" }
@@ -14,20 +15,24 @@ provider "opennebula" {
 }
 
 resource "opennebula_cluster" "c" {
-  name = "site-${var.round}"
+  name = "{own}site-${var.round}"
 }
 
 resource "opennebula_host" "h" {
-  name       = "site-host"
-  type       = "kvm"
+  name       = "{own}site-host"
+  type       = "custom"
   cluster_id = opennebula_cluster.c.id
+  custom {
+    information    = "dummy"
+    virtualization = "kvm"
+  }
   overcommit {
     cpu = 3200 * var.round
   }
 }
 
 resource "opennebula_datastore" "d" {
-  name        = "site-images"
+  name        = "{own}site-images"
   type        = "image"
   cluster_ids = [0, opennebula_cluster.c.id]
   custom {
@@ -37,7 +42,7 @@ resource "opennebula_datastore" "d" {
 }
 
 resource "opennebula_group" "g" {
-  name = "site"
+  name = "{own}site"
   sunstone {
     views = "cloud"
   }
@@ -50,7 +55,7 @@ resource "opennebula_group" "g" {
 }
 
 resource "opennebula_user" "u" {
-  name          = "site-user"
+  name          = "{own}site-user"
   password      = "secret-${var.round}"
   primary_group = opennebula_group.g.id
 }
@@ -82,7 +87,7 @@ resource "opennebula_acl" "a" {
 }
 
 resource "opennebula_virtual_data_center" "v" {
-  name      = "site"
+  name      = "{own}site"
   group_ids = [opennebula_group.g.id]
   zones {
     host_ids = [opennebula_host.h.id]
@@ -92,7 +97,7 @@ resource "opennebula_virtual_data_center" "v" {
 
 resource "opennebula_security_group" "s" {
   count = var.round
-  name  = "site-${count.index}"
+  name  = "{own}site-${count.index}"
   rule {
     protocol   = "TCP"
     rule_type  = "INBOUND"
@@ -102,7 +107,7 @@ resource "opennebula_security_group" "s" {
 
 resource "opennebula_virtual_network" "n" {
   count = var.round
-  name  = "site-${count.index}"
+  name  = "{own}site-${count.index}"
   ar {
     ip4  = "10.5${count.index}.0.1"
     size = 16 * var.round
@@ -117,14 +122,14 @@ resource "opennebula_virtual_network" "n" {
 }
 
 resource "opennebula_virtual_router_instance_template" "t" {
-  name    = "site-router"
+  name    = "{own}site-router"
   cpu     = 0.1
   memory  = 64
   context = { NETWORK = "YES" }
 }
 
 resource "opennebula_virtual_router" "r" {
-  name                 = "site"
+  name                 = "{own}site"
   instance_template_id = opennebula_virtual_router_instance_template.t.id
 }
 
@@ -143,7 +148,7 @@ resource "opennebula_virtual_router_nic" "n" {
 
 resource "opennebula_image" "i" {
   count        = var.round
-  name         = "site-${count.index}"
+  name         = "{own}site-${count.index}"
   datastore_id = opennebula_datastore.d.id
   size         = 8
 }
@@ -168,7 +173,7 @@ resource "opennebula_virtual_machine" "vm" {
     network_id = data.opennebula_virtual_network.newest.id
   }
   template_section {
-    name     = "site"
+    name     = "{own}site"
     elements = { network = opennebula_virtual_network.n[var.round - 1].id }
   }
 }

@@ -1,0 +1,68 @@
+package object
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"fixpoint/internal/converge"
+)
+
+// Release is a version of OpenNebula without its patch level. Later ones are greater.
+type Release int
+
+// The oldest release that is supported, and those that have added something that the provider uses.
+const (
+	Release610 Release = 6_10
+	Release70  Release = 7_00
+	Release74  Release = 7_04
+)
+
+func (r Release) String() string { return fmt.Sprintf("%d.%d", r/100, r%100) }
+
+// ParseRelease reads a version such as 6.10.5.
+func ParseRelease(version string) (Release, error) {
+	var major, minor uint8
+	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil {
+		return 0, fmt.Errorf("the server gives its version as %.40q, which is none of OpenNebula's", version)
+	}
+	return Release(major)*100 + Release(minor), nil
+}
+
+// ErrTooOld is the finding that the server is older than any that is supported.
+var ErrTooOld = errors.New("this provider needs OpenNebula " + Release610.String() + " or later")
+
+// Ready says why the cloud cannot be used, if so. It asks for the server's version until it has had an answer.
+func (c *Cloud) Ready(ctx context.Context) error {
+	if c.Unusable != nil {
+		return c.Unusable
+	}
+	return c.Alone(ctx, "the provider", func() error {
+		if c.version == "" || c.versionOf != c.Endpoint() {
+			version, err := c.Version(ctx)
+			if err == nil {
+				c.release, err = ParseRelease(version)
+			}
+			if err != nil {
+				return err
+			}
+			c.version, c.versionOf = version, c.Endpoint()
+		}
+		if c.release < Release610 {
+			return fmt.Errorf("the server is OpenNebula %s, and %w", c.version, ErrTooOld)
+		}
+		return nil
+	})
+}
+
+const releaseFact = "@release"
+
+// ObserveRelease records the server's release, for a plan to know what the server can change.
+func (r *Reading) ObserveRelease() { r.Out[releaseFact] = strconv.Itoa(int(r.release)) }
+
+// Lacks reports whether the last read came from a server that is older than a release.
+func Lacks(observed converge.Settings, release Release) bool {
+	seen, err := strconv.Atoi(observed[releaseFact])
+	return err == nil && Release(seen) < release
+}
