@@ -116,7 +116,7 @@ func atRest(body *api.Node, target int) bool {
 	case "IMAGE":
 		return state != imageLocked && state != imageDeleting
 	case "VNET":
-		return state != networkCreating && state != networkDeleting
+		return state != networkCreating && state != networkDeleting && body.Child("TEMPLATE", "VNET_UPDATE") == nil
 	case "VM":
 		return vmAtRest(body, target)
 	}
@@ -130,10 +130,14 @@ func vmAtRest(vm *api.Node, target int) bool {
 		return vm.Get("USER_TEMPLATE", "SCHED_MESSAGE") != ""
 	case state == cloning, state == active && stage != running:
 		return stage == bootFailure
-	case len(records) > 1 && records[len(records)-2].Int("ETIME") == 0:
-		// A migration has been accepted and has not ended.
+	case len(records) > 1 && migrating(records[len(records)-2], records[len(records)-1]):
 		return state == done
 	default:
 		return target == anyState || target == state
 	}
+}
+
+// migrating does not ask the state, which the daemon writes after the records and reads before them.
+func migrating(origin, arrival *api.Node) bool {
+	return origin.Int("ETIME") == 0 || arrival.Int("STIME") == 0 || arrival.Int("PSTIME") != 0 && arrival.Int("RSTIME")+arrival.Int("RETIME") == 0
 }

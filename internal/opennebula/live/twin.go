@@ -16,6 +16,8 @@ type twin struct {
 	t         testing.TB
 	real, sim daemon
 	server    *sim.Server
+	// plans is whether the daemon asks its scheduler for plans, as it does from 7.0 on.
+	plans bool
 
 	mu sync.Mutex
 	comparison
@@ -37,7 +39,7 @@ func newTwin(t testing.TB, real daemon, prefix string) *twin {
 	}
 	login := server.Login()
 	w := &twin{
-		t: t, real: real, server: server, comparison: comparison{prefix, map[string]string{}}, reported: map[string]bool{},
+		t: t, real: real, server: server, plans: !strings.HasPrefix(version.Body, "6."), comparison: comparison{prefix, map[string]string{}}, reported: map[string]bool{},
 		sim: connect(api.Login{Endpoint: login.Endpoint, Username: login.Username, Password: login.Password}),
 	}
 	t.Cleanup(func() {
@@ -74,9 +76,21 @@ func Unlike(login api.Login) (string, error) {
 	return "", nil
 }
 
+// placing lets one VM at a time wait for the scheduler. A VM that gets into two plans is deployed by the first, and
+// keeps the error of the second.
+var placing sync.Mutex
+
+func (c call) mayQueueVM() bool {
+	return c.method == "one.vm.allocate" || c.verb() == "instantiate" || c.method == "one.vm.action" && (c.args[0] == "resume" || c.args[0] == "release")
+}
+
 func (w *twin) exchange(c call, body string) (answer, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.plans && c.mayQueueVM() {
+		placing.Lock()
+		defer placing.Unlock()
+	}
 	real, err := w.real.post(body)
 	if err != nil {
 		return real, err
@@ -139,13 +153,16 @@ func (w *twin) report(c call, found []difference) {
 	const shownWrites = 4
 	w.calls++
 	if !strings.HasPrefix(c.verb(), "info") && c.pool() != "user" {
-		w.recent = append(w.recent[max(0, len(w.recent)+1-shownWrites):], fmt.Sprintf("%s %#v", c.method, c.args))
+		w.recent = append(w.recent[max(0, len(w.recent)+1-shownWrites):], fmt.Sprintf("%s %v", c.method, c.args))
 	}
+	var news strings.Builder
 	for _, d := range found {
-		if kind := c.pool() + d.where; !w.reported[kind] {
+		if kind := strings.TrimPrefix(d.where, "VM_POOL/"); !w.reported[kind] {
 			w.reported[kind] = true
-			w.t.Errorf("%s of %d differs at %s\n   server: %s\nsimulator: %s\nThe last writes were:\n%s",
-				c.method, c.number(0), d.where, d.real, d.simulated, strings.Join(w.recent, "\n"))
+			fmt.Fprintf(&news, "%s: the server has %s, the simulator %s\n", d.where, d.real, d.simulated)
 		}
+	}
+	if news.Len() > 0 {
+		w.t.Errorf("%s of %d differs.\n%sThe last writes were:\n%s", c.method, c.number(0), &news, strings.Join(w.recent, "\n"))
 	}
 }

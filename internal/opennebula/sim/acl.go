@@ -103,7 +103,11 @@ func (g grant) faults() []string {
 	} else if g.rights > 0xF {
 		faults = append(faults, "wrong [rights], it cannot be bigger than 0xF")
 	}
-	return append(faults, selectorFaults("zone", g.zone, selectID|selectAll, "INDIVIDUAL or ALL")...)
+	faults = append(faults, selectorFaults("zone", g.zone, selectID|selectAll, "INDIVIDUAL or ALL")...)
+	if g.zone&selectAll != 0 && g.resource&selectID != 0 && g.resource&kindBits&^kindsNamed("USER+GROUP+ZONE+ACL+VDC") != 0 {
+		faults = append(faults, "[resource] INDIVIDUAL(#) selector cannot be applied to ALL zones, except for USER, GROUP and ZONE types")
+	}
+	return faults
 }
 
 // parseHex reads the leading hexadecimal digits, or gives 0.

@@ -23,6 +23,7 @@ var onHold = holder{vmKind, -1}
 // addressRange numbers its addresses from zero. Each index has a MAC and the IPs of the range's type.
 type addressRange struct {
 	attrs      vector
+	release    release
 	size, next uint64
 	mac        uint64
 	ip4, ip6   netip.Addr
@@ -75,14 +76,16 @@ func (a *addressRange) derive(prefix netip.Addr, index uint64) string {
 }
 
 func (c *cloud) newAddressRange(sent vector, id int) (*addressRange, error) {
-	a := &addressRange{attrs: maps.Clone(sent), leases: map[uint64]holder{}}
+	a := &addressRange{attrs: maps.Clone(sent), release: c.release, leases: map[uint64]holder{}}
 	for _, key := range []string{"ALLOCATED", "USED_LEASES", "LEASES", "PARENT_NETWORK_AR_ID", "PARENT_NETWORK"} {
 		delete(a.attrs, key)
 	}
-	if isYes(a.attrs["SHARED"]) {
-		return nil, invalid("The simulator has no shared address ranges.")
+	if c.release >= release72 {
+		if isYes(a.attrs["SHARED"]) {
+			return nil, invalid("The simulator has no shared address ranges.")
+		}
+		a.attrs["SHARED"] = "NO"
 	}
-	a.attrs["SHARED"] = "NO"
 	a.attrs.setInt("AR_ID", id)
 	if err := a.readAddresses(); err != nil {
 		return nil, err
@@ -99,7 +102,9 @@ func (c *cloud) newAddressRange(sent vector, id int) (*addressRange, error) {
 	default:
 		a.mac = c.macForRange(id)
 	}
-	a.attrs["MAC"] = formatMAC(a.mac)
+	if c.release >= release72 || a.attrs["MAC"] == "" {
+		a.attrs["MAC"] = formatMAC(a.mac)
+	}
 	size, err := strconv.ParseUint(a.attrs["SIZE"], 10, 64)
 	if err != nil {
 		return nil, invalid("Wrong SIZE for address range")
@@ -242,7 +247,7 @@ func (a *addressRange) free(start, count uint64) bool {
 }
 
 // claim leases a run of addresses: from the one that wanted names, or else
-// the next free run after the last one handed out.
+// the next free run after the last one handed out. Before 7.4 it is the first free run.
 func (a *addressRange) claim(wanted vector, count uint64, by holder) (start uint64, ok bool) {
 	if count > a.size-uint64(len(a.leases)) {
 		return 0, false
@@ -253,7 +258,7 @@ func (a *addressRange) claim(wanted vector, count uint64, by holder) (start uint
 	} else {
 		for i := uint64(0); i < a.size && !ok; i++ {
 			start = (a.next + i) % a.size
-			if ok = a.free(start, count); ok {
+			if ok = a.free(start, count); ok && a.release >= release74 {
 				a.next = (start + count) % a.size
 			}
 		}
@@ -266,7 +271,9 @@ func (a *addressRange) claim(wanted vector, count uint64, by holder) (start uint
 
 func (a *addressRange) write(w *writer, as view) {
 	fields := maps.Clone(a.attrs)
-	fields["NEXT_INDEX"] = strconv.FormatUint(a.next, 10)
+	if a.release >= release74 {
+		fields["NEXT_INDEX"] = strconv.FormatUint(a.next, 10)
+	}
 	if as.listed {
 		var allocated writer
 		for _, index := range sortedKeys(a.leases) {

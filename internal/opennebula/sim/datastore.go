@@ -139,8 +139,10 @@ func newDatastore(o object) (*datastore, error) {
 		return nil, err
 	}
 	delete(t, "BASE_PATH")
-	t.setDefault("RESTRICTED_DIRS", "/")
-	t.setDefault("SAFE_DIRS", "/var/tmp")
+	if t.get("RESTRICTED_DIRS")+t.get("SAFE_DIRS") == "" {
+		t.set("RESTRICTED_DIRS", "/")
+		t.set("SAFE_DIRS", "/var/tmp")
+	}
 	if role == imageDatastore || role == systemDatastore {
 		t.setDefault("DISK_TYPE", "FILE")
 	}

@@ -18,7 +18,7 @@ var networkStates = strings.Fields("INIT READY LOCK_CREATE LOCK_DELETE DONE ERRO
 
 var bridgeTypes = map[string][]string{
 	"dummy": {"linux"}, "802.1Q": {"linux"}, "fw": {"linux"}, "vxlan": {"linux"}, "bridge": {"linux"},
-	"elastic": {"linux"}, "nodeport": {"linux"},
+	"elastic": {"linux"}, "ebtables": {"linux"}, "nodeport": {"linux"},
 	"ovswitch": {"openvswitch", "openvswitch_dpdk"}, "ovswitch_vxlan": {"openvswitch"},
 }
 
@@ -99,7 +99,7 @@ func (n *network) usage() usage {
 	return u
 }
 
-func (n *network) write(w *writer, _ *cloud, as view) {
+func (n *network) write(w *writer, c *cloud, as view) {
 	w.raw("<VNET>")
 	n.writeOwner(w)
 	n.writeLock(w)
@@ -114,7 +114,9 @@ func (n *network) write(w *writer, _ *cloud, as view) {
 	} else {
 		w.printf("<PARENT_NETWORK_ID>%d</PARENT_NETWORK_ID>", n.parentID)
 	}
-	w.raw("<TEMPLATE_ID/>")
+	if c.release >= release72 {
+		w.raw("<TEMPLATE_ID/>")
+	}
 	for _, key := range []string{"VN_MAD", "PHYDEV", "VLAN_ID", "OUTER_VLAN_ID"} {
 		w.cdataOrEmpty(key, n.setting(key))
 	}
@@ -133,16 +135,16 @@ func (n *network) write(w *writer, _ *cloud, as view) {
 }
 
 // completeDriver checks the driver settings in a new or updated template and fills in the rest.
-func (n *network) completeDriver(t template) error {
+func (n *network) completeDriver(t template, of release) error {
 	driver := t.get("VN_MAD")
 	if driver == "" {
 		return invalid("No VN_MAD in template for Virtual Network.")
 	}
 	types, ok := bridgeTypes[driver]
-	if !ok {
+	if !ok || driver == "ebtables" && of >= release70 {
 		return invalid("VN_MAD named \"%s\" is not defined in oned.conf", driver)
 	}
-	if driver != n.attrs.get("VN_MAD") && t.get("BRIDGE_TYPE") == n.attrs.get("BRIDGE_TYPE") {
+	if of < release72 || driver != n.attrs.get("VN_MAD") && t.get("BRIDGE_TYPE") == n.attrs.get("BRIDGE_TYPE") {
 		delete(t, "BRIDGE_TYPE")
 	}
 	if t.setDefault("BRIDGE_TYPE", types[0]); !slices.Contains(types, t.get("BRIDGE_TYPE")) {
@@ -159,7 +161,7 @@ func (n *network) completeDriver(t template) error {
 	return nil
 }
 
-func (n *network) configure() error {
+func (n *network) configure(of release) error {
 	t := n.attrs
 	for _, key := range vlanKeys {
 		if t.get(key) == "" && isYes(t.get("AUTOMATIC_"+key)) {
@@ -181,7 +183,7 @@ func (n *network) configure() error {
 	}
 	t.setDefault("BRIDGE", "onebr"+strconv.Itoa(n.id))
 	t.set("SECURITY_GROUPS", parseIDs(t.get("SECURITY_GROUPS")+",0").String())
-	return n.completeDriver(t)
+	return n.completeDriver(t, of)
 }
 
 func allocateNetwork(r *request) (int, error) {
@@ -192,7 +194,7 @@ func allocateNetwork(r *request) (int, error) {
 	}
 	n := newNetwork(o)
 	n.clusters, n.state = clusters, networkCreating
-	if err := n.configure(); err != nil {
+	if err := n.configure(r.release); err != nil {
 		return 0, r.networks.insertFailed(err)
 	}
 	r.networks.put(n)
@@ -203,7 +205,7 @@ func allocateNetwork(r *request) (int, error) {
 		}
 		n.state = networkReady
 		for _, fields := range n.attrs.takeVectors("AR") {
-			if err := r.addRanges(n, []vector{fields}); err != nil {
+			if err := r.addRange(n, fields); err != nil {
 				n.state = networkError
 				n.attrs.set("ERROR", stamped(err.Error()))
 			}
@@ -214,7 +216,7 @@ func allocateNetwork(r *request) (int, error) {
 }
 
 func (c *cloud) updateNetwork(n *network, next template) error {
-	if err := n.completeDriver(next); err != nil {
+	if err := n.completeDriver(next, c.release); err != nil {
 		return err
 	}
 	next.setDefault("BRIDGE", n.attrs.get("BRIDGE"))

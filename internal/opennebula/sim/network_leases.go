@@ -26,17 +26,18 @@ func (n *network) nextRangeID() int {
 	return n.ranges[len(n.ranges)-1].id() + 1
 }
 
-func (c *cloud) addRanges(n *network, sent []vector) error {
-	var added []*addressRange
-	for i, fields := range sent {
-		a, err := c.newAddressRange(fields, n.nextRangeID()+i)
-		if err != nil {
-			return err
-		}
-		added = append(added, a)
+func (c *cloud) addRange(n *network, fields vector) error {
+	if fields == nil {
+		return invalid("Wrong AR definition. AR vector attribute is missing.")
 	}
-	n.ranges = append(n.ranges, added...)
-	return nil
+	if !slices.Contains([]string{"", "internal", "dummy"}, fields["IPAM_MAD"]) {
+		return invalid("") // The driver gives no reason.
+	}
+	a, err := c.newAddressRange(fields, n.nextRangeID())
+	if err == nil {
+		n.ranges = append(n.ranges, a)
+	}
+	return err
 }
 
 // removeRange gives a reserved range's addresses back to the parent.
@@ -110,7 +111,7 @@ func (c *cloud) serveLeases() {
 			return run(n, sent)
 		})
 	}
-	withTemplate("add_ar", opAdmin, func(n *network, sent template) error { return c.addRanges(n, sent.vectors("AR")) })
+	withTemplate("add_ar", opAdmin, func(n *network, sent template) error { return c.addRange(n, sent.vector("AR")) })
 	withTemplate("update_ar", opManage, updateRange)
 	withTemplate("hold", opManage, func(n *network, sent template) error {
 		wanted := sent.vector("LEASES")
@@ -207,7 +208,7 @@ func reserve(r *request) (int, error) {
 	}
 	fields, first := maps.Clone(source.attrs), source.addresses(start)
 	fields["IP"], fields["IP6"], fields["MAC"], fields["SIZE"] = first["IP"], first["IP6"], first["MAC"], strconv.Itoa(size)
-	if err := r.addRanges(n, []vector{fields}); err != nil {
+	if err := r.addRange(n, fields); err != nil {
 		return 0, err
 	}
 	n.ranges[len(n.ranges)-1].attrs["PARENT_NETWORK_AR_ID"] = source.attrs["AR_ID"]

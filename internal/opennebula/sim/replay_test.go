@@ -36,7 +36,7 @@ var masks = []struct {
 	{regexp.MustCompile(`\] [1-9]\d{9}$`), "] time"},
 	{regexp.MustCompile(`\w{3} \w{3} [ \d]\d \d\d:\d\d:\d\d \d{4}`), "date"},
 	{regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}`), "uuid"},
-	{regexp.MustCompile(`<(REQ_ID|REQUEST_ID)>[1-9]\d*<`), "<$1>request<"},
+	{regexp.MustCompile(`<(REQ_ID|REQUEST_ID)>\d+<`), "<$1>request<"},
 	{regexp.MustCompile(`<PLAN_ID>-1</PLAN_ID><ACTION_ID>\d+`), "<PLAN_ID>-1</PLAN_ID><ACTION_ID>position in the scheduler's batch"},
 	{regexp.MustCompile(`at line \d+`), "at line n"},
 	{regexp.MustCompile(`\[[\w+/]{22}==\]|\[[\w+/]{43}=\]`), "[encrypted]"},
@@ -194,9 +194,12 @@ func TestRecordingsReplay(t *testing.T) {
 		t.Fatalf("no recordings: %v", err)
 	}
 	for _, path := range paths {
-		t.Run(strings.TrimSuffix(filepath.Base(path), ".jsonl.gz"), func(t *testing.T) {
+		name := strings.TrimSuffix(filepath.Base(path), ".jsonl.gz")
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := start(t, Options{StepTime: time.Hour})
+			// A name ends in @VERSION unless the recording is of the latest release.
+			_, version, _ := strings.Cut(name, "@")
+			s := start(t, Options{StepTime: time.Hour, Version: version})
 			restore := func() {}
 			for i, e := range readRecording(t, path) {
 				if !strings.HasPrefix(e.Note, "at once; may or may not be monitored") {

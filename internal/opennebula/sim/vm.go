@@ -96,7 +96,7 @@ func (v *vm) writeTimes(w *writer) {
 
 var scheduledActionKeys = strings.Fields("ID PARENT_ID TYPE ACTION ARGS TIME REPEAT DAYS END_TYPE END_VALUE DONE MESSAGE WARNING")
 
-func (v *vm) write(w *writer, _ *cloud, as view) {
+func (v *vm) write(w *writer, c *cloud, as view) {
 	w.raw("<VM>")
 	v.writeOwner(w)
 	v.writePermissions(w)
@@ -123,7 +123,7 @@ func (v *vm) write(w *writer, _ *cloud, as view) {
 	}
 	w.raw("</TEMPLATE>")
 	w.template("USER_TEMPLATE", v.shown(v.attrs, as))
-	v.writeHistory(w, firstRecord, (*record).write)
+	v.writeHistory(w, firstRecord, func(h *record, w *writer) { h.write(w, c.release) })
 	w.raw("<BACKUPS>")
 	if len(v.backup) == 0 {
 		w.raw("<BACKUP_CONFIG/>")
@@ -205,6 +205,9 @@ func (c *cloud) serveVMs() {
 	c.serveNICs()
 	p.serve(c, "resize", "is|b", opManage, resizeVM)
 	p.serve(c, "updateconf", "is|i", opManage, updateConf)
+	if c.release < release74 {
+		return
+	}
 	p.serve(c, "vmgroupadd", "iis", opManage, func(r *request, v *vm) error {
 		if _, err := c.vmGroups.get(r.int(1)); err != nil {
 			return err

@@ -37,7 +37,10 @@ var (
 		launchSecurity keywrap commandline capabilities override`)
 )
 
-func normaliseFeatures(features vector) {
+func (c *cloud) normaliseFeatures(features vector) {
+	if c.release < release74 {
+		return
+	}
 	for _, key := range strings.Fields("PAE ACPI APIC HYPERV LOCALTIME GUEST_AGENT RAS MIGRATE_COMPRESSED") {
 		if features[key] != "" {
 			features[key] = yesNo(isYes(features[key]))
@@ -49,8 +52,11 @@ func normaliseFeatures(features vector) {
 }
 
 func checkRaw(raw vector) error {
-	if !strings.EqualFold(raw["TYPE"], "kvm") || raw["VALIDATE"] != "" && !isYes(raw["VALIDATE"]) {
+	switch hypervisor := strings.ToLower(raw["TYPE"]); {
+	case raw == nil, raw["VALIDATE"] != "" && !isYes(raw["VALIDATE"]), hypervisor == "lxc":
 		return nil
+	case hypervisor != "kvm" && hypervisor != "qemu":
+		return invalid("Invalid RAW section: unsupported TYPE")
 	}
 	domain, err := parseXML("<domain>" + raw["DATA"] + "</domain>")
 	if err != nil || strings.TrimSpace(domain.content()) != "" ||
@@ -109,7 +115,7 @@ func setBootOrder(v *vm) error {
 	return nil
 }
 
-func (v *vm) configureBackup(sent vector, merge bool) error {
+func (c *cloud) configureBackup(v *vm, sent vector, merge bool) error {
 	if sent == nil {
 		return nil
 	}
@@ -121,7 +127,7 @@ func (v *vm) configureBackup(sent vector, merge bool) error {
 		"BACKUP_VOLATILE": {"NO", "YES"}, "INTERACTIVE": {"NO", "YES"}, "FS_FREEZE": {"NONE", "AGENT", "SUSPEND"},
 		"MODE": {"FULL", "INCREMENT"}, "INCREMENT_MODE": {"CBT", "SNAPSHOT"},
 	} {
-		if sent[key] != "" || !merge {
+		if (sent[key] != "" || !merge) && c.release.knows("BACKUP_CONFIG", key) {
 			next.set(key, choices[indexOrZero(choices, sent[key])])
 		}
 	}
@@ -178,8 +184,9 @@ func (c *cloud) reconfigure(v *vm, sent template, merge bool) (contextChanged bo
 	if err := checkRaw(sent.vector("RAW")); err != nil {
 		return false, err
 	}
-	normaliseFeatures(sent.vector("FEATURES"))
+	c.normaliseFeatures(sent.vector("FEATURES"))
 	for section, keys := range configurable {
+		keys = c.release.known(section, keys)
 		given := vector{}
 		for _, key := range keys {
 			given.inherit(key, sent.vector(section)[key])
@@ -203,7 +210,7 @@ func (c *cloud) reconfigure(v *vm, sent template, merge bool) (contextChanged bo
 			return false, err
 		}
 	}
-	return contextChanged, cmp.Or(normaliseDisplay(v.conf), v.configureBackup(sent.vector("BACKUP_CONFIG"), merge))
+	return contextChanged, cmp.Or(normaliseDisplay(v.conf), c.configureBackup(v, sent.vector("BACKUP_CONFIG"), merge))
 }
 
 // changeContext expands only the values that differ from those stored.

@@ -71,7 +71,9 @@ func (c *cloud) writeNetworkContext(v *vm) {
 				if value == "" && source.shared {
 					value = c.networkValue(nic, source.key)
 				}
-				context[contextPrefix(section, nic)+name] = value
+				if c.release.knows("ETH", name) {
+					context[contextPrefix(section, nic)+name] = value
+				}
 			}
 		}
 	}
@@ -228,8 +230,10 @@ func (s *referenceScanner) next() token {
 			for length < len(text) && text[length] != '$' {
 				length += 1 + bit(text[length] == '\\')
 			}
-			length = min(length, len(text))
-			t = token{tokenLiteral, text[:length]}
+			if t = (token{tokenLiteral, text[:min(length, len(text))]}); length > len(text) {
+				// No rule matches a backslash that has nothing to escape.
+				t.text, length = strings.TrimSuffix(text, `\`), len(text)
+			}
 		}
 		if s.consume(max(length, 1)); t.kind != "" {
 			return t

@@ -53,14 +53,14 @@ func (c *cloud) submit(v *vm) {
 func (r *request) assemble(v *vm) error {
 	v.attrs.convertSecrets(vmSecrets, decrypt)
 	for _, stage := range []func(*vm) error{
-		takeTopology, takeIdentity, takeCapacity, takeMachine, r.takeNICs, r.takeDisks, setBootOrder,
+		takeTopology, takeIdentity, takeCapacity, r.takeMachine, r.resolveBootFiles, r.takeNICs, r.takeDisks, setBootOrder,
 		r.expandContext, r.expandRequirements, r.setAutomaticRequirements, takeDisplay, r.takeVMGroup,
 	} {
 		if err := stage(v); err != nil {
 			return err
 		}
 	}
-	if err := v.configureBackup(v.attrs.vector("BACKUP_CONFIG"), false); err != nil {
+	if err := r.configureBackup(v, v.attrs.vector("BACKUP_CONFIG"), false); err != nil {
 		return err
 	}
 	delete(v.attrs, "BACKUP_CONFIG")
@@ -147,7 +147,7 @@ func takeTopology(v *vm) error {
 	return nil
 }
 
-func takeMachine(v *vm) error {
+func (c *cloud) takeMachine(v *vm) error {
 	for _, name := range []string{"OS", "NIC_DEFAULT"} {
 		if len(v.attrs[name]) > 1 {
 			return invalid("Only one %s attribute can be defined.", name)
@@ -155,18 +155,25 @@ func takeMachine(v *vm) error {
 	}
 	v.attrs.moveTo(v.conf, "OS", "NIC_DEFAULT", "FEATURES", "INPUT", "RAW", "NUMA_NODE", "HYPERV_OPTIONS", "SPICE_OPTIONS")
 	takeFirst(v, "CPU_MODEL")
+	for _, name := range []string{"TPM", "MEMORY_ENCRYPTION", "IOMMU"} {
+		if c.release.knows("VM", name) {
+			v.attrs.moveTo(v.conf, name)
+		}
+	}
 	if v.conf.vector("OS") == nil {
 		v.conf.setVector("OS", vector{})
 	}
 	id := randomHex(16)
 	v.conf.vector("OS").inherit("UUID", strings.Join([]string{id[:8], id[8:12], "4" + id[13:16], "8" + id[17:20], id[20:]}, "-"))
-	v.conf.vector("OS").inherit("MACHINE", "q35")
+	if c.release >= release72 {
+		v.conf.vector("OS").inherit("MACHINE", "q35")
+	}
 	for _, key := range []string{"NETWORK_ID", "NETWORK", "NETWORK_UID", "NETWORK_UNAME"} {
 		if v.conf.vector("NIC_DEFAULT")[key] != "" {
 			return invalid("Attribute %s is not allowed inside NIC_DEFAULT.", key)
 		}
 	}
-	normaliseFeatures(v.conf.vector("FEATURES"))
+	c.normaliseFeatures(v.conf.vector("FEATURES"))
 	return checkRaw(v.conf.vector("RAW"))
 }
 
@@ -215,6 +222,11 @@ func (c *cloud) clustersFor(v *vm) (common idSet) {
 			narrow(d.clusters)
 		}
 	}
+	for key := range bootFiles {
+		if clusters := v.conf.vector("OS")[key+"_DS_CLUSTER_ID"]; clusters != "" {
+			narrow(parseIDs(clusters))
+		}
+	}
 	for _, nic := range v.nics() {
 		if n, ok := c.networks.items[nic.int("NETWORK_ID")]; ok && nic["NETWORK_ID"] != "" {
 			narrow(n.clusters)
@@ -224,7 +236,10 @@ func (c *cloud) clustersFor(v *vm) (common idSet) {
 }
 
 func (c *cloud) setAutomaticRequirements(v *vm) error {
-	const unpinned = "!(PIN_POLICY = PINNED)"
+	unpinned := "!(PIN_POLICY = PINNED)"
+	if c.release < release70 {
+		unpinned = "!(PUBLIC_CLOUD = YES) & " + unpinned
+	}
 	clusters := c.clustersFor(v)
 	if clusters == nil {
 		v.conf.set("AUTOMATIC_REQUIREMENTS", unpinned)

@@ -32,12 +32,12 @@ func (c *cloud) imageOf(disk vector, uid int) (*image, error) {
 	return nil, nil
 }
 
-func describeDatastore(disk vector, d *datastore) {
+func (c *cloud) describeDatastore(disk vector, d *datastore) {
 	disk["DATASTORE"], disk["DATASTORE_ID"], disk["TM_MAD"], disk["CLUSTER_ID"] = d.name, strconv.Itoa(d.id), d.transfer, d.clusters.String()
 	for _, key := range []string{"CLONE_TARGET", "LN_TARGET"} {
 		disk.inherit(key, d.attrs.get(key))
 	}
-	disk.inheritAll(d.attrs, inheritedFromDatastore)
+	disk.inheritAll(d.attrs, c.release.known("DATASTORE", inheritedFromDatastore))
 }
 
 func (c *cloud) describeImage(disk vector, i *image) {
@@ -65,12 +65,12 @@ func (c *cloud) describeImage(disk vector, i *image) {
 		}
 	}
 	disk.inheritAll(i.attrs, inheritedFromImage)
-	describeDatastore(disk, c.datastores.items[i.datastoreID])
+	c.describeDatastore(disk, c.datastores.items[i.datastoreID])
 }
 
 // placeVolatile completes a volatile disk once the system datastore is known.
-func placeVolatile(disk vector, d *datastore) {
-	describeDatastore(disk, d)
+func (c *cloud) placeVolatile(disk vector, d *datastore) {
+	c.describeDatastore(disk, d)
 	disk["FORMAT"] = cmp.Or(d.attrs.get("DRIVER"), disk["FORMAT"], "raw")
 	if strings.EqualFold(disk["TYPE"], "swap") {
 		disk["FORMAT"] = "raw"
@@ -249,7 +249,7 @@ func attachDisk(r *request, v *vm) error {
 		return recode(err, CodeAction, "")
 	}
 	if d, ok := r.datastores.items[v.last().datastoreID]; ok && i == nil {
-		placeVolatile(disk, d)
+		r.placeVolatile(disk, d)
 	}
 	if disk["TARGET"] != "" && v.targetInUse(disk["TARGET"]) {
 		err = refused("Target %s is already in use.", disk["TARGET"])

@@ -78,12 +78,13 @@ func (h *record) close() {
 // turnPage ends the current record with an action and continues in the same place.
 func (v *vm) turnPage(action int, by actor) {
 	previous := v.last()
+	earlier, halted := previous.action, previous.running.end != 0
 	previous.mark(action, by)
 	previous.close()
 	next := v.addRecord(previous.placement)
-	if next.running.open(); v.state == statePoweroff {
+	next.action = earlier
+	if next.running.open(); halted {
 		next.running.close()
-		next.action = actionPoweroff
 	}
 }
 
@@ -101,15 +102,18 @@ func (v *vm) writeHistory(w *writer, from int, write func(*record, *writer)) {
 	w.raw("</HISTORY_RECORDS>")
 }
 
-func (h *record) write(w *writer) {
+func (h *record) write(w *writer, of release) {
 	w.printf("<HOSTNAME>%s</HOSTNAME><HID>%d</HID><CID>%d</CID><STIME>%d</STIME><ETIME>%d</ETIME>",
 		h.hostname, h.hostID, h.clusterID, h.whole.start, h.whole.end)
 	w.cdata("VM_MAD", h.hypervisor)
 	w.cdata("TM_MAD", h.transfer)
-	w.printf("<DS_ID>%d</DS_ID><PLAN_ID>%d</PLAN_ID><ACTION_ID>%d</ACTION_ID><PSTIME>%d</PSTIME><PETIME>%d</PETIME>"+
+	if w.printf("<DS_ID>%d</DS_ID>", h.datastoreID); of >= release70 {
+		w.printf("<PLAN_ID>%d</PLAN_ID><ACTION_ID>%d</ACTION_ID>", h.planID, h.planAction)
+	}
+	w.printf("<PSTIME>%d</PSTIME><PETIME>%d</PETIME>"+
 		"<RSTIME>%d</RSTIME><RETIME>%d</RETIME><ESTIME>%d</ESTIME><EETIME>%d</EETIME>"+
 		"<ACTION>%d</ACTION><UID>%d</UID><GID>%d</GID><REQUEST_ID>%d</REQUEST_ID>",
-		h.datastoreID, h.planID, h.planAction, h.prolog.start, h.prolog.end, h.running.start, h.running.end,
+		h.prolog.start, h.prolog.end, h.running.start, h.running.end,
 		h.epilog.start, h.epilog.end, h.action, h.by.uid, h.by.gid, h.by.request)
 }
 

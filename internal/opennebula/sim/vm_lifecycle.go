@@ -209,7 +209,8 @@ func (c *cloud) terminate(v *vm, hard bool, by actor) error {
 		c.cleanUp(v, stateCleanupDelete, actionDelete, by, func() { c.finish(v) })
 	case v.in(states...):
 		return c.trigger(v, func() {
-			c.shutDown(v, stateShutdown, hard, actionTerminate, by, c.vacate(v, stateEpilog, func() { c.finish(v) }))
+			// The record names the owner, whoever asked.
+			c.shutDown(v, stateShutdown, hard, actionTerminate, actor{v.uid, v.gid, by.request}, c.vacate(v, stateEpilog, func() { c.finish(v) }))
 		}, states...)
 	default:
 		return refused("Could not terminate VM %d, wrong state %s.", v.id, v.state)

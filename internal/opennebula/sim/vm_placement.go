@@ -62,10 +62,11 @@ func (c *cloud) deploy(v *vm, h *host, d *datastore, scheduled bool) error {
 	delete(v.attrs, "SCHED_MESSAGE")
 	for _, disk := range v.conf.vectors("DISK") {
 		if isVolatile(disk) {
-			placeVolatile(disk, d)
+			c.placeVolatile(disk, d)
 		}
 	}
 	c.assignPort(v)
+	placeBootFiles(v, d)
 	switch previous {
 	case actionStop:
 		c.start(v, statePrologResume, stateBootStopped, stateBootStoppedFailure, DriverRestore)
@@ -116,8 +117,12 @@ func (v *vm) migrating() bool {
 // migrate names the new host in the history at once, while the state is still the old one.
 func (c *cloud) migrate(v *vm, to placement, action int, by actor) {
 	origin, state := v.last(), v.state
-	origin.mark(action, by)
 	arrival := v.addRecord(to)
+	if state == stateRunning {
+		origin.mark(action, by)
+	} else {
+		arrival.mark(actionMigrate, by)
+	}
 	underWay, driver, bootDriver := stateSaveMigrate, DriverSave, DriverRestore
 	switch {
 	case state == statePoweroff:
@@ -133,6 +138,7 @@ func (c *cloud) migrate(v *vm, to placement, action int, by actor) {
 		origin.close()
 		switch {
 		case state != stateRunning:
+			arrival.prolog, arrival.running.end = period{now(), now()}, now()
 			c.enter(v, state)
 		case c.driverFails(&v.object, driver):
 			arrival.close()

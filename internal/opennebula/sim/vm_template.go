@@ -23,17 +23,21 @@ func (t *vmTemplate) write(w *writer, _ *cloud, as view) {
 func (c *cloud) serveTemplates() {
 	p := c.templates
 	p.serveListing(c)
-	p.serveUpdate(c, nil)
+	p.serveUpdate(c, func(_ *vmTemplate, next template) error { return checkRaw(next.vector("RAW")) })
 	p.serveRename(c, opManage)
 	p.serveLocks(c)
 	p.serve(c, "chown", "iii", opNone, p.chown)
 	c.read("template.info", "i|bb", templateInfo)
 	c.write("template.allocate", "s", func(r *request) (int, error) {
 		o, err := p.draftFrom(r)
-		if err == nil {
-			p.put(&vmTemplate{o, now()})
+		if err != nil {
+			return 0, err
 		}
-		return o.id, err
+		if err := checkRaw(o.attrs.vector("RAW")); err != nil {
+			return 0, p.insertFailed(err)
+		}
+		p.put(&vmTemplate{o, now()})
+		return o.id, nil
 	})
 	c.write("template.clone", "is|b", func(r *request) (int, error) {
 		original, err := p.fetch(r, r.int(0), opUse)
