@@ -82,7 +82,7 @@ func startCloud(t *testing.T) *onesim.Server {
 func wantOnlyReads(t *testing.T, cloud *onesim.Server) {
 	t.Helper()
 	for _, request := range cloud.Requests() {
-		if !strings.Contains(request.Method, ".info") {
+		if !strings.Contains(request.Method, ".info") && request.Method != "one.system.version" {
 			t.Errorf("the server got %s", request.Method)
 		}
 	}

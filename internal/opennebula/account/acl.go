@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/diag"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
@@ -110,7 +111,7 @@ func ACL() object.Type {
 	}
 	return object.Type{
 		Pool: object.ACLs, Doc: "An access rule.", Fields: f, Body: body, Verbatim: []string{"rule.zone"},
-		Fetch: fetchRule, Allocate: addRule, Delete: func(j *object.Job) error { return j.Do("delrule") },
+		Check: checkRule, Fetch: fetchRule, Allocate: addRule, Delete: func(j *object.Job) error { return j.Do("delrule") },
 		Observe: func(r *object.Reading) error {
 			for _, part := range ruleParts {
 				number, err := strconv.ParseUint(r.Body.Get(strings.ToUpper(part.name)), 16, 64)
@@ -122,6 +123,20 @@ func ACL() object.Type {
 			return nil
 		},
 	}
+}
+
+// federated are the types whose ids mean the same in every zone.
+var federated = strings.Fields("USER GROUP ZONE ACL VDC")
+
+// checkRule finds at plan what the server would refuse after the old rule has gone.
+func checkRule(d *converge.Desired) diag.List {
+	zone, _ := d.Stated("rule.zone")
+	resource, _ := d.Stated("rule.resource")
+	if types, selector, _ := strings.Cut(resource, "/"); zone == "*" && strings.HasPrefix(selector, "#") &&
+		len(object.Without(strings.Split(types, "+"), federated)) > 0 {
+		return object.Invalid(d, "rule.zone", "A rule for one object can hold in all zones only for these types: "+strings.Join(federated, ", ")+".")
+	}
+	return nil
 }
 
 // fetchRule takes a gap for proof, because the server lists either all rules or none.

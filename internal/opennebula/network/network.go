@@ -32,26 +32,26 @@ var reserved = map[string]string{"reserved_size": "SIZE", "reserved_ip": "IP", "
 func Network() object.Type {
 	f := object.NewFields()
 	mtu := func(name, doc string) *converge.Attr {
-		return f.Of(converge.Number(name, "tags."+name), converge.Field{Kind: object.Count.Sampled("1400", "1300"), Default: defaultMTU, Doc: doc})
+		return f.Of(converge.Number(name, "tags."+name), converge.Field{Kind: object.Count.Sampled("1400", "1300"), Default: defaultMTU, Doc: doc}).HiddenOnCopy()
 	}
 	addressText := object.Text.Sampled("10.0.0.1", "10.0.0.2")
 	return object.Type{
 		Pool: object.Networks, Doc: "A virtual network, or a reservation from one.", Fields: f, HoldsData: true,
 		Verbatim: []string{parent, "reserved_size", "reserved_ip", "reserved_ip6", "reserved_range", automaticVLAN},
 		Body: converge.Members{
-			f.Identity(), f.Ownership(), f.Lock(), f.Description(), f.Tags("bridge_type", "outer_vlan_id"), f.Sections("AR"), f.Clusters(), f.Timeouts("create"),
+			f.Identity(), f.Ownership(), f.Lock(), f.Description().HiddenOnCopy(), f.Tags("bridge_type", "outer_vlan_id"), f.Sections("AR"), f.Clusters(), f.Timeouts("create"),
 			f.IfStated(f.String("user", "user", object.Name.Sampled("serveradmin", "oneadmin"), "The name of the owner.")),
-			f.String("type", "tags.vn_mad", object.Driver("dummy", "bridge", "fw", "ebtables", "802.1Q", "vxlan", "ovswitch"), "The network driver.").Default("bridge"),
+			f.String("type", "tags.vn_mad", object.Driver("dummy", "bridge", "fw", "ebtables", "802.1Q", "vxlan", "ovswitch"), "The network driver.").Default("bridge").HiddenOnCopy(),
 			f.Chosen(f.String("bridge", "tags.bridge", object.Text.Sampled("br0", "br1"), "The bridge on the hosts.")).Computed(),
 			f.Chosen(f.String("physical_device", "tags.phydev", object.Text.Sampled("eth0", "eth1"), "The hosts' interface that the bridge is attached to.")).Computed(),
 			f.Chosen(f.String("vlan_id", vlan, object.Text.Sampled("10", "20"), "The VLAN id.")).Computed(),
 			f.Chosen(f.Flag("automatic_vlan_id", automaticVLAN, "Let the server pick the VLAN id at creation.")).Computed(),
 			mtu("mtu", "The MTU of the hosts' interfaces."), mtu("guest_mtu", "The MTU for the guests."),
-			f.String("gateway", "tags.gateway", addressText, "The gateway for the guests."),
-			f.String("dns", "tags.dns", addressText, "The name servers for the guests, separated by spaces."),
-			f.String("network_mask", "tags.network_mask", object.Text.Sampled("255.255.255.0", "255.255.0.0"), "The netmask for the guests."),
-			f.String("network_address", "tags.network_address", addressText, "The network's address."),
-			f.Text("search_domain", "tags.search_domain", "The search domains for the guests."),
+			f.String("gateway", "tags.gateway", addressText, "The gateway for the guests.").HiddenOnCopy(),
+			f.String("dns", "tags.dns", addressText, "The name servers for the guests, separated by spaces.").HiddenOnCopy(),
+			f.String("network_mask", "tags.network_mask", object.Text.Sampled("255.255.255.0", "255.255.0.0"), "The netmask for the guests.").HiddenOnCopy(),
+			f.String("network_address", "tags.network_address", addressText, "The network's address.").HiddenOnCopy(),
+			f.Text("search_domain", "tags.search_domain", "The search domains for the guests.").HiddenOnCopy(),
 			f.Of(object.NumberSet("security_groups", "tags.security_groups"), converge.Field{
 				Kind: object.IDs.Sampled("100", "0,100"), Chosen: true, Doc: "The security groups of every NIC on it. The default is group 0.",
 			}).Computed(),

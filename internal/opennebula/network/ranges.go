@@ -176,7 +176,12 @@ func addRange(j *object.Job, key string) (added *api.Node, err error) {
 			return added != nil, err
 		}
 		if err := j.Do("add_ar", api.Template(vector)); err != nil {
-			return j.Confirm(err, func() (bool, error) { return find(false) })
+			err = j.Confirm(err, func() (bool, error) { return find(false) })
+			if manager := vector.Get("IPAM_MAD"); err != nil && manager != "" {
+				// The server gives no reason when it lacks the driver.
+				return fmt.Errorf("with the address manager %q, which IPAM_MAD in oned.conf must list: %w", manager, err)
+			}
+			return err
 		}
 		// An external address manager may choose other addresses.
 		if err := j.Seek(func() (bool, error) { return find(vector.Get("IPAM_MAD") != "") }); err != nil {

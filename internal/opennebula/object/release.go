@@ -5,29 +5,33 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"fixpoint/internal/converge"
 )
 
-// Release is a version of OpenNebula without its patch level. Later ones are greater.
+// Release is a version of OpenNebula. Later ones are greater.
 type Release int
 
 // The oldest release that is supported, and those that have added something that the provider uses.
 const (
-	Release610 Release = 6_10
-	Release70  Release = 7_00
-	Release74  Release = 7_04
+	Release610 Release = 6_10_00
+	Release701 Release = 7_00_01
+	Release72  Release = 7_02_00
+	Release74  Release = 7_04_00
 )
 
-func (r Release) String() string { return fmt.Sprintf("%d.%d", r/100, r%100) }
+func (r Release) String() string {
+	return strings.TrimSuffix(fmt.Sprintf("%d.%d.%d", r/100_00, r/100%100, r%100), ".0")
+}
 
 // ParseRelease reads a version such as 6.10.5.
 func ParseRelease(version string) (Release, error) {
-	var major, minor uint8
-	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil {
+	var major, minor, patch uint8
+	if read, _ := fmt.Sscanf(version, "%d.%d.%d", &major, &minor, &patch); read < 2 {
 		return 0, fmt.Errorf("the server gives its version as %.40q, which is none of OpenNebula's", version)
 	}
-	return Release(major)*100 + Release(minor), nil
+	return Release(major)*100_00 + Release(minor)*100 + Release(patch), nil
 }
 
 // ErrTooOld is the finding that the server is older than any that is supported.

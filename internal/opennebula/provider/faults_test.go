@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"fixpoint/internal/acceptance"
 	"fixpoint/internal/fault"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/opennebula/api"
@@ -58,6 +59,7 @@ func (c simulated) census() string {
 var routerNIC = lines("virtual_router_id = 0; network_id = 0")
 
 func TestEveryFaultAtEveryRequest(t *testing.T) {
+	acceptance.SimulatorOnly(t)
 	vm := small + `context = { A = "$NAME", B = "1" }` + block("disk", "image_id = 0") + block("nic", "network_id = 0")
 	edited := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(vm) }
 	rules := `name = "web"` + block("rule", `protocol = "TCP"; rule_type = "INBOUND"; range = "22"`)

@@ -136,7 +136,7 @@ func vmLives(t *testing.T, c *cloud, starts ...string) {
 		},
 		Unordered: []string{"disk", "nic"},
 		Dated:     []string{`context["HOST"]`},
-		Spellings: samples{"cpu": {"1/3", "0.333333"}, "graphics.type": {`"vnc"`, `"VNC"`}, "nic.security_groups": {"[{sg0}, {sg1}]", "[{sg1}, {sg0}]"}},
+		Spellings: samples{"cpu": {"1/3", "0.333333"}, "graphics.type": {`"vnc"`, `"VNC"`}, "nic.security_groups": {c.local("[{sg0}, {sg1}]"), c.local("[{sg1}, {sg0}]")}},
 		Refusals:  []string{"not found for alias", "Alias not found", c.local(".NETWORK is {own}net"), "Cannot get IP/MAC lease", "Wrong OS/BOOT value", "not supported for persistent image", "is already in use"},
 		Disturbances: []plantest.Disturbance{
 			w.outside("migration", false, func(id int) (string, []any) {

@@ -95,7 +95,7 @@ func TestRepluggedNICKeepsALeaseWithoutIP(t *testing.T) {
 func TestUserEditsSectionThatHasARestrictedValue(t *testing.T) {
 	t.Parallel()
 	c := newCloud(t)
-	vm, id := c.handedOver("CONTEXT=[FILES=/srv/a,A=1]\nRAW=[TYPE=vmware,DATA=\"<devices/>\"]")
+	vm, id := c.handedOver("CONTEXT=[FILES=/srv/a,A=1]\nRAW=[TYPE=lxc,DATA=\"<devices/>\"]")
 	vm.Apply(small + `context = { FILES = "/srv/a", A = "2" }` + block("raw", `type = "kvm"; data = "<devices/>"`))
 	equal(t, "the edits", c.conf(id).Get("CONTEXT", "A")+" "+c.conf(id).Get("RAW", "TYPE"), "2 kvm")
 }

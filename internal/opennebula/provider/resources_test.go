@@ -82,7 +82,8 @@ func TestRangesOfTwoOwners(t *testing.T) {
 
 	// Another range under our id is not ours to change or destroy.
 	c.do("vn.rm_ar", id, 1, true)
-	c.do("vn.add_ar", id, "AR=[TYPE=IP4,IP=10.7.0.1,SIZE=1]\nAR=[TYPE=IP4,IP=10.6.0.1,SIZE=1]")
+	c.do("vn.add_ar", id, "AR=[TYPE=IP4,IP=10.7.0.1,SIZE=1]")
+	c.do("vn.add_ar", id, "AR=[TYPE=IP4,IP=10.6.0.1,SIZE=1]")
 	addressRange.Expect(plantest.Create, separate)
 	if problems := c.resource("virtual_network_address_range").TryImport("0"); !plantest.Says(problems, "NETWORK_ID:RANGE_ID") {
 		t.Errorf("an import without the network says %v", problems)
@@ -239,4 +240,36 @@ func TestNICPutInFrontOfANamedOneDoesNotShareItsName(t *testing.T) {
 	_, id := c.applied("template", small+named)
 	c.resource("template").Import(strconv.Itoa(id)).Apply(small + block("nic", "network_id = {net0}") + named)
 	equal(t, "the names", column(c.info("template", id).Child("TEMPLATE"), "NIC", "NAME"), " a")
+}
+
+func TestRuleThatTheServerWouldRefuseReplacesNothing(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	with := func(resource string) string {
+		return lines(`user = "#{ada}"; rights = "USE"; zone = "*"; resource = "` + resource + `"`)
+	}
+	rule, _ := c.applied("acl", with("GROUP/#{team}"))
+	if problems := rule.Plan(with("IMAGE/#{img0}")).Diagnostics; !plantest.Says(problems, "in all zones") {
+		t.Errorf("a rule for one image in all zones gives %v", problems)
+	}
+}
+
+func TestUnknownAddressManagerIsNamed(t *testing.T) {
+	t.Parallel()
+	body := lines(`virtual_network_id = {net0}; ip4 = "10.9.0.1"; size = 16; ipam = "absent"`)
+	says(t, newCloud(t).resource("virtual_network_address_range").TryApply(body, nil), `the address manager "absent"`)
+}
+
+// The incumbent would plan to reset it.
+func TestWhatAReservationInheritsStaysOutOfState(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	c.enrichSources()
+	body := lines(`name = "mine"; reservation_vnet = {net1}; reservation_size = 4`)
+	reservation, id := c.applied("virtual_network", body)
+	reservation.Apply(body + `gateway = "10.1.0.253"`)
+	equal(t, "state", reservation.Get("[type, mtu, dns, gateway]"), `["bridge", 1500, null, "10.1.0.253"]`)
+	equal(t, "the server's DNS", c.info("vn", id).Get("TEMPLATE", "DNS"), "10.1.0.2")
+	reservation.Apply(body + "mtu = 1500")
+	equal(t, "an MTU that is stated as the default", c.info("vn", id).Get("TEMPLATE", "MTU"), "1500")
 }

@@ -303,3 +303,27 @@ func TestBootOrderThatNamesAMissingDisk(t *testing.T) {
 	vm.Apply(body + block("os", `arch = "x86_64"; boot = "nic0"`))
 	equal(t, "the variable", c.conf(id).Get("CONTEXT", "B"), "2")
 }
+
+func TestNoConsoleComesOfTheDefaultKeymap(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	for name, pool := range map[string]string{machine: "vm", "template": "template"} {
+		instance, id := c.applied(name, small)
+		console := func() *api.Node { return c.info(pool, id).Child("TEMPLATE", "GRAPHICS") }
+		equal(t, "the console of a new "+name, console(), nil)
+		instance.Apply(small + block("graphics", `type = "VNC"; listen = "0.0.0.0"`))
+		equal(t, "the keymap", console().Get("KEYMAP"), "en-us")
+		instance.Apply(small)
+		equal(t, "the console that was removed", console(), nil)
+	}
+}
+
+// The incumbent would plan to remove it.
+func TestInheritedDescriptionStaysOutOfState(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	vm, id := c.applied(machine, "template_id = {tpl0}")
+	vm.Apply(lines(`template_id = {tpl0}; name = "renamed"`))
+	equal(t, "state", vm.Get("description"), "null")
+	equal(t, "the server's", c.info("vm", id).Get("USER_TEMPLATE", "DESCRIPTION"), "d")
+}

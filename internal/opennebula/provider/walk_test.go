@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"fixpoint/internal/opennebula/object"
+	"fixpoint/internal/opennebula/sim"
 	"fixpoint/internal/plantest"
 )
 
@@ -57,7 +58,7 @@ var (
 		"*.security_groups": {"[{sg0}]", "[{sg0}, {sg1}]"}, "security_groups": {"[{sg0}]", "[0, {sg0}]"},
 		"datastore_id": {"{images}"}, "cluster_id": {"{second}", "0"}, "cluster_ids": {"[{second}]", "[0, {second}]"},
 		"sched_requirements": {`"ID=\"{host0}\" | ID=\"{host1}\""`, `"CLUSTER_ID < 1"`}, "sched_ds_requirements": {`"ID=\"{system}\""`, `"ID = {system}"`},
-		"name": {`"{own}one"`, `"{own}two"`},
+		"name": {`"{own}one"`, `"{own}two"`}, "virtual_router_id": {"{router}"}, "ipam": {`"dummy"`},
 	}
 	quotaBodies = bodies{"datastore": block("datastore", "id = 1; images = 7; size = 7"), "network": block("network", "id = 0; leases = 7"),
 		"image": block("image", "id = 0; running_vms = 7"), "vm": block("vm", "vms = 7; cpu = 7")}
@@ -95,7 +96,7 @@ func walks() map[string]plantest.Walk {
 		},
 		"virtual_router_instance": {
 			Base: named + "virtual_router_id = {router}", With: joined(hardwareBodies, instanceBodies), Skip: instanceSkips,
-			Samples: joined(instanceSamples, samples{"virtual_router_id": {"{router}"}}),
+			Samples: instanceSamples,
 		},
 		"template":                         {Base: named, With: joined(hardwareBodies, connectionBodies), Samples: samples{"os.boot": {`"disk0"`, `"nic0"`}}},
 		"virtual_router_instance_template": {Base: named, With: hardwareBodies, Samples: samples{"os.boot": {`"disk0"`, `"nic0"`}}},
@@ -126,7 +127,6 @@ func walks() map[string]plantest.Walk {
 		},
 		"virtual_network_address_range": {
 			Base: lines(`virtual_network_id = {net0}; ip4 = "10.9.0.1"; size = 16`), With: rangeBodies(lines, ""), Samples: rangeSamples, ImportID: partID("virtual_network_id"),
-			Skip: bodies{"shared": "the simulator has no shared ranges"},
 		},
 		"virtual_router":     {Base: named + "instance_template_id = {vr}"},
 		"virtual_router_nic": {Base: lines("virtual_router_id = {router}; network_id = {net0}"), ImportID: partID("virtual_router_id")},
@@ -135,7 +135,7 @@ func walks() map[string]plantest.Walk {
 		"group_admins":       {Base: lines("group_id = {team}; users_ids = [{ada}]"), Samples: samples{"group_id": {"{team}", "1"}, "users_ids": {"[{ada}]", "[{bob}]"}}},
 		"user_quotas":        quotas("user_id", "{ada}"),
 		"group_quotas":       quotas("group_id", "{team}"),
-		"acl":                {Base: lines(`user = "#{ada}"; resource = "IMAGE/#{img1}"; rights = "USE"`), Samples: samples{"user": {`"@{team}"`, `"#{bob}"`}}},
+		"acl":                {Base: lines(`user = "#{ada}"; resource = "IMAGE/#{img1}"; rights = "USE"`), With: bodies{"zone": `resource = "IMAGE/*"`}, Samples: samples{"user": {`"@{team}"`, `"#{bob}"`}}},
 		"cluster":            {Base: named},
 		"host": {
 			// The server tries to reach a host, so the names are those that resolve nowhere.
@@ -166,7 +166,12 @@ func walkOn(c *cloud, name string) plantest.Walk {
 	walk.Skip = joined(walk.Skip, bodies{"default_tags": "TestDefaultTags"})
 	walk.Samples, walk.Unable = joined(localSamples, walk.Samples), bodies{}
 	if reason := c.lacksDummies(); reason != "" {
-		walk.Unable["overcommit"], walk.Unable["path"] = reason, reason
+		walk.Unable["overcommit"], walk.Unable["path"], walk.Unable["ipam"] = reason, reason, reason
+	}
+	if c.release() < object.Release72 {
+		walk.Unable["shared"] = "ranges are shared from OpenNebula 7.2 on"
+	} else if _, simulated := c.server.(*sim.Server); simulated {
+		walk.Unable["shared"] = "the simulator has no shared ranges"
 	}
 	if (name == machine || name == "virtual_router_instance") && c.release() < object.Release74 {
 		walk.Unable["vmgroup"] = "before OpenNebula 7.4 a VM joins its VM group only at creation"

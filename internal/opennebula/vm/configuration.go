@@ -37,7 +37,7 @@ var configurable = map[string][]string{
 // What creation moves out of the user's template, where no later call reaches it.
 var (
 	fixedValues  = strings.Fields("MEMORY_MAX MEMORY_SLOTS MEMORY_RESIZE_MODE VCPU_MAX CPU_COST MEMORY_COST DISK_COST EMULATOR SUBMIT_ON_HOLD")
-	fixedVectors = strings.Fields("TOPOLOGY NUMA_NODE PCI NIC_DEFAULT HYPERV_OPTIONS SPICE_OPTIONS TPM MEMORY_ENCRYPTION SCHED_ACTION")
+	fixedVectors = strings.Fields("TOPOLOGY NUMA_NODE PCI NIC_DEFAULT HYPERV_OPTIONS SPICE_OPTIONS TPM MEMORY_ENCRYPTION IOMMU SCHED_ACTION")
 )
 
 func homeOf(address string) home {
@@ -60,13 +60,16 @@ func stepsAt(p *converge.Proposal, at home) converge.Steps {
 	return slices.DeleteFunc(slices.Clone(p.Steps), func(step converge.Step) bool { return homeOf(step.Address) != at })
 }
 
+// understoodSince has the vectors that older servers leave in the user's template.
+var understoodSince = map[string]object.Release{"TPM": object.Release701, "MEMORY_ENCRYPTION": object.Release72, "IOMMU": object.Release72}
+
 // observeConfiguration reads the values that are in force. Copies in the user's template have no effect.
 func observeConfiguration(r *object.Reading) {
 	inForce := converge.Settings{}
 	object.Flatten(inForce, r.Body.Child("TEMPLATE"), "DISK", "NIC", "NIC_ALIAS", "SECURITY_GROUP_RULE", "SCHED_ACTION")
 	object.Flatten(inForce, r.Body.Child("BACKUPS"))
 	for address := range r.Out {
-		if homeOf(address) != userTemplate {
+		if homeOf(address) != userTemplate && !object.Lacks(r.Out, understoodSince[converge.Key(address)]) {
 			delete(r.Out, address)
 		}
 	}
@@ -115,7 +118,7 @@ func reviewConfiguration(p *converge.Proposal) {
 
 // changeableSince has the values that older servers set only at creation.
 var changeableSince = map[string]object.Release{
-	"OS.FIRMWARE_FORMAT": object.Release70,
+	"OS.FIRMWARE_FORMAT": object.Release701,
 	"FEATURES.GIC":       object.Release74, "FEATURES.RAS": object.Release74,
 	"FEATURES.MIGRATE_AUTO_CONVERGE": object.Release74, "FEATURES.MIGRATE_COMPRESSED": object.Release74,
 	"BACKUP_CONFIG.DISK_IDS": object.Release74, "BACKUP_CONFIG.INTERACTIVE": object.Release74,
@@ -176,8 +179,8 @@ func announceConfiguration(p *converge.Proposal) {
 }
 
 // sentAlong has what even a merge must repeat with its section. The server takes a restricted value that is missing
-// for a change, and checks RAW.DATA unless the same call says not to.
-var sentAlong = []string{"CONTEXT.FILES", "RAW.DATA", "RAW.VALIDATE"}
+// for a change, and checks RAW.DATA for the RAW.TYPE of the same call, unless that call says not to.
+var sentAlong = []string{"CONTEXT.FILES", "RAW.TYPE", "RAW.DATA", "RAW.VALIDATE"}
 
 func configure(j *object.Job) error {
 	steps := stepsAt(j.Proposal, configuration)
@@ -195,7 +198,7 @@ func configure(j *object.Job) error {
 			}
 		}
 		for _, step := range steps {
-			object.Put(template, step.Address, step.To)
+			object.Put(template, step.Address, guardEnding(step.Address, step.To))
 		}
 		if j.Steps.Has("GRAPHICS.TYPE") && j.After("GRAPHICS.TYPE") == "" {
 			template.Remove("GRAPHICS")

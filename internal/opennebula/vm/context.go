@@ -39,6 +39,18 @@ func expands(address string) bool {
 	return converge.Key(address) == "CONTEXT" || slices.Contains([]string{"tags.sched_requirements", "OS.KERNEL_DS", "OS.INITRD_DS"}, address)
 }
 
+// separator is what the server joins a context's variables with, to expand them as one text.
+const separator = "@^_^@"
+
+// guardEnding keeps a last backslash, which the server drops if it also ends that text. It skips the empty variable
+// that this adds.
+func guardEnding(address, value string) string {
+	if converge.Key(address) == "CONTEXT" && strings.HasSuffix(value, `\`) {
+		return value + separator
+	}
+	return value
+}
+
 const encodeAdvice = "Pass the text with base64encode() in the variable's _BASE64 form, such as START_SCRIPT_BASE64 or CRYPTED_PASSWORD_BASE64."
 
 // checkContext refuses what would make the server's expansion fail, or split a value.
@@ -50,7 +62,7 @@ func checkContext(d *converge.Desired) (problems diag.List) {
 		stray := strings.Contains(object.Reference.ReplaceAllString(want.Value, ""), "$")
 		badlyEnded := slices.ContainsFunc(object.References(want.Value), func(match []int) bool { return badEnding.MatchString(want.Value[match[1]:]) })
 		switch {
-		case strings.Contains(want.Value+"@", "@^_^@"), strings.HasPrefix(want.Value, "^_^@"):
+		case strings.Contains(want.Value+"@", separator), strings.HasPrefix(want.Value, "^_^@"):
 			problems = append(problems, object.Invalid(d, address, "The server splits a context at @^_^@, so this value would add a variable. "+encodeAdvice)...)
 		case stray || badlyEnded:
 			problems = append(problems, object.Invalid(d, address, "The server expands $ in a context and would reject this value: it takes only $NAME and "+

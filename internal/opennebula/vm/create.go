@@ -96,7 +96,7 @@ func draft(j *object.Job, inherited *api.Node) *api.Node {
 		if vector := inherited.Child(key); vector != nil && template.Child(key) == nil {
 			template.Add(vector.Clone())
 		}
-		if object.Put(template, address, wanted[address]); key == "SCHED_ACTION" {
+		if object.Put(template, address, guardEnding(address, wanted[address])); key == "SCHED_ACTION" {
 			j.Remember(address, wanted[address])
 		}
 	}

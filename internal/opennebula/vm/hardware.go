@@ -13,16 +13,26 @@ const (
 	cpu       = "tags.cpu"
 	vcpu      = "tags.vcpu"
 	memory    = "tags.memory"
+	keymap    = "GRAPHICS.KEYMAP"
 	bootOrder = "OS.BOOT"
 	groupID   = "VMGROUP.VMGROUP_ID"
 	groupRole = "VMGROUP.ROLE"
 )
+
+const defaultKeymap = "en-us"
 
 // hardware declares what a VM and a template have in common. In a VM, live, the server fills in what is omitted.
 func hardware(f object.Fields, live bool) converge.Members {
 	chosen := func(a *converge.Attr) *converge.Attr {
 		if live {
 			return f.Chosen(a)
+		}
+		return a
+	}
+	// The incumbent never reads these back where the template had them, and would plan to remove what state shows.
+	inheritable := func(a *converge.Attr) *converge.Attr {
+		if live {
+			return a.HiddenOnCopy()
 		}
 		return a
 	}
@@ -41,9 +51,9 @@ func hardware(f object.Fields, live bool) converge.Members {
 		capacity("cpu", cpu, object.Rounded(0.000001, "%.6g").Sampled("0.5", "1"), "The share of the host's CPUs that the scheduler reserves."),
 		cpus,
 		capacity("memory", memory, object.Count.Sampled("128", "256"), "The memory in MiB."),
-		f.Description(),
-		f.String("sched_requirements", "tags.sched_requirements", object.Text.Sampled(`ID="0" | ID="1"`, "ID < 2"), "An expression that selects the hosts to run on."),
-		f.String("sched_ds_requirements", "tags.sched_ds_requirements", object.Text.Sampled(`ID="0"`, "ID < 2"), "An expression that selects the system datastores."),
+		inheritable(f.Description()),
+		inheritable(f.String("sched_requirements", "tags.sched_requirements", object.Text.Sampled(`ID="0" | ID="1"`, "ID < 2"), "An expression that selects the hosts to run on.")),
+		inheritable(f.String("sched_ds_requirements", "tags.sched_ds_requirements", object.Text.Sampled(`ID="0"`, "ID < 2"), "An expression that selects the system datastores.")),
 		f.Tags("sched_message", "vrouter"), contextAttr(f, live), f.Sections("DISK", "NIC", "NIC_ALIAS"),
 		converge.Group("cpumodel", "The CPU that the guest sees.",
 			f.String("model", "CPU_MODEL.MODEL", object.Text.Sampled("host-passthrough", "kvm64"), "The model, such as host-passthrough.").Required()),
@@ -51,7 +61,7 @@ func hardware(f object.Fields, live bool) converge.Members {
 			f.String("type", "GRAPHICS.TYPE", object.Word.Sampled("VNC", "SPICE"), "The protocol, such as VNC or SPICE.").Required(),
 			f.String("listen", "GRAPHICS.LISTEN", object.Text.Sampled("0.0.0.0", "127.0.0.1"), "The host address to listen on.").Required(),
 			chosen(f.String("port", "GRAPHICS.PORT", converge.Whole(1, 65535).Sampled("15900", "15901"), "The port. It can only be set at creation.")).Computed().Loose(),
-			f.String("keymap", "GRAPHICS.KEYMAP", object.Text.Sampled("de", "fr"), "The keyboard layout.").Default("en-us"),
+			f.String("keymap", keymap, object.Text.Sampled("de", "fr"), "The keyboard layout.").Default(defaultKeymap),
 			f.Of(converge.String("passwd", object.ConsolePassword), converge.Field{
 				Kind: consolePassword(), Secret: true, Doc: "The password. The server keeps 8 characters of it for VNC.",
 			}),
@@ -83,6 +93,24 @@ func hardware(f object.Fields, live bool) converge.Members {
 			f.Number("vmgroup_id", groupID, object.ID, "The id of the group.").Required(),
 			f.String("role", groupRole, object.Text.Sampled("one", "two"), "The role in it.").Required(),
 		),
+	}
+}
+
+// reviewKeymap has the default keymap come and go with the console. Alone it would make one that has no protocol.
+func reviewKeymap(p *converge.Proposal) {
+	console, changes := p.Steps.Find("GRAPHICS.TYPE")
+	step, planned := p.Steps.Find(keymap)
+	switch has := p.Observed[keymap]; {
+	case step.Unknown, p.Intent[keymap] != "":
+	case console.Unknown, p.After("GRAPHICS.TYPE") != "":
+		if changes && console.From == "" && has == "" && !planned && !p.Inherits {
+			p.Steps = append(p.Steps, converge.Step{Address: keymap, To: defaultKeymap, Path: console.Path})
+		}
+	case has == "":
+		p.Drop(keymap)
+	case changes:
+		p.Drop(keymap)
+		p.Steps = append(p.Steps, converge.Step{Address: keymap, From: has, Path: console.Path})
 	}
 }
 

@@ -16,7 +16,10 @@ func Template() object.Type {
 		listed(&t, nics, "nic", "A network interface.", nicAttrs),
 		listed(&t, aliases, "nic_alias", "A further address on a NIC.", aliasAttrs),
 	)
-	t.Review = reviewNICNames
+	t.Review = func(p *converge.Proposal) {
+		reviewKeymap(p)
+		reviewNICNames(p)
+	}
 	return t
 }
 
@@ -46,6 +49,7 @@ func RouterTemplate() object.Type {
 		return j.AllocateDraft()
 	}
 	t.Review = func(p *converge.Proposal) {
+		reviewKeymap(p)
 		if !p.Creating && p.Observed["@read"] != "" && object.YesNo.Canonical(p.After(forRouters)) != "YES" {
 			p.Warn(nil, "is not marked for routers", `No router can use it without VROUTER. Add vrouter = "YES" to its tags.`)
 		}

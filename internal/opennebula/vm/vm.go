@@ -203,6 +203,7 @@ func requireAliasNetworks(p *converge.Proposal) {
 func review(p *converge.Proposal) {
 	requireAliasNetworks(p)
 	requireVolatileSizes(p)
+	reviewKeymap(p)
 	if p.Creating {
 		if !p.Inherits && (!p.Steps.Has(cpu) || !p.Steps.Has(memory)) {
 			p.Refuse(nil, "needs cpu and memory", "A VM that has no template_id must state both.")
