@@ -41,6 +41,8 @@ type Server struct {
 	login       sim.Login
 	twin        *twin
 	interrupted context.Context
+	// automatic has the ids of the VMs that leave a NIC's network to the scheduler.
+	automatic sync.Map
 
 	mu       sync.Mutex
 	requests []sim.Request
@@ -86,8 +88,7 @@ func (s *Server) send(c call) (sim.Reply, error) {
 	return a.reply()
 }
 
-// exchange sends a call as it was encoded.
-func (s *Server) exchange(c call, body string) (answer, error) {
+func (s *Server) pass(c call, body string) (answer, error) {
 	if s.twin != nil {
 		return s.twin.exchange(c, body)
 	}

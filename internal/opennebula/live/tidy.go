@@ -37,6 +37,10 @@ func Tidy(login api.Login, prefix string) error {
 
 // empty deletes until the listing has none of ours, since a driver may still be at work on an object or its user.
 func (d daemon) empty(pool, key, prefix string, filter ...any) error {
+	if pool == "vn" {
+		matching.RLock()
+		defer matching.RUnlock()
+	}
 	var refusal error
 	for began := time.Now(); time.Since(began) < patience; time.Sleep(10*time.Millisecond + time.Since(began)/5) {
 		listing, err := d.read(pool+"pool.info", filter...)

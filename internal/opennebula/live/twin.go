@@ -76,14 +76,6 @@ func Unlike(login api.Login) (string, error) {
 	return "", nil
 }
 
-// placing lets one VM at a time wait for the scheduler. A VM that gets into two plans is deployed by the first, and
-// keeps the error of the second.
-var placing sync.Mutex
-
-func (c call) mayQueueVM() bool {
-	return c.method == "one.vm.allocate" || c.verb() == "instantiate" || c.method == "one.vm.action" && (c.args[0] == "resume" || c.args[0] == "release")
-}
-
 func (w *twin) exchange(c call, body string) (answer, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"fixpoint/internal/acceptance"
+	"fixpoint/internal/diag"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/live"
 	"fixpoint/internal/opennebula/object"
@@ -119,6 +120,12 @@ func realCloud(t testing.TB, real *acceptance.Server, compare bool) *cloud {
 	real.Share(t, seats)
 	server := live.Open(t, live.Options{Login: loginOf(real), Prefix: ownPrefix, Compare: compare, Interrupted: acceptance.Interrupted()})
 	c := cloudOn(t, server, server.Prefix)
+	c.Excuse = func(diag.List) string {
+		if acceptance.Interrupted().Err() != nil {
+			return "the run was interrupted"
+		}
+		return ""
+	}
 	c.furnish()
 	return c
 }

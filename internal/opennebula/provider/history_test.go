@@ -262,8 +262,8 @@ func TestHistoriesNetwork(t *testing.T) {
 }
 
 // The simulator gets each call of the histories once the real server has finished with it, and must answer alike.
+// It runs before the other tests, whose VMs would meet its own in the scheduler.
 func TestSimulatorAnswersAsTheServerDoes(t *testing.T) {
-	t.Parallel()
 	real := acceptance.OpenNebula.Target(t)
 	if real == nil {
 		t.Skip("no real server is named")

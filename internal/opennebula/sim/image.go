@@ -84,8 +84,11 @@ func (i *image) write(w *writer, c *cloud, as view) {
 	i.writeOwner(w)
 	i.writeLock(w)
 	i.writePermissions(w)
-	w.printf("<TYPE>%d</TYPE><DISK_TYPE>%d</DISK_TYPE><PERSISTENT>%d</PERSISTENT><REGTIME>%d</REGTIME><MODTIME>%[4]d</MODTIME>",
+	w.printf("<TYPE>%d</TYPE><DISK_TYPE>%d</DISK_TYPE><PERSISTENT>%d</PERSISTENT><REGTIME>%d</REGTIME>",
 		i.role, i.diskType, bit(i.persistent), i.registered)
+	if c.release >= release70 {
+		w.printf("<MODTIME>%d</MODTIME>", i.registered)
+	}
 	w.cdata("SOURCE", i.source)
 	w.cdata("PATH", i.path)
 	w.cdata("FORMAT", i.format)

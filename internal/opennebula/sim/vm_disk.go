@@ -220,7 +220,16 @@ func (r *request) takeDisks(v *vm) error {
 func (c *cloud) serveDisks() {
 	c.vms.serve(c, "attach", "is", opManage, attachDisk)
 	c.vms.serve(c, "detach", "ii", opManage, detachDisk)
-	c.vms.serve(c, "diskresize", "iis", opManage, resizeDisk)
+	c.write("vm.diskresize", "iis", func(r *request) (int, error) {
+		v, err := c.vms.fetch(r, r.int(0), opManage)
+		if err != nil {
+			return 0, err
+		}
+		if c.release < release72 {
+			return r.int(1), resizeDisk(r, v)
+		}
+		return v.id, resizeDisk(r, v)
+	})
 }
 
 func (v *vm) disk(id int) vector { return v.conf.find("DISK", "DISK_ID", id) }
