@@ -173,7 +173,7 @@ resource "opennebula_virtual_machine" "vm" {
     network_id = data.opennebula_virtual_network.newest.id
   }
   template_section {
-    name     = "{own}site"
+    name     = "site"
     elements = { network = opennebula_virtual_network.n[var.round - 1].id }
   }
 }
