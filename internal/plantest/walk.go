@@ -68,6 +68,14 @@ func (w Walk) Run(t *testing.T) {
 	walker.block(t, walker.dialect.Root, position{})
 }
 
+// RunBlock is Run for one top-level block.
+func (w Walk) RunBlock(t *testing.T, name string) {
+	walker := w.walker()
+	blocks := walker.dialect.Root.Blocks
+	b := blocks[slices.IndexFunc(blocks, func(b *converge.Block) bool { return b.Name == name })]
+	walker.block(t, b, position{}.enter(b))
+}
+
 func (w Walk) walker() walker {
 	resource := w.Workspace.Provider.Resources[w.Type].(*lifecycle.Resource)
 	return walker{Walk: w, dialect: resource.Dialect, resource: resource}

@@ -30,7 +30,7 @@ func vmWalk(c *pvetest.Cluster, power string) plantest.Walk {
 	return plantest.Walk{
 		Workspace: c.Workspace, Type: bpg.VMType,
 		Base:   "node_name = \"px01\"\nstarted = " + power,
-		Unable: c.Unable(pvetest.NoHardware, "hostpci", "usb.host", "usb.mapping", "memory.hugepages", "virtiofs", "amd_sev"),
+		Unable: c.Unable(pvetest.NoHardware, "hostpci", "usb.host", "usb.mapping", "memory.hugepages", "virtiofs", "amd_sev", "serial_device.device", "cpu.architecture"),
 		With: map[string]string{
 			"boot_order":          disk("scsi0", "") + "network_device {}",
 			"clone":               "clone { vm_id = 900 }",
@@ -40,6 +40,7 @@ func vmWalk(c *pvetest.Cluster, power string) plantest.Walk {
 			"*.*.write_burstable": "disk {\nspeed { write = 1 }\n}",
 			"memory.hugepages":    "cpu { numa = true }",
 			"efi_disk":            `efi_disk { datastore_id = "shared" }`,
+			"tpm_state":           `tpm_state { datastore_id = "shared" }`,
 			"hostpci":             "machine = \"q35\"\nhostpci {\ndevice = \"hostpci1\"\nid = \"03:00\"\n}",
 			"initialization":      "network_device {}\n" + `initialization { datastore_id = "shared" }`,
 			"*.*.ipv4.gateway":    "initialization {\nip_config {\nipv4 { address = \"192.0.2.9/24\" }\n}\n}",
@@ -114,9 +115,15 @@ func TestWalkVM(t *testing.T) {
 func TestWalkContainer(t *testing.T) {
 	for name, power := range map[string]string{"stopped": "false", "running": "true"} {
 		t.Run(name, func(t *testing.T) {
-			c := furnish(t, pvetest.OpenForGuests(t))
+			t.Parallel()
+			walk := containerWalk(furnish(t, pvetest.OpenForGuests(t)).Workspace, power)
+			walk.Skip = map[string]string{"idmap": "it needs SSH, and so cannot run beside other tests"}
+			walk.Run(t)
+		})
+		t.Run(name+" over SSH", func(t *testing.T) {
+			c := pvetest.OpenForGuests(t)
 			c.Block += c.SSHBlock()
-			containerWalk(c.Workspace, power).Run(t)
+			containerWalk(c.Workspace, power).RunBlock(t, "idmap")
 		})
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/diag"
 	"fixpoint/internal/plantest"
 )
 
@@ -99,12 +98,4 @@ func (c *Cluster) documentedGrants() (grants []Grant) {
 		grants = append(grants, Grant{Path: "/", Privilege: found[1]})
 	}
 	return grants
-}
-
-// rootOnly excuses a failure that the provider explains by the token.
-func rootOnly(errors diag.List) string {
-	if plantest.Says(errors, "only to root@pam") || plantest.Says(errors, "no API token may") {
-		return "Proxmox VE allows it to no token"
-	}
-	return ""
 }

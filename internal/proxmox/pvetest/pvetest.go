@@ -46,7 +46,8 @@ type Cluster struct {
 	release int
 	real    *realServer
 	// token has the documented privileges, once it is made.
-	token string
+	token     string
+	usesToken bool
 }
 
 // Start starts a simulator, for a test that controls it.
@@ -106,9 +107,9 @@ func open(t testing.TB, release int, alone bool) (c *Cluster) {
 		c = (&Cluster{server: real, t: t, release: real.release, real: real}).asRoot()
 	}
 	if acceptance.CurrentLogin() == acceptance.Token {
-		c.Workspace = c.WithDocumentedToken()
-		c.Excuse = rootOnly
+		c.Workspace, c.usesToken = c.WithDocumentedToken(), true
 	}
+	c.Excuse = c.excuse
 	return c
 }
 
@@ -130,7 +131,7 @@ func (c *Cluster) workspace(credentials string) plantest.Workspace {
 func (c *Cluster) Release() int { return c.release }
 
 // UsesToken reports whether the workspace logs in with a token.
-func (c *Cluster) UsesToken() bool { return c.Excuse != nil }
+func (c *Cluster) UsesToken() bool { return c.usesToken }
 
 // Simulator returns the controls of a cluster from Open. On a real server the test ends here, as skipped.
 func (c *Cluster) Simulator() *sim.Server {

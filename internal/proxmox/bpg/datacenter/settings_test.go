@@ -51,7 +51,7 @@ func TestMappings(t *testing.T) {
 
 func TestMetricServerSecrets(t *testing.T) {
 	c := start(t)
-	const base = metricBase + "type = \"influxdb\"\n"
+	const base = metricBase + disabled + "type = \"influxdb\"\n"
 	influx := c.New(t, "proxmox_metrics_server")
 	for _, step := range []struct{ body, token, deleted string }{
 		{"influx_token_wo = \"token-1\"\ninflux_token_wo_version = 1", "token-1", ""},
@@ -74,8 +74,8 @@ func TestMetricServerSecrets(t *testing.T) {
 	objecttest.Refuses(t, c, "proxmox_metrics_server", base+`graphite_path = "a"`, "only for the type graphite")
 	objecttest.Refuses(t, c, "proxmox_metrics_server", metricBase+"type = \"opentelemetry\"\ntimeout = 3", "only for the types")
 
-	c.Do("POST /cluster/metrics/server/otel", "type", "opentelemetry", "server", "otel.example", "port", "4318", "otel-headers", "e30=")
-	objecttest.Reads(t, c, "proxmox_metrics_server", `name = "otel"`, values{"port": "4318", "opentelemetry_headers": `"e30="`, "disable": "false"})
+	c.Do("POST /cluster/metrics/server/otel", "type", "opentelemetry", "server", "otel.example", "port", "4318", "otel-headers", "e30=", "disable", "1")
+	objecttest.Reads(t, c, "proxmox_metrics_server", `name = "otel"`, values{"port": "4318", "opentelemetry_headers": `"e30="`, "disable": "true"})
 }
 
 func TestDNS(t *testing.T) {

@@ -23,8 +23,8 @@ func TestStorageSpellingsAreQuiet(t *testing.T) {
 	objecttest.Has(t, c, "/storage/walk", values{"content": "none", "nodes": ""})
 
 	zfs := c.New(t, "proxmox_storage_zfspool")
-	zfs.Apply("id = \"tank\"\nzfs_pool = \"tank\"\nblocksize = \"16K\"\nthin_provision = false")
-	zfs.Expect(plantest.Nothing, "id = \"tank\"\nzfs_pool = \"tank\"\nblocksize = \"16384\"")
+	zfs.Apply(disabled + "id = \"tank\"\nzfs_pool = \"tank\"\nblocksize = \"16K\"\nthin_provision = false")
+	zfs.Expect(plantest.Nothing, disabled+"id = \"tank\"\nzfs_pool = \"tank\"\nblocksize = \"16384\"")
 
 	objecttest.Refuses(t, c, "proxmox_storage_pbs", pbsBase+`content = ["iso"]`, "one of backup")
 	objecttest.Refuses(t, c, directoryType, base+"backups {\nkeep_all = true\nkeep_last = 1\n}", "keep_all excludes")
@@ -76,6 +76,7 @@ func TestParallelUpdatesShareADigest(t *testing.T) {
 func TestEncryptionKey(t *testing.T) {
 	c := start(t)
 	const (
+		pbsBase   = pbsBase + disabled
 		generated = pbsBase + "generate_encryption_key = true\n"
 		given     = pbsBase + `encryption_key = "{\"data\":\"b25l\",\"fingerprint\":\"aa:aa\"}"`
 		unprinted = pbsBase + `encryption_key = "{\"data\":\"dHdv\"}"`
@@ -112,10 +113,11 @@ func TestEncryptionKey(t *testing.T) {
 
 func TestStorageStateOfTheIncumbent(t *testing.T) {
 	c := start(t)
-	c.Do("POST /storage", "storage", "walk", "type", "pbs", "server", "pbs.example", "datastore", "main", "username", "pve@pbs", "password", "secret one",
+	const pbsBase = pbsBase + disabled
+	c.Do("POST /storage", "storage", "walk", "type", "pbs", "disable", "1", "server", "pbs.example", "datastore", "main", "username", "pve@pbs", "password", "secret one",
 		"prune-backups", "keep-last=3")
 	pbs := c.New(t, "proxmox_virtual_environment_storage_pbs").LoadJSON(`{"id": "walk", "server": "pbs.example", "datastore": "main", "username": "pve@pbs",
-		"password": "secret one", "content": ["backup"], "nodes": [], "disable": false, "shared": true, "backups": {"keep_all": false, "keep_last": 3}}`)
+		"password": "secret one", "content": ["backup"], "nodes": [], "disable": true, "shared": true, "backups": {"keep_all": false, "keep_last": 3}}`)
 	pbs.Expect(plantest.Nothing, pbsBase+"backups { keep_last = 3 }")
 	pbs.Expect(plantest.Update, pbsBase)
 	c.ResetRequests()

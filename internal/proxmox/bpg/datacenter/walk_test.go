@@ -26,11 +26,21 @@ func start(t *testing.T) *pvetest.Cluster {
 const (
 	directoryBase = "id = \"walk\"\npath = \"/mnt/walk\"\n"
 	pbsBase       = "id = \"walk\"\nserver = \"pbs.example\"\ndatastore = \"main\"\nusername = \"pve@pbs\"\npassword = \"secret one\"\n"
-	jobBase       = "id = \"walk\"\nschedule = \"daily\"\nstorage = \"local\"\n"
-	replicaBase   = "id = \"100-0\"\ntype = \"local\"\ntarget = \"px02\"\n"
-	metricBase    = "name = \"walk\"\nserver = \"metrics.example\"\nport = 2003\n"
-	onNode        = "node_name = \"px01\"\n"
+	// disabled keeps a real server from using what a test defines.
+	disabled    = "disable = true\n"
+	jobBase     = "id = \"walk\"\nschedule = \"daily\"\nstorage = \"local\"\n"
+	replicaBase = "id = \"100-0\"\ntype = \"local\"\ntarget = \"px02\"\n"
+	metricBase  = "name = \"walk\"\nserver = \"metrics.example\"\nport = 2003\n"
+	onNode      = "node_name = \"px01\"\n"
 )
+
+// offline disables, on a real server, what would have it mount a storage or reach a host that is not there.
+func offline(c *pvetest.Cluster, walk plantest.Walk) plantest.Walk {
+	if walk.Unable = c.Unable("enabling it would have the server use a host or a pool that is not there", "disable"); c.IsReal() {
+		walk.Base += "\n" + disabled
+	}
+	return walk
+}
 
 func TestWalkStorages(t *testing.T) {
 	c := start(t)
@@ -45,6 +55,9 @@ func TestWalkStorages(t *testing.T) {
 			"generated_encryption_key": "generate_encryption_key = true", "encryption_key_fingerprint": "generate_encryption_key = true",
 		}},
 	} {
+		if name != "directory" {
+			walk = offline(c, walk)
+		}
 		objecttest.Suite{Names: o.Both("storage_" + name), Walk: walk}.Run(t, c)
 	}
 }
@@ -102,9 +115,9 @@ func TestWalkMetricServers(t *testing.T) {
 				}
 			}
 		}
-		objecttest.Suite{Names: o.Both("metrics_server"), Walk: plantest.Walk{
+		objecttest.Suite{Names: o.Both("metrics_server"), Walk: offline(c, plantest.Walk{
 			Base: metricBase + "type = \"" + kind + "\"", Skip: skip, Unread: []string{"influx_token"},
-		}}.Run(t, c)
+		})}.Run(t, c)
 	}
 }
 

@@ -1,0 +1,18 @@
+package pvetest
+
+import (
+	"fixpoint/internal/diag"
+	"fixpoint/internal/plantest"
+)
+
+// excuse says why an apply cannot succeed with this login, or on this real server.
+func (c *Cluster) excuse(errors diag.List) string {
+	switch {
+	case c.usesToken && (plantest.Says(errors, "only to root@pam") || plantest.Says(errors, "no API token may")):
+		return "Proxmox VE allows it to no token"
+	case c.real == nil:
+	case plantest.Says(errors, "storage 'local-lvm' does not exist"), plantest.Says(errors, "'rootdir' is not available or configured on storage 'local'"):
+		return "the server lacks the storage that is the default for this volume"
+	}
+	return ""
+}
