@@ -36,7 +36,11 @@ func (e *apiError) text() string {
 	if e.status == http.StatusInternalServerError {
 		return strings.TrimSuffix(e.message, "\n")
 	}
-	return e.Error()
+	text := fmt.Sprintf("%d %s", e.status, e.message)
+	for _, key := range e.params.keys() {
+		text += fmt.Sprintf("%s: %s\n", key, e.params[key])
+	}
+	return strings.TrimSuffix(text, "\n")
 }
 
 func die(format string, args ...any) {

@@ -68,6 +68,7 @@ func (k kind) readStatus(c *call) any {
 	status["ha"] = c.haStatus(g)
 	if k == qemu {
 		c.addMonitorStatus(status, g)
+		addDisplayStatus(status, g.conf.values)
 		if agentEnabled(g.conf.values) {
 			status["agent"] = 1
 		}

@@ -170,6 +170,9 @@ func (s *Server) applyContainerPending(g *guest, conf *config, selected func(str
 		}
 	}
 	for _, key := range sortedKeys(conf.deletes) {
+		if g.running && family(key) == "net" && keyIndex(key) > 9 {
+			continue // The server's pattern for unplugging has room for one digit.
+		}
 		attempt(key, family(key) == "unused", func() {
 			s.releaseMount(g, conf, key)
 			conf.commitDelete(key)
@@ -201,10 +204,22 @@ func (s *Server) completeNIC(nic props) string {
 	return containerNICParts.print(nic)
 }
 
-func (s *Server) prepareContainer(g *guest) {
+func (s *Server) applyAllContainerPending(g *guest) {
 	if g.conf.hasPending() {
 		s.edit(g, func(conf *config) { s.applyContainerPending(g, conf, func(string) bool { return true }) })
 	}
+}
+
+func checkQuotas(values props) {
+	for _, key := range lxc.volumeKeys(values) {
+		if values.on("unprivileged") && parseMount(values[key]).on("quota") {
+			die("Quotas are not supported by unprivileged containers.")
+		}
+	}
+}
+
+func (s *Server) prepareContainer(g *guest) {
+	s.applyAllContainerPending(g)
 	s.checkContainerBridges(g)
 	for _, key := range lxc.volumeKeys(g.conf.values) {
 		if id := parseMount(g.conf.values[key])["volume"]; mountType(id) == "volume" {

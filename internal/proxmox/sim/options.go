@@ -54,7 +54,7 @@ func (s *Server) datacenterOption(key string) props {
 func readOptions(c *call) any {
 	answer, visible := object{"allowed-tags": c.allowedTags()}, c.datacenter.pick("console tag-style consent-text")
 	if c.can("/", "Sys.Audit") {
-		visible = c.datacenter.with(props{"mac_prefix": c.macPrefix()})
+		visible = c.datacenter.with(props{"mac_prefix": c.macPrefix(), "description": c.datacenter["description"]})
 	}
 	for key, value := range visible {
 		switch f := datacenterOptions[key]; {

@@ -16,7 +16,7 @@ func (s *Server) powerOn(g *guest) {
 	s.system(g.id).boots++
 }
 
-// powerOff ends a guest. A VM's pending changes apply now, a container's only at its next start.
+// powerOff ends a guest, which applies its pending changes.
 func (s *Server) powerOff(g *guest) {
 	wasRunning := g.running
 	g.running, g.paused = false, false
@@ -25,6 +25,8 @@ func (s *Server) powerOff(g *guest) {
 	}
 	if g.kind == qemu && wasRunning && !s.noQuorum {
 		s.applyVMPending(g)
+	} else if wasRunning && !s.noQuorum {
+		s.applyAllContainerPending(g)
 	}
 	if delay := s.system(g.id).cleanupDelay; g.kind == qemu && wasRunning && delay > 0 {
 		s.after(delay, func() { s.cleanUpAfter(g) })
@@ -69,8 +71,11 @@ func (k kind) start(c *call) any {
 		if g.running {
 			die("%s %d already running", k.label(), g.id)
 		}
+		if k == lxc {
+			checkQuotas(g.conf.values)
+		}
 		if c.powerOn(g); k == qemu {
-			warnOfStart(t, g.conf.values)
+			c.warnOfStart(t, g.conf.values)
 		}
 	})
 }

@@ -351,6 +351,9 @@ func moveDisk(c *call) any {
 			if g.running && key == "tpmstate0" {
 				die("cannot move TPM state while VM is running")
 			}
+			if g.running && key == "efidisk0" && conf.values["bios"] != "ovmf" {
+				die("no block node found for drive 'drive-efidisk0'")
+			}
 			conf.values[key] = c.copyDrive(key, conf.values[key], c.storage(c.p["storage"]), g.id)
 		})
 		if c.p.on("delete") {

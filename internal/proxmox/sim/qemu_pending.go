@@ -121,6 +121,7 @@ func (h hotplug) remove(key string) bool {
 		return h.allows("network")
 	case "scsi", "virtio":
 		if h.allows("disk") {
+			h.unplugDrive(key)
 			h.removeDrive(h.g, h.conf, key)
 		}
 		return h.allows("disk")
@@ -141,7 +142,7 @@ func (h hotplug) set(key string) bool {
 		after.take("fstrim_cloned_disks")
 		return h.conf.values.on(key) && maps.Equal(before, after)
 	case "net":
-		return h.setNIC(vmNICParts.parse(old), vmNICParts.parse(value))
+		return h.setNIC(key, vmNICParts.parse(old), vmNICParts.parse(value))
 	case "ide", "sata", "scsi", "virtio":
 		return h.setDrive(key, parseDrive(key, old), parseDrive(key, value))
 	}
@@ -173,13 +174,16 @@ func (h hotplug) adjust(key, value string) bool {
 	return false
 }
 
-func (h hotplug) setNIC(old, nic props) bool {
+func (h hotplug) setNIC(key string, old, nic props) bool {
 	sameDevice := old.has("bridge") && nic.has("bridge") && !old.differ(nic, "model macaddr queues mtu")
 	if !sameDevice && !h.allows("network") {
 		return false
 	}
 	if nic.has("bridge") {
 		h.checkBridge(h.g.node, nic["bridge"])
+		if !sameDevice {
+			h.checkMTU(h.g.node, key, nic)
+		}
 	}
 	return true
 }
@@ -203,6 +207,15 @@ func (h hotplug) setDrive(key string, old, drive props) bool {
 	if !h.allows("disk") || indexed(key, "ide sata") {
 		return false
 	}
+	if len(old) > 0 {
+		h.unplugDrive(key)
+	}
 	h.detachDrive(h.g, h.conf, old)
 	return true
+}
+
+func (h hotplug) unplugDrive(key string) {
+	if slices.Contains(bootDrives(h.conf.values), key) {
+		die("can't unplug bootdisk '%s'", key)
+	}
 }

@@ -40,18 +40,56 @@ func (s *Server) prepareVM(g *guest) {
 	for _, key := range values.slots("net") {
 		if nic := vmNICParts.parse(values[key]); nic.has("bridge") {
 			s.checkBridge(g.node, nic["bridge"])
+			s.checkMTU(g.node, key, nic)
 		}
 	}
 }
 
+// checkMTU refuses what QEMU could not be told of a NIC. Only virtio has an MTU, and 1 stands for the bridge's.
+func (s *Server) checkMTU(node, key string, nic props) {
+	if nic["model"] != "virtio" || !nic.has("mtu") || nic["mtu"] == "1" {
+		return
+	}
+	if limit := s.bridgeMTU(node, nic["bridge"]); nic.int("mtu") < 576 {
+		die("netdev %s: MTU '%s' is smaller than the IP minimum MTU '576'", key, nic["mtu"])
+	} else if nic.int("mtu") > limit {
+		die("netdev %s: MTU '%s' is bigger than the bridge MTU '%d' - adjust the MTU for the network device in the VM configuration, "+
+			"while ensuring that the bridge is configured as desired.", key, nic["mtu"], limit)
+	}
+}
+
 // warnOfStart logs what the server overlooks when it builds QEMU's command line.
-func warnOfStart(t *task, values props) {
-	if values["bios"] == "ovmf" && !values.has("efidisk0") {
+func (s *Server) warnOfStart(t *task, values props) {
+	switch efi := parseDrive("efidisk0", values["efidisk0"]); {
+	case values["bios"] != "ovmf":
+	case !values.has("efidisk0"):
 		t.warn("no efidisk configured! Using temporary efivars disk.")
+	case efi.on("pre-enrolled-keys") && efi["ms-cert"] != "2023k" && s.version() >= 9:
+		t.warn("EFI disk without 'ms-cert=2023k' option, suggesting that not all UEFI 2023\ncertificates from Microsoft are enrolled yet.")
+	}
+	disksOfController, controllers := 256, map[int]bool{}
+	if strings.HasPrefix(cmp.Or(values["scsihw"], "lsi"), "lsi") {
+		disksOfController = 7
 	}
 	for _, key := range values.slots("scsi") {
-		if parseDrive(key, values[key]).on("iothread") && values["scsihw"] != "virtio-scsi-single" {
+		// Only the first disk of a controller is looked at.
+		controller := keyIndex(key) / disksOfController
+		if !controllers[controller] && parseDrive(key, values[key]).on("iothread") && values["scsihw"] != "virtio-scsi-single" {
 			t.warn("iothread is only valid with virtio disk or virtio-scsi-single controller, ignoring")
+		}
+		controllers[controller] = true
+	}
+	for _, key := range values.slots("net") {
+		nic := vmNICParts.parse(values[key])
+		if !nic.has("bridge") && s.version() >= 9 {
+			t.warn(fmt.Sprintf("Interface 'tap%si%d' not attached to any bridge.", t.id, keyIndex(key)))
+		}
+		switch ignoring := fmt.Sprintf("netdev %s: ignoring MTU '%s', ", key, nic["mtu"]); {
+		case !nic.has("mtu"):
+		case !nic.has("bridge"):
+			t.warn(ignoring + "no bridge configured")
+		case nic["model"] != "virtio":
+			t.warn(ignoring + "not using VirtIO")
 		}
 	}
 }
@@ -106,8 +144,28 @@ func (s *Server) addVMStatus(status object, g *guest) {
 	}
 }
 
+func addDisplayStatus(status object, values props) {
+	if !values.on("vga") {
+		return
+	}
+	vga := vgaParts.parse(values["vga"])
+	if strings.HasPrefix(vga["type"], "virtio") || strings.HasPrefix(vga["type"], "qxl") {
+		status["spice"] = 1
+	}
+	status["clipboard"] = nil
+	setText(status, "clipboard", vga["clipboard"])
+}
+
+// bootDrives may have other devices among them.
+func bootDrives(values props) []string {
+	if !values.on("boot") || bootParts.parse(values["boot"]).has("legacy") {
+		return []string{values["bootdisk"]}
+	}
+	return bootOrder(values)
+}
+
 func bootDiskSize(values props) int64 {
-	for _, key := range append(bootOrder(values), values["bootdisk"]) {
+	for _, key := range bootDrives(values) {
 		if drive := parseDrive(key, values[key]); isDriveKey(key) && drive.has("size") && !isCDROM(drive) {
 			return parseSize(drive["size"])
 		}

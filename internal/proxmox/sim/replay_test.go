@@ -91,13 +91,9 @@ func newReplay(t *testing.T, name string) *replay {
 		"unknown-token": "tf@pve!nosuch=" + newUUID(),
 	}
 	r.replacements = map[string]string{}
-	switch name {
-	case "sdn":
+	if name == "sdn" {
 		// It was recorded after that one, whose reloads and rewritten interfaces file show in it.
 		r.play(readRecording(t, "testdata/node-network.jsonl.gz"))
-	case "cluster-options":
-		// It was recorded with an empty datacenter.cfg, the others with none.
-		r.must("PUT /cluster/options")
 	}
 	return r
 }
