@@ -166,13 +166,18 @@ func TestOnlyHarmlessCallsAreRepeated(t *testing.T) {
 		case first && r.URL.Path == "/api2/json/locked":
 			w.WriteHeader(http.StatusInternalServerError)
 			fmt.Fprint(w, `{"message":"can't lock file '/var/lock/qemu-server/lock-100.conf' - got timeout"}`)
+		case first && r.URL.Path == "/api2/json/content":
+			w.WriteHeader(http.StatusInternalServerError)
+			fmt.Fprint(w, `{"message":"qemu-img: Could not open '/mnt/a/images/100/vm-100-disk-0.raw': No such file or directory"}`)
 		case first && r.URL.Path == "/api2/json/moved":
 			http.Redirect(w, r, "/elsewhere", http.StatusFound)
 		case first:
 			w.WriteHeader(http.StatusBadGateway)
 		}
 	})
-	for call, want := range map[[2]string]int32{{"GET", "/x"}: 2, {"POST", "/x"}: 1, {"POST", "/locked"}: 2, {"GET", "/moved"}: 1} {
+	for call, want := range map[[2]string]int32{
+		{"GET", "/x"}: 2, {"POST", "/x"}: 1, {"POST", "/locked"}: 2, {"GET", "/moved"}: 1, {"GET", "/content"}: 2, {"POST", "/content"}: 1,
+	} {
 		calls.Store(0)
 		if err := client.Do(t.Context(), call[0], call[1], nil, nil); calls.Load() != want || (err == nil) != (want == 2) {
 			t.Errorf("%v was sent %d times: %v", call, calls.Load(), err)

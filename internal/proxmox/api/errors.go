@@ -161,5 +161,10 @@ func neverSent(err error) bool {
 func repeatable(method string, err error) bool {
 	var network *net.OpError
 	unconnected := errors.As(err, &network) && network.Op == "dial" && !network.Timeout()
-	return unconnected || Busy(err) || method == http.MethodGet && Unanswered(err)
+	return unconnected || Busy(err) || method == http.MethodGet && (Unanswered(err) || lostVolume(err))
+}
+
+// lostVolume reports whether a storage's listing failed because one of its volumes was deleted or renamed meanwhile.
+func lostVolume(err error) bool {
+	return Says(err, "qemu-img: Could not open") && Says(err, "No such file or directory")
 }
