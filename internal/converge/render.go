@@ -319,6 +319,9 @@ func (r *renderer) setting(a *Attr, at sources, touched touch, isNew bool) cty.V
 		return at.config
 	case at.prior.IsNull() && !isNew && touched == untouched && (settled || !r.fill && !a.IsComputed && r.absent(a, at.slot)):
 		return at.prior
+	case slices.Contains(a.Tolerated, "0") && r.absent(a, at.slot):
+		// The incumbent takes an omission for 0, and would plan to replace the server's default with that.
+		return missing
 	case r.plan != nil && a.Defaults != nil && means(a.Spell(a.defaults())):
 		return a.Spell(a.defaults())
 	}

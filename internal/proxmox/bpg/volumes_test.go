@@ -14,14 +14,41 @@ import (
 func TestRemovedDiskIsDetachedAndNeverTakenBack(t *testing.T) {
 	c := pvetest.Start(t, sim.Options{})
 	vm := c.New(t, bpg.VMType)
-	both := running + disk("scsi0", "") + disk("scsi1", "")
+	one := running + "boot_order = [\"scsi1\"]\n" + disk("scsi1", "")
+	both := one + disk("scsi0", "")
 	vm.Apply(both)
-	wantSaid(t, vm.Apply(running+disk("scsi1", "")), "VM 200 will have its scsi0 detached", "vm-200-disk-0")
+	wantSaid(t, vm.Apply(one), "VM 200 will have its scsi0 detached", "vm-200-disk-0")
 	wantWithin(t, c.Object(vmPath + "/config")["unused0"], "disk-0")
 	wantWithin(t, c.Object(vmPath + "/config")["scsi1"], "disk-1")
 	vm.Apply(both)
 	wantWithin(t, c.Object(vmPath + "/config")["scsi0"], "disk-2")
 	wantEqual(t, "starts", c.Starts(200), 1)
+}
+
+func TestBootDiskOfRunningVMLeavesWithAnAnnouncedRestart(t *testing.T) {
+	c := pvetest.OpenForGuests(t)
+	vm := c.New(t, bpg.VMType)
+	vm.Apply(running + disk("scsi0", "") + disk("scsi1", ""))
+	wantSaid(t, vm.Apply(running+disk("scsi1", "")), "will be restarted")
+	wantWithin(t, c.Object(vmPath + "/config")["unused0"], "disk-0")
+	wantEqual(t, "status", c.Object(vmPath + "/status/current")["status"], "running")
+	vm.Destroy()
+}
+
+func TestEFIDiskThatQEMUHasNotOpenedMovesWithAnAnnouncedRestart(t *testing.T) {
+	for bios, restarts := range map[string]bool{"seabios": true, "ovmf": false} {
+		t.Run(bios, func(t *testing.T) {
+			c := pvetest.OpenForGuests(t)
+			vm := c.New(t, bpg.VMType)
+			on := func(storage string) string {
+				return running + "bios = \"" + bios + "\"\n" + block("efi_disk", "datastore_id = \""+storage+"\"")
+			}
+			vm.Apply(on("shared"))
+			wantEqual(t, "a restart is announced", vm.Apply(on("local-vm")).Says("will be restarted"), restarts)
+			wantWithin(t, c.Object(vmPath + "/config")["efidisk0"], "local-vm:")
+			vm.Destroy()
+		})
+	}
 }
 
 func TestDiskDetachedOutsideComesBackWithItsEdits(t *testing.T) {

@@ -71,6 +71,22 @@ func TestStateHasNoBlockThatTheConfigurationOmits(t *testing.T) {
 	}
 }
 
+func TestGuestHasTheKeysWhoseAbsenceAnIncumbentMisreads(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	vm, unusual := c.New(t, bpg.VMType), block("memory", "dedicated = 768")+block("operating_system", `type = "l26"`)+block("agent", "enabled = true")
+	for _, bodies := range [][]string{{stopped}, {stopped + unusual, stopped}} {
+		for _, body := range bodies {
+			vm.Apply(body)
+		}
+		config := c.Object(vmPath + "/config")
+		wantEqual(t, "the VM's", config["memory"]+" "+config["ostype"]+" "+config["agent"], "512 other 0")
+	}
+	vm.Destroy()
+	c.New(t, bpg.ContainerType).Apply(container)
+	config := c.Object("/nodes/px01/lxc/200/config")
+	wantEqual(t, "the container's", config["console"]+" "+config["cmode"], "1 tty")
+}
+
 func TestStateOfACloneHidesWhatItInherited(t *testing.T) {
 	c := unusualTemplate(t)
 	vm, clone := c.New(t, bpg.VMType), stopped+block("clone", "vm_id = 900")

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -73,7 +72,7 @@ type Index struct {
 	statuses  memo[map[string]Status]
 	resources memo[map[string]HAResource]
 	tagStyle  memo[TagStyle]
-	hidden    memo[bool]
+	members   memo[[]Place]
 	storages  memo[map[string]Storage]
 	asked     atomic.Bool
 }
@@ -191,14 +190,18 @@ func (x *Index) TagStyle(ctx context.Context) (TagStyle, error) {
 	})
 }
 
-// PoolHidden reports whether we lack the right to see who is in a pool. Listings then show its members in none.
-func (x *Index) PoolHidden(ctx context.Context, pool string) (bool, error) {
-	return x.hidden.get(pool, func() (bool, error) {
-		err := x.client.Get(ctx, "/pools", url.Values{"poolid": {pool}}, nil)
-		var refusal *api.Error
-		if errors.As(err, &refusal) && (refusal.Status == http.StatusForbidden || api.Says(err, "does not exist")) {
-			return refusal.Status == http.StatusForbidden, nil
+// MayHold reports whether a pool has a guest, or we may not know. Without Pool.Audit, listings show its members in none.
+func (x *Index) MayHold(ctx context.Context, pool, id string) (bool, error) {
+	members, err := x.members.get(pool, func() ([]Place, error) {
+		var pools []struct{ Members []Place }
+		err := x.client.Get(ctx, "/pools", url.Values{"poolid": {pool}}, &pools)
+		if err != nil || len(pools) == 0 {
+			return nil, err
 		}
-		return false, err
+		return pools[0].Members, nil
 	})
+	if forbidden := api.HasStatus(err, http.StatusForbidden); forbidden || api.Says(err, "does not exist") {
+		return forbidden, nil
+	}
+	return slices.ContainsFunc(members, func(member Place) bool { return string(member.ID) == id }), err
 }

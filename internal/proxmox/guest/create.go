@@ -66,6 +66,7 @@ func (j *job) build(ctx context.Context) error {
 		return err
 	}
 	keys := slices.DeleteFunc(j.configSteps().Keys(), func(key string) bool { return slices.Contains(afterCreation, key) })
+	keys = append(keys, j.spelledOut()...)
 	if j.isVM() {
 		if target["boot.legacy"] == "" {
 			target.Set("boot.order", cmp.Or(target["boot.order"], installOrder(target)))

@@ -61,7 +61,7 @@ func (k *Kind) needsStop(p *converge.Proposal, step converge.Step) bool {
 			return true
 		}
 	case kept:
-		return moves(p, slot) && (!k.isVM() || slot == "tpmstate0")
+		return moves(p, slot) && (!k.isVM() || !isMirrorable(p.Observed, slot))
 	case removed:
 		// Until it is unplugged its volume is in use, and a second cloud-init drive is refused.
 		return k.needsRestart(p, step) && slices.ContainsFunc(p.Steps.Keys(), func(other string) bool {
@@ -74,6 +74,23 @@ func (k *Kind) needsStop(p *converge.Proposal, step converge.Step) bool {
 	return altered && (!k.isVM() || !k.hotPlugs(p, slot))
 }
 
+// isMirrorable reports whether a running VM's QEMU has a drive open, which it must to copy it. Only OVMF opens the EFI disk.
+func isMirrorable(vm converge.Settings, slot string) bool {
+	return slot != "tpmstate0" && (slot != "efidisk0" || vm["bios"] == "ovmf" && !slices.Contains(converge.Words(vm[FactPending]), "bios"))
+}
+
+// bootsFrom reports whether a drive is in the boot order of the running VM, or in that of its next start.
+func bootsFrom(vm converge.Settings, slot string) bool {
+	return slices.Contains(append(bootDevices(vm), converge.Words(vm[factBootsFrom])...), slot)
+}
+
+func bootDevices(vm converge.Settings) []string {
+	if vm["boot.order"] == "" || vm["boot.legacy"] != "" {
+		return converge.Words(vm["bootdisk"])
+	}
+	return converge.Words(vm["boot.order"])
+}
+
 // needsRestart reports whether a running guest would have a step pending. It errs towards yes: an apply restarts
 // only if something is pending.
 func (k *Kind) needsRestart(p *converge.Proposal, step converge.Step) bool {
@@ -84,7 +101,9 @@ func (k *Kind) needsRestart(p *converge.Proposal, step converge.Step) bool {
 	if plug, plugs := p.Steps.Find(key); plugs && k.Model.Field(key).Role == converge.Device {
 		if !k.isVM() {
 			coldDevice := plug.To == HostNode && api.ParseRelease(p.Observed[factRelease]).Before(9, 0)
-			return plug.To != NIC && plug.From != NIC && (plug.From != "" || plug.To == IDMapping || coldDevice)
+			// The server unplugs only a NIC whose number has one digit.
+			coldNIC := plug.From == NIC && plug.To == "" && len(key) > len("net9")
+			return coldNIC || plug.To != NIC && plug.From != NIC && (plug.From != "" || plug.To == IDMapping || coldDevice)
 		}
 		return !k.hotPlugs(p, key) || plug.To == CloudInit
 	}
@@ -110,6 +129,9 @@ func (k *Kind) hotPlugs(p *converge.Proposal, key string) bool {
 	feature, pluggable := hotplugFeatures[family]
 	if system := p.Observed["ostype"]; family == "usb" && system != "l26" && system != "win8" && !strings.HasPrefix(system, "win1") {
 		return false
+	}
+	if step, ok := p.Steps.Find(key); ok && step.From != "" && k.hasVolume(key) && bootsFrom(p.Observed, key) {
+		return false // The server unplugs no drive that the VM may boot from.
 	}
 	before := hotplug.Canonical(k.Model.Effective("hotplug", p.Observed["hotplug"], nil))
 	return pluggable && slices.Contains(converge.Words(before), feature) && slices.Contains(converge.Words(p.After("hotplug")), feature)

@@ -14,6 +14,15 @@ import (
 	"fixpoint/internal/converge"
 )
 
+// spelledOut returns the keys that are written even with their default. The incumbents misread their absence, and would
+// restart a guest that they took back. The server also refuses to delete a container's memory.
+func (k *Kind) spelledOut() []string {
+	if k.isVM() {
+		return []string{"memory", "ostype", "agent"}
+	}
+	return []string{"memory", "console", "cmode"}
+}
+
 // encode returns the value that makes a key as the settings have it, or "" if the key must go.
 func (k *Kind) encode(s converge.Settings, key string) string {
 	f, isProperty := k.formatOf(key)
@@ -27,8 +36,8 @@ func (k *Kind) encode(s converge.Settings, key string) string {
 			pairs = append(pairs, name+"="+variables[name])
 		}
 		return strings.Join(pairs, "\x00")
-	case key == "memory" && !k.isVM():
-		return k.Model.Effective(key, s[key], s) // It cannot be deleted.
+	case !isProperty && slices.Contains(k.spelledOut(), key):
+		return k.Model.Effective(key, s[key], s)
 	case !isProperty:
 		return s[key]
 	case f.class != "" && s[key] == "":
@@ -48,7 +57,7 @@ func (k *Kind) encode(s converge.Settings, key string) string {
 	case f.sparse:
 		maps.DeleteFunc(options, func(name, value string) bool { return k.Model.Same(key+"."+name, value, "", s) })
 	}
-	if f.needsMain && (len(options) > 0 || f.class != "") {
+	if f.needsMain && (len(options) > 0 || f.class != "" || slices.Contains(k.spelledOut(), key)) {
 		options[f.main] = k.Model.Effective(key+"."+f.main, options[f.main], s)
 	}
 	return formatProperties(options, f.main)

@@ -64,6 +64,8 @@ const (
 	factSeen = "@seen"
 	// factInEffect, followed by a slot that has a change pending, is the volume that the slot holds until then.
 	factInEffect = "@in-effect:"
+	// factBootsFrom lists the devices that a running VM boots from, while a change to them is pending.
+	factBootsFrom = "@boots-from"
 	// factClaim is the claim of a guest that we lost sight of while it was made, until a read finds it there.
 	factClaim = "@claim"
 	// factRelease is the server's release.

@@ -65,6 +65,7 @@ func (k *Kind) refuseFailedRestart(p *converge.Proposal) {
 	}
 	if !k.isVM() {
 		refuseStuckContainer(p)
+		refuseQuotas(p)
 		return
 	}
 	vm := startingVM{p, p.Predicted()}
@@ -74,6 +75,16 @@ func (k *Kind) refuseFailedRestart(p *converge.Proposal) {
 		})
 		if len(steps) > 0 && !slices.ContainsFunc(steps, func(step converge.Step) bool { return step.Unknown }) && rule.broken(vm) {
 			p.Refuse(steps[0].Path, "would not start again", rule.needs)
+		}
+	}
+}
+
+// refuseQuotas also holds for one that is there already: a running container takes a new mount point with a quota.
+func refuseQuotas(p *converge.Proposal) {
+	for _, slot := range append(p.Predicted().Devices(Mount), "rootfs") {
+		step, _ := p.Steps.Find(slot + ".quota")
+		if p.After("unprivileged") == "1" && !step.Unknown && p.After(slot+".quota") == "1" {
+			p.Refuse(step.Path, "would not start again", "An unprivileged container cannot have quotas, as "+slot+" would.")
 		}
 	}
 }

@@ -126,15 +126,18 @@ func (r *reader) readConfig(ctx context.Context) error {
 	var rows []pendingRow
 	// A container's plain config hides that something is pending, which matters to a write and for a mount that is missing.
 	lostMount := slices.ContainsFunc(r.last.Devices(Mount), func(slot string) bool { return config[slot] == "" })
-	if r.isVM() || r.last[FactPending] != "" || r.occasion != lifecycle.Refresh || lostMount {
+	if r.isVM() || r.last[FactPending] != "" || r.last[factOwed] != "" || r.occasion != lifecycle.Refresh || lostMount {
 		if err := r.client.Get(ctx, r.place.Path("pending"), nil, &rows); err != nil {
 			return err
 		}
 	}
 	var pending, owed []string
-	inEffect := map[string]string{}
+	inEffect, boot := map[string]string{}, map[string]string{}
 	for _, row := range rows {
 		value := row.Value
+		if row.Key == "boot" || row.Key == "bootdisk" {
+			boot[row.Key] = string(value)
+		}
 		if (row.Pending != nil || row.Delete.True()) && r.hasVolume(row.Key) {
 			inEffect[row.Key] = string(value)
 		}
@@ -152,7 +155,14 @@ func (r *reader) readConfig(ctx context.Context) error {
 	r.now["vmid"], r.now["node"] = string(r.place.ID), r.place.Node
 	r.now.Set(FactPending, strings.Join(slices.Sorted(slices.Values(pending)), ","))
 	r.now.Set(factOwed, strings.Join(slices.Sorted(slices.Values(owed)), ","))
+	if r.occasion == lifecycle.AfterWrite {
+		// A write that we gave up on may reach the server after this read.
+		r.now.Set(factOwed, r.last[factOwed])
+	}
 	r.keepDetached(r.decode(inEffect))
+	if slices.Contains(pending, "boot") || slices.Contains(pending, "bootdisk") {
+		r.now.Set(factBootsFrom, strings.Join(bootDevices(r.decode(boot)), ","))
+	}
 	return nil
 }
 
@@ -230,10 +240,10 @@ func (r *reader) readStatus(ctx context.Context) error {
 func (r *reader) readPool(ctx context.Context) error {
 	pool := r.place.Pool
 	if before := r.last["pool"]; pool == "" && before != "" {
-		hidden, err := r.index.PoolHidden(ctx, before)
+		held, err := r.index.MayHold(ctx, before, r.now["vmid"])
 		if err != nil {
 			return err
-		} else if hidden {
+		} else if held {
 			pool = before
 		}
 	}

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,11 +69,24 @@ func (j *job) unplug(ctx context.Context) error {
 	err := j.write(ctx, func() url.Values {
 		return j.parameters(nil, slices.DeleteFunc(slices.Clone(slots), func(slot string) bool { return j.now[slot] == "" }))
 	})
+	if notPlugged(err) {
+		err = cmp.Or(j.reload(ctx), j.unlessForeseen(err, slots))
+	}
 	for _, slot := range j.volumeSlots(removed) {
 		// It is not to be attached again, as one that was detached outside would be.
 		j.Forget(slot)
 	}
 	return err
+}
+
+// unlessForeseen forgives a refusal to unplug drives if the plan has said that they leave with a restart.
+func (j *job) unlessForeseen(refusal error, slots []string) error {
+	if !slices.Contains(j.Effects, effectRestart) && slices.ContainsFunc(slots, func(slot string) bool {
+		return slices.Contains(converge.Words(j.now[FactPending]), slot) && j.hotPlugs(j.work, slot)
+	}) {
+		return refusal
+	}
+	return nil
 }
 
 // alterVolumes moves and grows the volumes that are attached. It runs before the main write, which may leave options

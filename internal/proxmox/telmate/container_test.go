@@ -13,6 +13,20 @@ import (
 
 var lxc200 = lxcBase + "vmid = 200\n"
 
+func TestOmittedReplicateStaysOutOfState(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	ct := c.New(t, telmate.LXCType)
+	ct.Apply(lxc200)
+	ct.Refresh()
+	if got := ct.Get("rootfs[0].replicate"); got != "null" {
+		t.Errorf("state has %s, which Telmate would plan to remove", got)
+	}
+	ct.Apply(strings.Replace(lxc200, "rootfs {", "rootfs {\nreplicate = false", 1))
+	if rootfs := c.Object("/nodes/px01/lxc/200/config")["rootfs"]; !strings.Contains(rootfs, "replicate=0") {
+		t.Errorf("the server has %s", rootfs)
+	}
+}
+
 func TestOmittedStartNeverStops(t *testing.T) {
 	c := pvetest.Start(t, sim.Options{})
 	container := c.New(t, telmate.LXCType)
