@@ -1,6 +1,7 @@
 package clitest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -21,6 +22,10 @@ type Takeover struct {
 	Incumbent string
 	// Config names the incumbent as its provider's source. Edited is Config with a change that is made in place.
 	Config, Edited string
+	// Earlier, if not empty, is applied by the incumbent before Config.
+	Earlier string
+	// SkipsOurCreation leaves out the way back with what we have created.
+	SkipsOurCreation bool
 	// Variables connect both providers.
 	Variables []string
 }
@@ -42,8 +47,10 @@ func (k Takeover) Run(t *testing.T, c CLI) {
 	}
 	theirs, ours := func() Project { return servedFrom(filepath.Dir(program)) }, func() Project { return servedFrom(c.providerDir) }
 
-	theirs().Write("main.tf", k.Config)
-	theirs().Expect(0, "apply", "-auto-approve", "-no-color")
+	for _, config := range slices.Compact([]string{cmp.Or(k.Earlier, k.Config), k.Config}) {
+		theirs().Write("main.tf", config)
+		theirs().Expect(0, "apply", "-auto-approve", "-no-color")
+	}
 	own := theirs().changes()
 	t.Logf("on its own state the incumbent plans %v", own)
 	goBack := func(after string) {
@@ -64,9 +71,11 @@ func (k Takeover) Run(t *testing.T, c CLI) {
 	ours().Apply()
 	goBack("our edit")
 	ours().Destroy()
-	ours().Apply()
-	goBack("our creation")
-	ours().Destroy()
+	if !k.SkipsOurCreation {
+		ours().Apply()
+		goBack("our creation")
+		ours().Destroy()
+	}
 }
 
 // changes plans, and returns each action and each value that changes, by its address.

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -91,7 +90,7 @@ func TestStateOfTelmate(t *testing.T) {
 		copyInto(t, u, "testdata/telmate")
 		c := pvetest.Start(t, sim.Options{})
 		c.Do("POST /pools", "poolid", "peers-5970", "comment", "Test pool")
-		u = u.With(slices.DeleteFunc(c.Variables(), func(variable string) bool { return !strings.HasPrefix(variable, "PM_") })...)
+		u = u.With(c.TelmateVariables()...)
 		u.Init()
 		Want(t, try(t, u, c, 0), "Quiet: 1 resource Differs: 0 resources")
 	})

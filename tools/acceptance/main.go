@@ -41,26 +41,31 @@ func main() {
 }
 
 // chosen returns the suites whose server is named, or else all of them, for the simulators.
-func chosen() (named []suite, where string, err error) {
+func chosen() (named []suite, isReal bool, err error) {
 	for _, s := range suites {
 		server, err := s.platform.Named()
 		if err != nil {
-			return nil, "", err
+			return nil, false, err
 		}
 		if server != nil {
 			named = append(named, s)
 		}
 	}
 	if named == nil {
-		return suites, "the simulator", nil
+		return suites, false, nil
 	}
-	return named, "the real server", nil
+	return named, true, nil
 }
 
 func run(only acceptance.Login, testFlags []string) error {
-	suites, where, err := chosen()
+	suites, isReal, err := chosen()
 	if err != nil {
 		return err
+	}
+	where := "the simulator"
+	if isReal {
+		// The tests then mostly wait, and limit themselves how many use the server at once.
+		where, testFlags = "the real server", append([]string{"-p=4", "-parallel=16"}, testFlags...)
 	}
 	interrupted := acceptance.Interrupted()
 	var reports []*report

@@ -1,6 +1,7 @@
 package bpg_test
 
 import (
+	"maps"
 	"testing"
 
 	"fixpoint/internal/plantest"
@@ -22,6 +23,8 @@ func TestHistoriesVM(t *testing.T) {
 		"clone": "a start has it", "protection": "it would stop the destroy", "template": "a start has it", "vm_id": "a start has it",
 		"disk.path_in_datastore": "the volumes are shared by all histories", "memory.hugepages": "only the server can judge it",
 	}
+	maps.Copy(walk.Unable, c.Unable(pvetest.NoHardware, "serial_device.device", "cpu.architecture"))
+	walk.Samples["rng.source"] = []string{`"/dev/urandom"`, `"/dev/random"`}
 	const node = "node_name = \"px01\"\n"
 	c.GuestHistories(plantest.Histories{
 		Walk: walk,
@@ -58,7 +61,7 @@ func TestHistoriesContainer(t *testing.T) {
 		Walk:   walk,
 		Starts: []string{container, containerBase + "started = false\n" + mount("/data", "shared", "1G") + nic("eth0"), running + block("clone", "vm_id = 910")},
 		Extras: map[string][]string{
-			"mount_point":       {mount("/logs", "shared", "1G"), mount("/host", "/srv/host", "")},
+			"mount_point":       {mount("/logs", "shared", "1G"), mount("/host", "/srv", "")},
 			"network_interface": {nic("eth5"), nic("eth6")},
 		},
 		Unordered: []string{"mount_point"},

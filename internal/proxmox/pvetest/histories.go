@@ -71,8 +71,11 @@ func (g guestView) unowned() string {
 var guestRefusals = []string{
 	"needs either the host's device", "needs a size", "would not start again", "start failed: QEMU exited", "q35", "NUMA", "balloon value too large",
 	"gateway without an address", "which uses local devices", "cannot migrate", "do not go together",
-	"vcpus allowed per VM", "/base-", "unsupported format", ".format is raw, not",
+	"vcpus allowed per VM", "Quotas are not supported", "bridge MTU", "/base-", "unsupported format", ".format is raw, not",
 }
+
+// missingDefaults are for the storages that a volume is on unless one is stated. A real server need not have them.
+var missingDefaults = []string{"storage 'local-lvm' does not exist", "storage 'local' does not", "configured on storage 'local'"}
 
 func (c *Cluster) takeWrites() int {
 	defer c.ResetRequests()
@@ -127,6 +130,9 @@ func (d impatient) Update(ctx context.Context, change *lifecycle.Change) error {
 // GuestHistories completes histories with the server's side of guests.
 func (c *Cluster) GuestHistories(h plantest.Histories) plantest.Histories {
 	h.Refusals = slices.Concat(h.Refusals, guestRefusals)
+	if c.real != nil {
+		h.Refusals = append(h.Refusals, missingDefaults...)
+	}
 	if resource, ok := h.Workspace.Provider.Resources[h.Type].(*lifecycle.Resource); ok {
 		resource.Driver = impatient{resource.Driver}
 	}

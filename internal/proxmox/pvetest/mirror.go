@@ -16,7 +16,8 @@ import (
 // mirror is the differential test. It sends a simulator each request that the real server got, and reports where the
 // replies differ. The provider acts on the real ones.
 type mirror struct {
-	real *realServer
+	real   *realServer
+	record *recorder
 
 	mu sync.Mutex
 	// setUp brings a new simulator to where the real server was before the first history.
@@ -31,8 +32,9 @@ type mirror struct {
 	writes   []string
 	diverged bool
 
-	compared int
-	reported map[string]bool
+	// compared counts replies, and disturbed the histories that the real server's load took another way.
+	compared, disturbed int
+	reported            map[string]bool
 }
 
 func (m *mirror) prepare(step func(*sim.Server) error) {
@@ -46,11 +48,19 @@ func (m *mirror) start() (ended func() error) {
 	r := m.real
 	guests, volumes := r.guests(), r.content()
 	histories := 0
+	if !slices.Contains(r.keys(collection{path: "/storage", key: "storage"}), "local-lvm") {
+		// It is some resources' default, and so not among the names that a site replaces.
+		m.prepare(func(s *sim.Server) error { _, err := s.Call(http.MethodDelete, "/storage/local-lvm", nil); return err })
+	}
+	m.record.write(recordedLine{Event: "histories-begin"})
 	m.reported = map[string]bool{}
-	r.t.Cleanup(func() { r.t.Logf("%d histories, %d replies compared with the simulator's", histories, m.compared) })
+	r.t.Cleanup(func() {
+		r.t.Logf("%d histories, %d replies compared with the simulator's, %d histories cut short by a timeout", histories, m.compared, m.disturbed)
+	})
 	check(r.t, m.restart())
 	return func() error {
 		histories++
+		m.record.write(recordedLine{Event: "history-ended"})
 		if m.writes = nil; !m.diverged {
 			return nil
 		}
@@ -94,18 +104,27 @@ func (m *mirror) stop() {
 }
 
 // passing are refusals that come of the real server's load, and that change nothing.
-var passing = regexp.MustCompile(`got timeout|got no worker upid|^59\d `)
+var passing = regexp.MustCompile(`got timeout|^59\d |qemu-img: Could not open`)
+
+// lockedOut is a task that waited in vain for a lock. The simulator has done its work by then.
+var lockedOut = regexp.MustCompile(`"exitstatus":"[^"]*(can't lock file|cfs-lock)[^"]*timeout`)
 
 func (m *mirror) observe(e exchange) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch {
 	case e.path() == "/access/ticket", e.reply.code != http.StatusOK && passing.MatchString(e.reply.status), isRunningTask(e.reply):
+		return
 	case !m.started:
 		m.setUp = append(m.setUp, func(*sim.Server) error { _, err := m.difference(e); return err })
-	case m.simulator != nil && !m.diverged:
-		m.compare(e)
+	case m.simulator == nil || m.diverged:
+	case lockedOut.Match(e.reply.body):
+		m.diverged = true
+		m.disturbed++
+	default:
+		e.reply = m.compare(e)
 	}
+	m.record.write(recorded(e))
 }
 
 func isRunningTask(answer reply) bool {
@@ -127,6 +146,9 @@ func (m *mirror) difference(e exchange) (string, error) {
 			q.header[name] = value
 		}
 	}
+	if strings.Contains(e.reply.status, "got no worker upid") {
+		m.simulator.FailNextWorker()
+	}
 	answer, err := m.endpoint.send(q)
 	for err == nil && isRunningTask(answer) {
 		time.Sleep(time.Millisecond)
@@ -135,8 +157,9 @@ func (m *mirror) difference(e exchange) (string, error) {
 	return m.pairs.difference(e, answer), err
 }
 
-func (m *mirror) compare(e exchange) {
-	const patience = 8 // Reads, half a second apart.
+// compare returns the real reply that it judged by.
+func (m *mirror) compare(e exchange) reply {
+	const patience = 4 // Reads, half a second apart.
 	call := fmt.Sprint(e.method, " ", e.path(), " ", e.params())
 	if e.isWrite() {
 		m.writes = append(m.writes, call+" -> "+e.reply.status)
@@ -154,13 +177,14 @@ func (m *mirror) compare(e exchange) {
 		difference = err.Error()
 	}
 	if difference == "" {
-		return
+		return e.reply
 	}
 	m.diverged = true
 	if kind := kindOf(difference); !m.reported[kind] {
 		m.reported[kind] = true
 		m.real.t.Errorf("the simulator differs at %s\n%s\nafter:\n  %s", call, difference, strings.Join(m.writes, "\n  "))
 	}
+	return e.reply
 }
 
 var digits = regexp.MustCompile(`([0-9A-F]{2}:){5}[0-9A-F]{2}|\d+`)

@@ -89,7 +89,11 @@ func (p *pairs) compare(at string, real, simulated any, found *[]string) {
 			return
 		}
 	case []any:
-		if ours, ok := simulated.([]any); ok && len(ours) == len(theirs) {
+		ours, ok := simulated.([]any)
+		if named, others := byIdentity(theirs), byIdentity(ours); ok && named != nil && others != nil {
+			p.compare(at, named, others, found)
+			return
+		} else if ok && len(ours) == len(theirs) {
 			for i := range theirs {
 				p.compare(fmt.Sprintf("%s[%d]", at, i), theirs[i], ours[i], found)
 			}
@@ -113,17 +117,38 @@ var (
 		"pressurecpufull pressurecpusome pressureiofull pressureiosome pressurememoryfull pressurememorysome")
 	// reported are what /cluster/resources has from the status daemon, up to 14 s late.
 	reported = strings.Fields("name status template maxcpu maxmem maxdisk")
+	// ofQEMU are what the QEMU process says of itself.
+	ofQEMU = strings.Fields("proxmox-support running-machine running-qemu blockstat ballooninfo balloon freemem nics")
+	// ofGuestSystem are the addresses that the system inside a guest has taken.
+	ofGuestSystem = strings.Fields("ip-addresses inet inet6")
 	// orderedBy identify the entries of lists that come in no fixed order.
-	orderedBy = strings.Fields("id key volid poolid storage iface node")
+	orderedBy = strings.Fields("id key volid vmid poolid storage iface node")
 )
+
+func varies(path, key string) bool {
+	switch {
+	case strings.HasSuffix(path, "/config"):
+		return false
+	case path == "/version" && key == "repoid",
+		key == "allowed-tags", // It has those of other tests' guests.
+		path == "/cluster/resources" && slices.Contains(reported, key),
+		strings.HasSuffix(path, "/status/current") && slices.Contains(ofQEMU, key),
+		strings.HasSuffix(path, "interfaces") && slices.Contains(ofGuestSystem, key),
+		strings.HasSuffix(path, "/agent/network-get-interfaces") && key == "name":
+		return true
+	}
+	return slices.Contains(measured, key)
+}
 
 func (p *pairs) normalized(path string, value any) any {
 	switch value := value.(type) {
 	case map[string]any:
 		for key, member := range value {
 			switch {
-			case slices.Contains(measured, key) && !strings.HasSuffix(path, "/config"), path == "/cluster/resources" && slices.Contains(reported, key):
+			case varies(path, key):
 				delete(value, key)
+			case key == "content" && value["storage"] != nil:
+				value[key] = strings.Join(slices.Sorted(strings.SplitSeq(fmt.Sprint(member), ",")), ",")
 			case key == "changes":
 				value[key] = changedLines(fmt.Sprint(member))
 			default:
@@ -132,7 +157,6 @@ func (p *pairs) normalized(path string, value any) any {
 		}
 	case []any:
 		value = slices.DeleteFunc(value, p.isAnotherTests)
-		slices.SortStableFunc(value, func(a, b any) int { return strings.Compare(identity(a), identity(b)) })
 		for i := range value {
 			value[i] = p.normalized(path, value[i])
 		}
@@ -141,15 +165,16 @@ func (p *pairs) normalized(path string, value any) any {
 	return value
 }
 
-// isAnotherTests holds for the guests, volumes and pools that only the real server has.
+// isAnotherTests holds for the guests, volumes, pools and storages that only one of the servers has.
 func (p *pairs) isAnotherTests(item any) bool {
 	entry, _ := item.(map[string]any)
-	for _, key := range []string{"vmid", "poolid"} {
+	for _, key := range []string{"vmid", "volid", "poolid"} {
 		if entry[key] != nil {
 			return !strings.Contains(asText(entry[key]), p.site.ids)
 		}
 	}
-	return false
+	name, isStorage := entry["storage"].(string)
+	return isStorage && !slices.Contains([]string{p.site.name(), "shared", "local-vm"}, name)
 }
 
 func asText(value any) string {
@@ -157,14 +182,23 @@ func asText(value any) string {
 	return string(text)
 }
 
-func identity(item any) (id string) {
-	entry, _ := item.(map[string]any)
-	for _, key := range orderedBy {
-		if entry[key] != nil {
-			id += fmt.Sprint(entry[key], " ")
+// byIdentity returns nil for a list whose order matters.
+func byIdentity(list []any) map[string]any {
+	named := map[string]any{}
+	for _, item := range list {
+		entry, _ := item.(map[string]any)
+		id := ""
+		for _, key := range orderedBy {
+			if entry[key] != nil {
+				id += asText(entry[key])
+			}
 		}
+		if id == "" || named[id] != nil {
+			return nil
+		}
+		named[id] = item
 	}
-	return id
+	return named
 }
 
 var changedLine = regexp.MustCompile(`(?m)^[+-][\ta-z].*`)

@@ -173,6 +173,16 @@ func (c *Cluster) Variables() []string {
 	return append(variables, "PROXMOX_VE_USERNAME="+login.Username, "PROXMOX_VE_PASSWORD="+login.Password)
 }
 
+// TelmateVariables is Variables in Telmate's names.
+func (c *Cluster) TelmateVariables() []string {
+	login := c.Login()
+	variables := []string{"PM_API_URL=" + strings.TrimSuffix(login.Endpoint, "/") + apiRoot, "PM_TLS_INSECURE=true"}
+	if id, secret, _ := strings.Cut(c.token, "="); c.UsesToken() {
+		return append(variables, "PM_API_TOKEN_ID="+id, "PM_API_TOKEN_SECRET="+secret)
+	}
+	return append(variables, "PM_USER="+login.Username, "PM_PASS="+login.Password)
+}
+
 // Do makes a call behind the provider's back, such as Do("PUT /pools", "poolid", "a").
 func (c *Cluster) Do(call string, namesAndValues ...string) json.RawMessage {
 	c.t.Helper()

@@ -48,7 +48,7 @@ func openReal(t testing.TB, named *acceptance.Server, alone bool) *realServer {
 	s, err := newSite(seat)
 	check(t, err)
 	r := &realServer{t: t, addresses: map[string]string{}}
-	r.mirror = &mirror{real: r}
+	r.mirror = &mirror{real: r, record: newRecorder(t)}
 	r.relay = startRelay(named.Endpoint, s, r.mirror.observe)
 	t.Cleanup(r.relay.Close)
 	r.login = sim.Login{Endpoint: r.URL + "/", Username: named.Username, Password: named.Password}

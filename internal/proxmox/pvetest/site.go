@@ -14,7 +14,7 @@ import (
 
 const (
 	// seats is how many tests of guests run at once. Each has a thousand ids, from firstID on.
-	seats   = 4
+	seats   = 8
 	firstID = 980000
 )
 

@@ -18,14 +18,12 @@ func (c *Cluster) TakeOver(t *testing.T, cli clitest.CLI, incumbent, typeName, c
 	c.Do("PUT /nodes/px01/lxc/910/config", "cores", "2", "memory", "256", "tty", "1", "features", "nesting=1", "tags", "base",
 		"net0", "name=eth0,bridge=vmbr0,ip=dhcp", "searchdomain", "base.example")
 	config = c.Localized(config)
-	clitest.Takeover{Incumbent: incumbent, Config: config, Edited: strings.Replace(config, "first", "second", 1), Variables: append(c.Variables(), c.telmateVariables()...)}.Run(t, cli)
-}
-
-func (c *Cluster) telmateVariables() []string {
-	login := c.Login()
-	variables := []string{"PM_API_URL=" + strings.TrimSuffix(login.Endpoint, "/") + apiRoot, "PM_TLS_INSECURE=true"}
-	if id, secret, _ := strings.Cut(c.token, "="); c.UsesToken() {
-		return append(variables, "PM_API_TOKEN_ID="+id, "PM_API_TOKEN_SECRET="+secret)
-	}
-	return append(variables, "PM_USER="+login.Username, "PM_PASS="+login.Password)
+	clitest.Takeover{
+		Incumbent: incumbent, Config: config, Edited: strings.Replace(config, "first", "second", 1),
+		// Telmate starts a VM twice if it is to run from its creation, and fails.
+		Earlier: strings.Replace(config, `power_state = "running"`, `power_state = "stopped"`, 1),
+		// Our clone inherits what its configuration omits, and Telmate resets that.
+		SkipsOurCreation: incumbent == "TELMATE" && strings.Contains(config, "clone = "),
+		Variables:        append(c.Variables(), c.TelmateVariables()...),
+	}.Run(t, cli)
 }

@@ -16,8 +16,12 @@ func leaveOut(walk plantest.Walk, reason string, paths ...string) plantest.Walk 
 	return walk
 }
 
-// neverWaiting fails a history in which an apply sits out its time for an address.
-func neverWaiting(h plantest.Histories) plantest.Histories {
+// neverWaiting fails a history in which an apply sits out its time for an address. Only a simulated guest is sure
+// to answer within that time.
+func neverWaiting(c *pvetest.Cluster, h plantest.Histories) plantest.Histories {
+	if c.IsReal() {
+		return h
+	}
 	watch := h.Watch
 	h.Watch = func(id string) func(plantest.Outcome) error {
 		check := watch(id)
@@ -38,11 +42,13 @@ func TestHistoriesVM(t *testing.T) {
 	walk = leaveOut(walk, "it would stop the destroy", "protection")
 	walk = leaveOut(walk, "the volumes are shared by all histories", "disk.volume", "disk.file")
 	walk = leaveOut(walk, "HA undoes the disturbances", "hastate")
-	walk.Unable = c.Unable(pvetest.NoHardware, hostDevices...)
+	walk.Unable = c.Unable(pvetest.NoHardware, append(slices.Clone(hostDevices),
+		"disk.passthrough", "disk.disk_file", "disks.scsi.scsi0.passthrough", "disks.scsi.scsi0.cdrom.passthrough", "serial.type")...)
+	walk.Samples["rng.source"] = quoted("/dev/urandom", "/dev/random")
 	// An apply waits for a VM that has only a PCI device, which may be a network card. Here it is.
 	c.GiveAddresses(100, 200)
 	nic := hcl("network", `model = "virtio"`, `bridge = "vmbr0"`)
-	neverWaiting(c.GuestHistories(plantest.Histories{
+	neverWaiting(c, c.GuestHistories(plantest.Histories{
 		Walk: walk,
 		Starts: []string{
 			stoppedVM, onNode + flatDisk("scsi0") + flatDisk("virtio1") + nic + "agent = 1", stoppedVM + hcl("disks.scsi.scsi0.disk", smallVolume...),
@@ -88,6 +94,8 @@ func TestHistoriesLXCGuest(t *testing.T) {
 	t.Parallel()
 	c := stock(t, pvetest.OpenForGuests(t))
 	walk := leaveOut(lxcGuestWalk(c, "stopped"), "a start has it, or there is only one", "clone", "guest_id", "template")
+	// A real node starts a container only if it has the directory.
+	walk.Samples["mount.host_path"], walk.Samples["mounts.mp1.bind.host_path"] = quoted("/srv", "/opt"), quoted("/srv", "/opt")
 	mount := func(slot string) string {
 		return hcl("mount", append([]string{`slot = "` + slot + `"`, `guest_path = "/` + slot + `"`}, smallVolume...)...)
 	}
