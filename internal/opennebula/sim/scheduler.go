@@ -26,12 +26,28 @@ func (c *cloud) place(v *vm) {
 	}
 	h, d, err := c.choose(v)
 	if err == nil {
+		if refusal := c.checkFirmware(v, h); refusal != nil {
+			c.leavePending(v, refusal)
+			return
+		}
 		err = c.deploy(v, h, d, true)
 	}
 	if err != nil {
 		v.attrs.set("SCHED_MESSAGE", stamped("Cannot dispatch VM: "+err.Error()))
 		c.unplaced[v.id] = true
 	}
+}
+
+// leavePending notes that the daemon has refused the scheduler's choice. Before 7.0 the reason is lost.
+func (c *cloud) leavePending(v *vm, refusal error) {
+	c.unplaced[v.id] = true
+	if c.release < release70 {
+		v.attrs.set("SCHED_MESSAGE", stamped("Cannot dispatch VM to any Host. Possible reasons: "+
+			"Not enough capacity in Host or System DS, dispatch limit reached, or limit of free leases reached."))
+		return
+	}
+	delete(v.attrs, "SCHED_MESSAGE")
+	v.attrs.set("ERROR", stamped("[deploy] "+refusal.Error()))
 }
 
 func (c *cloud) reschedule(v *vm) {

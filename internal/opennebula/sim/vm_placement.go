@@ -1,6 +1,10 @@
 package sim
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
 
 // destination checks the host and system datastore that a user chose. -1 takes the host's first.
 func (r *request) destination(v *vm, hostID, datastoreID int, enforce bool) (*host, *datastore, error) {
@@ -46,7 +50,30 @@ func deployVM(r *request, v *vm) error {
 	if !v.in(statePending, stateHold, stateStopped, stateUndeployed) {
 		return refused("Deploy action is not available for state %s", v.state)
 	}
+	if err := r.checkFirmware(v, h); err != nil {
+		return err
+	}
 	return r.deploy(v, h, d, false)
+}
+
+// The stock OVMF_UEFIS of the KVM driver, and what 7.0 has added.
+const (
+	stockFirmware = "/usr/share/OVMF/OVMF_CODE.fd /usr/share/OVMF/OVMF_CODE.secboot.fd /usr/share/AAVMF/AAVMF_CODE.fd"
+	laterFirmware = " /usr/share/OVMF/OVMF_CODE_4M.fd /usr/share/OVMF/OVMF_CODE_4M.secboot.fd" +
+		" /usr/share/edk2/ovmf/OVMF_CODE.fd /usr/share/edk2/ovmf/OVMF_CODE.secboot.fd"
+)
+
+func (c *cloud) checkFirmware(v *vm, h *host) error {
+	firmware, stock, keywords := v.conf.vector("OS")["FIRMWARE"], stockFirmware, []string{"", "BIOS"}
+	if c.release >= release70 {
+		stock, keywords = stock+laterFirmware, append(keywords, "UEFI")
+	}
+	allowed := cmp.Or(h.attrs.get("OVMF_UEFIS"), c.clusters.items[h.clusterID()].attrs.get("OVMF_UEFIS"), stock)
+	if h.hypervisor != "kvm" && h.hypervisor != "qemu" ||
+		slices.Contains(keywords, strings.ToUpper(firmware)) || slices.Contains(strings.Split(allowed, " "), firmware) {
+		return nil
+	}
+	return refused("FIRMWARE '%s' not allowed.", firmware)
 }
 
 func (c *cloud) deploy(v *vm, h *host, d *datastore, scheduled bool) error {

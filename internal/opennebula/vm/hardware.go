@@ -82,7 +82,7 @@ func hardware(f object.Fields, live bool) converge.Members {
 			f.Text("kernel_cmd", "OS.KERNEL_CMD", "The kernel's command line."),
 			f.Text("bootloader", "OS.BOOTLOADER", "The path of a boot loader."),
 			f.Text("sd_disk_bus", "OS.SD_DISK_BUS", "The bus of disks with the prefix sd: scsi or sata."),
-			f.Text("firmware", "OS.FIRMWARE", "BIOS, or the path of a UEFI firmware."),
+			f.String("firmware", "OS.FIRMWARE", object.Text.Sampled("/usr/share/OVMF/OVMF_CODE.fd", "BIOS"), "BIOS, or the path of a UEFI firmware."),
 			f.Flag("firmware_secure", "OS.FIRMWARE_SECURE", "Turn on secure boot."),
 		),
 		converge.Group("raw", "Text that is passed to the hypervisor as it is.",

@@ -82,7 +82,9 @@ func hasNewError(before, after *api.Node) bool {
 
 func (s state) awaited(body *api.Node) string {
 	if s.unplaced() {
-		return "the scheduler to place the VM. " + cmp.Or(body.Get("USER_TEMPLATE", "SCHED_MESSAGE"), "It has given no reason")
+		// From 7.0 on, the daemon's refusal of the scheduler's choice goes to ERROR.
+		own := body.Child("USER_TEMPLATE")
+		return "the scheduler to place the VM. " + cmp.Or(own.Get("SCHED_MESSAGE"), own.Get("ERROR"), "It has given no reason")
 	}
 	return fmt.Sprintf("the VM to leave state %d/%d", s.major, s.stage)
 }
