@@ -111,3 +111,30 @@ func TestRolesAndTheirRulesChangeTogether(t *testing.T) {
 	equal(t, "the roles", column(c.info("vmgroup", id).Child("ROLES"), "ROLE", "NAME"), "web db")
 	equal(t, "the rule", c.info("vmgroup", id).Get("TEMPLATE", "ANTI_AFFINED"), "web,db")
 }
+
+func TestDisksOfARoutersVMOnlyGrow(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	const base = "virtual_router_id = {router}\n"
+	persistent := block("disk", `image_id = {img2}; cache = "none"`)
+	vm, id := c.applied("virtual_router_instance", base+block("disk", "image_id = {img0}")+persistent)
+	grown := block("disk", "image_id = {img0}; size = 128")
+	vm.Apply(base + grown + persistent)
+	equal(t, "the sizes", column(c.conf(id), "DISK", "SIZE"), "128 64")
+	for _, disks := range []string{
+		grown + persistent + block("disk", "image_id = {img1}"), grown, grown + block("disk", "image_id = {img1}"),
+		grown + block("disk", `image_id = {img2}; cache = "writeback"`),
+	} {
+		c.ResetRequests()
+		says(t, vm.Fork().TryApply(base+disks, nil), "no disk of a router's VM")
+		equal(t, "the writes", len(c.writes()), 0)
+	}
+	vm.Expect(plantest.Replace, base+`on_disk_change = "recreate"`+grown)
+}
+
+func TestAliasMayNotHaveItsParentsName(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	devices := block("nic", `network_id = {net0}; name = "one"`) + block("nic_alias", `network_id = {net0}; name = "one"; parent = "one"`)
+	says(t, c.resource(machine).Expect(plantest.Refused, small+devices), "cannot give an alias the name of the NIC one")
+}

@@ -220,6 +220,9 @@ func TestFailedCreateIsTracked(t *testing.T) {
 	says(t, vm.TryApply(lines("cpu = 5000; memory = 128")+block("timeouts", `create = "100ms"`), nil), "waiting for the scheduler", "time limit of 100ms")
 	equal(t, "the id", vm.Get("id"), `"1"`)
 	vm.Destroy()
+	unlisted := block("os", `arch = "x86_64"; boot = ""; firmware = "/other.fd"`)
+	says(t, vm.TryApply(small+unlisted+block("timeouts", `create = "100ms"`), nil), "waiting for the scheduler", "FIRMWARE '/other.fd' not allowed")
+	vm.Destroy()
 	says(t, c.resource(machine).Expect(plantest.Refused, "memory = 128"), "needs cpu and memory")
 }
 

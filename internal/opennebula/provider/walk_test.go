@@ -95,8 +95,8 @@ func walks() map[string]plantest.Walk {
 			Samples: joined(instanceSamples, samples{"nic.network_mode_auto": {"true"}, "nic_alias.network": {`"{own}net0"`, `"{own}net1"`}}),
 		},
 		"virtual_router_instance": {
-			Base: named + "virtual_router_id = {router}", With: joined(hardwareBodies, instanceBodies), Skip: instanceSkips,
-			Samples: instanceSamples,
+			Base: named + "virtual_router_id = {router}", With: joined(hardwareBodies, instanceBodies), Samples: instanceSamples,
+			Skip: joined(instanceSkips, bodies{"disk": "TestDisksOfARoutersVMOnlyGrow"}),
 		},
 		"template":                         {Base: named, With: joined(hardwareBodies, connectionBodies), Samples: samples{"os.boot": {`"disk0"`, `"nic0"`}}},
 		"virtual_router_instance_template": {Base: named, With: hardwareBodies, Samples: samples{"os.boot": {`"disk0"`, `"nic0"`}}},

@@ -248,6 +248,8 @@ func attachDisk(r *request, v *vm) error {
 	switch {
 	case len(v.history) == 0:
 		return refused("VM is not running in any host")
+	case v.refuseIfRouter() != nil:
+		return v.refuseIfRouter()
 	case !v.in(stateRunning, statePoweroff):
 		return refused("Could not attach a new disk to VM %d, wrong state %s.", v.id, v.state)
 	case disk == nil || !sent.storable():
@@ -283,6 +285,9 @@ func attachDisk(r *request, v *vm) error {
 }
 
 func detachDisk(r *request, v *vm) error {
+	if err := v.refuseIfRouter(); err != nil {
+		return err
+	}
 	id := r.int(1)
 	if v.disk(id) == nil {
 		return refused("VM disk does not exist")

@@ -141,6 +141,22 @@ func reviewDisks(p *converge.Proposal) {
 	}
 }
 
+func reviewRouterDisks(p *converge.Proposal) {
+	if p.Observed[fromRouter] == "" {
+		return
+	}
+	const reason = "The server attaches and detaches no disk of a router's VM. Use -replace to make the VM anew."
+	for _, slot := range slices.Concat(object.Removed(p, disks.name), object.Added(p, disks.name)) {
+		step, _ := p.Steps.Find(slot)
+		object.Keep(p, step, reason)
+	}
+	for _, slot := range object.Altered(p, disks.name) {
+		for _, step := range replugSteps(p, slot) {
+			object.Keep(p, step, reason)
+		}
+	}
+}
+
 func announceDisks(p *converge.Proposal) {
 	for _, slot := range object.Removed(p, disks.name) {
 		step, _ := p.Steps.Find(slot)

@@ -85,6 +85,9 @@ func aliasAttrs(f object.Fields, live bool) []*converge.Attr {
 		if live && strings.HasPrefix(a.Name, "network") {
 			f.IfStated(a)
 		}
+		if a.Name == "name" {
+			f.Field(a).Samples = []string{"first", `second "2" \`}
+		}
 	}
 	return attrs
 }

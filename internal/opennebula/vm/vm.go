@@ -200,6 +200,18 @@ func requireAliasNetworks(p *converge.Proposal) {
 	}
 }
 
+// refuseAliasNamedAsParent protects the daemon. At creation it lists a NIC's aliases on everything that has the NIC's
+// name, and it crashes when it detaches an alias that lists itself.
+func refuseAliasNamedAsParent(p *converge.Proposal) {
+	slots := object.Added(p, aliases.name)
+	for _, slot := range slots {
+		name, named := p.Steps.Find(slot + ".NAME")
+		if named && !name.Unknown && name.To != "" && slices.ContainsFunc(slots, func(other string) bool { return p.After(other+".PARENT") == name.To }) {
+			p.Refuse(name.Path, "cannot give an alias the name of the NIC "+name.To, "The daemon can crash when such an alias is detached. Choose another name.")
+		}
+	}
+}
+
 func review(p *converge.Proposal) {
 	requireAliasNetworks(p)
 	requireVolatileSizes(p)
@@ -209,13 +221,14 @@ func review(p *converge.Proposal) {
 			p.Refuse(nil, "needs cpu and memory", "A VM that has no template_id must state both.")
 		}
 		reviewContext(p)
+		refuseAliasNamedAsParent(p)
 		return
 	}
 	if object.ReplaceIfEdited(p, fromTemplate, fromRouter); p.Replaces() {
 		return
 	}
 	for _, stage := range []func(*converge.Proposal){
-		reviewDefaultTags, reviewContext, reviewConfiguration, reviewRelease, reviewDisks, reviewPower, reviewBootOrder, announceDisks, reviewNICs, announceConfiguration, announceResize,
+		reviewDefaultTags, reviewContext, reviewConfiguration, reviewRelease, reviewDisks, reviewRouterDisks, reviewPower, reviewBootOrder, announceDisks, reviewNICs, announceConfiguration, announceResize,
 	} {
 		if !p.Replaces() {
 			stage(p)
