@@ -44,6 +44,10 @@ const (
 	TypeAttribute   = "type"
 )
 
+// Comparison names the subtest that stands for the comparison with the simulator where that is skipped. Its parent
+// still counts by itself.
+const Comparison = "comparison"
+
 func (p Platform) variable(name string) string { return "FIXPOINT_" + string(p) + "_" + name }
 
 // Setting returns the variable FIXPOINT_PLATFORM_NAME.

@@ -67,9 +67,7 @@ func (r *report) find(pkg, name string) *test {
 			name = name[:max(0, strings.LastIndex(name, "/"))]
 			t.parent = r.tests[pkg+" "+name]
 		}
-		if r.tests[key] = t; t.parent != nil {
-			t.parent.hasSubtests = true
-		}
+		r.tests[key] = t
 	}
 	return r.tests[key]
 }
@@ -92,6 +90,9 @@ func (r *report) note(e event) {
 		}
 	case "pass", "fail", "skip":
 		t.verdict, r.ended = e.Action, append(r.ended, t)
+		if t.parent != nil && (e.Action != "skip" || !strings.HasSuffix(t.name, "/"+acceptance.Comparison)) {
+			t.parent.hasSubtests = true
+		}
 		if e.Action == "fail" {
 			r.fail(t)
 		} else if t.parent != nil && t.inSuite {

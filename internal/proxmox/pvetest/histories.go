@@ -9,7 +9,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 
+	"fixpoint/internal/acceptance"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/api"
@@ -89,7 +91,9 @@ func (c *Cluster) mirrored() (ended func() error) {
 	} else if c.real.site.isRecorded {
 		return c.real.mirror.start()
 	}
-	c.t.Log("the simulator is not compared, since it has other nodes, storages or files")
+	if t, ok := c.t.(*testing.T); ok {
+		t.Run(acceptance.Comparison, func(t *testing.T) { t.Skip("the simulator has other nodes, bridges, storages or files") })
+	}
 	return nil
 }
 

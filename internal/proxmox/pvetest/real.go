@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -184,7 +185,7 @@ func (r *realServer) overSSH(node, volumeID string, work func(conn *nodessh.Conn
 	storage, name, _ := strings.Cut(r.site.localize(volumeID), ":")
 	var definition struct {
 		Path string
-		Dirs string `json:"content-dirs"`
+		Dirs map[string]string `json:"content-dirs"`
 	}
 	r.get("/storage/"+storage, &definition)
 	// The node makes a storage's directories when it first uses it.
@@ -197,10 +198,7 @@ func (r *realServer) overSSH(node, volumeID string, work func(conn *nodessh.Conn
 	defer conn.Close()
 	content, file, _ := strings.Cut(name, "/")
 	directories := map[string]string{"iso": "template/iso", "vztmpl": "template/cache", "backup": "dump"}
-	for override := range strings.SplitSeq(definition.Dirs, ",") {
-		overridden, directory, _ := strings.Cut(override, "=")
-		directories[overridden] = directory
-	}
+	maps.Copy(directories, definition.Dirs)
 	return work(conn, path.Join(definition.Path, cmp.Or(directories[content], content), file))
 }
 

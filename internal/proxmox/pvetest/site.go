@@ -57,6 +57,11 @@ func (s site) name() string { return "fixpoint" + s.ids }
 
 func (s site) owns(id string) bool { return len(id) == len(s.ids)+3 && strings.HasPrefix(id, s.ids) }
 
+// hasNamed reports whether a name has the test's own name or one of its ids in it, and not as a part of a longer number.
+func (s site) hasNamed(name string) bool {
+	return regexp.MustCompile(`(` + s.name() + `|-` + s.ids + `\d{3})(\D|$)`).MatchString(name)
+}
+
 var (
 	// word takes in what would make a name part of something else, such as an address or a percentage.
 	word      = regexp.MustCompile(`local-l?vm|tiny[\w.-]+|(\d+\.){3}\d+|/mnt/\w+|\w+(%| +=)?`)

@@ -35,3 +35,16 @@ func TestSiteKeepsATestToItsOwnIDsAndNames(t *testing.T) {
 		t.Errorf("one node gives %v", err)
 	}
 }
+
+func TestOnlyOwnNamesAreTidiedAway(t *testing.T) {
+	s, err := newSite(0)
+	check(t, err)
+	for name, own := range map[string]bool{
+		"fixpoint980": true, "fixpoint980-1": true, "fixpoint980@pve": true, "pool-980900": true, "shared:snippets/hook-980901.sh": true,
+		"shared:9801/vm-9801-disk-0.raw": false, "nvme-980pro": false, "customer-9803": false, "pool-9809001": false, "pool-981900": false,
+	} {
+		if s.hasNamed(name) != own {
+			t.Errorf("%s is the test's own: %t", name, !own)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package pvetest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -40,8 +41,12 @@ var collections = []collection{
 // keys lists a collection. One that this release lacks is empty.
 func (r *realServer) keys(c collection) (keys []string) {
 	var entries []map[string]json.RawMessage
-	data, _ := r.call(http.MethodGet, c.path, nil)
-	_ = json.Unmarshal(data, &entries)
+	data, err := r.call(http.MethodGet, c.path, nil)
+	if api.HasStatus(err, http.StatusNotImplemented) || api.Says(err, "migrated to rules") {
+		return nil
+	}
+	// What a failed listing leaves out would be taken for ours later.
+	check(r.t, cmp.Or(err, json.Unmarshal(data, &entries)))
 	for _, entry := range entries {
 		var key api.Scalar
 		_ = json.Unmarshal(entry[c.key], &key)
@@ -89,11 +94,9 @@ func (r *realServer) removePool(name string) {
 // keepTidy removes what a run that was killed left under the test's ids. When the test ends, it removes what was not
 // there before and was named in one of its writes. For a test that is alone, it puts the cluster's settings back too.
 func (r *realServer) keepTidy(alone bool) {
-	hasOwnName := func(name string) bool {
-		return strings.Contains(name, r.site.name()) || strings.Contains(name, "-"+r.site.ids)
-	}
+	hasOwnName := r.site.hasNamed
 	r.removeGuests(func(string) bool { return true })
-	r.removeVolumes(func(v volume) bool { return r.site.owns(string(v.VMID)) || hasOwnName(v.VolID) })
+	r.removeVolumes(func(v volume) bool { return r.site.owns(string(v.VMID)) || v.VMID == "" && hasOwnName(v.VolID) })
 	before := map[string][]string{}
 	for _, c := range collections {
 		r.remove(c, hasOwnName)

@@ -103,6 +103,8 @@ func TestWalkMappings(t *testing.T) {
 	}
 }
 
+const noCollector = "the server creates an OpenTelemetry server only if it can reach it"
+
 func TestWalkMetricServers(t *testing.T) {
 	c := start(t)
 	ofType := values{"graphite": "graphite_", "influxdb": "influx_", "opentelemetry": "opentelemetry_"}
@@ -114,6 +116,10 @@ func TestWalkMetricServers(t *testing.T) {
 					skip[a.Name] = "It is for another type."
 				}
 			}
+		}
+		if kind == "opentelemetry" && c.IsReal() {
+			t.Run(kind, func(t *testing.T) { acceptance.Covers(t, "proxmox_metrics_server"); t.Skip(noCollector) })
+			continue
 		}
 		objecttest.Suite{Names: o.Both("metrics_server"), Walk: offline(c, plantest.Walk{
 			Base: metricBase + "type = \"" + kind + "\"", Skip: skip, Unread: []string{"influx_token"},
