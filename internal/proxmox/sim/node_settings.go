@@ -92,6 +92,9 @@ func updateDNS(c *call) {
 	c.here().dns = dns
 }
 
+// hostsName leaves no room for a comment at the end of a line.
+var hostsName = anchored(`[.\-a-zA-Z0-9]+`)
+
 func updateHosts(c *call) {
 	checkDigest(c.p["digest"], sha1Hex(c.here().hosts))
 	for line := range strings.Lines(c.p["data"]) {
@@ -103,10 +106,7 @@ func updateHosts(c *call) {
 			dieParam("data", "Invalid IP '%s'", words[0])
 		}
 		for _, name := range words[1:] {
-			if name[0] == '#' {
-				break
-			}
-			if dnsName.verify(name) != nil {
+			if !hostsName.MatchString(name) {
 				dieParam("data", "Invalid Hostname '%s'", name)
 			}
 		}

@@ -93,7 +93,9 @@ func (r *route) match(segments []string) (props, bool) {
 	if len(segments) > len(r.segments) && strings.HasSuffix(r.segments[last], "...}") {
 		segments = append(segments[:last:last], strings.Join(segments[last:], "/"))
 	}
-	if !slices.EqualFunc(r.segments, segments, func(want, got string) bool { return want[0] == '{' || want == got }) {
+	if !slices.EqualFunc(r.segments, segments, func(want, got string) bool {
+		return want == got || want[0] == '{' && !strings.ContainsAny(got, " \t\r\n")
+	}) {
 		return nil, false
 	}
 	inPath := props{}

@@ -35,6 +35,8 @@ func CheckName(content, name string) error {
 		return fmt.Errorf("a file name must have 1 to %d bytes", longestName)
 	case strings.Contains(name, "/") || strings.ContainsFunc(name, unicode.IsControl):
 		return fmt.Errorf("the file name %q must not contain a slash or a control character", name)
+	case strings.Contains(name, " ") && (content == Snippets || content == Backup): // The API renames the others.
+		return fmt.Errorf("the file name %q must not contain a space, because Proxmox could not delete such a file", name)
 	case name[0] == '.':
 		return fmt.Errorf("the file name %q must not start with a dot, because Proxmox does not list such files", name)
 	case restricted && !rule.pattern.MatchString(name):

@@ -119,7 +119,11 @@ func rewriteHosts(file string, entries [][]string) string {
 	writeNext := func() {
 		text := strings.Join(entries[0], " ")
 		if i := slices.IndexFunc(entryLines, func(line string) bool { return slices.Equal(hostEntries(line)[0], entries[0]) }); i >= 0 {
-			text = entryLines[i]
+			// The server refuses a comment behind an entry, and white space in front of one.
+			entry, comment, commented := strings.Cut(entryLines[i], "#")
+			if text = strings.TrimLeft(entry, " \t"); commented {
+				text = "#" + comment + "\n" + strings.TrimRight(text, " \t")
+			}
 		}
 		result.WriteString(text + "\n")
 		entries = entries[1:]

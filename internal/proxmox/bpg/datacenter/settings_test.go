@@ -74,6 +74,9 @@ func TestMetricServerSecrets(t *testing.T) {
 	objecttest.Refuses(t, c, "proxmox_metrics_server", base+`graphite_path = "a"`, "only for the type graphite")
 	objecttest.Refuses(t, c, "proxmox_metrics_server", metricBase+"type = \"opentelemetry\"\ntimeout = 3", "only for the types")
 
+	if c.IsReal() {
+		t.Skip(noCollector)
+	}
 	c.Do("POST /cluster/metrics/server/otel", "type", "opentelemetry", "server", "otel.example", "port", "4318", "otel-headers", "e30=", "disable", "1")
 	objecttest.Reads(t, c, "proxmox_metrics_server", `name = "otel"`, values{"port": "4318", "opentelemetry_headers": `"e30="`, "disable": "true"})
 }
@@ -98,13 +101,13 @@ func TestHostsKeepsComments(t *testing.T) {
 	entry := func(address, names string) string {
 		return "entry {\naddress = \"" + address + "\"\nhostnames = [" + names + "]\n}\n"
 	}
-	c.Do("POST /nodes/px01/hosts", "data", "# top\r\n127.0.0.1\tlocalhost # loop\r\n\n192.0.2.9  old\n# end")
+	c.Do("POST /nodes/px01/hosts", "data", "# top\r\n127.0.0.1\tlocalhost\r\n\n192.0.2.9  old\n# end")
 	hosts := c.New(t, long+"hosts").Import("px01")
 	local := onNode + entry("127.0.0.1", `"localhost"`)
 	hosts.Expect(plantest.Nothing, local+entry("192.0.2.9", `"old"`))
 	hosts.Apply(local + entry("192.0.2.1", `"a.example", "a"`) + entry("192.0.2.2", `"b\n192.0.2.3"`))
 	objecttest.Has(t, c, "/nodes/px01/hosts", values{
-		"data":   "# top\r\n127.0.0.1\tlocalhost # loop\r\n\n192.0.2.1 a.example a\n# end\n192.0.2.2 b 192.0.2.3\n",
+		"data":   "# top\r\n127.0.0.1\tlocalhost\r\n\n192.0.2.1 a.example a\n# end\n192.0.2.2 b 192.0.2.3\n",
 		"digest": strings.Trim(hosts.Get("digest"), `"`),
 	})
 	objecttest.Reads(t, c, long+"hosts", onNode, values{"addresses[1]": `"192.0.2.1"`, "hostnames[1]": `["a.example", "a"]`, "entries[0].hostnames": `["localhost"]`})

@@ -64,15 +64,15 @@ func serveUnprivileged(t *testing.T, run func(command string, input []byte) bool
 }
 
 func TestAUserWhoMayOnlySudoTee(t *testing.T) {
-	const volume = "local:snippets/it's $(a).yaml"
+	const volume = "local:snippets/it's$(a).yaml"
 	c := pvetest.Start(t, sim.Options{})
 	port := serveUnprivileged(t, func(command string, input []byte) bool {
-		return command == `'sudo' '-n' '/usr/bin/tee' '/var/lib/vz/snippets/it'\''s $(a).yaml'` && c.PutFile("px01", volume, input, false) == nil
+		return command == `'sudo' '-n' '/usr/bin/tee' '/var/lib/vz/snippets/it'\''s$(a).yaml'` && c.PutFile("px01", volume, input, false) == nil
 	})
 	t.Setenv("HOME", t.TempDir())
 	c.Block += fmt.Sprintf("ssh {\nusername = \"terraform\"\nnode {\nname = \"px01\"\naddress = \"127.0.0.1\"\nport = %d\n}\n}\n", port)
 
-	body := raw("it's $(a).yaml", "$(b)")
+	body := raw("it's$(a).yaml", "$(b)")
 	file := c.New(t, fileType)
 	fails(t, file.TryApply(body+`upload_mode = "sftp"`, nil), "permission denied")
 	fails(t, file.TryApply(body+`file_mode = "0600"`, nil), "without sudo")

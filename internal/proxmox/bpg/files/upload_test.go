@@ -21,7 +21,7 @@ func TestTheIDFollowsFromTheInputs(t *testing.T) {
 	for body, id := range map[string]string{
 		raw("u.YML", "x"):           "local:snippets/u.YML",
 		raw("My File (1).ISO", "x"): "local:iso/My_File__1_.ISO",
-		raw("it's $(a) `b`;.sh", "x") + `content_type = "Snippets"`:    "local:snippets/it's $(a) `b`;.sh",
+		raw("it's$(a)`b`;.sh", "x") + `content_type = "Snippets"`:      "local:snippets/it's$(a)`b`;.sh",
 		raw("vzdump-lxc-100.tar.zst", "x") + `content_type = "backup"`: "local:backup/vzdump-lxc-100.tar.zst",
 		from(localFile(t, "t.tar.xz", "x")):                            "local:vztmpl/t.tar.xz",
 		from(localFile(t, "d.raw", "x")):                               "local:import/d.raw",
@@ -42,6 +42,7 @@ func TestBadInputIsRefusedAtPlan(t *testing.T) {
 		onLocal: "Give either",
 		raw("a.yaml", "x") + "source_file { path = \"a\" }":             "Give either",
 		raw("../../etc/a.yaml", "x"):                                    "slash",
+		raw("user data.yaml", "x"):                                      "a space",
 		raw(".hidden.yaml", "x"):                                        "start with a dot",
 		raw("a.txt", "x"):                                               "needs a content_type",
 		raw("a.qcow2", "x") + `content_type = "iso"`:                    ".iso or .img",
