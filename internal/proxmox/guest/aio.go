@@ -2,6 +2,7 @@ package guest
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -19,7 +20,7 @@ const (
 	factImpliedAIO = "@implied-aio"
 	// factResetAIO has the slots whose aio an apply has just taken away. The read that checks this fills in nothing.
 	factResetAIO = "@reset-aio"
-	// factIOUring has ID=RULE for the storages of a VM's disks. It saves a request, and a storage's type never changes.
+	// factIOUring has ID=RULE for the storages of a VM's disks, and for all that have a rule against it. It saves a request, and a storage's type never changes.
 	factIOUring = "@io-uring"
 )
 
@@ -40,8 +41,21 @@ func uringRule(storage cluster.Storage) string {
 	return uringAlways
 }
 
+const ioUring = "io_uring"
+
+func defaultAIO(rule, cache string) string {
+	switch direct := cache == "" || cache == "none" || cache == "directsync"; {
+	case rule == uringNever && direct:
+		return "native"
+	case (rule == uringNever || rule == uringUncached) && !direct:
+		return "threads"
+	}
+	return ioUring
+}
+
 func (r *reader) readImpliedAIO(ctx context.Context) error {
-	known, rules := parseProperties(r.last[factIOUring], ""), map[string]string{}
+	rules := map[string]string{}
+	maps.Copy(rules, parseProperties(r.last[factIOUring], ""))
 	var implied []string
 	for _, slot := range r.now.Devices(Disk) {
 		id, cache := r.now[slot+".storage"], r.now[slot+".cache"]
@@ -49,18 +63,20 @@ func (r *reader) readImpliedAIO(ctx context.Context) error {
 		if id == "" || r.now[slot+".aio"] != "" || wasReset {
 			continue
 		}
-		if rules[id] = known[id]; rules[id] == "" {
+		if rules[id] == "" {
 			storages, err := r.index.Storages(ctx)
 			if err != nil && !api.HasStatus(err, http.StatusForbidden) {
 				return err
 			}
-			rules[id] = uringRule(storages[id])
+			rules[id] = uringAlways
+			for other, storage := range storages {
+				if rule := uringRule(storage); rule != uringAlways {
+					rules[other] = rule
+				}
+			}
 		}
-		switch direct := cache == "" || cache == "none" || cache == "directsync"; {
-		case rules[id] == uringNever && direct:
-			r.now[slot+".aio"], implied = "native", append(implied, slot)
-		case rules[id] != uringAlways && !direct:
-			r.now[slot+".aio"], implied = "threads", append(implied, slot)
+		if aio := defaultAIO(rules[id], cache); aio != ioUring {
+			r.now[slot+".aio"], implied = aio, append(implied, slot)
 		}
 	}
 	r.now.Set(factIOUring, formatProperties(rules, ""))
@@ -85,14 +101,20 @@ func withoutImpliedAIO(s converge.Settings) converge.Settings {
 // reviewImpliedAIO lets the storage's choice meet an omitted value, and keeps a stated one when the choice would change.
 func reviewImpliedAIO(p *converge.Proposal) {
 	for _, slot := range converge.Words(p.Observed[factImpliedAIO]) {
-		address := slot + ".aio"
-		step, stepped := p.Steps.Find(address)
-		cache, recached := p.Steps.Find(slot + ".cache")
-		switch {
-		case stepped && !step.Unknown && (!step.Stated || step.To == ""):
-			p.Drop(address)
-		case !stepped && recached && p.Intent[address] != "":
-			p.Steps = append(slices.Clone(p.Steps), converge.Step{Address: address, From: p.Observed[address], To: p.Intent[address], Stated: true, Path: cache.Path})
+		if step, ok := p.Steps.Find(slot + ".aio"); ok && !step.Unknown && (!step.Stated || step.To == "") {
+			p.Drop(step.Address)
+		}
+	}
+	rules := parseProperties(p.Observed[factIOUring], "")
+	for _, slot := range p.Steps.Keys() {
+		address, first := slot+".aio", p.Steps.Of(slot)[0]
+		stated, isWritten := p.Intent[address], p.Observed[address] != "" && !impliesAIO(p.Observed, slot)
+		if stated == "" || isWritten || p.Steps.Has(address) || p.Creating {
+			continue
+		}
+		// A new disk's storage may be one that no read has seen.
+		if p.Steps.Has(slot) || stated != defaultAIO(rules[p.After(slot+".storage")], p.After(slot+".cache")) {
+			p.Steps = append(slices.Clone(p.Steps), converge.Step{Address: address, From: p.Observed[address], To: stated, Stated: true, Path: first.Path})
 			slices.SortFunc(p.Steps, func(a, b converge.Step) int { return converge.NaturalOrder(a.Address, b.Address) })
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/wait"
 )
@@ -30,6 +31,13 @@ func powerOf(status cluster.Status) string {
 		return Stopped
 	}
 	return Running
+}
+
+// nodeBacksUp tells a backup's lock from one that a backup has left behind.
+func (r *reader) nodeBacksUp(ctx context.Context) bool {
+	var tasks []struct{}
+	err := r.client.Get(ctx, api.Path("nodes", r.place.Node, "tasks"), url.Values{"source": {"active"}, "typefilter": {"vzdump"}}, &tasks)
+	return err == nil && len(tasks) > 0
 }
 
 func (j *job) wantsRunning() bool { return j.After("power") == Running && j.After("template") != "1" }

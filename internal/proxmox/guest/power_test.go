@@ -34,6 +34,15 @@ func TestBackupDoesNotChangeWhetherAGuestRuns(t *testing.T) {
 	}
 }
 
+func TestLockThatABackupLeftHidesNoStop(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	ct := c.New(t, bpg.ContainerType)
+	ct.Apply(container("shared"))
+	c.Do("POST /nodes/px01/lxc/200/status/stop")
+	c.Do("PUT /nodes/px01/lxc/200/config", "lock", "backup")
+	wantWithin(t, ct.Expect(plantest.Update, container("shared")).String(), "started: false -> true")
+}
+
 func TestVMCanBeStartedDuringItsBackup(t *testing.T) {
 	c := pvetest.Start(t, sim.Options{})
 	vm := c.New(t, bpg.VMType)

@@ -216,7 +216,7 @@ func (r *reader) readStatus(ctx context.Context) error {
 		}
 	}
 	r.now["power"] = powerOf(status)
-	if status.Status != Running && status.Lock == lockBackup && r.last["power"] == Running && r.occasion == lifecycle.Refresh {
+	if status.Status != Running && status.Lock == lockBackup && r.last["power"] == Running && r.occasion == lifecycle.Refresh && r.nodeBacksUp(ctx) {
 		r.now["power"] = Running // A backup in stop mode starts it again.
 	}
 	if r.place.HAState == "" && !status.HA.Managed.True() && r.last["ha.state"] == "" {

@@ -43,7 +43,8 @@ func (j *job) loads(live bool) map[string]load {
 			continue
 		}
 		l := loads[from]
-		if to := j.work.After(key + ".storage"); unused {
+		if to := j.work.After(key + ".storage"); unused || fateOf(j.work, key) == removed {
+			// It is detached only after the migration, which takes it along wherever the others go.
 			l.hasUnused = true
 		} else if l.slots = append(l.slots, key); len(l.slots) == 1 {
 			l.target = to

@@ -71,3 +71,14 @@ func TestGuestWithoutARouteIsNotStopped(t *testing.T) {
 	wantSaid(t, ct.TryApply(onSecondNode(container("local-lvm")), nil), "cannot be migrated to local-lvm", "both nodes have")
 	wantEqual(t, "writes", len(c.Writes()), 0)
 }
+
+func TestVolumeThatLeavesTravelsWithTheOthers(t *testing.T) {
+	c := withStorages(t)
+	c.Do("PUT /storage/local-vm", "nodes", "px01")
+	ct := c.New(t, bpg.ContainerType)
+	ct.Apply(container("local-vm") + block("mount_point", `path = "/data"`, `volume = "local-vm"`, `size = "1G"`))
+	ct.Apply(onSecondNode(container("local-lvm")))
+	config := c.Object("/nodes/px02/lxc/200/config")
+	wantWithin(t, config["rootfs"], "local-lvm:")
+	wantWithin(t, config["unused0"], "local-lvm:")
+}

@@ -144,3 +144,26 @@ func TestDefaultAIOFollowsTheStorage(t *testing.T) {
 		})
 	}
 }
+
+func TestStatedAIOHoldsWhereTheDefaultChanges(t *testing.T) {
+	with := func(slot, storage, aio string) string { return disk(slot, storage, `aio = "`+aio+`"`) }
+	for name, test := range map[string]struct {
+		from, to, slot, aio string
+		starts              int
+	}{
+		"a new disk":     {"", with("scsi1", "thick", "io_uring"), "scsi1", "aio=io_uring", 1},
+		"to thick LVM":   {with("scsi1", "local-lvm", "io_uring"), with("scsi1", "thick", "io_uring"), "scsi1", "aio=io_uring", 2},
+		"from thick LVM": {disk("scsi1", "thick"), with("scsi1", "local-lvm", "native"), "scsi1", "aio=native", 2},
+		"between others": {with("scsi1", "local-lvm", "io_uring"), with("scsi1", "shared", "io_uring"), "scsi1", "", 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := withStorages(t)
+			vm := c.New(t, bpg.VMType)
+			vm.Apply(runningVM + test.from)
+			vm.Apply(runningVM + test.to)
+			wantWithin(t, c.Object(vmPath + "/config")[test.slot], test.aio)
+			wantEqual(t, "starts", c.Starts(200), test.starts)
+		})
+	}
+}

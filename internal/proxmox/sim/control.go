@@ -252,6 +252,8 @@ func (s *Server) BeginBackup(id int, stopMode bool) (end func()) {
 		panic(fmt.Sprintf("sim: there is no guest %d", id))
 	}
 	s.edit(g, func(conf *config) { conf.values["lock"] = "backup" })
+	var backup *task
+	(&call{Server: s, node: g.node, user: "root@pam"}).fork("vzdump", "", func(t *task) { backup, t.continues = t, true })
 	g.prelaunched = g.kind == qemu && !g.running
 	interrupted := stopMode && g.kind == lxc && g.running
 	if interrupted {
@@ -260,6 +262,7 @@ func (s *Server) BeginBackup(id int, stopMode bool) (end func()) {
 	return func() {
 		defer s.enter()()
 		s.edit(g, func(conf *config) { delete(conf.values, "lock") })
+		backup.finish("OK")
 		if g.prelaunched = false; interrupted {
 			s.powerOn(g)
 		}
