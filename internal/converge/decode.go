@@ -141,7 +141,7 @@ type scope struct {
 func (d *Dialect) Validate(config cty.Value) diag.List {
 	x := d.decoder(nil)
 	x.body(d.Root, d.respelled(config), scope{})
-	d.noteStatedDefaults(config, x.Desired)
+	d.noteWritten(config, x.Desired)
 	if d.Check != nil && !x.problems.Failed() {
 		x.problems = append(x.problems, d.Check(config)...)
 	}

@@ -27,7 +27,7 @@ type Dialect struct {
 	// the configuration as it was written, until our first apply to an object that we did not create. It may be nil.
 	CheckTakeover func(prior, config cty.Value, steps Steps) diag.List
 
-	// written has each statedDefault that was validated.
+	// written has each sighting that was validated.
 	written sync.Map
 }
 

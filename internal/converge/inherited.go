@@ -67,33 +67,81 @@ func (r *renderer) hiddenValue(a *Attr) cty.Value {
 	return missing
 }
 
-// statedDefault is an attribute that the configuration of an object gives its default.
-type statedDefault struct{ object, attr string }
+// reveals reports whether a configuration states a value that is on the server already, and that state hides.
+func (d *Dialect) reveals(prior, config cty.Value, memory Memory) bool {
+	return memory.Inherits && slices.ContainsFunc(d.Root.Attrs, func(a *Attr) bool {
+		stated := member(config, a.Name)
+		return d.Model.hides(a, member(prior, a.Name), memory.Intent) && stated.IsWhollyKnown() && !d.Model.isDefault(a, stated) &&
+			d.Model.means(a, stated, "", memory.Observed)
+	})
+}
 
-func (d *Dialect) statedDefaults(config cty.Value, desired *Desired, visit func(*Attr, statedDefault)) {
+// exposed makes a hidden value unknown if it is the reason for a replacement, in which the CLI would see no change.
+func (d *Dialect) exposed(path cty.Path, prior, planned cty.Value) cty.Value {
+	members := planned.AsValueMap()
 	for _, a := range d.Root.Attrs {
-		if value := member(config, a.Name); a.IsHiddenOnCopy && present(value) && d.Model.isDefault(a, value) {
-			visit(a, statedDefault{d.Model.Describe(desired.Settings()), a.Name})
+		if a.IsHiddenOnCopy && path.Equals(cty.GetAttrPath(a.Name)) && members[a.Name].RawEquals(member(prior, a.Name)) {
+			members[a.Name] = cty.UnknownVal(a.Type)
+		}
+	}
+	return cty.ObjectVal(members)
+}
+
+// sighting is a configuration as it was written, which gives an attribute its default or else does not. Without an
+// object it stands for any configuration.
+type sighting struct {
+	object, attr string
+	isDefault    bool
+}
+
+// noteWritten takes a configuration as it was written, which the CLI validates just before it plans.
+func (d *Dialect) noteWritten(config cty.Value, desired *Desired) {
+	object := ""
+	for _, a := range d.Root.Attrs {
+		if value := member(config, a.Name); a.IsHiddenOnCopy {
+			if object == "" {
+				object = d.Model.Describe(desired.Settings())
+			}
+			isDefault := present(value) && d.Model.isDefault(a, value)
+			d.written.Store(sighting{object, a.Name, isDefault}, true)
+			d.written.Store(sighting{"", a.Name, isDefault}, true)
 		}
 	}
 }
 
-// noteStatedDefaults takes a configuration as it was written, which the CLI validates just before it plans.
-func (d *Dialect) noteStatedDefaults(config cty.Value, desired *Desired) {
-	d.statedDefaults(config, desired, func(_ *Attr, stated statedDefault) { d.written.Store(stated, true) })
+// ForgetWritten is for a process that serves more than one run of the CLI.
+func (d *Dialect) ForgetWritten() { d.written.Clear() }
+
+// wasWritten reports whether an object's configuration has an attribute's default in its text, and whether that is sure.
+func (d *Dialect) wasWritten(object string, a *Attr) (written, sure bool) {
+	for _, whose := range []string{"", object} {
+		_, with := d.written.Load(sighting{whose, a.Name, true})
+		if _, without := d.written.Load(sighting{whose, a.Name, false}); with != without {
+			return with, true
+		}
+	}
+	return false, false
 }
 
 // omitIgnored takes back each default that nobody wrote: ignore_changes has copied it from a state that hides a value.
-func (d *Dialect) omitIgnored(prior, config cty.Value, desired *Desired, earlier Settings) {
-	d.statedDefaults(config, desired, func(a *Attr, stated statedDefault) {
-		held := member(prior, a.Name)
-		if _, written := d.written.Load(stated); written || !member(config, a.Name).RawEquals(held) || !d.Model.hides(a, held, earlier) {
-			return
+// It returns the attributes for which that is a guess.
+func (d *Dialect) omitIgnored(prior, config cty.Value, desired *Desired, memory Memory) (guessed []string) {
+	for _, a := range d.Root.Attrs {
+		value := member(config, a.Name)
+		if !a.IsHiddenOnCopy || !present(value) || !value.RawEquals(member(prior, a.Name)) || !d.Model.hides(a, value, memory.Intent) {
+			continue
+		}
+		written, sure := d.wasWritten(d.Model.Describe(desired.Settings()), a)
+		if written {
+			continue
+		} else if !sure && !d.Model.means(a, value, "", memory.Observed) {
+			guessed = append(guessed, a.Name)
 		}
 		for _, address := range a.Addresses {
 			want := desired.Wants[address]
 			want.Stated = false
 			desired.Wants[address] = want
 		}
-	})
+	}
+	return guessed
 }

@@ -29,10 +29,15 @@ func (d *Dialect) Plan(prior, written cty.Value, memory Memory) Plan {
 		known = held.Settings()
 	}
 	desired := d.DecodeConfig(config, known, held)
+	var guessed []string
 	if memory.Inherits {
-		d.omitIgnored(prior, config, desired, memory.Intent)
+		guessed = d.omitIgnored(prior, config, desired, memory)
 	}
 	p := d.Model.compare(desired, held, memory, prior.IsNull())
+	for _, name := range guessed {
+		p.Warn(cty.GetAttrPath(name), "keeps its inherited "+name, "The provider cannot tell whether its default is stated or comes "+
+			"from ignore_changes. If it is stated, give this resource an id or a name of its own that is not ignored.")
+	}
 	if d.CheckTakeover != nil && memory.Adopted && memory.Intent == nil {
 		p.Diagnostics = append(p.Diagnostics, d.CheckTakeover(prior, written, p.Steps)...)
 	}
@@ -46,9 +51,10 @@ func (d *Dialect) Plan(prior, written cty.Value, memory Memory) Plan {
 	case p.Replaces():
 		plan.State = d.Plan(cty.NullVal(prior.Type()), config, Memory{}).State
 		for _, path := range p.replace {
+			plan.State = d.exposed(path, prior, plan.State)
 			plan.ReplacedBy = append(plan.ReplacedBy, differingPath(path, prior, plan.State))
 		}
-	case len(p.Steps) > 0 || p.Partial || p.Creating:
+	case len(p.Steps) > 0 || p.Partial || p.Creating || d.reveals(prior, config, memory):
 		plan.State = d.planned(p, prior, config, held, desired)
 	default:
 		plan.Unchanged = true

@@ -15,6 +15,7 @@ import (
 	"fixpoint/internal/acceptance"
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/plugin"
 )
 
@@ -225,6 +226,9 @@ func (i *Instance) Refresh() diag.List {
 
 func (i *Instance) plan(config cty.Value) Outcome {
 	i.t.Helper()
+	if resource, ok := i.resource.(*lifecycle.Resource); ok {
+		resource.Dialect.ForgetWritten()
+	}
 	problems := i.resource.Validate(config)
 	if !problems.Failed() {
 		problems = append(problems, i.Refresh()...)

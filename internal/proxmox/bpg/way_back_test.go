@@ -106,6 +106,50 @@ func TestStateOfACloneHidesWhatItInherited(t *testing.T) {
 	wantWithin(t, vm.Expect(plantest.Update, stated).String(), "tablet_device: false -> true")
 }
 
+func TestStatingWhatACloneInheritedPutsItIntoState(t *testing.T) {
+	c := unusualTemplate(t)
+	vm, clone := c.New(t, bpg.VMType), stopped+block("clone", "vm_id = 900")
+	vm.Apply(clone)
+	c.ResetRequests()
+	vm.Apply(clone + "bios = \"ovmf\"\ntags = [\"base\"]")
+	wantEqual(t, "state", vm.Get("[bios, tags, machine]"), `["ovmf", ["base"], null]`)
+	wantEqual(t, "writes", len(c.Writes()), 0)
+}
+
+func TestHiddenValueCanForceAReplacement(t *testing.T) {
+	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
+		c := pvetest.Start(t, sim.Options{})
+		c.Do("POST /nodes/px01/lxc", "vmid", "910", "ostemplate", "shared:vztmpl/tiny-debian.tar.gz", "rootfs", "shared:1", "unprivileged", "1")
+		project := cli.New(t, c.Variables()...)
+		write := func(more string) {
+			project.Write("main.tf", requirements+resource(bpg.ContainerType, "ct", stopped, more, block("clone", "vm_id = 910")))
+		}
+		write("")
+		project.Apply()
+		write("unprivileged = false")
+		wantWithin(t, project.Expect(2, "plan", "-detailed-exitcode", "-no-color"), "must be replaced")
+	})
+}
+
+func TestStatedDefaultIsToldFromAnIgnoredOne(t *testing.T) {
+	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
+		c := unusualTemplate(t)
+		project := cli.New(t, c.Variables()...)
+		clone := func(name, more, ignored string) string {
+			return resource(bpg.VMType, name, "node_name = \"px01\"\nstarted = false\n", more, block("clone", "vm_id = 900"), block("lifecycle", "ignore_changes = "+ignored))
+		}
+		project.Write("main.tf", requirements+clone("a", `name = "old"`, "[name]"))
+		project.Apply()
+		project.Write("main.tf", requirements+clone("a", "name = \"new\"\ntablet_device = true", "[name]"))
+		project.Apply()
+		wantEqual(t, "tablet", c.Object("/nodes/px01/qemu/100/config")["tablet"], "1")
+
+		project.Write("main.tf", requirements+clone("b", "", "[bios]")+clone("c", `bios = "seabios"`, "[]"))
+		project.Apply()
+		project.Expect(0, "plan", "-detailed-exitcode", "-no-color")
+	})
+}
+
 func TestIgnoreChangesKeepsWhatACloneInherited(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
 		c := unusualTemplate(t)
