@@ -51,7 +51,7 @@ func openReal(t testing.TB, named *acceptance.Server, alone bool) *realServer {
 	r := &realServer{t: t, addresses: map[string]string{}}
 	r.mirror = &mirror{real: r, record: newRecorder(t)}
 	r.relay = startRelay(named.Endpoint, s, r.mirror.observe)
-	t.Cleanup(r.relay.Close)
+	t.Cleanup(r.Close)
 	r.login = sim.Login{Endpoint: r.URL + "/", Username: named.Username, Password: named.Password}
 	r.admin, err = api.New(api.Config{
 		Endpoint: r.URL, Insecure: true, Username: named.Username, Password: named.Password, Header: http.Header{behindHeader: {"1"}},
