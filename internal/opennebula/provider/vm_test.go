@@ -161,7 +161,8 @@ func TestOmittedVCPU(t *testing.T) {
 	t.Parallel()
 	c := newCloud(t)
 	vm, id := c.applied(machine, small)
-	c.do("vm.resize", id, "VCPU=4")
+	const enforceCapacity = true
+	c.do("vm.resize", id, "VCPU=4", enforceCapacity)
 	c.resource(machine).Import(strconv.Itoa(id)).Expect(plantest.Nothing, small)
 	vm.Apply(small)
 	equal(t, "vcpu after a repair", c.conf(id).Get("VCPU"), "1")

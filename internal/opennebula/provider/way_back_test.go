@@ -6,6 +6,7 @@ import (
 
 	"fixpoint/internal/acceptance"
 	"fixpoint/internal/clitest"
+	"fixpoint/internal/opennebula/object"
 )
 
 const incumbentSource = `terraform {
@@ -53,7 +54,7 @@ func handovers(t *testing.T) map[string]handover {
 				resourceBlock("user", "u", lines(`name = "{own}eve"; password = "first"; primary_group = opennebula_group.g.id`)) +
 				resourceBlock("group_admins", "a", lines(`group_id = opennebula_group.g.id; users_ids = [opennebula_user.u.id]`)) +
 				resourceBlock("user_quotas", "q", "user_id = opennebula_user.u.id"+block("vm", "vms = 5")) +
-				resourceBlock("acl", "a", lines(`user = "@${opennebula_group.g.id}"; resource = "NET/#{net0}"; rights = "USE"`)) +
+				resourceBlock("acl", "a", lines(`user = "@${opennebula_group.g.id}"; resource = "NET/#{net0}"; rights = "USE"; {zone}`)) +
 				resourceBlock("cluster", "c", lines(`name = "{own}site"; tags = { tier = "first" }`)) +
 				resourceBlock("virtual_data_center", "v", lines(`name = "{own}site"; group_ids = [opennebula_group.g.id]`)),
 			[]string{"first", "second", "vms = 5", "vms = 6"},
@@ -79,6 +80,10 @@ func TestTheWayBackToTheIncumbent(t *testing.T) {
 				c := newCloud(t)
 				acceptance.Covers(t, "opennebula_"+name)
 				c.enrichSources()
+				// The incumbent sends an omitted zone as empty text, which a daemon before 7.2 reads as garbage.
+				if c.names["zone"] = ""; c.release() < object.Release72 {
+					c.names["zone"] = `zone = "#0"`
+				}
 				clitest.Takeover{
 					Incumbent: "OPENNEBULA", Variables: c.variables(),
 					Config: c.local(h.config), Edited: c.local(strings.NewReplacer(h.edits...).Replace(h.config)),
