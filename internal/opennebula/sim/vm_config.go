@@ -252,6 +252,10 @@ func (c *cloud) changeContext(v *vm, sent vector, merge bool) (changed bool, err
 
 // resizeVM shows the new size at once, and takes it back if the driver fails.
 func resizeVM(r *request, v *vm) error {
+	// 7.0 counts its parameters one short, and so reads an administrator's flag where there is none.
+	if r.release >= release70 && r.release < release72 && r.isAdmin() && len(r.args) < 3 {
+		return failure(FaultParameter, "Not enough parameters")
+	}
 	sent, err := r.template(1)
 	if err != nil {
 		return err
@@ -277,7 +281,7 @@ func resizeVM(r *request, v *vm) error {
 	changed := slices.ContainsFunc(sortedKeys(next), func(key string) bool { return next.get(key) != previous.get(key) })
 	v.conf.merge(next)
 	err = r.admitUsage(&v.object, v.usage())
-	if enforce := argument(r, 2, true) || !r.isAdmin(); enforce && v.host != nil {
+	if enforce := argument(r, 2, true) || !r.isAdmin() || r.release < release70; enforce && v.host != nil {
 		err = cmp.Or(err, v.host.checkRoom(r.cloud, v.held, v.capacity()))
 	}
 	if err != nil {
