@@ -32,6 +32,7 @@ const (
 	codeAuthentication = 256
 	codeAuthorization  = 512
 	codeNoSuchObject   = 1024
+	codeAction         = 2048
 	codeInternal       = 8192
 	codeReplication    = 65536
 )
@@ -70,6 +71,9 @@ func IsMissing(err error) bool { return hasCode(err, codeNoSuchObject) }
 // IsDenied reports whether the caller lacks a right, or a lock or quota is in the way.
 func IsDenied(err error) bool { return hasCode(err, codeAuthorization) }
 
+// LacksSpace reports whether a datastore has refused an image for its size.
+func LacksSpace(err error) bool { return says(err, codeAction, "Not enough space in datastore") }
+
 // IsUnreachable reports whether a call failed on its way to the daemon or back.
 func IsUnreachable(err error) bool {
 	var lost *transportError
@@ -81,7 +85,7 @@ func Unanswered(err error) bool {
 	var certificate *tls.CertificateVerificationError
 	// A follower in a cluster of front-ends passes a call on, and may give up on the leader's answer.
 	return IsUnreachable(err) && !cannotConnect(err) && !errors.As(err, &certificate) ||
-		hasCode(err, codeReplication) || internalSays(err, "RPC call timed out")
+		hasCode(err, codeReplication) || says(err, codeInternal, "RPC call timed out")
 }
 
 func cannotConnect(err error) bool {
@@ -91,10 +95,10 @@ func cannotConnect(err error) bool {
 
 // leaderless reports whether a cluster of front-ends turned a call away, unread, during an election.
 func leaderless(err error) bool {
-	return internalSays(err, "Cannot process request, no leader") || internalSays(err, "Cannot process request, oned cluster")
+	return says(err, codeInternal, "Cannot process request, no leader") || says(err, codeInternal, "Cannot process request, oned cluster")
 }
 
-func internalSays(err error, start string) bool {
+func says(err error, code int, start string) bool {
 	var refusal *Error
-	return errors.As(err, &refusal) && refusal.Code == codeInternal && strings.HasPrefix(refusal.reason(), start)
+	return errors.As(err, &refusal) && refusal.Code == code && strings.HasPrefix(refusal.reason(), start)
 }

@@ -64,6 +64,34 @@ func TestLostReplyNeverAdoptsAnothersObject(t *testing.T) {
 	}
 }
 
+func TestImageWaitsForANewDatastore(t *testing.T) {
+	t.Parallel()
+	for name, source := range map[string]string{"empty": "size = 8", "fetched": `path = "/var/tmp/disk"`, "cloned": `clone_from_image = "{img0}"`} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newSimulator(t, sim.Options{StepTime: time.Hour})
+			_, datastore := c.applied("datastore", walks()["datastore"].Base)
+			body := lines(fmt.Sprintf(`name = "first"; datastore_id = %d; %s`, datastore, source))
+
+			impatient := c.resource("image").TryApply(body+block("timeouts", `create = "2s"`), nil)
+			says(t, impatient, "Not enough space", "the datastore to report its capacity")
+
+			c.Faults.Inject(fault.Fault{Call: "one.datastore.info", Nth: 2, Before: c.Settle})
+			c.Faults.Inject(fault.Fault{Call: "one.image.info", Before: c.Settle})
+			_, id := c.applied("image", body)
+			equal(t, "the datastore", c.info("image", id).Int("DATASTORE_ID"), datastore)
+		})
+	}
+}
+
+func TestFullDatastoreIsNotWaitedFor(t *testing.T) {
+	t.Parallel()
+	c := emptySimulator(t, sim.Options{})
+	c.FailMethod("one.image.allocate", sim.CodeAction, "Not enough space in datastore")
+	says(t, c.resource("image").TryApply(lines(`name = "first"; datastore_id = 1; size = 8`), nil), "Not enough space")
+	equal(t, "the writes", strings.Join(c.writes(), " "), "one.image.allocate one.image.allocate")
+}
+
 func TestClaimLeavesNothingBehind(t *testing.T) {
 	c := emptySimulator(t, sim.Options{StepTime: time.Hour})
 	vm := c.resource(machine)

@@ -50,6 +50,8 @@ type datastore struct {
 	datastoreSetup
 	disabled       bool
 	freeMB, usedMB int
+	// unprobed is whether its driver has yet to report its capacity.
+	unprobed bool
 }
 
 type datastoreSetup struct {
@@ -154,6 +156,20 @@ func newDatastore(o object) (*datastore, error) {
 	return d, nil
 }
 
+// probe has the driver report the capacity, which it does after the call has returned.
+func (d *datastore) probe(c *cloud) {
+	d.unprobed = true
+	c.clock.later(func() { d.unprobed = false })
+}
+
+// checkRoom refuses what a datastore without a known capacity cannot take. A limit stands in for the capacity.
+func (d *datastore) checkRoom(sizeMB int) error {
+	if d.unprobed && sizeMB > d.attrs.int("LIMIT_MB") && !strings.EqualFold(d.attrs.get("DATASTORE_CAPACITY_CHECK"), "NO") {
+		return refused("Not enough space in datastore")
+	}
+	return nil
+}
+
 func (d *datastore) images(c *cloud) idSet {
 	ids := idSet{}
 	for id, i := range c.images.items {
@@ -173,7 +189,11 @@ func (d *datastore) write(w *writer, c *cloud, as view) {
 	w.printf("<BASE_PATH><![CDATA[/var/lib/one//datastores/%d]]></BASE_PATH><TYPE>%d</TYPE><DISK_TYPE>%d</DISK_TYPE><STATE>%d</STATE>",
 		d.id, d.role, d.diskType, bit(d.disabled))
 	w.ids("CLUSTERS", d.clusters)
-	w.printf("<TOTAL_MB>%d</TOTAL_MB><FREE_MB>%d</FREE_MB><USED_MB>%d</USED_MB>", probedDiskTotal, d.freeMB, d.usedMB)
+	total, free, used := probedDiskTotal, d.freeMB, d.usedMB
+	if d.unprobed {
+		total, free, used = 0, 0, 0
+	}
+	w.printf("<TOTAL_MB>%d</TOTAL_MB><FREE_MB>%d</FREE_MB><USED_MB>%d</USED_MB>", total, free, used)
 	w.ids("IMAGES", d.images(c))
 	d.writeTemplate(w, as)
 	w.raw("</DATASTORE>")
@@ -210,6 +230,7 @@ func (c *cloud) serveDatastores() {
 			return 0, err
 		}
 		p.put(d)
+		d.probe(c)
 		c.retryPlacement()
 		return d.id, nil
 	})

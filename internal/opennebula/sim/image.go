@@ -190,6 +190,9 @@ func allocateImage(r *request) (int, error) {
 		return 0, invalid("Cannot parse image SIZE: Wrong number or missing SIZE attribute.")
 	}
 	i.sizeMB = size
+	if err, skipsCheck := d.checkRoom(size), r.flag(2) && r.isAdmin(); err != nil && !skipsCheck {
+		return 0, err
+	}
 	if err := cmp.Or(i.configure(d), r.admitUsage(&i.object, i.usage())); err != nil {
 		return 0, recode(r.images.insertFailed(err), CodeAllocate, imageAllocationFailed)
 	}
@@ -276,6 +279,9 @@ func (r *request) cloneImage(id int, name string, datastoreID int) (*image, erro
 	}
 	if d.role != imageDatastore {
 		return nil, refused("Clone only supported for IMAGE_DS Datastores")
+	}
+	if err := d.checkRoom(original.sizeMB); err != nil {
+		return nil, err
 	}
 	o, err := r.images.draft(r, name, original.attrs)
 	if err != nil {

@@ -2,7 +2,11 @@
 package storage
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"time"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
@@ -13,7 +17,11 @@ import (
 // imageTypes is in the order of the server's numbers.
 var imageTypes = []string{"OS", "CDROM", "DATABLOCK", "KERNEL", "RAMDISK", "CONTEXT"}
 
-const imageFailed = 5
+const (
+	imageFailed = 5
+	// probeTime is how long a datastore may take to report its capacity. One whose driver fails never does.
+	probeTime = 2 * time.Minute
+)
 
 // Image is opennebula_image.
 func Image() object.Type {
@@ -70,7 +78,15 @@ func reviewImage(p *converge.Proposal) {
 }
 
 func createImage(j *object.Job) error {
-	if err := allocateImage(j); err != nil {
+	err := allocateImage(j)
+	if api.LacksSpace(err) {
+		// A new datastore has no space until its driver has reported some.
+		if unknown := awaitCapacity(j); unknown != nil {
+			return fmt.Errorf("%w: %w", err, unknown)
+		}
+		err = allocateImage(j)
+	}
+	if err != nil {
 		return err
 	}
 	return j.Until(func(body *api.Node) (string, error) {
@@ -82,6 +98,18 @@ func createImage(j *object.Job) error {
 			return "the datastore to make the image", nil
 		}
 		return "", nil
+	})
+}
+
+func awaitCapacity(j *object.Job) error {
+	ctx, cancel := context.WithTimeoutCause(j.Context, probeTime, errors.New("it has not. Look for its driver's error in oned.log"))
+	defer cancel()
+	return api.Await(ctx, func() (string, error) {
+		datastore, err := j.Info(ctx, object.Datastores, api.Number(j.Intent["datastore"]))
+		if err != nil || datastore.Int("TOTAL_MB") > 0 {
+			return "", err
+		}
+		return "the datastore to report its capacity", nil
 	})
 }
 
