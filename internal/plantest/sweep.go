@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"fixpoint/internal/acceptance"
 	"fixpoint/internal/fault"
 )
 
@@ -31,13 +32,17 @@ type Sweep struct {
 	Stage func(*testing.T) Stage
 }
 
+// longestSweep ends a sweep whose subtests do not run, such as under -run, and so never find the last request.
+const longestSweep = 1000
+
 // Run runs a subtest for each fault.
 func (s Sweep) Run(t *testing.T) {
+	acceptance.SimulatorOnly(t)
 	var want string
 	t.Run("no fault", func(t *testing.T) { want, _ = s.once(t, nil) })
 	for kind, calls := range s.Calls {
 		for _, call := range calls {
-			for nth, struck := 1, true; struck && !t.Failed(); nth++ {
+			for nth, struck := 1, true; struck && nth <= longestSweep && !t.Failed(); nth++ {
 				t.Run(fmt.Sprint(kind, "@", nth, ":", call), func(t *testing.T) {
 					var got string
 					if got, struck = s.once(t, &fault.Fault{Kind: kind, Call: call, Nth: nth}); got != want {

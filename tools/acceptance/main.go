@@ -110,7 +110,7 @@ func (s suite) test(login acceptance.Login, flags []string, r *report) error {
 		return err
 	}
 	unread, failed := r.read(events), command.Wait()
-	if failed != nil && !r.hasFailure() {
+	if failed != nil && (!r.hasFailure() || !command.ProcessState.Exited()) {
 		return fmt.Errorf("go test: %w", failed)
 	}
 	return unread

@@ -98,6 +98,9 @@ func (r *report) note(e event) {
 		} else if t.parent != nil && t.inSuite {
 			fmt.Fprintf(r.out, "%s %s\n", e.Action, t.name)
 		}
+		if e.Action == "pass" {
+			t.output = nil
+		}
 	}
 }
 

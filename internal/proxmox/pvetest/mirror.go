@@ -55,7 +55,7 @@ func (m *mirror) start() (ended func() error) {
 	m.record.write(recordedLine{Event: "histories-begin"})
 	m.reported = map[string]bool{}
 	r.t.Cleanup(func() {
-		r.t.Logf("%d histories, %d replies compared with the simulator's, %d histories cut short by a timeout", histories, m.compared, m.disturbed)
+		r.t.Logf("%d histories, %d replies compared with the simulator's, %d histories cut short by the server's load", histories, m.compared, m.disturbed)
 	})
 	check(r.t, m.restart())
 	return func() error {
@@ -103,6 +103,16 @@ func (m *mirror) stop() {
 	}
 }
 
+// disturb ends the comparison of this history.
+func (m *mirror) disturb() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.simulator != nil && !m.diverged {
+		m.diverged = true
+		m.disturbed++
+	}
+}
+
 // passing are refusals that come of the real server's load, and that change nothing.
 var passing = regexp.MustCompile(`got timeout|^59\d |qemu-img: Could not open`)
 
@@ -146,7 +156,7 @@ func (m *mirror) difference(e exchange) (string, error) {
 			q.header[name] = value
 		}
 	}
-	if strings.Contains(e.reply.status, "got no worker upid") {
+	if strings.Contains(e.reply.status, lostWorker) {
 		m.simulator.FailNextWorker()
 	}
 	answer, err := m.endpoint.send(q)

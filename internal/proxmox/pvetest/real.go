@@ -34,7 +34,8 @@ type realServer struct {
 	// release is the major one.
 	release int
 	// addresses has each node's SSH address.
-	addresses map[string]string
+	addresses  map[string]string
+	knownHosts string
 }
 
 // openReal waits for the test's turn, and has all that it makes removed when it ends.
@@ -48,9 +49,9 @@ func openReal(t testing.TB, named *acceptance.Server, alone bool) *realServer {
 	}
 	s, err := newSite(seat)
 	check(t, err)
-	r := &realServer{t: t, addresses: map[string]string{}}
+	r := &realServer{t: t, addresses: map[string]string{}, knownHosts: filepath.Join(t.TempDir(), "known_hosts")}
 	r.mirror = &mirror{real: r, record: newRecorder(t)}
-	r.relay = startRelay(named.Endpoint, s, r.mirror.observe)
+	r.relay = startRelay(named.Endpoint, s, r.mirror.observe, r.removeStub)
 	t.Cleanup(r.Close)
 	r.login = sim.Login{Endpoint: r.URL + "/", Username: named.Username, Password: named.Password}
 	r.admin, err = api.New(api.Config{
@@ -99,7 +100,18 @@ func (r *realServer) Call(method, path string, params url.Values) (json.RawMessa
 			localized.Add(name, r.site.localize(value))
 		}
 	}
-	return r.call(method, r.site.localize(path), localized)
+	data, err := r.call(method, r.site.localize(path), localized)
+	return withSortedKeys(data), err
+}
+
+// withSortedKeys lets tests compare replies as text. The server's objects come in no fixed order.
+func withSortedKeys(data json.RawMessage) json.RawMessage {
+	var value any
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if decoder.UseNumber(); decoder.Decode(&value) != nil {
+		return data
+	}
+	return json.RawMessage(asText(value))
 }
 
 // call waits for the task that it starts. It outlasts the test's context, which ends before the tidying.
@@ -180,6 +192,11 @@ func (r *realServer) Volumes() (ids []string) {
 	return ids
 }
 
+func (r *realServer) dial(node string) (*nodessh.Conn, error) {
+	config := nodessh.Config{Username: "root", Password: r.login.Password, KnownHosts: r.knownHosts}
+	return nodessh.Dial(context.Background(), config, r.SSHAddress(node))
+}
+
 // overSSH runs work with the path that a volume has on a node.
 func (r *realServer) overSSH(node, volumeID string, work func(conn *nodessh.Conn, file string) error) error {
 	storage, name, _ := strings.Cut(r.site.localize(volumeID), ":")
@@ -190,8 +207,7 @@ func (r *realServer) overSSH(node, volumeID string, work func(conn *nodessh.Conn
 	r.get("/storage/"+storage, &definition)
 	// The node makes a storage's directories when it first uses it.
 	r.must(http.MethodGet, "/nodes/"+r.site.localize(node)+"/storage/"+storage+"/content", nil)
-	config := nodessh.Config{Username: "root", Password: r.login.Password, KnownHosts: filepath.Join(r.t.TempDir(), "known_hosts")}
-	conn, err := nodessh.Dial(r.t.Context(), config, r.SSHAddress(node))
+	conn, err := r.dial(node)
 	if err != nil {
 		return err
 	}

@@ -25,6 +25,8 @@ const (
 	idleTime = 3 * time.Second
 	// behindHeader marks the test's own calls, which are not the provider's.
 	behindHeader = "X-Behind-The-Provider"
+	// lostWorker is how a busy server fails to start about one task in a hundred.
+	lostWorker = "got no worker upid"
 )
 
 // request is an HTTP request that can be sent more than once. Its target is the escaped path with the query.
@@ -106,10 +108,12 @@ type relay struct {
 	// named has every segment and value in a write, in lower case.
 	named   map[string]bool
 	observe func(exchange)
+	// undo removes what a request has left whose task never began.
+	undo func(request)
 }
 
-func startRelay(address string, s site, observe func(exchange)) *relay {
-	r := &relay{site: s, server: newEndpoint(address), named: map[string]bool{}, observe: observe}
+func startRelay(address string, s site, observe func(exchange), undo func(request)) *relay {
+	r := &relay{site: s, server: newEndpoint(address), named: map[string]bool{}, observe: observe, undo: undo}
 	r.Server = httptest.NewTLSServer(r)
 	return r
 }
@@ -147,6 +151,12 @@ func (r *relay) pass(q request) (reply, error) {
 		}
 	}
 	answer, err := r.server.send(q)
+	// The test's own calls, an incumbent and a token cannot lift the lock that this leaves.
+	spared := q.header.Get(behindHeader) != "" || q.header.Get("User-Agent") != "fixpoint" || q.header.Get("Authorization") != ""
+	for try := 0; spared && try < 3 && strings.Contains(answer.status, lostWorker); try++ {
+		r.undo(q)
+		answer, err = r.server.send(q)
+	}
 	if err == nil {
 		r.observe(exchange{q, answer})
 	}

@@ -2,6 +2,7 @@ package pvetest
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -150,7 +151,9 @@ func (r *realServer) removeGuests(doomed func(id string) bool) {
 			_, _ = r.call(http.MethodPost, g.path("/status/stop"), nil)
 			_, _ = r.call(http.MethodPut, g.path("/config"), url.Values{"delete": {"protection"}})
 			if _, err := r.call(http.MethodDelete, g.path(""), url.Values{"purge": {"1"}}); err != nil {
-				failures = append(failures, err)
+				if failures = append(failures, err); api.Says(err, "is locked") {
+					failures = append(failures, r.unlock(g))
+				}
 			}
 		}
 		if failures == nil {
@@ -159,6 +162,28 @@ func (r *realServer) removeGuests(doomed func(id string) bool) {
 			r.t.Errorf("tidying up: %v", failures)
 		}
 		time.Sleep(time.Duration(round) * time.Second)
+	}
+}
+
+func (r *realServer) unlock(g listedGuest) error {
+	conn, err := r.dial(g.Node)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	_, err = conn.Run(context.Background(), map[string]string{"qemu": "/usr/sbin/qm", "lxc": "/usr/sbin/pct"}[g.Type], "unlock", string(g.VMID))
+	return err
+}
+
+// removeStub removes the locked guest that a request to create or clone one has left.
+func (r *realServer) removeStub(q request) {
+	made := q.params().Get("newid")
+	if last := path.Base(q.path()); last == "qemu" || last == "lxc" {
+		made = q.params().Get("vmid")
+	}
+	if made != "" {
+		r.mirror.disturb()
+		r.removeGuests(func(id string) bool { return id == made })
 	}
 }
 
@@ -260,12 +285,35 @@ func (r *realServer) saveOptions(path string) (restore func()) {
 func (r *realServer) saveInterfaces(path string) (restore func()) {
 	interfaces := collection{path: path, key: "iface"}
 	before := r.keys(interfaces)
+	manualCards := func() (names []string) {
+		var all []struct {
+			Iface, Type string
+			Autostart   api.Scalar
+		}
+		r.get(path, &all)
+		for _, each := range all {
+			if each.Type == "eth" && !each.Autostart.True() {
+				names = append(names, each.Iface)
+			}
+		}
+		return names
+	}
+	wereManual := manualCards()
 	return func() {
 		if !r.wasNamed("network") {
 			return
 		}
 		r.tidyCall(http.MethodDelete, path, nil)
-		if r.remove(interfaces, func(name string) bool { return !slices.Contains(before, name) && r.wasNamed(name) }) {
+		staged := r.remove(interfaces, func(name string) bool { return !slices.Contains(before, name) && r.wasNamed(name) })
+		// A bond makes its cards start at boot, and they stay so without it.
+		stillManual := manualCards()
+		for _, card := range wereManual {
+			if !slices.Contains(stillManual, card) {
+				staged = true
+				r.tidyCall(http.MethodPut, path+"/"+card, url.Values{"type": {"eth"}, "autostart": {"0"}})
+			}
+		}
+		if staged {
 			r.tidyCall(http.MethodPut, path, nil)
 		}
 	}

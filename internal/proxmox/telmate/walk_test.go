@@ -146,7 +146,7 @@ func lxcGuestWalk(c *pvetest.Cluster, power string) plantest.Walk {
 		},
 		Samples: withGuestSamples(samples{
 			"clone.id": {"910", "911"}, "clone.name": quoted("ct-910", "ct-911"), "template.file": quoted("tiny-debian.tar.gz", "other.tar.gz"),
-			"mount.type": quoted("data"), "mount.host_path": quoted("/srv/a", "/srv/b"), "mounts.mp1.bind.host_path": quoted("/srv/a", "/srv/b"),
+			"mount.type": quoted("data"), "mount.host_path": quoted("/opt", "/media"), "mounts.mp1.bind.host_path": quoted("/opt", "/media"),
 			"networks.net1.bridge": quoted("vmbr1", "vmbr0"), "networks.net1.*.dhcp": switches, "networks.net1.ipv6.slaac": switches,
 			"network.ipv4_dhcp": switches, "network.ipv6_dhcp": switches, "network.slaac": switches,
 		}),

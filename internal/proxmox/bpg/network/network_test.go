@@ -206,9 +206,9 @@ func TestAHiddenBridgeIsNotTakenForGone(t *testing.T) {
 // The state is written by hand, in the shape that bpg's source gives it.
 func TestAStateOfBpgMovesToTheShortName(t *testing.T) {
 	c := start(t)
-	const long, body = "proxmox_virtual_environment_network_linux_bridge", "node_name = \"px01\"\nname = \"vmbr1\""
+	const long, body = "proxmox_virtual_environment_network_linux_bridge", "node_name = \"px01\"\nname = \"vmbr1\"\ntimeout_reload = 90"
 	theirs := c.New(t, long).LoadJSON(`{"id":"px01:vmbr1","node_name":"px01","name":"vmbr1","address":null,"autostart":true,"comment":null,
-		"mtu":null,"ports":null,"timeout_reload":100,"vids":"2-4094","vlan_aware":true}`)
+		"mtu":null,"ports":null,"timeout_reload":90,"vids":"2-4094","vlan_aware":true}`)
 	moved := theirs.MoveTo(long, bridgeType)
 	for _, moved.NoRefresh = range []bool{true, false} {
 		moved.Expect(plantest.Nothing, body)
