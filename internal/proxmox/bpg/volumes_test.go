@@ -35,6 +35,21 @@ func TestBootDiskOfRunningVMLeavesWithAnAnnouncedRestart(t *testing.T) {
 	vm.Destroy()
 }
 
+func TestEmptySCSIDriveJoinsARunningVMWithAnAnnouncedRestart(t *testing.T) {
+	for file, restarts := range map[string]bool{"none": true, "shared:iso/tiny.iso": false} {
+		t.Run(file, func(t *testing.T) {
+			c := pvetest.OpenForGuests(t)
+			vm := c.New(t, bpg.VMType)
+			vm.Apply(running)
+			outcome := vm.Apply(running + block("cdrom", `interface = "scsi2"`, `file_id = "`+file+`"`))
+			wantEqual(t, "a restart is announced", outcome.Says("will be restarted"), restarts)
+			wantWithin(t, c.Object(vmPath + "/config")["scsi2"], file)
+			wantEqual(t, "status", c.Object(vmPath + "/status/current")["status"], "running")
+			vm.Destroy()
+		})
+	}
+}
+
 func TestEFIDiskThatQEMUHasNotOpenedMovesWithAnAnnouncedRestart(t *testing.T) {
 	for bios, restarts := range map[string]bool{"seabios": true, "ovmf": false} {
 		t.Run(bios, func(t *testing.T) {

@@ -59,6 +59,8 @@ func (k *Kind) needsStop(p *converge.Proposal, step converge.Step) bool {
 		// While the slot's last mount point is still in use, the server would not make the new volume.
 		if !k.isVM() && slices.Contains(converge.Words(p.Observed[FactPending]), slot) {
 			return true
+		} else if k.isVM() && k.hotPlugs(p, slot) && failsToPlug(p, slot) {
+			return true
 		}
 	case kept:
 		return moves(p, slot) && (!k.isVM() || !isMirrorable(p.Observed, slot))
@@ -72,6 +74,19 @@ func (k *Kind) needsStop(p *converge.Proposal, step converge.Step) bool {
 	altered := p.Steps.Has(slot+".size", slot+".storage", slot+".format") &&
 		(fateOf(p, slot) == reattached || p.Intent[slot+".volume"] != "" || sourceOf(p, slot) != "")
 	return altered && (!k.isVM() || !k.hotPlugs(p, slot))
+}
+
+// failsToPlug holds for a drive with neither a volume nor a path under /dev, such as an empty CD-ROM drive.
+// The server takes whatever else it plugs in for a volume's id.
+func failsToPlug(p *converge.Proposal, slot string) bool {
+	file := p.After(slot + ".volume")
+	if p.After(slot) == CDROM {
+		step, _ := p.Steps.Find(slot + ".iso")
+		if file = p.After(slot + ".iso"); step.Unknown || file == "" || file == "none" || file == "cdrom" {
+			return true
+		}
+	}
+	return strings.HasPrefix(file, "/") && !strings.HasPrefix(file, "/dev/")
 }
 
 // isMirrorable reports whether a running VM's QEMU has a drive open, which it must to copy it. Only OVMF opens the EFI disk.

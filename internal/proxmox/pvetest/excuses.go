@@ -13,6 +13,8 @@ func (c *Cluster) excuse(errors diag.List) string {
 	case c.real == nil:
 	case plantest.Says(errors, "storage 'local-lvm' does not exist"), plantest.Says(errors, "'rootdir' is not available or configured on storage 'local'"):
 		return "the server lacks the storage that is the default for this volume"
+	case plantest.Says(errors, "volume /dev/disk/by-id/fixpoint-", "does not exist"):
+		return "the first node has no spare disks that /dev/disk/by-id/fixpoint-a and fixpoint-b link to"
 	case plantest.Says(errors, "Linked clone feature for"):
 		return "the server's local storage has no linked clones of containers"
 	}

@@ -211,6 +211,9 @@ func (h hotplug) setDrive(key string, old, drive props) bool {
 		h.unplugDrive(key)
 	}
 	h.detachDrive(h.g, h.conf, old)
+	if file := drive["file"]; !strings.HasPrefix(file, "/dev/") && (file[0] == '/' || oneOf(file, "none cdrom")) {
+		die("unable to parse volume ID '%s'", file)
+	}
 	return true
 }
 

@@ -22,7 +22,7 @@ func quoted(texts ...string) []string {
 var (
 	storages   = quoted("shared", "local-vm")
 	switches   = []string{"true", "false"}
-	hostPaths  = quoted("/dev/null", "/dev/zero")
+	hostPaths  = quoted("/dev/disk/by-id/fixpoint-a", "/dev/disk/by-id/fixpoint-b")
 	foreign    = quoted("shared:999/vm-999-a.raw", "shared:999/vm-999-b.raw")
 	publicKeys = quoted(
 		"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA a+1@example.invalid\n",
