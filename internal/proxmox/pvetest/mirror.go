@@ -32,7 +32,7 @@ type mirror struct {
 	writes   []string
 	diverged bool
 
-	// compared counts replies, and disturbed the histories that the real server's load took another way.
+	// compared counts replies, and disturbed the histories that load or chance took another way on the real server.
 	compared, disturbed int
 	reported            map[string]bool
 }
@@ -55,7 +55,7 @@ func (m *mirror) start() (ended func() error) {
 	m.record.write(recordedLine{Event: "histories-begin"})
 	m.reported = map[string]bool{}
 	r.t.Cleanup(func() {
-		r.t.Logf("%d histories, %d replies compared with the simulator's, %d histories cut short by the server's load", histories, m.compared, m.disturbed)
+		r.t.Logf("%d histories, %d replies compared with the simulator's, %d histories cut short by load or chance", histories, m.compared, m.disturbed)
 	})
 	check(r.t, m.restart())
 	return func() error {
@@ -132,9 +132,19 @@ func (m *mirror) observe(e exchange) {
 		m.diverged = true
 		m.disturbed++
 	default:
-		e.reply = m.compare(e)
+		if e.reply = m.compare(e); !m.diverged && leftRandomKeys(e.reply) {
+			m.diverged = true
+			m.disturbed++
+		}
 	}
 	m.record.write(recorded(e))
+}
+
+// leftRandomKeys holds for a write to a VM that failed midway. The server takes the keys in a random order.
+func leftRandomKeys(answer reply) bool {
+	var task struct{ Type, ExitStatus string }
+	answer.decode(&task)
+	return task.Type == "qmconfig" && task.ExitStatus != "OK" && !strings.HasPrefix(task.ExitStatus, "WARNINGS") && !strings.Contains(task.ExitStatus, "hotplug problem")
 }
 
 func isRunningTask(answer reply) bool {

@@ -212,6 +212,22 @@ func (c *Cluster) Object(path string) map[string]string {
 	return object
 }
 
+// MakeFilesystem formats an empty raw volume on px01, so that a real server can mount it in a container.
+func (c *Cluster) MakeFilesystem(volumeID string) {
+	c.t.Helper()
+	if c.real == nil {
+		return
+	}
+	storage, _, _ := strings.Cut(volumeID, ":")
+	var volume struct{ Path string }
+	c.real.get(c.Localized("/nodes/px01/storage/"+storage+"/content/"+volumeID), &volume)
+	conn, err := c.real.dial("px01")
+	check(c.t, err)
+	defer conn.Close()
+	_, err = conn.Run(c.t.Context(), "/usr/sbin/mkfs.ext4", "-q", volume.Path)
+	check(c.t, err)
+}
+
 // Writes lists the calls since ResetRequests that could change something.
 func (c *Cluster) Writes() []string {
 	var writes []string

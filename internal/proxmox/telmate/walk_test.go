@@ -34,7 +34,7 @@ func withGuestSamples(more samples) samples {
 		"vmid": {"200", "201"}, "guest_id": {"200", "201"}, "target_node": quoted("px02", "px01"), "target_nodes": {`["px02"]`, `["px01"]`},
 		"pool": quoted("pool-900", "pool-901"), "*.storage": storages, "*.*.*.storage": storages, "*.bridge": quoted("vmbr1", "vmbr0"),
 		"startup": quoted("order=1,up=2", "3"), "timeouts": quoted("5m", "1h"), "sshkeys": publicKeys, "ssh_public_keys": publicKeys,
-		"hastate": quoted("started"),
+		"hastate": quoted("started"), "bwlimit": {"900000", "800000"},
 	}
 	maps.Copy(all, more)
 	return all
@@ -113,6 +113,8 @@ func vmWalk(c *pvetest.Cluster, power string) plantest.Walk {
 }
 
 func lxcWalk(c *pvetest.Cluster, start string) plantest.Walk {
+	c.MakeFilesystem("shared:999/vm-999-a.raw")
+	c.MakeFilesystem("shared:999/vm-999-b.raw")
 	return plantest.Walk{
 		Workspace: c.Workspace, Type: telmate.LXCType, Base: lxcBase + "start = " + start,
 		With: map[string]string{
