@@ -233,7 +233,7 @@ func addContainerStatus(status object, g *guest) {
 	status["type"], status["name"] = "lxc", cmp.Or(values["hostname"], fmt.Sprint("CT", g.id))
 	status["cpus"] = values.intOr("cores", hostCores)
 	if !values.has("cores") && values.number("cpulimit") > 0 {
-		status["cpus"] = values.number("cpulimit")
+		status["cpus"] = values["cpulimit"]
 	}
 	status["maxmem"], status["maxswap"] = int64(values.intOr("memory", 512))*mib, int64(values.int("swap"))*mib
 	status["maxdisk"] = cmp.Or(parseSize(parseMount(values["rootfs"])["size"]), 4*gib)

@@ -35,6 +35,9 @@ func (s *Server) reportStatus(g *guest) {
 	}
 	status := s.guestStatus(g)
 	values := object{"maxcpu": status["cpus"], "template": bit(g.conf.isTemplate())}
+	if _, isLimit := status["cpus"].(string); isLimit {
+		values["maxcpu"] = g.conf.values.number("cpulimit")
+	}
 	for _, key := range []string{"name", "status", "maxmem", "maxdisk", "uptime"} {
 		values[key] = status[key]
 	}

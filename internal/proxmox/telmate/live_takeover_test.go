@@ -21,7 +21,8 @@ func TestLiveTakeoverAndTheWayBack(t *testing.T) {
 		"container": {telmate.LXCType, lxcBase + container + mountPoint("0") + hcl("network", `name = "eth0"`, `bridge = "vmbr0"`, `ip = "dhcp"`)},
 		// Telmate does not start a container that it has cloned.
 		"clone of a container": {telmate.LXCType, onNode + strings.Replace(container, "start = true\n", "", 1) + "clone = \"ct-910\"\nfull = true\n" + hcl("rootfs", `storage = "local-lvm"`, `size = "1G"`)},
-		"lxc_guest":            {telmate.LXCGuestType, guestBase + "password = \"not a secret\"\nguest_id = 200\nname = \"web\"\nunprivileged = true\npower_state = \"running\"\n"},
+		// With a guest_id, Telmate would replace the container in every plan.
+		"lxc_guest": {telmate.LXCGuestType, guestBase + "password = \"not a secret\"\nname = \"web\"\nunprivileged = true\npower_state = \"running\"\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
