@@ -75,7 +75,7 @@ func workOf(release int, imageURL string) map[string][]life {
 			edits(long+"role", `role_id = "Look"; privileges = ["VM.Audit"]`, "VM.", "Pool."),
 			edits("acl", `path = "/vms"; role_id = "Look"; user_id = "ann@pve"`),
 		},
-		"Tokens": {edits("user_token", `user_id = "tf@pve"; token_name = "ci"; comment = "a"`, `"a"`, `"b"`)},
+		"Tokens": {edits("user_token", `user_id = "owner@pve"; token_name = "ci"; comment = "a"`, `"a"`, `"b"`)},
 		"Realms": {edits("realm_ldap", `realm = "corp"; server1 = "ldap.example"; base_dn = "dc=a"`, "dc=a", "dc=b")},
 		"HA":     {edits("haresource", `resource_id = "vm:100"; state = "ignored"`, "ignored", "stopped"), placement},
 		"Firewall of guests": {
@@ -119,6 +119,9 @@ func newWorkshop(t *testing.T, c *pvetest.Cluster, area string) *workshop {
 		}
 		c.Do("POST /storage", "storage", "tank", "type", "zfspool", "pool", "tank")
 		c.Do("POST /nodes/px01/qemu", "vmid", "102", "scsi0", "tank:1")
+	}
+	if area == "Tokens" {
+		c.Do("POST /access/users", "userid", "owner@pve")
 	}
 	c.Block += c.SSHBlock()
 	c.Do("POST /pools", "poolid", "one")

@@ -15,6 +15,8 @@ func (c *Cluster) excuse(errors diag.List) string {
 		return "the server lacks the storage that is the default for this volume"
 	case plantest.Says(errors, "volume /dev/disk/by-id/fixpoint-", "does not exist"):
 		return "the first node has no spare disks that /dev/disk/by-id/fixpoint-a and fixpoint-b link to"
+	case plantest.Says(errors, "gateway already exists on interface '"+c.real.site.names["vmbr0"]+"'"):
+		return "the node has its default gateway already"
 	case plantest.Says(errors, "Linked clone feature for"):
 		return "the server's local storage has no linked clones of containers"
 	}

@@ -1,6 +1,7 @@
 package pvetest
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -28,6 +29,8 @@ var (
 )
 
 const digestLength = 40
+
+var macroConflict = []byte("already define in macro")
 
 func (p *pairs) toSimulated(text string) string {
 	return generated.ReplaceAllStringFunc(text, func(found string) string {
@@ -67,8 +70,8 @@ func (p *pairs) difference(e exchange, simulated reply) string {
 	if e.reply.code != simulated.code || !p.sameText(e.reply.status, simulated.status) {
 		return fmt.Sprintf("  real: %s %s\n  simulated: %s %s", e.reply.status, e.reply.body, simulated.status, simulated.body)
 	}
-	// The log of a task is the output of the programs that it ran.
-	if !strings.HasSuffix(e.path(), "/log") {
+	// The log of a task is the output of the programs that it ran. Of a rule's conflicts, the server names a random one.
+	if !strings.HasSuffix(e.path(), "/log") && (!bytes.Contains(e.reply.body, macroConflict) || !bytes.Contains(simulated.body, macroConflict)) {
 		var theirs, ours any
 		_, _ = json.Unmarshal(e.reply.body, &theirs), json.Unmarshal(simulated.body, &ours)
 		p.compare("", p.normalized(e.path(), theirs), p.normalized(e.path(), ours), &found)

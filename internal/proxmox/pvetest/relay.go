@@ -127,6 +127,8 @@ func (r *relay) ServeHTTP(w http.ResponseWriter, incoming *http.Request) {
 	case err != nil:
 	case byProvider && acceptance.Interrupted().Err() != nil:
 		answer = reply{code: http.StatusBadRequest, status: "400 the run was interrupted"}
+	case q.isWrite() && r.site.isOwnBridge(q.path()):
+		answer = reply{code: http.StatusBadRequest, status: "400 no test may change the server's own bridges, which may be its link"}
 	case q.target == apiRoot+"/cluster/nextid":
 		answer, err = r.nextID(q)
 	default:

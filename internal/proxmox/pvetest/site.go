@@ -57,6 +57,11 @@ func (s site) name() string { return "fixpoint" + s.ids }
 
 func (s site) owns(id string) bool { return len(id) == len(s.ids)+3 && strings.HasPrefix(id, s.ids) }
 
+// isOwnBridge reports whether a path is that of a bridge which the server had before the tests.
+func (s site) isOwnBridge(path string) bool {
+	return strings.HasSuffix(path, "/network/"+s.names["vmbr0"]) || strings.HasSuffix(path, "/network/"+s.names["vmbr1"])
+}
+
 // hasNamed reports whether a name has the test's own name or one of its ids in it, and not as a part of a longer number.
 func (s site) hasNamed(name string) bool {
 	return regexp.MustCompile(`(` + s.name() + `|-` + s.ids + `\d{3})(\D|$)`).MatchString(name)

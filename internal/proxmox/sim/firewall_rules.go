@@ -10,11 +10,6 @@ import (
 )
 
 const (
-	firewallMacros = "Amanda Auth BGP BitTorrent BitTorrent32 Ceph CVS Citrix DAAP DCC DHCPfwd DHCPv6 DNS Distcc FTP Finger GNUnet GRE Git " +
-		"HKP HTTP HTTPS ICPV2 ICQ IMAP IMAPS IPIP IPsec IPsecah IPsecnat IRC Jetdirect L2TP LDAP LDAPS MDNS MSNP MSSQL Mail Munin MySQL " +
-		"NNTP NNTPS NTP NeighborDiscovery OSPF OpenVPN PCA PMG POP3 POP3S PPtP Ping PostgreSQL Printer RDP RIP RNDC Razor Rdate Rsync " +
-		"SANE SMB SMBswat SMTP SMTPS SNMP SPAMD SPICEproxy SSH SVN SixXS Squid Submission Syslog TFTP Telnet Telnets Time Trcrt VNC VNCL " +
-		"Web Webcache Webmin Whois"
 	protocolsWithPorts = "tcp 6 udp 17 dccp 33 sctp 132 udplite 136"
 	// The server reads these two lists from /etc/protocols and /etc/services. Here are the common entries.
 	protocols = protocolsWithPorts + " icmp 1 igmp 2 ipencap 4 egp 8 igp 9 ipv6 41 ipv6-route 43 ipv6-frag 44 rsvp 46 gre 47 esp 50 ah 51 " +
@@ -167,7 +162,7 @@ func (scope firewallScope) editedRule(c *call, f *firewallFile, rule props) prop
 		}
 		delete(rule, key)
 	}
-	for macro := range strings.FieldsSeq(firewallMacros) {
+	for macro := range firewallMacros {
 		if strings.EqualFold(macro, rule["macro"]) {
 			rule["macro"] = macro
 		}
@@ -213,7 +208,7 @@ func (scope firewallScope) checkRule(c *call, f *firewallFile, rule props, fault
 		fault("type", "parameter -i not allowed for this rule type")
 	case rule.has("iface") && inGuest && !indexed(rule["iface"], "net"):
 		fault("iface", `value does not match the regex pattern 'net\d+'`)
-	case rule.has("macro") && !oneOf(rule["macro"], firewallMacros):
+	case rule.has("macro") && !firewallMacros.has(rule["macro"]):
 		fault("macro", "unknown macro '%s'", rule["macro"])
 	}
 	version := checkRulePorts(rule, fault)
@@ -224,6 +219,7 @@ func (scope firewallScope) checkRule(c *call, f *firewallFile, rule props, fault
 			version = own
 		}
 	}
+	checkMacro(rule, fault)
 	return version
 }
 

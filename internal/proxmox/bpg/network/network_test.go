@@ -172,7 +172,7 @@ func TestEditsStagedByOthersAreNotAppliedUnseen(t *testing.T) {
 	c := start(t)
 	resource := c.New(t, bridgeType)
 	resource.Apply(bridge)
-	stage := func() { c.Do("PUT "+networkPath+"/vmbr0", "type", "bridge", "cidr", "198.51.100.9/24") }
+	stage := func() { c.Do("POST "+networkPath, "iface", "vmbr7", "type", "bridge", "cidr", "198.51.100.9/24") }
 	expectSays(t, resource.TryApply(bridge+"mtu = 1400", stage), plantest.Update, "staged edits", "Nothing was changed", "198.51.100.9")
 	expectSays(t, c.New(t, bondType).TryApply(bond, nil), plantest.Create, "staged edits")
 	if problems := resource.Fork().TryDestroy(); !plantest.Says(problems, "staged edits") {
@@ -206,13 +206,14 @@ func TestAHiddenBridgeIsNotTakenForGone(t *testing.T) {
 // The state is written by hand, in the shape that bpg's source gives it.
 func TestAStateOfBpgMovesToTheShortName(t *testing.T) {
 	c := start(t)
-	const long, body = "proxmox_virtual_environment_network_linux_bridge", "node_name = \"px01\"\nname = \"vmbr1\"\ntimeout_reload = 90"
-	theirs := c.New(t, long).LoadJSON(`{"id":"px01:vmbr1","node_name":"px01","name":"vmbr1","address":null,"autostart":true,"comment":null,
+	const long, body = "proxmox_virtual_environment_network_linux_bridge", "node_name = \"px01\"\nname = \"vmbr5\"\ntimeout_reload = 90"
+	c.New(t, bridgeType).Apply(bridge + "vlan_aware = true\nvids = \"2-4094\"")
+	theirs := c.New(t, long).LoadJSON(`{"id":"px01:vmbr5","node_name":"px01","name":"vmbr5","address":null,"autostart":true,"comment":null,
 		"mtu":null,"ports":null,"timeout_reload":90,"vids":"2-4094","vlan_aware":true}`)
 	moved := theirs.MoveTo(long, bridgeType)
 	for _, moved.NoRefresh = range []bool{true, false} {
 		moved.Expect(plantest.Nothing, body)
 	}
 	moved.Apply(body + "\nmtu = 1400")
-	expectKeys(t, c, "vmbr1", map[string]string{"bridge_vlan_aware": "1", "mtu": "1400"})
+	expectKeys(t, c, "vmbr5", map[string]string{"bridge_vlan_aware": "1", "mtu": "1400"})
 }
