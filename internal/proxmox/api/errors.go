@@ -161,10 +161,16 @@ func neverSent(err error) bool {
 func repeatable(method string, err error) bool {
 	var network *net.OpError
 	unconnected := errors.As(err, &network) && network.Op == "dial" && !network.Timeout()
-	return unconnected || Busy(err) || method == http.MethodGet && (Unanswered(err) || lostVolume(err))
+	return unconnected || Busy(err) || method == http.MethodGet && (Unanswered(err) || lostVolume(err) || lostVM(err))
 }
 
 // lostVolume reports whether a storage's listing failed because one of its volumes was deleted or renamed meanwhile.
 func lostVolume(err error) bool {
 	return Says(err, "qemu-img: Could not open") && Says(err, "No such file or directory")
+}
+
+// lostVM reports whether a node's listing failed because one of its VMs was deleted or migrated meanwhile.
+func lostVM(err error) bool {
+	var failure *Error
+	return errors.As(err, &failure) && strings.HasSuffix(failure.Path, "/qemu") && Says(err, "unable to find configuration file")
 }

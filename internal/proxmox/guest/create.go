@@ -75,6 +75,10 @@ func (j *job) build(ctx context.Context) error {
 	} else {
 		// Create has other defaults for these than an absent key means.
 		target["unprivileged"], target["swap"] = cmp.Or(target["unprivileged"], "0"), cmp.Or(target["swap"], "0")
+		// A volume that exists is attached afterwards. Create would unpack the archive into it, and not record its size.
+		keys = slices.DeleteFunc(keys, func(slot string) bool {
+			return converge.Family(slot) == "mp" && j.Intent[slot+".volume"] != "" && !strings.HasPrefix(j.Intent[slot+".volume"], "/")
+		})
 		keys = append(keys, "unprivileged", "swap", "ostemplate", "password", "ssh-public-keys")
 	}
 	params := j.parameters(target, keys)

@@ -113,8 +113,8 @@ func (m *mirror) disturb() {
 	}
 }
 
-// passing are refusals that come of the real server's load, and that change nothing.
-var passing = regexp.MustCompile(`got timeout|^59\d |qemu-img: Could not open`)
+// passing are refusals that come of the real server's load, and that change nothing. It sees the path after the status.
+var passing = regexp.MustCompile(`got timeout|^59\d |qemu-img: Could not open|^500 unable to find configuration file .*/qemu$`)
 
 // lockedOut is a task that waited in vain for a lock. The simulator has done its work by then.
 var lockedOut = regexp.MustCompile(`"exitstatus":"[^"]*(can't lock file|cfs-lock)[^"]*timeout`)
@@ -123,7 +123,7 @@ func (m *mirror) observe(e exchange) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch {
-	case e.path() == "/access/ticket", e.reply.code != http.StatusOK && passing.MatchString(e.reply.status), isRunningTask(e.reply):
+	case e.path() == "/access/ticket", e.reply.code != http.StatusOK && passing.MatchString(e.reply.status+" "+e.path()), isRunningTask(e.reply):
 		return
 	case !m.started:
 		m.setUp = append(m.setUp, func(*sim.Server) error { _, err := m.difference(e); return err })

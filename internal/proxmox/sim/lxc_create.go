@@ -82,7 +82,12 @@ func (c *call) takeMounts(settings props) props {
 func (c *call) buildContainer(g *guest, conf *config, mounts props) {
 	values := conf.values
 	for _, key := range lxc.volumeKeys(mounts) {
-		values[key] = c.realiseMount(g, mounts[key])
+		// A volume that exists is measured only by an update.
+		if mount := parseMount(mounts[key]); newDiskShape.MatchString(mount["volume"]) {
+			values[key] = c.realiseMount(g, mounts[key])
+		} else {
+			values[key] = mountParts.print(mount)
+		}
 	}
 	archive := c.volume(g.node, c.p["ostemplate"])
 	if values["ostype"] != "unmanaged" {

@@ -70,7 +70,7 @@ func vmWalk(c *pvetest.Cluster, power string) plantest.Walk {
 		"disk": flatDisk("scsi0"), "disk.iso": hcl("disk", `type = "cdrom"`), "disk.passthrough": hcl("disk", `type = "cdrom"`),
 		"disk.disk_file":      hcl("disk", "passthrough = true"),
 		slot + ".disk":        hcl(slot+".disk", smallVolume...),
-		slot + ".passthrough": hcl(slot+".passthrough", `file = "/dev/null"`),
+		slot + ".passthrough": hcl(slot+".passthrough", "file = "+hostPaths[0]),
 		slot + ".cloudinit":   hcl(slot+".cloudinit", `storage = "shared"`),
 		"efidisk":             hcl("efidisk", `storage = "shared"`), "tpm_state": hcl("tpm_state", `storage = "shared"`),
 		"serial":  hcl("serial", "id = 1"),
