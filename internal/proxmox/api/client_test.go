@@ -169,6 +169,9 @@ func TestOnlyHarmlessCallsAreRepeated(t *testing.T) {
 		case first && r.URL.Path == "/api2/json/content":
 			w.WriteHeader(http.StatusInternalServerError)
 			fmt.Fprint(w, `{"message":"qemu-img: Could not open '/mnt/a/images/100/vm-100-disk-0.raw': No such file or directory"}`)
+		case first && r.URL.Path == "/api2/json/px02/qemu":
+			w.WriteHeader(http.StatusInternalServerError)
+			fmt.Fprint(w, `{"message":"Configuration file 'nodes/px02/qemu-server/100.conf' does not exist"}`)
 		case first && strings.Contains(r.URL.Path, "/qemu"):
 			w.WriteHeader(http.StatusInternalServerError)
 			fmt.Fprint(w, `{"message":"unable to find configuration file for VM 100 on node 'px01'"}`)
@@ -180,7 +183,7 @@ func TestOnlyHarmlessCallsAreRepeated(t *testing.T) {
 	})
 	for call, want := range map[[2]string]int32{
 		{"GET", "/x"}: 2, {"POST", "/x"}: 1, {"POST", "/locked"}: 2, {"GET", "/moved"}: 1, {"GET", "/content"}: 2, {"POST", "/content"}: 1,
-		{"GET", "/qemu"}: 2, {"GET", "/qemu/100"}: 1,
+		{"GET", "/qemu"}: 2, {"GET", "/px02/qemu"}: 2, {"GET", "/qemu/100"}: 1,
 	} {
 		calls.Store(0)
 		if err := client.Do(t.Context(), call[0], call[1], nil, nil); calls.Load() != want || (err == nil) != (want == 2) {

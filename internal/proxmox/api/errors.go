@@ -172,5 +172,6 @@ func lostVolume(err error) bool {
 // lostVM reports whether a node's listing failed because one of its VMs was deleted or migrated meanwhile.
 func lostVM(err error) bool {
 	var failure *Error
-	return errors.As(err, &failure) && strings.HasSuffix(failure.Path, "/qemu") && Says(err, "unable to find configuration file")
+	return errors.As(err, &failure) && strings.HasSuffix(failure.Path, "/qemu") &&
+		(Says(err, "unable to find configuration file") || Says(err, ".conf' does not exist"))
 }

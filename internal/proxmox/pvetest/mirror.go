@@ -114,7 +114,7 @@ func (m *mirror) disturb() {
 }
 
 // passing are refusals that come of the real server's load, and that change nothing. It sees the path after the status.
-var passing = regexp.MustCompile(`got timeout|^59\d |qemu-img: Could not open|^500 unable to find configuration file .*/qemu$`)
+var passing = regexp.MustCompile(`got timeout|^59\d |qemu-img: Could not open|^500 .*onfiguration file .*/qemu$`)
 
 // lockedOut is a task that waited in vain for a lock. The simulator has done its work by then.
 var lockedOut = regexp.MustCompile(`"exitstatus":"[^"]*(can't lock file|cfs-lock)[^"]*timeout`)
