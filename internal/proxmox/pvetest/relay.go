@@ -55,6 +55,8 @@ func (r request) params() url.Values {
 
 func (r request) isWrite() bool { return r.method != http.MethodGet && r.path() != "/access/ticket" }
 
+func (r request) isIncumbents() bool { return r.header.Get("User-Agent") != "fixpoint" }
+
 // reply has the status line's text in full, since Proxmox VE puts its errors there.
 type reply struct {
 	code   int
@@ -131,6 +133,8 @@ func (r *relay) ServeHTTP(w http.ResponseWriter, incoming *http.Request) {
 		answer = reply{code: http.StatusBadRequest, status: "400 no test may change the server's own bridges, which may be its link"}
 	case q.target == apiRoot+"/cluster/nextid":
 		answer, err = r.nextID(q)
+	case q.target == apiRoot+"/pools" && !q.isWrite() && q.isIncumbents():
+		answer, err = r.ownPools(q)
 	default:
 		answer, err = r.pass(q)
 	}
@@ -154,7 +158,7 @@ func (r *relay) pass(q request) (reply, error) {
 	}
 	answer, err := r.server.send(q)
 	// The test's own calls, an incumbent and a token cannot lift the lock that this leaves.
-	spared := q.header.Get(behindHeader) != "" || q.header.Get("User-Agent") != "fixpoint" || q.header.Get("Authorization") != ""
+	spared := q.header.Get(behindHeader) != "" || q.isIncumbents() || q.header.Get("Authorization") != ""
 	for try := 0; spared && try < 3 && strings.Contains(answer.status, lostWorker); try++ {
 		r.undo(q)
 		answer, err = r.server.send(q)
@@ -173,6 +177,19 @@ func (r *relay) nextID(q request) (answer reply, err error) {
 			break
 		}
 	}
+	return answer, err
+}
+
+// ownPools hides other tests' pools. Telmate reads each that is listed, and fails if it has gone meanwhile.
+func (r *relay) ownPools(q request) (reply, error) {
+	answer, err := r.pass(q)
+	if err != nil || answer.code != http.StatusOK {
+		return answer, err
+	}
+	pools := []map[string]string{}
+	answer.decode(&pools)
+	pools = slices.DeleteFunc(pools, func(pool map[string]string) bool { return !r.site.hasNamed(pool["poolid"]) })
+	answer.body, err = json.Marshal(map[string][]map[string]string{"data": pools})
 	return answer, err
 }
 

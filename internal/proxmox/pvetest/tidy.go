@@ -181,6 +181,9 @@ func (r *realServer) removeStub(q request) {
 	if last := path.Base(q.path()); last == "qemu" || last == "lxc" {
 		made = q.params().Get("vmid")
 	}
+	if at := strings.Split(q.path(), "/"); path.Base(q.path()) == "clone" && at[3] == "lxc" {
+		_ = r.unlock(listedGuest{Node: at[2], Type: at[3], VMID: api.Scalar(at[4])}) // The source is locked before the task begins.
+	}
 	if made != "" {
 		r.mirror.disturb()
 		r.removeGuests(func(id string) bool { return id == made })
