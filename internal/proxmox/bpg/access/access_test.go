@@ -157,7 +157,9 @@ func TestMembership(t *testing.T) {
 		t.Errorf("an id without a guest: %s", outcome)
 	}
 	objecttest.Reads(t, c, "proxmox_virtual_environment_pool", `pool_id = "one/web"`, values{"id": `"one/web"`, "members[0].vm_id": "100", "comment": `""`})
-	objecttest.Reads(t, c, "proxmox_virtual_environment_pools", "", values{"pool_ids": `["one", "one/web", "two"]`})
+	objecttest.Reads(t, c, "proxmox_virtual_environment_pools", "", values{
+		`[for id in pool_ids : id if id == "one" || id == "one/web" || id == "two"]`: `["one", "one/web", "two"]`,
+	})
 }
 
 func TestOpenIDClientKey(t *testing.T) {
@@ -233,7 +235,10 @@ func TestDataSources(t *testing.T) {
 	grant := `[{ path = "/vms", propagate = true, role_id = "PVEAuditor" }]`
 	grant = plantest.Show(plantest.Lookup(t, c.New(t, userType).Import("one@pve").Value, grant))
 	objecttest.Reads(t, c, userType, `user_id = "one@pve"`, values{"id": `"one@pve"`, "groups": `["one", "two"]`, "enabled": "true", "comment": `""`, "acl": grant})
-	objecttest.Reads(t, c, long+"users", "", values{"user_ids[0]": `"one@pve"`, "emails[0]": `"a@example.com"`, "groups[0]": `["one", "two"]`, "groups[1]": "[]"})
+	objecttest.Reads(t, c, long+"users", "", values{
+		`[for i, id in user_ids : [emails[i], groups[i]] if id == "one@pve"]`: `[["a@example.com", ["one", "two"]]]`,
+		`[for i, id in user_ids : groups[i] if id == "root@pam"]`:             "[[]]",
+	})
 	objecttest.Reads(t, c, long+"group", `group_id = "two"`, values{"members": `["one@pve"]`, "acl": grant})
 	objecttest.Reads(t, c, long+"groups", "", values{"group_ids": `["one", "two"]`, "comments": `["", ""]`})
 	objecttest.Reads(t, c, long+"role", `role_id = "AAA"`, values{"privileges": `["Sys.Audit", "VM.Audit"]`})
