@@ -43,6 +43,8 @@ soak:
 bench: cli
 	go run ./tools/bench $(ARGS)
 
+# The linter's cache holds absolute paths. Shared with a checkout that has gone, it reports what nolint comments excuse.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
 lint:
 	@command -v golangci-lint >/dev/null || scripts/install-tool golangci-lint
 	go vet ./...
