@@ -48,6 +48,9 @@ func (s Sweep) Run(t *testing.T) {
 					if got, struck = s.once(t, &fault.Fault{Kind: kind, Call: call, Nth: nth}); got != want {
 						t.Errorf("the server ends with\n%s\nand without a fault with\n%s", got, want)
 					}
+					if struck && nth == longestSweep {
+						t.Errorf("the apply makes more requests than the %d that a sweep strikes", longestSweep)
+					}
 				})
 			}
 		}

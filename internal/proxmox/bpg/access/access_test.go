@@ -1,7 +1,9 @@
 package access_test
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -158,8 +160,24 @@ func TestMembership(t *testing.T) {
 	}
 	objecttest.Reads(t, c, "proxmox_virtual_environment_pool", `pool_id = "one/web"`, values{"id": `"one/web"`, "members[0].vm_id": "100", "comment": `""`})
 	objecttest.Reads(t, c, "proxmox_virtual_environment_pools", "", values{
+		"pool_ids": listed(t, c, "/pools", "poolid"),
 		`[for id in pool_ids : id if id == "one" || id == "one/web" || id == "two"]`: `["one", "one/web", "two"]`,
 	})
+}
+
+// listed shows all the ids in one of the server's listings, in order. A real server may have more than the test's own.
+func listed(t *testing.T, c *pvetest.Cluster, path, key string) string {
+	t.Helper()
+	var entries []map[string]json.RawMessage
+	if err := json.Unmarshal(c.Do("GET "+path), &entries); err != nil {
+		t.Fatal(err)
+	}
+	var ids []string
+	for _, entry := range entries {
+		ids = append(ids, string(entry[key]))
+	}
+	slices.SortFunc(ids, func(a, b string) int { return strings.Compare(strings.Trim(a, `"`), strings.Trim(b, `"`)) })
+	return "[" + strings.Join(ids, ", ") + "]"
 }
 
 func TestOpenIDClientKey(t *testing.T) {
@@ -236,6 +254,7 @@ func TestDataSources(t *testing.T) {
 	grant = plantest.Show(plantest.Lookup(t, c.New(t, userType).Import("one@pve").Value, grant))
 	objecttest.Reads(t, c, userType, `user_id = "one@pve"`, values{"id": `"one@pve"`, "groups": `["one", "two"]`, "enabled": "true", "comment": `""`, "acl": grant})
 	objecttest.Reads(t, c, long+"users", "", values{
+		"user_ids": listed(t, c, "/access/users", "userid"),
 		`[for i, id in user_ids : [emails[i], groups[i]] if id == "one@pve"]`: `[["a@example.com", ["one", "two"]]]`,
 		`[for i, id in user_ids : groups[i] if id == "root@pam"]`:             "[[]]",
 	})
