@@ -33,6 +33,8 @@ const (
 	LostQuorum    Kind = "lost-quorum"
 	// HalfWrite stores some of a write's values, and then fails.
 	HalfWrite Kind = "half-write"
+	// Unheard turns a request away with 400, because its client counts as dead. See Fault.Kill.
+	Unheard Kind = "unheard"
 )
 
 // Fault strikes once, at the Nth request whose description contains Call. Zero is the first.
@@ -42,6 +44,8 @@ type Fault struct {
 	Nth  int
 	// Before runs when the fault strikes, ahead of the request. It may be nil, and Kind may then be empty.
 	Before func()
+	// Kill, if not nil, makes this request the client's last. Until Clear, each later one runs Kill and is Unheard.
+	Kill func()
 }
 
 var form = regexp.MustCompile(`^([^@:]+)(?:@(\d{1,9}))?(?::(.*))?$`)
@@ -60,6 +64,7 @@ func Parse(text string, kinds []Kind) (Fault, error) {
 type Queue struct {
 	mu      sync.Mutex
 	waiting []Fault
+	kill    func()
 }
 
 // Inject adds a fault, which counts requests from now on.
@@ -73,7 +78,7 @@ func (q *Queue) Inject(fault Fault) {
 func (q *Queue) Clear() (allStruck bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	allStruck, q.waiting = len(q.waiting) == 0, nil
+	allStruck, q.waiting, q.kill = len(q.waiting) == 0, nil, nil
 	return allStruck
 }
 
@@ -89,6 +94,9 @@ func (q *Queue) Strike(call string) Kind {
 func (q *Queue) due(call string) Fault {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if q.kill != nil {
+		return Fault{Kind: Unheard, Before: q.kill}
+	}
 	struck := -1
 	for i := range q.waiting {
 		if fault := &q.waiting[i]; strings.Contains(strings.ToLower(call), strings.ToLower(fault.Call)) {
@@ -101,7 +109,7 @@ func (q *Queue) due(call string) Fault {
 		return Fault{}
 	}
 	fault := q.waiting[struck]
-	q.waiting = slices.Delete(q.waiting, struck, struck+1)
+	q.waiting, q.kill = slices.Delete(q.waiting, struck, struck+1), fault.Kill
 	return fault
 }
 

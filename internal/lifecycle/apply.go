@@ -64,7 +64,7 @@ func (r *Resource) create(ctx context.Context, planned, config cty.Value) (state
 		if err == nil {
 			err = errors.New("the server did not say what it made")
 		}
-		return plugin.State{Value: nothing}, append(report, diag.Error("Cannot create "+plan.Name(), err)...)
+		return plugin.State{Value: nothing}, append(report, diag.Error("Cannot create "+plan.Name(), withImportBlock(ctx, err))...)
 	}
 
 	memory := converge.Memory{Inherits: plan.Inherits}

@@ -3,6 +3,7 @@ package plantest
 import (
 	"context"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -94,6 +95,7 @@ type Instance struct {
 
 	t         T
 	workspace Workspace
+	typeName  string
 	resource  plugin.Resource
 }
 
@@ -105,7 +107,7 @@ func (w Workspace) New(t T, typeName string) *Instance {
 		t.Fatalf("there is no type %s", typeName)
 	}
 	covers(t, typeName)
-	return &Instance{State: plugin.State{Value: cty.NullVal(resource.Schema().Type())}, Context: context.Background(), t: t, workspace: w, resource: resource}
+	return &Instance{State: plugin.State{Value: cty.NullVal(resource.Schema().Type())}, Context: context.Background(), t: t, workspace: w, typeName: typeName, resource: resource}
 }
 
 // Fork returns a second owner of the same object. What it applies is an outside change to the first.
@@ -155,6 +157,19 @@ func (o Outcome) Says(phrases ...string) bool {
 		d.Summary, d.Detail = o.workspace.Generalized(d.Summary), o.workspace.Generalized(d.Detail)
 		return Says(diag.List{d}, phrases...)
 	})
+}
+
+var importBlock = regexp.MustCompile(`import \{\n +to = (\w+)\.NAME\n +id = (".*")\n +\}`)
+
+// OfferedImport returns the type and the id in the import block that an error gives, or nothing.
+func (o Outcome) OfferedImport(t T) (typeName, id string) {
+	t.Helper()
+	for _, d := range o.Diagnostics.Errors() {
+		if parts := importBlock.FindStringSubmatch(d.Detail); parts != nil {
+			return parts[1], o.workspace.Generalized(Lookup(t, cty.EmptyObjectVal, parts[2]).AsString())
+		}
+	}
+	return "", ""
 }
 
 // Says reports whether one diagnostic holds all the phrases in its path, summary and detail.
@@ -338,7 +353,7 @@ func (i *Instance) apply(atPlan, atApply cty.Value, between func()) Outcome {
 		return outcome
 	}
 	var problems diag.List
-	i.State, problems = i.resource.Apply(i.Context, i.Value, second.Planned, atApply)
+	i.State, problems = i.resource.Apply(plugin.WithTypeName(i.Context, i.typeName), i.Value, second.Planned, atApply)
 	outcome.Diagnostics = append(outcome.Diagnostics, problems...)
 	if !i.Value.IsWhollyKnown() {
 		i.t.Fatalf("the state after apply has unknown values")
@@ -351,7 +366,7 @@ func (i *Instance) apply(atPlan, atApply cty.Value, between func()) Outcome {
 
 func (i *Instance) delete(private []byte) (problems diag.List) {
 	nothing := cty.NullVal(i.Value.Type())
-	i.State, problems = i.resource.Apply(i.Context, i.Value, plugin.State{Value: nothing, Private: private}, nothing)
+	i.State, problems = i.resource.Apply(plugin.WithTypeName(i.Context, i.typeName), i.Value, plugin.State{Value: nothing, Private: private}, nothing)
 	return problems
 }
 

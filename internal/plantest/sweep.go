@@ -8,8 +8,13 @@ import (
 	"fixpoint/internal/fault"
 )
 
-// Interrupt is Ctrl-C as a kind of fault.
-const Interrupt fault.Kind = "ctrl-c"
+// The kinds of fault that strike the provider.
+const (
+	// Interrupt is Ctrl-C.
+	Interrupt fault.Kind = "ctrl-c"
+	// Kill is kill -9 once the request has been sent. The server hears no more, and state stays as it was before the apply.
+	Kill fault.Kind = "kill"
+)
 
 // Stage is a new server for one run of a sweep.
 type Stage struct {
@@ -22,7 +27,8 @@ type Stage struct {
 }
 
 // Sweep injects each kind of fault at each request of one apply in turn. After each, state must be truthful, and
-// the next apply must lead to what a run without faults does.
+// the next apply must lead to what a run without faults does. After Kill it may instead fail and say what to do:
+// doing that, and applying again, must lead there.
 type Sweep struct {
 	Type string
 	// From is applied first, unless it is empty. To is applied under the fault; empty means destroy.
@@ -30,6 +36,8 @@ type Sweep struct {
 	// Calls has, for each kind, the texts that select the requests it can strike. "" selects all.
 	Calls map[fault.Kind][]string
 	Stage func(*testing.T) Stage
+	// Remedy does what an error asks for, where that is not an import, and reports whether it understood. It may be nil.
+	Remedy func(t *testing.T, stage Stage, failed Outcome) bool
 }
 
 // longestSweep ends a sweep whose subtests do not run, such as under -run, and so never find the last request.
@@ -63,14 +71,18 @@ func (s Sweep) once(t *testing.T, f *fault.Fault) (census string, struck bool) {
 	if s.From != "" {
 		instance.Apply(s.From)
 	}
+	before, kills := instance.State, f != nil && f.Kind == Kill
 	interrupt := instance.Interruptible()
 	inject := func() {
-		if f != nil && f.Kind == Interrupt {
+		switch {
+		case f == nil:
+			return
+		case f.Kind == Interrupt:
 			f.Kind, f.Before = "", interrupt
+		case kills:
+			f.Kind, f.Kill = "", interrupt
 		}
-		if f != nil {
-			stage.Faults.Inject(*f)
-		}
+		stage.Faults.Inject(*f)
 	}
 	var problems error
 	if s.To == "" {
@@ -83,6 +95,11 @@ func (s Sweep) once(t *testing.T, f *fault.Fault) (census string, struck bool) {
 	t.Logf("under the fault: %v", problems)
 	stage.Settle()
 
+	if kills && struck {
+		instance.State = before
+		s.resume(t, stage, instance)
+		return stage.Census(), struck
+	}
 	switch {
 	case instance.Value.IsNull() && stage.Census() != empty:
 		t.Fatalf("state is empty, and the server has\n%s", stage.Census())
@@ -101,4 +118,24 @@ func (s Sweep) once(t *testing.T, f *fault.Fault) (census string, struck bool) {
 		instance.Apply(s.To)
 	}
 	return stage.Census(), struck
+}
+
+// resume runs the apply that was killed again, and does what its error says.
+func (s Sweep) resume(t *testing.T, stage Stage, instance *Instance) {
+	if s.To == "" {
+		instance.Destroy()
+		return
+	}
+	outcome := instance.TryApply(s.To, nil)
+	if !outcome.Diagnostics.Failed() {
+		instance.Expect(Nothing, s.To)
+		return
+	}
+	t.Logf("the next apply: %v", outcome.Diagnostics.Err())
+	if typeName, id := outcome.OfferedImport(t); typeName == s.Type {
+		instance.Import(id)
+	} else if s.Remedy == nil || !s.Remedy(t, stage, outcome) {
+		t.Fatal("that error does not say what to do")
+	}
+	instance.Apply(s.To)
 }

@@ -45,6 +45,19 @@ type Resource interface {
 	Apply(ctx context.Context, prior cty.Value, planned State, config cty.Value) (State, diag.List)
 }
 
+type typeNameKey struct{}
+
+// WithTypeName gives Resource.Apply the name that the configuration has for the type. A type may have several.
+func WithTypeName(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, typeNameKey{}, name)
+}
+
+// TypeName returns what WithTypeName was given.
+func TypeName(ctx context.Context) string {
+	name, _ := ctx.Value(typeNameKey{}).(string)
+	return name
+}
+
 // Mover is a resource type that a moved block can reach from another type.
 type Mover interface {
 	MoveFrom(sourceType string, version int64, stateJSON, private []byte) (State, diag.List)

@@ -118,7 +118,7 @@ func (s *server) ApplyResourceChange(ctx context.Context, request *tfprotov6.App
 		if err := readonly.Check(); err != nil {
 			return diag.Error("Cannot apply", err)
 		}
-		state, found = resource.Apply(ctx, prior, planned, config)
+		state, found = resource.Apply(WithTypeName(ctx, request.TypeName), prior, planned, config)
 		return found
 	})
 	return &tfprotov6.ApplyResourceChangeResponse{

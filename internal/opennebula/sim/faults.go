@@ -28,6 +28,8 @@ func misbehave(kind fault.Kind, w http.ResponseWriter, r *http.Request) bool {
 		fault.HangUp(w, r)
 	case fault.ServerError:
 		http.Error(w, injected, http.StatusInternalServerError)
+	case fault.Unheard:
+		http.Error(w, injected, http.StatusBadRequest)
 	default:
 		return false
 	}

@@ -21,6 +21,8 @@ func refusalBy(kind fault.Kind, method string) *apiError {
 	switch {
 	case kind == fault.Reset, kind == fault.ServerError:
 		return &apiError{status: http.StatusInternalServerError, message: injected}
+	case kind == fault.Unheard:
+		return &apiError{status: http.StatusBadRequest, message: injected}
 	case kind == fault.Unreachable:
 		return &apiError{status: 595, message: "Connection refused", bare: true}
 	case kind == fault.LockTimeout && method != http.MethodGet:
