@@ -54,6 +54,8 @@ type Config struct {
 
 	// CheckRelease has the first call ask for the release, and every call fail if that is too old.
 	CheckRelease bool
+	// Patience is how long a read may take, with its repeats, until the client has written. Zero is 50 s.
+	Patience time.Duration
 }
 
 // Client is safe for concurrent use. It logs in with its first call.
@@ -61,9 +63,12 @@ type Client struct {
 	config     Config
 	bases      []string
 	serverTime atomic.Int64
-	// failovers counts the moves to the next of bases.
-	failovers atomic.Int64
-	http      *http.Client
+	// failovers counts the moves to the next of bases. heardAfter is one more than it was at the last reply.
+	failovers, heardAfter atomic.Int64
+	http                  *http.Client
+	// reading has a place for each connection.
+	reading chan struct{}
+	parties parties
 	// aside has connections of its own, for calls that may hang.
 	aside   *http.Client
 	login   login
@@ -104,7 +109,7 @@ func New(config Config) (*Client, error) {
 	unlimited := transport.Clone()
 	unlimited.MaxConnsPerHost = 0
 	return &Client{
-		config: config, bases: bases,
+		config: config, bases: bases, reading: make(chan struct{}, maxConnections),
 		http: &http.Client{Transport: transport, CheckRedirect: stay}, aside: &http.Client{Transport: unlimited, CheckRedirect: stay},
 	}, nil
 }
@@ -162,14 +167,27 @@ func (c *Client) GetOnce(ctx context.Context, path string, result any) error {
 // Do makes a call and decodes its data into result, which may be nil. It repeats a call only if that is harmless.
 func (c *Client) Do(ctx context.Context, method, path string, params url.Values, result any) error {
 	request := call{method: method, path: path, params: params}
+	if method == http.MethodGet {
+		return c.read(ctx, request, result)
+	}
+	return c.repeat(ctx, request, result)
+}
+
+func (c *Client) repeat(ctx context.Context, request call, result any) error {
+	var previous error
 	for attempt := 1; ; attempt++ {
 		err := c.once(ctx, request, result)
-		if attempt < len(c.bases) && neverSent(err) && ctx.Err() == nil {
-			continue
-		}
-		if err == nil || attempt >= attemptsAfter(err)+len(c.bases)-1 || !repeatable(method, err) || wait.Sleep(ctx, time.Duration(min(attempt*attempt, 9))*100*time.Millisecond) != nil {
+		switch {
+		case err == nil:
+			return nil
+		case previous != nil && !request.writes() && errors.Is(ctx.Err(), context.DeadlineExceeded):
+			return previous // It says more than that time ran out.
+		case attempt < len(c.bases) && neverSent(err) && ctx.Err() == nil:
+		case attempt >= attemptsAfter(err)+len(c.bases)-1 || !repeatable(request.method, err),
+			wait.Sleep(ctx, time.Duration(min(attempt*attempt, 9))*100*time.Millisecond) != nil:
 			return err
 		}
+		previous = err
 	}
 }
 
@@ -191,6 +209,8 @@ type call struct {
 	stream       *Stream
 	aside        bool
 }
+
+func (c call) writes() bool { return c.method != http.MethodGet && c.path != ticketPath }
 
 func (c *Client) once(ctx context.Context, request call, result any) error {
 	if request.method != http.MethodGet {
@@ -222,14 +242,10 @@ func (c *Client) loggedIn(ctx context.Context, request call, result any) error {
 }
 
 func (c *Client) exchange(ctx context.Context, request call, credentials *ticket, result any) error {
-	caller := ctx
-	if request.stream == nil {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, requestTime)
-		defer cancel()
-	}
+	caller, failovers := ctx, c.failovers.Load()
+	ctx, cancel := c.limit(ctx, request, failovers)
+	defer cancel()
 	failure := &Error{Method: request.method, Path: request.path}
-	failovers := c.failovers.Load()
 	outgoing, err := c.newRequest(ctx, c.bases[int(failovers)%len(c.bases)], request)
 	if err != nil {
 		return failure.causedBy(err)
@@ -248,6 +264,7 @@ func (c *Client) exchange(ctx context.Context, request call, credentials *ticket
 		return failure.causedBy(err)
 	}
 	defer response.Body.Close()
+	c.heardAfter.Store(failovers + 1)
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
 		c.serverTime.Store(date.Unix())
 	}

@@ -12,8 +12,11 @@ import (
 	"time"
 )
 
-// renewAfter is half of a ticket's life.
-const renewAfter = time.Hour
+const (
+	ticketPath = "/access/ticket"
+	// renewAfter is half of a ticket's life.
+	renewAfter = time.Hour
+)
 
 var tokenForm = regexp.MustCompile(`^[^\s!]+@[^\s!@]+![^\s=]+=\S+$`)
 
@@ -104,7 +107,7 @@ func (c *Client) logIn(ctx context.Context) (*ticket, error) {
 func (c *Client) requestTicket(ctx context.Context, params url.Values) (*ticket, error) {
 	params.Set("username", c.config.Username)
 	issued := &ticket{issued: time.Now()}
-	if err := c.exchange(ctx, call{method: http.MethodPost, path: "/access/ticket", params: params}, nil, issued); err != nil {
+	if err := c.exchange(ctx, call{method: http.MethodPost, path: ticketPath, params: params}, nil, issued); err != nil {
 		return nil, fmt.Errorf("logging in as %s: %w", c.config.Username, err)
 	}
 	return issued, nil

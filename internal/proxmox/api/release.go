@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/singleflight"
 )
@@ -54,13 +55,14 @@ func Vouched(ctx context.Context) context.Context { return context.WithValue(ctx
 func (c *Client) checkRelease(ctx context.Context) error {
 	if c.config.CheckRelease && c.release.answer.Load() == nil && ctx.Value(vouchedKey{}) == nil {
 		var err error
+		began := time.Now()
 		select {
 		case outcome := <-c.release.asking.DoChan("", func() (any, error) { return nil, c.askRelease(ctx) }):
 			err = outcome.Err
 		case <-ctx.Done():
 		}
 		// The call itself would only meet the same, after the same wait.
-		if neverSent(err) || HasStatus(err, http.StatusUnauthorized) {
+		if neverSent(err) || HasStatus(err, http.StatusUnauthorized) || time.Since(began) > c.patience()/20 && Unanswered(err) {
 			return err
 		}
 	}

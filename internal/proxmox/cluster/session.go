@@ -40,6 +40,9 @@ func (s *Session) Open(client *api.Client, options Options) {
 	if !client.SameAs(s.client) {
 		s.client = client
 	}
+	if s.client != nil {
+		s.client.ForgetSilence()
+	}
 	s.Options, s.index, s.claimed = options, nil, nil
 	s.Notes.Clear()
 }

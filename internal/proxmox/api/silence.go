@@ -1,0 +1,185 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// defaultPatience lets a plan end within a minute, and outlasts the 30 s after which the server gives up on a node.
+	defaultPatience = 50 * time.Second
+	// reprieve is when an apply tries again what was silent. It may last hours, and has work to finish.
+	reprieve = 30 * time.Second
+	// graceTime is how long a write's reply is waited for after Ctrl-C, so that state can say what it did.
+	graceTime = 10 * time.Second
+)
+
+// A party is the endpoint, or a node behind it. Once it is found silent, its context ends with the reason.
+type party struct {
+	context.Context
+	giveUp           context.CancelCauseFunc
+	answered, silent time.Time
+}
+
+// parties has them by the node's name, and the endpoint by none.
+type parties struct {
+	mu     sync.Mutex
+	byName map[string]*party
+}
+
+// ForgetSilence begins a new run, in which the endpoint and each node get another chance.
+func (c *Client) ForgetSilence() {
+	c.parties.mu.Lock()
+	defer c.parties.mu.Unlock()
+	c.parties.byName = nil
+}
+
+func (c *Client) hasWritten() bool { return c.writes.Load() > 0 }
+
+func (c *Client) patience() time.Duration { return cmp.Or(c.config.Patience, defaultPatience) }
+
+// partiesTo returns who has to answer a call. For a path that names no node, both are the endpoint.
+func (c *Client) partiesTo(path string) (endpoint, node *party) {
+	c.parties.mu.Lock()
+	defer c.parties.mu.Unlock()
+	if c.parties.byName == nil {
+		c.parties.byName = map[string]*party{}
+	}
+	named := func(name string) *party {
+		p := c.parties.byName[name]
+		if p == nil || p.Err() != nil && c.hasWritten() && time.Since(p.silent) > reprieve {
+			p = &party{}
+			p.Context, p.giveUp = context.WithCancelCause(context.Background())
+			c.parties.byName[name] = p
+		}
+		return p
+	}
+	return named(""), named(nodeIn(path))
+}
+
+func nodeIn(path string) string {
+	rest, found := strings.CutPrefix(path, "/nodes/")
+	if !found {
+		return ""
+	}
+	node, _, _ := strings.Cut(rest, "/")
+	return node
+}
+
+// silenceError is why a party is no longer asked.
+type silenceError struct {
+	text   string
+	status int
+}
+
+func (e *silenceError) Error() string { return e.text }
+
+// read is repeat for a GET. The first that waits in vain ends all others to the same party, now and later.
+func (c *Client) read(caller context.Context, request call, result any) error {
+	endpoint, node := c.partiesTo(request.path)
+	verdict := func() error {
+		var found *silenceError
+		if !errors.As(cmp.Or(context.Cause(endpoint), context.Cause(node)), &found) {
+			return nil
+		}
+		return &Error{Method: request.method, Path: request.path, Status: found.status, cause: found}
+	}
+	ctx, cancel := context.WithCancel(caller)
+	defer cancel()
+	defer context.AfterFunc(endpoint, cancel)()
+	defer context.AfterFunc(node, cancel)()
+	// The wait for a connection says nothing about this call's node, so the clock starts after it.
+	select {
+	case c.reading <- struct{}{}:
+		defer func() { <-c.reading }()
+	case <-ctx.Done():
+	}
+	if err := verdict(); err != nil {
+		return err
+	}
+	if !c.hasWritten() {
+		ctx, cancel = context.WithTimeout(ctx, c.patience())
+		defer cancel()
+	}
+	began := time.Now()
+	err := c.repeat(ctx, request, result)
+	if caller.Err() != nil {
+		return err
+	}
+	c.judge(endpoint, node, began, err)
+	if err == nil {
+		return nil
+	}
+	return cmp.Or(verdict(), err)
+}
+
+// judge notes that a read was answered, or whom it has waited for in vain. A failure that came quickly costs little
+// to meet again.
+func (c *Client) judge(endpoint, node *party, began time.Time, err error) {
+	c.parties.mu.Lock()
+	defer c.parties.mu.Unlock()
+	var failure *Error
+	if !errors.As(err, &failure) || failure.Status != 0 && failure.Status <= http.StatusNotImplemented {
+		endpoint.answered, node.answered = time.Now(), time.Now()
+		return
+	}
+	waited := time.Since(began)
+	if waited < c.patience()/20 || endpoint.Err() != nil || node.Err() != nil {
+		return
+	}
+	blamed, who := endpoint, "the endpoint "+c.hosts()
+	if name := nodeIn(failure.Path); name != "" && failure.Status >= StatusNodeUnreachable {
+		blamed, who = node, "node "+name
+	} else if name != "" {
+		who += ", or node " + name + " behind it,"
+	}
+	// In an apply, one guest that is stuck must not end the work on its neighbours.
+	if c.hasWritten() && blamed.answered.After(began) {
+		return
+	}
+	blamed.silent = time.Now()
+	blamed.giveUp(&silenceError{
+		status: failure.Status,
+		text:   fmt.Sprintf("%s does not answer, so it was not asked again. The first to find that waited %s: %v", who, waited.Round(time.Second), failure),
+	})
+}
+
+func (c *Client) hosts() string {
+	return strings.ReplaceAll(strings.Join(c.bases, " and "), apiRoot, "")
+}
+
+// limit returns the context of one request.
+func (c *Client) limit(ctx context.Context, request call, failovers int64) (context.Context, context.CancelFunc) {
+	switch {
+	case request.stream != nil:
+		return ctx, func() {}
+	case request.writes() && ctx.Err() == nil:
+		return graceful(ctx)
+	case len(c.bases) > 1 && c.heardAfter.Load() != failovers+1:
+		// An endpoint that has not answered yet leaves time for the others.
+		return context.WithTimeout(ctx, c.patience()/time.Duration(len(c.bases)))
+	}
+	return context.WithTimeout(ctx, requestTime)
+}
+
+// graceful outlives a cancellation by graceTime, and a deadline not at all.
+func graceful(ctx context.Context) (context.Context, context.CancelFunc) {
+	lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTime)
+	lasting, end := context.WithCancelCause(lasting)
+	release := context.AfterFunc(ctx, func() {
+		if errors.Is(ctx.Err(), context.Canceled) {
+			select {
+			case <-lasting.Done():
+			case <-time.After(graceTime):
+			}
+		}
+		end(context.Cause(ctx))
+	})
+	return lasting, func() { release(); cancel() }
+}
