@@ -131,6 +131,7 @@ const (
 	Create  Action = "create"
 	Update  Action = "update"
 	Replace Action = "replace"
+	Destroy Action = "destroy"
 	Refused Action = "refused"
 )
 
@@ -203,6 +204,15 @@ func (i *Instance) decode(body string) cty.Value {
 func (i *Instance) Plan(body string) Outcome {
 	i.t.Helper()
 	return i.Fork().plan(i.decode(body))
+}
+
+// PlanDestroy is Plan for a destruction.
+func (i *Instance) PlanDestroy() Outcome {
+	i.t.Helper()
+	fork := i.Fork()
+	mustSucceed(i.t, "refresh", fork.Refresh())
+	plan, problems := i.resource.Plan(fork.State, cty.NullVal(i.Value.Type()))
+	return Outcome{Action: Destroy, Diagnostics: problems, Planned: plan.State, workspace: i.workspace}
 }
 
 // Expect fails the test unless the plan is that action.

@@ -1,8 +1,11 @@
 package plantest
 
 import (
+	"context"
 	"fmt"
 	"testing"
+
+	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/acceptance"
 	"fixpoint/internal/fault"
@@ -24,6 +27,10 @@ type Stage struct {
 	Settle func()
 	// Census describes what exists on the server, without what may differ between two good runs.
 	Census func() string
+	// Reused says that the server is not new after all, so each run ends by destroying what it has made.
+	Reused bool
+	// Lasts says that a destruction does not bring back what the server had at first.
+	Lasts bool
 }
 
 // Sweep injects each kind of fault at each request of one apply in turn. After each, state must be truthful, and
@@ -38,6 +45,9 @@ type Sweep struct {
 	Stage func(*testing.T) Stage
 	// Remedy does what an error asks for, where that is not an import, and reports whether it understood. It may be nil.
 	Remedy func(t *testing.T, stage Stage, failed Outcome) bool
+
+	// from and to take the place of From and To in the sweeps of a Walk.
+	from, to cty.Value
 }
 
 // longestSweep ends a sweep whose subtests do not run, such as under -run, and so never find the last request.
@@ -68,8 +78,12 @@ func (s Sweep) Run(t *testing.T) {
 func (s Sweep) once(t *testing.T, f *fault.Fault) (census string, struck bool) {
 	stage := s.Stage(t)
 	empty, instance := stage.Census(), stage.Workspace.New(t, s.Type)
-	if s.From != "" {
-		instance.Apply(s.From)
+	from, to := s.configs(instance)
+	if stage.Reused {
+		t.Cleanup(func() { instance.Context = context.Background(); instance.Destroy() })
+	}
+	if !from.IsNull() {
+		instance.converge(from, from)
 	}
 	before, kills := instance.State, f != nil && f.Kind == Kill
 	interrupt := instance.Interruptible()
@@ -85,11 +99,11 @@ func (s Sweep) once(t *testing.T, f *fault.Fault) (census string, struck bool) {
 		stage.Faults.Inject(*f)
 	}
 	var problems error
-	if s.To == "" {
+	if to.IsNull() {
 		inject()
 		problems = instance.TryDestroy().Err()
 	} else {
-		problems = instance.TryApply(s.To, inject).Diagnostics.Err()
+		problems = instance.apply(to, to, inject).Diagnostics.Err()
 	}
 	struck, instance.Context = stage.Faults.Clear(), t.Context()
 	t.Logf("under the fault: %v", problems)
@@ -97,38 +111,38 @@ func (s Sweep) once(t *testing.T, f *fault.Fault) (census string, struck bool) {
 
 	if kills && struck {
 		instance.State = before
-		s.resume(t, stage, instance)
+		s.resume(t, stage, instance, to)
 		return stage.Census(), struck
 	}
 	switch {
-	case instance.Value.IsNull() && stage.Census() != empty:
+	case instance.Value.IsNull() && !stage.Lasts && stage.Census() != empty:
 		t.Fatalf("state is empty, and the server has\n%s", stage.Census())
-	case s.To == "", problems != nil && s.From == "":
+	case to.IsNull(), problems != nil && from.IsNull():
 		// The CLI replaces what a failed creation has left.
 		instance.Destroy()
 	case problems == nil:
-		instance.Expect(Nothing, s.To)
+		instance.expect(Nothing, to)
 	default:
 		unrefreshed := instance.Fork()
-		if unrefreshed.NoRefresh = true; unrefreshed.Plan(s.To).Action == Nothing && instance.Plan(s.To).Action != Nothing {
-			t.Fatalf("state claims a change that was not made: %s", instance.Plan(s.To))
+		if unrefreshed.NoRefresh = true; unrefreshed.plan(to).Action == Nothing && instance.Fork().plan(to).Action != Nothing {
+			t.Fatalf("state claims a change that was not made: %s", instance.Fork().plan(to))
 		}
 	}
-	if s.To != "" {
-		instance.Apply(s.To)
+	if !to.IsNull() {
+		instance.converge(to, to)
 	}
 	return stage.Census(), struck
 }
 
 // resume runs the apply that was killed again, and does what its error says.
-func (s Sweep) resume(t *testing.T, stage Stage, instance *Instance) {
-	if s.To == "" {
+func (s Sweep) resume(t *testing.T, stage Stage, instance *Instance, to cty.Value) {
+	if to.IsNull() {
 		instance.Destroy()
 		return
 	}
-	outcome := instance.TryApply(s.To, nil)
+	outcome := instance.apply(to, to, nil)
 	if !outcome.Diagnostics.Failed() {
-		instance.Expect(Nothing, s.To)
+		instance.expect(Nothing, to)
 		return
 	}
 	t.Logf("the next apply: %v", outcome.Diagnostics.Err())
@@ -137,5 +151,16 @@ func (s Sweep) resume(t *testing.T, stage Stage, instance *Instance) {
 	} else if s.Remedy == nil || !s.Remedy(t, stage, outcome) {
 		t.Fatal("that error does not say what to do")
 	}
-	instance.Apply(s.To)
+	instance.converge(to, to)
+}
+
+// configs returns From and To, of which an empty one is null.
+func (s Sweep) configs(instance *Instance) (from, to cty.Value) {
+	if from, to = s.from, s.to; s.From != "" {
+		from = instance.decode(s.From)
+	}
+	if s.To != "" {
+		to = instance.decode(s.To)
+	}
+	return from, to
 }

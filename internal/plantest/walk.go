@@ -139,12 +139,16 @@ func (w walker) subtest(t *testing.T, path string, test func(*testing.T, cty.Val
 		if reasons := matching(w.Unable, path); len(reasons) > 0 {
 			t.Skip(reasons[0])
 		}
-		base := w.decode(t, w.Base)
-		for _, body := range matching(w.With, path) {
-			base = overlay(w.dialect.Root, base, w.decode(t, body))
-		}
-		test(t, base)
+		test(t, w.baseFor(t, path))
 	})
+}
+
+func (w walker) baseFor(t T, path string) cty.Value {
+	base := w.decode(t, w.Base)
+	for _, body := range matching(w.With, path) {
+		base = overlay(w.dialect.Root, base, w.decode(t, body))
+	}
+	return base
 }
 
 // create applies a configuration, and has the object destroyed when the test ends.
