@@ -40,6 +40,12 @@ type Driver interface {
 	Delete(ctx context.Context, change *Change) error
 }
 
+// Cautious is a driver that adds warnings to the plan of an update or a destruction. It does no I/O.
+type Cautious interface {
+	// Caution gets the last read as Observed. A replacement destroys, too.
+	Caution(p *converge.Proposal, destroys bool)
+}
+
 // Change is the work that a driver is given. Its Intent has the steering settings.
 type Change struct {
 	*converge.Proposal

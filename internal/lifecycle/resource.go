@@ -205,7 +205,7 @@ func stored(state cty.Value, memory converge.Memory) plugin.State {
 // Plan implements plugin.Resource.
 func (r *Resource) Plan(prior plugin.State, config cty.Value) (plugin.Plan, diag.List) {
 	if config = r.supplied(config); config.IsNull() {
-		return plugin.Plan{State: plugin.State{Value: config, Private: prior.Private}}, nil
+		return plugin.Plan{State: plugin.State{Value: config, Private: prior.Private}}, r.cautionDestroy(prior)
 	}
 	if prior.Value.IsNull() {
 		// If this is the second half of a replacement, the private state is the predecessor's and its destruction needs it.
@@ -217,12 +217,31 @@ func (r *Resource) Plan(prior plugin.State, config cty.Value) (plugin.Plan, diag
 		return plugin.Plan{State: prior}, problems
 	}
 	plan := r.Dialect.Plan(prior.Value, config, known.Memory)
+	if driver, ok := r.Driver.(Cautious); ok && !plan.Diagnostics.Failed() {
+		driver.Caution(plan.Proposal, plan.Replaces())
+	}
 	private := prior.Private
 	if len(plan.Steps) > 0 || plan.Partial {
 		known.Inherits, known.Planned = plan.Inherits, planWork(plan.Proposal)
 		private = known.encode()
 	}
 	return plugin.Plan{State: plugin.State{Value: plan.State, Private: private}, Replace: plan.ReplacedBy, Unchanged: plan.Unchanged}, plan.Diagnostics
+}
+
+// cautionDestroy leaves a state that it cannot read to the apply, which says so.
+func (r *Resource) cautionDestroy(prior plugin.State) diag.List {
+	driver, ok := r.Driver.(Cautious)
+	if !ok || prior.Value.IsNull() {
+		return nil
+	}
+	known, problems := r.recall(prior)
+	last, err := r.last(prior.Value, known.Memory)
+	if problems.Failed() || err != nil {
+		return nil
+	}
+	p := &converge.Proposal{Model: r.Dialect.Model, Observed: last, Earlier: known.Intent}
+	driver.Caution(p, true)
+	return p.Diagnostics
 }
 
 // MoveFrom implements plugin.Mover. Between dialects a move is an import that needs no id.

@@ -22,7 +22,7 @@ func newServer(provider *Provider) *server {
 	return &server{provider: provider, stopped: stopped, stop: stop}
 }
 
-var capabilities = &tfprotov6.ServerCapabilities{GetProviderSchemaOptional: true, MoveResourceState: true, GenerateResourceConfig: true}
+var capabilities = &tfprotov6.ServerCapabilities{GetProviderSchemaOptional: true, PlanDestroy: true, MoveResourceState: true, GenerateResourceConfig: true}
 
 // interruptible returns a context that also ends with StopProvider.
 func (s *server) interruptible(ctx context.Context) (context.Context, func()) {

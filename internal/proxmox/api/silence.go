@@ -109,7 +109,8 @@ func (c *Client) read(caller context.Context, request call, result any) error {
 	}
 	began := time.Now()
 	err := c.repeat(ctx, request, result)
-	if caller.Err() != nil {
+	// That one waits for somebody's web server.
+	if caller.Err() != nil || strings.HasSuffix(request.path, "/query-url-metadata") {
 		return err
 	}
 	c.judge(endpoint, node, began, err)

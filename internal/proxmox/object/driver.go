@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -17,6 +16,7 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/secret"
 )
 
 // digestAttempts bounds how often an update is sent again because others write to the same file.
@@ -114,7 +114,9 @@ func (d Driver) Settings(reply Reply, last converge.Settings, occasion lifecycle
 	for _, f := range t.declared.fields {
 		if address := f.address(); f.once && occasion == lifecycle.AfterWrite {
 			now.Set(address, last[address])
-		} else if f.Setting.Secret && !f.revealed && f.Setting.Role == converge.Setting && last[address] != "" {
+		} else if f.revealed {
+			now.Set(address, secret.Digest(reply.Text(address), last[address]))
+		} else if f.Setting.Secret && f.Setting.Role == converge.Setting && last[address] != "" {
 			now[address] = converge.Masked
 		}
 		f.recallWriteOnly(last, now)
@@ -126,31 +128,56 @@ func (d Driver) Settings(reply Reply, last converge.Settings, occasion lifecycle
 func (d Driver) Create(ctx context.Context, change *lifecycle.Change) error {
 	t := d.Type
 	identity := t.Identity(change.Intent)
-	if t.Create == "" || t.Overwrites {
-		switch _, err := d.read(ctx, identity, lifecycle.BeforeWrite); {
-		case err == nil && t.Create == "":
+	read := func(ctx context.Context) (converge.Settings, error) {
+		return d.read(ctx, identity, lifecycle.BeforeWrite)
+	}
+	if t.Create == "" {
+		_, err := read(ctx)
+		if err == nil {
 			change.Created(identity)
+		}
+		return err
+	}
+	params := t.Params(change)
+	creation := Creation{
+		Identity: identity, Overwrites: t.Overwrites, Read: read, Sent: t.Shown(change.Steps),
+		Call: func(ctx context.Context) error { return d.Write(ctx, t.Create, change, params) },
+		Unanswered: func() error {
+			t.remember(change, params, nil)
+			if lost := t.shownOnce(change); lost != "" {
+				return fmt.Errorf("it was made, and its %s was in that reply. The next apply replaces it", lost)
+			}
 			return nil
-		case err == nil:
-			return t.ErrExists(identity)
-		case t.Create == "" || !errors.Is(err, lifecycle.ErrGone):
-			return err
-		}
+		},
 	}
-	err := d.Write(ctx, t.Create, change, t.Params(change))
-	if err == nil {
-		change.Created(identity)
-	} else if api.Says(err, "already") {
-		if _, readErr := d.read(ctx, identity, lifecycle.BeforeWrite); readErr == nil {
-			return t.ErrExists(identity)
-		}
+	if lost := t.shownOnce(change); lost != "" {
+		creation.Exists = fmt.Errorf("%w. An import leaves its %s empty, since the server shows that only once", t.ErrExists(identity), lost)
+	} else if !t.Adopts {
+		creation.Exists = t.ErrExists(identity)
 	}
-	return err
+	return creation.Run(ctx, change)
 }
 
-// ErrExists says that an object which was to be created has to be imported instead.
-func (t *Type) ErrExists(identity converge.Settings) error {
-	return fmt.Errorf("it exists already, and was left alone. If it is the one you mean, import it with the id %q", Fill(t.ID, identity))
+// ErrExists is the function of that name for an object of the type.
+func (t *Type) ErrExists(identity converge.Settings) error { return ErrExists(Fill(t.ID, identity)) }
+
+// Shown returns the steps that a write carries and a read shows.
+func (t *Type) Shown(steps converge.Steps) converge.Steps {
+	return slices.DeleteFunc(slices.Clone(steps), func(step converge.Step) bool {
+		return !slices.ContainsFunc(t.declared.fields, func(f *Field) bool {
+			return converge.Key(f.address()) == converge.Key(step.Address) && f.sent() && !f.Setting.Secret
+		})
+	})
+}
+
+// shownOnce names the attribute that only the reply to a change has, if there is one.
+func (t *Type) shownOnce(change *lifecycle.Change) string {
+	for _, f := range t.declared.fields {
+		if f.once && (f.onceIf == nil || f.onceIf(change.Proposal)) {
+			return f.Attr.Name
+		}
+	}
+	return ""
 }
 
 // Write makes a call that takes a change's steps, and remembers the secrets that it set or was given.
@@ -163,18 +190,27 @@ func (d Driver) Write(ctx context.Context, call string, change *lifecycle.Change
 	}
 	var reply Reply
 	_ = json.Unmarshal([]byte(data), &reply) // Most writes answer with no object.
-	for _, f := range d.Type.declared.fields {
+	d.Type.remember(change, params, reply)
+	return nil
+}
+
+func (t *Type) remember(change *lifecycle.Change, params url.Values, reply Reply) {
+	for _, f := range t.declared.fields {
 		address := f.address()
-		if key, option := converge.Split(strings.TrimPrefix(address, converge.Once)); f.once && option != "" {
+		switch key, option := converge.Split(strings.TrimPrefix(address, converge.Once)); {
+		case f.onceIf != nil && !f.onceIf(change.Proposal):
+			// The reply may repeat a value that we sent.
+		case f.once && option != "":
 			change.Remember(address, reply.Options(key, "")[option])
-		} else if f.once {
+		case f.once:
 			change.Remember(address, reply.Text(key))
-		} else if step, ok := change.Steps.Find(address); ok && f.Setting.Secret && f.sent() {
-			RememberSecret(change, step)
+		default:
+			if step, ok := change.Steps.Find(address); ok && f.Setting.Secret && f.sent() {
+				RememberSecret(change, step)
+			}
 		}
 		f.rememberWriteOnly(change, params)
 	}
-	return nil
 }
 
 // RememberSecret tells the next read whether a secret is set, now that its step is taken.

@@ -7,6 +7,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/secret"
 )
 
 // Field declares an attribute together with the setting behind it. What its methods do not cover can be set With a
@@ -16,6 +17,7 @@ type Field struct {
 	Setting converge.Field
 
 	identity, resent, blanked, deleted, repeated, local, once, revealed, writeOnly, verbatim, topLevel bool
+	onceIf                                                                                             func(*converge.Proposal) bool
 }
 
 // New joins an attribute that has its own conversion to a setting at its first address.
@@ -129,10 +131,10 @@ func (f *Field) Role(role converge.Role) *Field { f.Setting.Role = role; return 
 // Secret is a value that never reads back. It counts as set from the time that it is written, or found in state.
 func (f *Field) Secret() *Field { f.Setting.Secret = true; f.Attr.Sensitive(); return f }
 
-// RevealedSecret is a Secret that does read back. Only its hash is kept, and a change outside is seen.
+// RevealedSecret is a Secret that does read back. Only a salted digest is kept, and a change outside is seen.
 func (f *Field) RevealedSecret() *Field {
 	f.revealed = true
-	f.Setting.Kind.Same = func(want, have string, _ converge.Settings) bool { return fingerprint(want) == have }
+	f.Setting.Kind.Same = func(want, have string, _ converge.Settings) bool { return secret.Matches(have, want) }
 	return f.Secret()
 }
 
@@ -148,6 +150,9 @@ func (f *Field) Once() *Field {
 	}
 	return f.Output()
 }
+
+// OnceIf is Once for an output that only some writes ask for.
+func (f *Field) OnceIf(asks func(*converge.Proposal) bool) *Field { f.onceIf = asks; return f.Once() }
 
 func (f *Field) address() string { return f.Attr.Addresses[0] }
 

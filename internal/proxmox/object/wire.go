@@ -2,8 +2,6 @@ package object
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"maps"
 	"net/url"
@@ -74,14 +72,6 @@ func FormatProperties(options map[string]string) string {
 	return strings.Join(parts, ",")
 }
 
-func fingerprint(secret string) string {
-	if secret == "" {
-		return ""
-	}
-	sum := sha256.Sum256([]byte(secret))
-	return "sha256:" + hex.EncodeToString(sum[:])
-}
-
 func (f *Field) hasOptions() bool {
 	return f.Attr.Entries != nil || converge.Key(f.address()) != f.address()
 }
@@ -103,10 +93,7 @@ func (d *declaration) decode(reply Reply, main map[string]string) converge.Setti
 	now := converge.Settings{}
 	for _, f := range d.fields {
 		switch key := converge.Key(f.address()); {
-		case f.local, f.once:
-		case f.revealed:
-			now.Set(key, fingerprint(reply.Text(key)))
-		case f.Setting.Secret:
+		case f.local, f.once, f.Setting.Secret:
 		case f.hasOptions():
 			for option, value := range reply.Options(key, main[key]) {
 				now.Set(key+"."+option, value)

@@ -16,15 +16,15 @@ const (
 )
 
 // OrWriteOnly declares a secret together with NAME_wo, which never reaches state, and NAME_wo_version.
-func OrWriteOnly(secret *Field) Members {
-	name, key := secret.Attr.Name, secret.address()
-	secret.writeOnly = true
+func OrWriteOnly(field *Field) Members {
+	name, key := field.Attr.Name, field.address()
+	field.writeOnly = true
 	// The server may reveal a value that came from the twin, and that is not this attribute's to show or remove.
-	secret.Loose().Verbatim().Attr.Alias()
+	field.Loose().Verbatim().Attr.Alias()
 	twin := String(name+writeOnlySuffix, key+writeOnlySuffix, converge.Text,
 		"Like "+name+", but never stored. It is sent at creation, and whenever "+name+versionSuffix+" changes.").Secret().Role(converge.Steering)
 	twin.Attr.IsWriteOnly = true
-	return Members{secret, twin, Number(name+versionSuffix, key+versionSuffix, Amount, "Change this to send "+name+writeOnlySuffix+" again.").Local()}
+	return Members{field, twin, Number(name+versionSuffix, key+versionSuffix, Amount, "Change this to send "+name+writeOnlySuffix+" again.").Local()}
 }
 
 func (f *Field) checkWriteOnly(desired *converge.Desired) diag.List {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/guest"
+	"fixpoint/internal/proxmox/object"
 )
 
 // FactMembers holds the pool's members; see Members.
@@ -92,13 +92,16 @@ func (d Driver) Read(ctx context.Context, last converge.Settings, _ lifecycle.Oc
 // Create implements lifecycle.Driver.
 func (d Driver) Create(ctx context.Context, change *lifecycle.Change) error {
 	name := change.Intent["poolid"]
-	err := d.call(ctx, http.MethodPost, name, url.Values{"comment": {change.After("comment")}}, nil)
-	if api.Says(err, "already exists") {
-		return fmt.Errorf("it exists already, and was left alone. If it is the pool you mean, import it with the id %q", name)
-	} else if err == nil {
-		change.Created(converge.Settings{"poolid": name})
-	}
-	return err
+	identity := converge.Settings{"poolid": name}
+	return object.Creation{
+		Identity: identity, Exists: object.ErrExists(name), Sent: change.Steps,
+		Read: func(ctx context.Context) (converge.Settings, error) {
+			return d.Read(ctx, identity, lifecycle.BeforeWrite)
+		},
+		Call: func(ctx context.Context) error {
+			return d.call(ctx, http.MethodPost, name, url.Values{"comment": {change.After("comment")}}, nil)
+		},
+	}.Run(ctx, change)
 }
 
 // Update implements lifecycle.Driver.

@@ -35,7 +35,10 @@ var acl = &o.Type{
 	Noun: "Permission", Doc: "Grants a role on a path to a user, a group or a token. A grant that exists already is taken over.",
 	ID: "{path}?{users}{groups}{tokens}?{roles}", ImportIDs: []string{"PATH?USER?ROLE", "PATH?GROUP?ROLE", "PATH?USER!TOKEN?ROLE"}, ParseID: parseACLID,
 	Name:   func(s c.Settings) string { return o.Fill("{roles} of {users}{groups}{tokens} on {path}", s) },
-	Create: "PUT " + aclList, Update: "PUT " + aclList, File: userFile,
+	Create: "PUT " + aclList, Update: "PUT " + aclList, Adopts: true, File: userFile,
+	Login: o.Login{Keys: []string{"propagate"}, Needs: func(login string, grant c.Settings) bool {
+		return grant["tokens"] == login || grant["users"] == userOf(login) && grant["users"] != root
+	}},
 	Members: o.Members{
 		aclPathField().Identity().Resent(),
 		o.String("role_id", "roles", roleID, "The role to grant.").Identity().Resent(),

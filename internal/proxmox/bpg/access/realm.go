@@ -13,6 +13,7 @@ func realm(kind, doc string, t *o.Type) *o.Type {
 	t.Noun, t.Doc, t.ID, t.Is = "Realm", doc+" Destroying it leaves its users.", "{realm}", c.Settings{"type": kind}
 	t.Path, t.Create = "/access/domains/{realm}", "POST /access/domains"
 	t.Gone, t.Digest, t.File = []string{"does not exist"}, true, "domains.cfg"
+	t.Login.Needs = func(login string, have c.Settings) bool { return strings.HasSuffix(userOf(login), "@"+have["realm"]) }
 	t.Members = append(t.Members,
 		o.String("realm", "realm", longName, "The realm's name, which follows the @ in a user's name.").Identity(),
 		o.String("comment", "comment", o.Line, "A comment, which the login form shows."),

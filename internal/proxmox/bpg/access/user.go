@@ -25,6 +25,10 @@ var user = &o.Type{
 	Noun: "User", Doc: "A user.", SDK: true,
 	ID: "{userid}", Path: "/access/users/{userid}", Create: "POST /access/users",
 	Gone: []string{"no such user"}, Unset: o.ByBlank, File: userFile,
+	Login: o.Login{
+		Keys:  []string{"enable", "expire", "groups", grants},
+		Needs: func(login string, have c.Settings) bool { return have["userid"] == userOf(login) },
+	},
 	Members: o.Members{
 		o.String("user_id", "userid", userID, "The user's name with its realm.").Identity(),
 		o.String("comment", "comment", o.Comment, "A comment."),
@@ -59,6 +63,12 @@ var user = &o.Type{
 	},
 }
 
+// userOf returns the user behind a login, which may be a token.
+func userOf(login string) string {
+	name, _, _ := strings.Cut(login, "!")
+	return name
+}
+
 func groupList() *o.Field {
 	return o.List("groups", "groups", plainName, "The groups that the user is in.")
 }
@@ -85,6 +95,9 @@ var group = &o.Type{
 	Noun: "Group", Doc: "A group of users.", SDK: true,
 	ID: "{groupid}", Path: "/access/groups/{groupid}", Create: "POST /access/groups",
 	Gone: []string{"does not exist"}, Unset: o.ByBlank, File: userFile,
+	Login: o.Login{Keys: []string{grants}, Needs: func(login string, have c.Settings) bool {
+		return have[grants] != "" && userOf(login) != root && slices.Contains(c.Words(have["members"]), userOf(login))
+	}},
 	Members: o.Members{
 		o.String("group_id", "groupid", plainName, "The group's name.").Identity(),
 		o.String("comment", "comment", o.Comment, "A comment."),
@@ -135,6 +148,10 @@ var token = &o.Type{
 	Noun: "Token", Doc: "An API token.",
 	ID: "{userid}!{tokenid}", Path: tokenPath, Create: "POST " + tokenPath,
 	Gone: []string{"no such token", "no such user"}, Unset: o.ByBlank, File: userFile, OnRead: readToken,
+	Login: o.Login{
+		Keys:  []string{"expire", "privsep"},
+		Needs: func(login string, have c.Settings) bool { return o.Fill("{userid}!{tokenid}", have) == login },
+	},
 	Members: o.Members{
 		o.String("user_id", "userid", userID, "The user whom the token belongs to.").Identity(),
 		o.String("token_name", "tokenid", longName, "The token's name.").Identity(),

@@ -95,8 +95,16 @@ func warnOfPurge(p *c.Proposal) {
 	}
 }
 
-// patterns is one a line, in no order.
-var patterns = meaning(c.Text.Sampled("/var/b, c\n/var/a", "/one"), func(lines string) string {
+// patterns is one a line, in no order. The server's file drops the blanks around each.
+var patterns = meaning(c.Kind{Samples: []string{"/var/b, c\n/var/a", "/one"}, Parse: func(text string) (string, error) {
+	var lines []string
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	return strings.Join(lines, "\n"), nil
+}}, func(lines string) string {
 	return strings.Join(slices.Compact(slices.Sorted(strings.SplitSeq(lines, "\n"))), "\n")
 })
 

@@ -44,7 +44,7 @@ var encryptionKey = c.Kind{
 }
 
 var generatedKey = o.String("generated_encryption_key", "config."+keyAddress, c.Text,
-	"The key that the server generated. It is shown only once: keep a copy, since no backup can be restored without it.").Once()
+	"The key that the server generated. It is shown only once: keep a copy, since no backup can be restored without it.").OnceIf(generates)
 
 // keySource is a way to ask for a key. A key that neither has asked for is never removed.
 func keySource(field *o.Field) *o.Field {
@@ -70,26 +70,11 @@ var pbs = storage("pbs", "A storage on a Proxmox Backup Server.", []string{"back
 	Review:  reviewKey,
 	Prepare: prepareKey,
 	OnRead:  readKey,
-	OnCreate: func(ctx context.Context, d o.Driver, change *lifecycle.Change) error {
-		defer forgetEcho(change)
-		return d.Create(ctx, change)
-	},
-	OnUpdate: func(ctx context.Context, d o.Driver, change *lifecycle.Change) error {
-		defer forgetEcho(change)
-		return d.Update(ctx, change)
-	},
 })
 
 func generates(p *c.Proposal) bool {
 	step, _ := p.Steps.Find(generate)
 	return step.To == "1"
-}
-
-// forgetEcho keeps a key that we sent, and that the reply repeats, from passing as a generated one.
-func forgetEcho(change *lifecycle.Change) {
-	if !generates(change.Proposal) {
-		change.Remember(generatedKey.Attr.Addresses[0], "")
-	}
 }
 
 func readKey(ctx context.Context, d o.Driver, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
@@ -122,6 +107,10 @@ func reviewKey(p *c.Proposal) {
 	}
 	i := slices.IndexFunc(p.Steps, func(step c.Step) bool { return step.Address == keyAddress || step.Address == generate })
 	if i < 0 {
+		if p.Intent[generate] == "1" && len(p.Earlier) > 0 && p.Earlier[generate] != "1" {
+			p.Warn(nil, "has a key that generated_encryption_key lacks", "An interrupted apply or somebody else has set it, and no backup can be restored without it. "+
+				"Copy it from /etc/pve/priv/storage/"+p.Observed["storage"]+".enc on a node, and then leave generate_encryption_key out.")
+		}
 		return
 	}
 	p.Unknown(keyFingerprint)

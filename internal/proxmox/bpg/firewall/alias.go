@@ -6,7 +6,6 @@ import (
 
 	c "fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
-	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/object"
 )
@@ -36,21 +35,19 @@ func aliasType(session *cluster.Session) *object.Type {
 				return err
 			}
 			identity[keyName] = change.Intent[keyName]
-			err = d.Call(ctx, "POST "+firewallPath(identity, "aliases"), nil, d.Type.Params(change), nil)
-			if api.Says(err, "already exists") {
-				return existsAlready("it exists", namedImportID(identity))
-			} else if err == nil {
-				change.Created(identity)
-			}
-			return err
+			return object.Creation{
+				Identity: identity, Exists: object.ErrExists(namedImportID(identity)), Sent: stepsFor(change, "cidr", keyComment),
+				Read: func(ctx context.Context) (c.Settings, error) { return readAt(ctx, d, path(identity), identity) },
+				Call: func(ctx context.Context) error {
+					return d.Call(ctx, "POST "+firewallPath(identity, "aliases"), nil, d.Type.Params(change), nil)
+				},
+			}.Run(ctx, change)
 		},
 		OnUpdate: func(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
 			params := url.Values{"rename": {change.After(keyName)}, "cidr": {change.After("cidr")}, keyComment: {change.After(keyComment)}}
-			err := d.Call(ctx, "PUT "+path(change.Observed), nil, params, nil)
-			if err == nil {
-				change.Remember(keyName, change.After(keyName))
-			}
-			return err
+			return followRename(ctx, change, d.Call(ctx, "PUT "+path(change.Observed), nil, params, nil), func(ctx context.Context) (c.Settings, error) {
+				return readAt(ctx, d, path(change.Observed), change.Observed)
+			})
 		},
 		OnDelete: func(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
 			return d.Call(ctx, "DELETE "+path(change.Observed), nil, nil, nil)

@@ -2,8 +2,10 @@ package firewall
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	c "fixpoint/internal/converge"
@@ -77,16 +79,40 @@ func (d namedListDriver) Create(ctx context.Context, change *lifecycle.Change) e
 		return err
 	}
 	identity[keyName] = change.Intent[keyName]
-	err = client.Do(ctx, http.MethodPost, firewallPath(identity, d.collection), d.heading(change), nil)
-	if api.Says(err, "already exists") {
-		// A clone has its source's lists, which may be the very ones that are asked for.
-		var found c.Settings
-		if found, err = d.Read(ctx, identity, lifecycle.BeforeWrite); err == nil && (!hasGuest(found) || !d.same(found, change.Predicted())) {
-			err = existsAlready("it exists", d.importID(identity))
+	exists := object.ErrExists(d.importID(identity))
+	var found c.Settings
+	err = object.Creation{
+		Identity: identity, Exists: exists, Sent: stepsFor(change, keyComment),
+		Read: func(ctx context.Context) (_ c.Settings, err error) {
+			found, err = d.Read(ctx, identity, lifecycle.BeforeWrite)
+			return found, err
+		},
+		Call: func(ctx context.Context) error {
+			return client.Do(ctx, http.MethodPost, firewallPath(identity, d.collection), d.heading(change), nil)
+		},
+	}.Run(ctx, change)
+	// A clone has its source's lists, which may be the very ones that are asked for.
+	if errors.Is(err, exists) && hasGuest(found) && d.same(found, change.Predicted()) {
+		change.Created(identity)
+		return nil
+	}
+	return err
+}
+
+func stepsFor(change *lifecycle.Change, addresses ...string) c.Steps {
+	return slices.DeleteFunc(slices.Clone(change.Steps), func(step c.Step) bool { return !slices.Contains(addresses, step.Address) })
+}
+
+// followRename gives state the new name if the call that ended with err has renamed the object. The server refuses a
+// name that is taken, so without a reply it is enough that the old one is gone.
+func followRename(ctx context.Context, change *lifecycle.Change, err error, readOld func(context.Context) (c.Settings, error)) error {
+	if api.Unanswered(err) {
+		if _, lookErr := object.Look(ctx, readOld); errors.Is(lookErr, lifecycle.ErrGone) {
+			err = nil
 		}
 	}
 	if err == nil {
-		change.Created(identity)
+		change.Remember(keyName, change.After(keyName))
 	}
 	return err
 }
@@ -107,10 +133,8 @@ func (d namedListDriver) Update(ctx context.Context, change *lifecycle.Change) e
 	}
 	params := d.heading(change)
 	params.Set("rename", now[keyName])
-	if err = client.Do(ctx, http.MethodPost, firewallPath(now, d.collection), params, nil); err == nil {
-		change.Remember(keyName, change.After(keyName))
-	}
-	return err
+	err = client.Do(ctx, http.MethodPost, firewallPath(now, d.collection), params, nil)
+	return followRename(ctx, change, err, func(ctx context.Context) (c.Settings, error) { return d.Read(ctx, now, lifecycle.BeforeWrite) })
 }
 
 func (d namedListDriver) Delete(ctx context.Context, change *lifecycle.Change) error {

@@ -1,6 +1,7 @@
 package firewall_test
 
 import (
+	"maps"
 	"strings"
 	"testing"
 
@@ -59,19 +60,27 @@ func TestWalkOptions(t *testing.T) {
 	}
 }
 
+// walkNamed walks an object that can be renamed, and sweeps it with its name.
+func walkNamed(t *testing.T, walk plantest.Walk) {
+	c := furnished(t)
+	walk.Workspace = c.Workspace
+	walk.Run(t)
+	walk.Skip, walk.Samples = maps.Clone(walk.Skip), map[string][]string{"name": {`"new"`, `"old"`}}
+	delete(walk.Skip, "name")
+	c.SweepWalk(t, walk, pvetest.Swept{Apart: []string{"name"}})
+	t.Run("untidy", walk.Untidy)
+}
+
 func TestWalkAlias(t *testing.T) {
-	plantest.Walk{
-		Workspace: furnished(t).Workspace, Type: aliasType, Base: "name = \"Walk\"\ncidr = \"192.0.2.1/32\"",
-		Skip: ownerSkips, ImportID: named("cluster/"),
-	}.Run(t)
+	walkNamed(t, plantest.Walk{Type: aliasType, Base: "name = \"Walk\"\ncidr = \"192.0.2.1/32\"", Skip: ownerSkips, ImportID: named("cluster/")})
 }
 
 func TestWalkIPSet(t *testing.T) {
-	plantest.Walk{
-		Workspace: furnished(t).Workspace, Type: ipSetType, Base: onVM + `name = "Walk"`, ImportID: named("vm/px01/100/"),
+	walkNamed(t, plantest.Walk{
+		Type: ipSetType, Base: onVM + `name = "Walk"`, ImportID: named("vm/px01/100/"),
 		With: map[string]string{"cidr": `cidr { name = "192.0.2.7/24" }`},
 		Skip: ownerSkips,
-	}.Run(t)
+	})
 }
 
 var withRule = map[string]string{"rule": accept(""), "rule.sport": `rule { proto = "tcp" }`, "rule.dport": `rule { proto = "tcp" }`}
@@ -93,8 +102,8 @@ func TestWalkRules(t *testing.T) {
 
 func TestWalkSecurityGroup(t *testing.T) {
 	const refused = "The server allows none in a group."
-	plantest.Walk{
-		Workspace: furnished(t).Workspace, Type: groupType, Base: `name = "Walk"`, With: withRule,
+	walkNamed(t, plantest.Walk{
+		Type: groupType, Base: `name = "Walk"`, With: withRule,
 		Skip: map[string]string{"name": "TestRenaming covers it.", "rule.iface": refused, "rule.security_group": refused},
-	}.Run(t)
+	})
 }

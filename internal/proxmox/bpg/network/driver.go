@@ -38,7 +38,7 @@ func list(ctx context.Context, client *api.Client, node string) (all listing, er
 }
 
 func (l listing) stagedBeside(name string) string {
-	if stagedElsewhere(l.Changes, name) {
+	if edits := editsIn(l.Changes, name); edits.others || edits.nameless {
 		return withoutHeading(l.Changes)
 	}
 	return ""
@@ -49,6 +49,26 @@ func (v variety) read(ctx context.Context, d object.Driver, last c.Settings, occ
 	if err != nil {
 		return nil, err
 	}
+	edits := editsIn(all.Changes, last[keyName])
+	now, err := v.find(ctx, d, all, last, occasion)
+	switch {
+	case errors.Is(err, lifecycle.ErrGone) && edits.own && !maps.Equal(last, d.Type.Identity(last)):
+		// It runs until the reload, and only state still describes it.
+		now = last.Clone()
+		now[factPending], now[factRemoved] = "1", "1"
+	case err != nil:
+		return nil, err
+	case edits.pending(d.Type.Dialect().Model, last, now):
+		now[factPending] = "1"
+	}
+	// During an apply, what other resources stage comes and goes. The write compares with what the plan showed.
+	if now.Set(factStaged, last[factStaged]); occasion == lifecycle.Refresh {
+		now.Set(factStaged, all.stagedBeside(last[keyName]))
+	}
+	return now, nil
+}
+
+func (v variety) find(ctx context.Context, d object.Driver, all listing, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
 	var reply object.Reply
 	if i := slices.IndexFunc(all.Data, func(r object.Reply) bool { return r.Text(keyName) == last[keyName] }); i >= 0 {
 		reply = all.Data[i]
@@ -60,15 +80,7 @@ func (v variety) read(ctx context.Context, d object.Driver, last c.Settings, occ
 	if found := reply.Text("type"); found != v.serverType && (found != "unknown" || !marked) {
 		return nil, fmt.Errorf("its type is %q, and this resource is for the type %q", found, v.serverType)
 	}
-	now, err := d.Settings(reply, last, occasion)
-	if err != nil {
-		return nil, err
-	}
-	// During an apply, what other resources stage comes and goes. The write compares with what the plan showed.
-	if now.Set(factStaged, last[factStaged]); occasion == lifecycle.Refresh {
-		now.Set(factStaged, all.stagedBeside(last[keyName]))
-	}
-	return now, nil
+	return d.Settings(reply, last, occasion)
 }
 
 // refuseStaged keeps a reload from applying edits of others that no plan has shown.
@@ -89,7 +101,7 @@ func create(ctx context.Context, d object.Driver, change *lifecycle.Change) erro
 	if err := d.Create(ctx, change); err != nil {
 		return err
 	}
-	return reload(ctx, d.Client, identity[keyNode], change.Intent)
+	return reloadFor(ctx, d, change, identity[keyNode])
 }
 
 func update(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
@@ -97,45 +109,85 @@ func update(ctx context.Context, d object.Driver, change *lifecycle.Change) erro
 	if err := refuseStaged(ctx, d.Client, change.Observed, change.Observed[factStaged]); err != nil {
 		return err
 	}
-	if err := d.Update(ctx, change); err != nil {
+	if err := stage(ctx, d, change); err != nil {
 		return err
 	}
 	change.Remember(factStaged, "")
-	err := reload(ctx, d.Client, node, change.Intent)
-	var task *api.TaskError
-	if failed := errors.As(err, &task); !failed && !errors.Is(err, errNotReloaded) {
+	err := reloadFor(ctx, d, change, node)
+	if !reloadFailed(err) && (!errors.Is(err, errNotReloaded) || ctx.Err() != nil) {
 		return err
 	}
 	// Reads show the file, not the kernel. Left as it is, the next plan would call the change done.
-	undoErr := d.Update(ctx, undoing(change))
+	undo := allOf(change, change.Observed)
+	undo.Observed = change.Predicted()
+	return putBack(ctx, d, change, err, d.Update(ctx, undo))
+}
+
+// stage writes the steps to the node's file.
+func stage(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
+	switch {
+	case change.Observed[factRemoved] != "":
+		return stageAnew(ctx, d, change, change.Predicted())
+	case onlyReloads(change.Proposal):
+		return nil
+	}
+	return d.Update(ctx, change)
+}
+
+func stageAnew(ctx context.Context, d object.Driver, change *lifecycle.Change, settings c.Settings) error {
+	anew := allOf(change, settings)
+	anew.Creating = true
+	return d.Call(ctx, d.Type.Create, settings, d.Type.Params(anew), nil)
+}
+
+// putBack reports a reload that failed with err, after the earlier settings were staged again with undoErr.
+func putBack(ctx context.Context, d object.Driver, change *lifecycle.Change, err, undoErr error) error {
 	if undoErr != nil {
 		return fmt.Errorf("%w\n\nThe new settings are still in the node's file, since putting the earlier ones back failed: %w", err, undoErr)
 	}
-	if task != nil && reload(ctx, d.Client, node, change.Intent) != nil {
+	if reloadFailed(err) && reload(ctx, d.Client, change.Observed[keyNode], change.Intent) != nil {
 		return fmt.Errorf("%w\n\nThe earlier settings were put back, and the reload failed with them too", err)
 	}
 	return fmt.Errorf("%w\n\nThe earlier settings were put back", err)
 }
 
-// undoing returns the change that restores what was read, with whatever the server dropped on the way.
-func undoing(change *lifecycle.Change) *lifecycle.Change {
-	undo := &c.Proposal{Model: change.Model, Observed: change.Predicted()}
+// allOf returns a change that sets all of the settings, since the server drops some on the way to others.
+func allOf(change *lifecycle.Change, settings c.Settings) *lifecycle.Change {
+	all := &c.Proposal{Model: change.Model}
 	for _, address := range slices.Sorted(maps.Keys(change.Model.Fields)) {
-		if was := change.Observed[address]; was != "" || change.Steps.Has(address) {
-			undo.Steps = append(undo.Steps, c.Step{Address: address, To: was})
+		if settings[address] != "" || change.Steps.Has(address) {
+			all.Steps = append(all.Steps, c.Step{Address: address, To: settings[address]})
 		}
 	}
-	return &lifecycle.Change{Proposal: undo}
+	return &lifecycle.Change{Proposal: all}
 }
 
 func remove(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
 	if err := refuseStaged(ctx, d.Client, change.Observed, ""); err != nil {
 		return err
 	}
-	if err := d.Delete(ctx, change); err != nil {
+	if err := d.Delete(ctx, change); err != nil && !errors.Is(err, lifecycle.ErrGone) {
 		return err
 	}
-	return reload(ctx, d.Client, change.Observed[keyNode], change.Intent)
+	err := reload(ctx, d.Client, change.Observed[keyNode], change.Intent)
+	if !reloadFailed(err) {
+		return err
+	}
+	// The file has lost it and the kernel may not have. Left as it is, the next plan would call it gone.
+	return putBack(ctx, d, change, err, stageAnew(ctx, d, change, change.Observed))
+}
+
+func reloadFailed(err error) bool {
+	var task *api.TaskError
+	return errors.As(err, &task)
+}
+
+func reloadFor(ctx context.Context, d object.Driver, change *lifecycle.Change, node string) error {
+	err := reload(ctx, d.Client, node, change.Intent)
+	if err == nil {
+		change.Remember(factReloaded, "1")
+	}
+	return err
 }
 
 var errNotReloaded = errors.New("the node did not reload its network")

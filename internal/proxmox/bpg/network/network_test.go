@@ -64,14 +64,16 @@ func TestWalk(t *testing.T) {
 	} {
 		t.Run(typeName, func(t *testing.T) {
 			c := start(t)
-			plantest.Walk{
-				Workspace: c.Workspace, Type: typeName, Base: base,
+			walk := plantest.Walk{
+				Workspace: c.Workspace, Type: typeName, Base: base, Skip: map[string]string{"pending_reload": "It is null until an apply is cut off."},
 				With: map[string]string{
 					"gateway": `address = "192.0.2.5/24"`, "gateway6": `address6 = "fd00::5/64"`, "vids": "vlan_aware = true",
 					"bond_primary": `bond_mode = "active-backup"`, "bond_xmit_hash_policy": `bond_mode = "802.3ad"`,
 				},
 				Samples: map[string][]string{"name": names[typeName], "mtu": {"1400", "1450"}},
-			}.Run(t)
+			}
+			walk.Run(t)
+			c.SweepWalk(t, walk, pvetest.Swept{Also: func() string { return staged(t, c) }})
 			if diff := staged(t, c); diff != "" {
 				t.Errorf("edits were never applied:\n%s", diff)
 			}
@@ -166,6 +168,42 @@ func TestAFailedReloadPutsTheEarlierSettingsBack(t *testing.T) {
 	c.Simulator().SetReloadFails("px01", false)
 	resource.Expect(plantest.Update, bridge+"mtu = 1400")
 	resource.Apply(bridge + "mtu = 1400")
+}
+
+func TestAFailedReloadKeepsWhatWasToBeDestroyed(t *testing.T) {
+	c := start(t)
+	resource := c.New(t, bridgeType)
+	resource.Apply(bridge + dualStack)
+	c.Simulator().SetReloadFails("px01", true)
+	if problems := resource.TryDestroy(); !plantest.Says(problems, "ifreload", "put back") {
+		t.Errorf("destroying: %v", problems)
+	}
+	c.Simulator().SetReloadFails("px01", false)
+	resource.Expect(plantest.Nothing, bridge+dualStack)
+	resource.Destroy()
+}
+
+func TestWhatWasStagedAndNotReloadedIsInTheNextPlan(t *testing.T) {
+	c := start(t)
+	// The diff of an edit at the end of so long a stanza does not name the interface.
+	long := bridge + dualStack + "vlan_aware = true\nvids = \"10\"\n"
+	resource, neighbour := c.New(t, bridgeType), c.New(t, bondType)
+	resource.Apply(long)
+	neighbour.Apply(bond)
+	c.Do("PUT "+networkPath+"/vmbr5", "type", "bridge", "cidr", "192.0.2.5/24", "cidr6", "fd00::5/64", "comments", "new")
+	long += `comment = "new"`
+	neighbour.Expect(plantest.Nothing, bond)
+	if resource.Refresh(); resource.Get("pending_reload") != "true" {
+		t.Error("state does not say that a reload is pending")
+	}
+	expectSays(t, resource.Apply(long), plantest.Update, "has not applied")
+	if diff := staged(t, c); diff != "" {
+		t.Errorf("the edit was never applied:\n%s", diff)
+	}
+	c.Do("DELETE " + networkPath + "/vmbr5")
+	if resource.Destroy(); staged(t, c) != "" {
+		t.Error("the removal was never applied")
+	}
 }
 
 func TestEditsStagedByOthersAreNotAppliedUnseen(t *testing.T) {

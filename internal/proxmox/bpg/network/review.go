@@ -2,6 +2,7 @@ package network
 
 import (
 	"fmt"
+	"slices"
 
 	c "fixpoint/internal/converge"
 	"fixpoint/internal/proxmox/object"
@@ -20,16 +21,24 @@ func observeMethods(reply object.Reply, now c.Settings) {
 	}
 }
 
+func onlyReloads(p *c.Proposal) bool {
+	return !p.Model.Writes(slices.DeleteFunc(slices.Clone(p.Steps), func(step c.Step) bool { return step.Address == factPending }))
+}
+
 func review(p *c.Proposal) {
 	// The server fills in the VLANs of a bridge that is aware of them, and drops those of one that is not.
 	if step, stepped := p.Steps.Find(keyVLANs); stepped && step.To == "" || p.Steps.Has(keyVLANAware) {
 		p.Unknown(keyVLANs)
 	}
+	if p.Observed[factPending] != "" && !p.Steps.Has(factPending) {
+		p.Steps = append(c.Steps{{Address: factPending, From: "1"}}, p.Steps...)
+		p.Warn(nil, "has an edit that its node has not applied", "An interrupted apply or somebody else has staged it. The node will reload its network.")
+	}
 	if p.Creating || !p.Model.Writes(p.Steps) {
 		return
 	}
 	for _, suffix := range familySuffixes {
-		if method := p.Observed[factMethod+suffix]; method != "" && !p.Steps.Has("cidr"+suffix) {
+		if method := p.Observed[factMethod+suffix]; method != "" && !p.Steps.Has("cidr"+suffix) && !onlyReloads(p) {
 			p.Refuse(nil, "would lose its address", fmt.Sprintf(
 				"It is set to %q in /etc/network/interfaces, which the API turns to \"manual\" with any update. "+
 					"Give it an address%s, or make the change in that file.", method, suffix))

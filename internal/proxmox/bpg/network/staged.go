@@ -2,40 +2,73 @@ package network
 
 import (
 	"strings"
+
+	c "fixpoint/internal/converge"
 )
 
-// factStaged is the diff of the edits that were staged on the node at the last refresh, if any is to another interface.
-const factStaged = "@staged"
+const (
+	// factStaged is the diff of the edits that were staged on the node at the last refresh, if any is to another interface.
+	factStaged = "@staged"
+	// factPending is set while an edit of the interface is staged, and factRemoved if that edit removes it.
+	factPending = "@pending"
+	factRemoved = "@removed"
+	// factReloaded tells the read after a reload that whatever is staged by then is another resource's.
+	factReloaded = "@reloaded"
+)
 
-// stagedElsewhere reports whether a unified diff of the interfaces file may change more than the named interface.
-func stagedElsewhere(diff, name string) bool {
-	// Each side is the text of the other stanzas. A diff may align an added stanza with its neighbour's equal lines,
+// stagedEdits says whose stanzas a unified diff of the interfaces file changes.
+type stagedEdits struct {
+	own, others bool
+	// nameless is set if a hunk changes a stanza that begins above it.
+	nameless bool
+}
+
+func editsIn(diff, name string) stagedEdits {
+	const nameless, own, others = 0, 1, 2
+	// Each side is the text of the stanzas. A diff may align an added stanza with its neighbour's equal lines,
 	// so the marked lines alone do not tell.
 	var sides [2]struct {
-		inOwn bool
-		rest  strings.Builder
+		in   int
+		text [3]strings.Builder
 	}
 	inHunk := false
 	for line := range strings.Lines(diff) {
 		mark, words := line[0], strings.Fields(line[1:])
 		if mark == '@' {
-			inHunk, sides[0].inOwn, sides[1].inOwn = true, false, false
+			inHunk, sides[0].in, sides[1].in = true, nameless, nameless
 		}
 		if !inHunk || len(words) == 0 {
 			continue
 		}
-		for i, own := range []byte("-+") {
-			if side := &sides[i]; mark == ' ' || mark == own {
+		for i, sign := range []byte("-+") {
+			if side := &sides[i]; mark == ' ' || mark == sign {
 				if len(words) > 1 && (words[0] == "auto" || words[0] == "iface" || words[0] == "source") {
-					side.inOwn = words[1] == name
+					if side.in = others; words[1] == name {
+						side.in = own
+					}
 				}
-				if !side.inOwn {
-					side.rest.WriteString(strings.Join(words, " ") + "\n")
-				}
+				side.text[side.in].WriteString(strings.Join(words, " ") + "\n")
 			}
 		}
 	}
-	return sides[0].rest.String() != sides[1].rest.String()
+	differs := func(whose int) bool { return sides[0].text[whose].String() != sides[1].text[whose].String() }
+	return stagedEdits{own: differs(own), others: differs(others), nameless: differs(nameless)}
+}
+
+// pending reports whether the node has yet to apply what a read shows. The diff alone cannot tell: a hunk may have no
+// name, and staging rewrites every stanza in the server's own spelling. So the interface must also have changed since
+// the last read, if there was one.
+func (e stagedEdits) pending(model *c.Model, last, now c.Settings) bool {
+	known, changed := false, false
+	for address, field := range model.Fields {
+		if field.Role == c.Setting && address != keyNode && address != keyName {
+			known, changed = known || last[address] != "", changed || !model.Same(address, last[address], now[address], now)
+		}
+	}
+	if !known {
+		return e.own && last[factReloaded] == ""
+	}
+	return (e.own || e.nameless) && changed && last[factReloaded] == ""
 }
 
 // withoutHeading drops the names of the two files, which come with their times.

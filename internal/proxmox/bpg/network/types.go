@@ -66,6 +66,7 @@ func (v variety) declare() *object.Type {
 			object.String("comment", "comments", comment, "A comment."),
 			object.Number("timeout_reload", keyTimeout, c.Whole(5, 1800), "How many seconds the reload of the node's network may take.").
 				Computed().Default(reloadSeconds).Role(c.DestroyTimeout),
+			object.Bool("pending_reload", factPending, "True while an edit of the interface is staged on its node. The next apply reloads the network.").Output().Local(),
 			v.members,
 		},
 		Check:  func(d *c.Desired) diag.List { return append(checkGateways(d), v.check(d)...) },

@@ -2,6 +2,7 @@
 package objecttest
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -27,6 +28,8 @@ func (s Suite) Run(t *testing.T, c *pvetest.Cluster) {
 	t.Run(s.Type, func(t *testing.T) {
 		s.Walk.Run(t)
 		t.Run("lifecycle", func(t *testing.T) { s.lifecycle(t, c) })
+		c.SweepWalk(t, s.Walk, pvetest.Swept{Singleton: s.Singleton})
+		t.Run("untidy", s.Walk.Untidy)
 	})
 }
 
@@ -62,7 +65,8 @@ func (s Suite) lifecycle(t *testing.T, c *pvetest.Cluster) {
 		return
 	}
 	second := c.New(t, s.Type)
-	if outcome := second.TryApply(s.Base, nil); s.Adopts == outcome.Says("exists already", "import it with the id "+instance.Get("id")) || s.Adopts == second.Value.IsNull() {
+	outcome := second.TryApply(s.Base, nil)
+	if _, id := outcome.OfferedImport(t); s.Adopts == (strconv.Quote(id) == instance.Get("id")) || s.Adopts == second.Value.IsNull() {
 		t.Errorf("creating it again: %s", outcome)
 	}
 	instance.Fork().Destroy()

@@ -1,0 +1,85 @@
+package object
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/proxmox/api"
+)
+
+// lookTime bounds the look at what an unanswered call has done, which Ctrl-C does not end.
+const lookTime = 20 * time.Second
+
+// Creation makes, in one call, an object whose name the configuration gives. If the reply is lost, an object that was
+// absent just before and now equals what was sent is ours. Any other is left alone.
+type Creation struct {
+	Identity converge.Settings
+	// Exists is the error for an object that is in the way: see ErrExists. If it is nil, the call takes that over.
+	Exists error
+	// Overwrites is for a call that would silently replace an object, and so needs proof that there is none.
+	Overwrites bool
+	Read       func(context.Context) (converge.Settings, error)
+	Call       func(context.Context) error
+	// Sent has the steps that the call takes and that a read shows.
+	Sent converge.Steps
+	// Unanswered, if not nil, runs when the object was made and the reply was lost. Its error taints the object.
+	Unanswered func() error
+}
+
+// ErrExists says that an object which was to be created has to be imported instead.
+func ErrExists(importID string) error {
+	return lifecycle.Importable(errors.New("it exists already, and was left alone"), importID)
+}
+
+// Run makes the object, and tells the change as soon as it exists.
+func (c Creation) Run(ctx context.Context, change *lifecycle.Change) error {
+	mayAdopt := true
+	if c.Exists != nil {
+		_, err := c.Read(ctx)
+		if mayAdopt = errors.Is(err, lifecycle.ErrGone); err == nil {
+			return c.Exists
+		} else if !mayAdopt && (c.Overwrites || api.Unanswered(err)) {
+			return err
+		}
+	}
+	err := c.Call(ctx)
+	switch {
+	case err == nil:
+		change.Created(c.Identity)
+	case api.Unanswered(err):
+		return c.findOut(ctx, change, err, mayAdopt)
+	case c.Exists != nil && api.Says(err, "already"):
+		if _, readErr := c.Read(ctx); readErr == nil {
+			return c.Exists
+		}
+	}
+	return err
+}
+
+func (c Creation) findOut(ctx context.Context, change *lifecycle.Change, lost error, mayAdopt bool) error {
+	now, err := Look(ctx, c.Read)
+	switch {
+	case err != nil:
+		return fmt.Errorf("%w. Apply again. If the server has made it all the same, that apply says how to import it", lost)
+	case c.Exists != nil && (!mayAdopt || len(change.Model.Unmet(c.Sent, now)) > 0):
+		return fmt.Errorf("%w. That call may not be what made it: %w", lost, c.Exists)
+	}
+	if change.Created(c.Identity); c.Unanswered == nil {
+		return nil
+	}
+	if err := c.Unanswered(); err != nil {
+		return fmt.Errorf("%w. %w", lost, err)
+	}
+	return nil
+}
+
+// Look reads what an unanswered call has left, even after Ctrl-C.
+func Look(ctx context.Context, read func(context.Context) (converge.Settings, error)) (converge.Settings, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookTime)
+	defer cancel()
+	return read(ctx)
+}
