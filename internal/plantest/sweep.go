@@ -3,6 +3,8 @@ package plantest
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/zclconf/go-cty/cty"
@@ -112,6 +114,7 @@ func (s Sweep) once(t *testing.T, f *fault.Fault) (census string, struck bool) {
 	if kills && struck {
 		instance.State = before
 		s.resume(t, stage, instance, to)
+		s.log(t, from, to)
 		return stage.Census(), struck
 	}
 	switch {
@@ -152,6 +155,21 @@ func (s Sweep) resume(t *testing.T, stage Stage, instance *Instance, to cty.Valu
 		t.Fatal("that error does not say what to do")
 	}
 	instance.converge(to, to)
+}
+
+// log tells tools/sweepcheck what has been killed.
+func (s Sweep) log(t *testing.T, from, to cty.Value) {
+	operation := "update"
+	if from.IsNull() {
+		operation = "create"
+	} else if to.IsNull() {
+		operation = "destroy"
+	}
+	if dir := os.Getenv("FIXPOINT_SWEEP_LOG"); dir != "" {
+		if err := os.WriteFile(filepath.Join(dir, s.Type+"."+operation), nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
 }
 
 // configs returns From and To, of which an empty one is null.

@@ -12,7 +12,7 @@ import (
 )
 
 // WalkSweep derives a type's sweeps from its declaration. It tries an edit of each attribute, and of the edits that
-// send the same requests it sweeps one: as a creation, an update and a destruction.
+// send the same requests it sweeps one: as a creation, an update and a destruction. It also sweeps one replacement.
 type WalkSweep struct {
 	Walk
 	Calls map[fault.Kind][]string
@@ -26,10 +26,11 @@ type WalkSweep struct {
 	Stage func(*testing.T) Stage
 }
 
-// anEdit is a change of one attribute. A replacement is no edit.
+// anEdit is a change of one attribute.
 type anEdit struct {
 	path     string
 	from, to cty.Value
+	replaces bool
 }
 
 // Run runs the sweeps.
@@ -37,8 +38,8 @@ func (s WalkSweep) Run(t *testing.T) {
 	w := s.walker()
 	base := w.decode(t, w.Base)
 	edits := s.distinctEdits(t, w)
-	if len(edits) == 0 {
-		edits = []anEdit{{path: "base", to: base}}
+	if !slices.ContainsFunc(edits, func(e anEdit) bool { return !e.replaces }) {
+		edits = append(edits, anEdit{path: "base", to: base})
 	}
 	for _, e := range edits {
 		sweep := func(name string, from, to cty.Value) {
@@ -53,6 +54,10 @@ func (s WalkSweep) Run(t *testing.T) {
 			}
 			t.Run(name+" "+e.path, Sweep{Type: w.Type, Calls: s.Calls, Stage: stage, from: from, to: to}.Run)
 		}
+		if e.replaces {
+			sweep("replace", e.from, e.to)
+			continue
+		}
 		sweep("create", cty.NilVal, e.to)
 		if !e.from.IsNull() {
 			sweep("update", e.from, e.to)
@@ -65,11 +70,11 @@ func (s WalkSweep) distinctEdits(t *testing.T, w walker) (edits []anEdit) {
 	seen := map[string]bool{}
 	w.eachInput(t, w.dialect.Root, position{}, func(at position, a *converge.Attr, set func(cty.Value) cty.Value) {
 		field := w.dialect.Model.Field(at.address(a))
-		if field.Role != converge.Setting || field.Change == converge.Fixed {
+		if field.Role != converge.Setting || field.Change == converge.Fixed && (s.Singleton || seen[string(Replace)]) {
 			return
 		}
 		samples := append(w.samples(t, at, a), cty.NullVal(a.Type))
-		e := anEdit{at.path(a.Name), set(samples[1]), set(samples[0])}
+		e := anEdit{path: at.path(a.Name), from: set(samples[1]), to: set(samples[0])}
 		if a.IsRequired && samples[1].IsNull() || w.resource.Validate(e.from).Failed() {
 			return
 		}
@@ -80,10 +85,12 @@ func (s WalkSweep) distinctEdits(t *testing.T, w walker) (edits []anEdit) {
 		action := instance.converge(e.to, e.to).Action
 		requests := fmt.Sprint(made, s.Writes())
 		instance.Destroy()
-		if field.Secret || slices.Contains(s.Apart, e.path) {
+		if e.replaces = action == Replace; e.replaces {
+			requests = string(Replace)
+		} else if field.Secret || slices.Contains(s.Apart, e.path) {
 			requests = e.path
 		}
-		if action == Update && !seen[requests] {
+		if action != Nothing && !seen[requests] {
 			seen[requests], edits = true, append(edits, e)
 		}
 	})

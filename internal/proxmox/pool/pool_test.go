@@ -14,7 +14,8 @@ var names = map[string]string{"proxmox_virtual_environment_pool": "pool_id = \"a
 func TestEveryFaultAtEveryRequest(t *testing.T) {
 	for typeName, base := range names {
 		c := pvetest.Start(t, sim.Options{})
-		c.SweepWalk(t, plantest.Walk{Workspace: c.Workspace, Type: typeName, Base: base}, pvetest.Swept{})
+		samples := map[string][]string{"pool_id": {`"a"`, `"b"`}, "poolid": {`"a"`, `"b"`}}
+		c.SweepWalk(t, plantest.Walk{Workspace: c.Workspace, Type: typeName, Base: base, Samples: samples}, pvetest.Swept{})
 	}
 }
 
