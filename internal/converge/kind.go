@@ -28,8 +28,12 @@ type Kind struct {
 }
 
 func (k Kind) parse(text string) (string, error) {
-	if k.Parse == nil || text == "" {
+	if k.Parse == nil {
 		return text, nil
+	}
+	// file() keeps a byte order mark.
+	if text = strings.TrimPrefix(text, "\ufeff"); text == "" {
+		return "", nil
 	}
 	return k.Parse(text)
 }

@@ -9,14 +9,14 @@ import (
 	"fixpoint/internal/converge"
 )
 
-// Untidy gives each text the blanks and line breaks that typing or file() leave around it. The provider or the server
+// Untidy gives each text the blanks, line breaks and byte order mark that typing or file() leave around it. The provider or the server
 // may refuse that before anything is made. Otherwise the apply must succeed, and the next plan be empty.
 func (w Walk) Untidy(t *testing.T) {
 	acceptance.SimulatorOnly(t)
 	walker := w.walker()
 	walker.eachInput(t, walker.dialect.Root, position{}, func(at position, a *converge.Attr, set func(cty.Value) cty.Value) {
 		sample := walker.samples(t, at, a)[0]
-		for _, around := range [][2]string{{" ", " "}, {"", "\r\n"}} {
+		for _, around := range [][2]string{{" ", " "}, {"", "\r\n"}, {"\ufeff", "\n"}} {
 			untidy, _ := cty.Transform(sample, func(_ cty.Path, value cty.Value) (cty.Value, error) {
 				if value.Type() == cty.String && !value.IsNull() {
 					value = cty.StringVal(around[0] + value.AsString() + around[1])

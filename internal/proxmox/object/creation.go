@@ -18,7 +18,7 @@ const lookTime = 20 * time.Second
 // absent just before and now equals what was sent is ours. Any other is left alone.
 type Creation struct {
 	Identity converge.Settings
-	// Exists is the error for an object that is in the way: see ErrExists. If it is nil, the call takes that over.
+	// Exists is the error for an object that is in the way: see ErrExists.
 	Exists error
 	// Overwrites is for a call that would silently replace an object, and so needs proof that there is none.
 	Overwrites bool
@@ -37,22 +37,19 @@ func ErrExists(importID string) error {
 
 // Run makes the object, and tells the change as soon as it exists.
 func (c Creation) Run(ctx context.Context, change *lifecycle.Change) error {
-	mayAdopt := true
-	if c.Exists != nil {
-		_, err := c.Read(ctx)
-		if mayAdopt = errors.Is(err, lifecycle.ErrGone); err == nil {
-			return c.Exists
-		} else if !mayAdopt && (c.Overwrites || api.Unanswered(err)) {
-			return err
-		}
+	_, err := c.Read(ctx)
+	wasAbsent := errors.Is(err, lifecycle.ErrGone)
+	if err == nil {
+		return c.Exists
+	} else if !wasAbsent && (c.Overwrites || api.Unanswered(err)) {
+		return err
 	}
-	err := c.Call(ctx)
-	switch {
+	switch err = c.Call(ctx); {
 	case err == nil:
 		change.Created(c.Identity)
 	case api.Unanswered(err):
-		return c.findOut(ctx, change, err, mayAdopt)
-	case c.Exists != nil && api.Says(err, "already"):
+		return c.findOut(ctx, change, err, wasAbsent)
+	case api.Says(err, "already"):
 		if _, readErr := c.Read(ctx); readErr == nil {
 			return c.Exists
 		}
@@ -60,12 +57,12 @@ func (c Creation) Run(ctx context.Context, change *lifecycle.Change) error {
 	return err
 }
 
-func (c Creation) findOut(ctx context.Context, change *lifecycle.Change, lost error, mayAdopt bool) error {
+func (c Creation) findOut(ctx context.Context, change *lifecycle.Change, lost error, wasAbsent bool) error {
 	now, err := Look(ctx, c.Read)
 	switch {
 	case err != nil:
 		return fmt.Errorf("%w. Apply again. If the server has made it all the same, that apply says how to import it", lost)
-	case c.Exists != nil && (!mayAdopt || len(change.Model.Unmet(c.Sent, now)) > 0):
+	case !wasAbsent || len(change.Model.Unmet(c.Sent, now)) > 0:
 		return fmt.Errorf("%w. That call may not be what made it: %w", lost, c.Exists)
 	}
 	if change.Created(c.Identity); c.Unanswered == nil {

@@ -140,7 +140,7 @@ func (d Driver) Create(ctx context.Context, change *lifecycle.Change) error {
 	}
 	params := t.Params(change)
 	creation := Creation{
-		Identity: identity, Overwrites: t.Overwrites, Read: read, Sent: t.Shown(change.Steps),
+		Identity: identity, Exists: t.ErrExists(identity), Overwrites: t.Overwrites, Read: read, Sent: t.Shown(change.Steps),
 		Call: func(ctx context.Context) error { return d.Write(ctx, t.Create, change, params) },
 		Unanswered: func() error {
 			t.remember(change, params, nil)
@@ -151,9 +151,7 @@ func (d Driver) Create(ctx context.Context, change *lifecycle.Change) error {
 		},
 	}
 	if lost := t.shownOnce(change); lost != "" {
-		creation.Exists = fmt.Errorf("%w. An import leaves its %s empty, since the server shows that only once", t.ErrExists(identity), lost)
-	} else if !t.Adopts {
-		creation.Exists = t.ErrExists(identity)
+		creation.Exists = fmt.Errorf("%w. An import leaves its %s empty, since the server shows that only once", creation.Exists, lost)
 	}
 	return creation.Run(ctx, change)
 }

@@ -30,6 +30,10 @@ var (
 	Word = converge.Matching(`[^,\x00-\x1f]+`, "text without a comma or a line break", "one", "two")
 	// Line is one line of text whose outer blanks mean nothing.
 	Line = converge.Trimmed
+	// Password keeps its blanks, and loses the line breaks that a file has around it.
+	Password = converge.Kind{Samples: converge.Text.Samples, Parse: func(text string) (string, error) {
+		return strings.Trim(text, "\r\n"), nil
+	}}
 	// Comment is text whose outer white space and kind of line break mean nothing. The server takes "0" for none.
 	Comment = converge.Kind{
 		Parse: func(text string) (string, error) {

@@ -68,8 +68,8 @@ type Type struct {
 	Create, Update, Delete string
 	// Resets makes the destruction of a singleton unset its settings: a Loose or Chosen one only if it was stated.
 	Resets bool
-	// Overwrites is for a Create that would silently replace an object, and Adopts for one that is meant to.
-	Overwrites, Adopts bool
+	// Overwrites is for a Create that would silently replace an object, and so needs proof that there is none.
+	Overwrites bool
 	// Is has keys that are sent on creation and that a read must confirm, such as a storage's type.
 	Is converge.Settings
 	// Gone has phrases with which the server says that the object does not exist. A refusal never counts.
@@ -86,6 +86,8 @@ type Type struct {
 	Main map[string]string
 	// Login has a plan warn before it takes away what the provider is logged in with.
 	Login Login
+	// Losses, if not nil, says what else the server removes with the object, or nothing.
+	Losses func(object converge.Settings) string
 
 	// Check and Review are those of converge.Model. They and the hooks below may be nil.
 	Check  func(*converge.Desired) diag.List

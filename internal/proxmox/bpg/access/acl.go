@@ -32,10 +32,10 @@ func propagateField() *o.Field {
 }
 
 var acl = &o.Type{
-	Noun: "Permission", Doc: "Grants a role on a path to a user, a group or a token. A grant that exists already is taken over.",
+	Noun: "Permission", Doc: "Grants a role on a path to a user, a group or a token.",
 	ID: "{path}?{users}{groups}{tokens}?{roles}", ImportIDs: []string{"PATH?USER?ROLE", "PATH?GROUP?ROLE", "PATH?USER!TOKEN?ROLE"}, ParseID: parseACLID,
 	Name:   func(s c.Settings) string { return o.Fill("{roles} of {users}{groups}{tokens} on {path}", s) },
-	Create: "PUT " + aclList, Update: "PUT " + aclList, Adopts: true, File: userFile,
+	Create: "PUT " + aclList, Update: "PUT " + aclList, File: userFile,
 	Login: o.Login{Keys: []string{"propagate"}, Needs: func(login string, grant c.Settings) bool {
 		return grant["tokens"] == login || grant["users"] == userOf(login) && grant["users"] != root
 	}},
@@ -54,6 +54,13 @@ var acl = &o.Type{
 		return o.ExactlyOne(desired, "user_id, group_id and token_id", subjects...)
 	},
 	OnRead: readACL,
+	OnCreate: func(ctx context.Context, d o.Driver, change *lifecycle.Change) error {
+		if change.Intent["users"] == root {
+			change.Created(d.Type.Identity(change.Intent))
+			return nil
+		}
+		return d.Create(ctx, change)
+	},
 	OnUpdate: func(ctx context.Context, d o.Driver, change *lifecycle.Change) error {
 		change.Remember("propagate", change.After("propagate"))
 		return d.Update(ctx, change)

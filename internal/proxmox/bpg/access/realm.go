@@ -56,7 +56,7 @@ var ldapRealm = realm("ldap", "A realm whose users log in against an LDAP direct
 		o.String("cert_key_path", "certkey", file, "Where the nodes have the client certificate's key."),
 		o.String("base_dn", "base_dn", distinguished, "Where users are searched.").Required(),
 		o.String("bind_dn", "bind_dn", distinguished, "The account to search with."),
-		o.String("bind_password", "password", c.Text, "That account's password. It cannot be read, so it is set once after an import.").Secret(),
+		o.String("bind_password", "password", o.Password, "That account's password. It cannot be read, so it is set once after an import.").Secret(),
 		o.String("user_attr", "user_attr", o.Line.Sampled("cn", "mail"), "The attribute that holds a user's name.").Computed().Default("uid"),
 		o.String("user_classes", "user_classes", classes, "The object classes of users."),
 		o.String("filter", "filter", filter, "Which users are synchronised."),

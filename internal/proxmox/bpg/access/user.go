@@ -21,6 +21,20 @@ var (
 	groupGrants = holder{kind: "group", key: "groupid"}
 )
 
+// factTokens has the names of a user's tokens, and factHolders those who are granted a role.
+const (
+	factTokens  = "@tokens"
+	factHolders = "@holders"
+)
+
+// naming completes a sentence with a list, unless that is empty.
+func naming(sentence, list string) string {
+	if list == "" {
+		return ""
+	}
+	return sentence + ": " + strings.ReplaceAll(list, ",", ", ") + "."
+}
+
 var user = &o.Type{
 	Noun: "User", Doc: "A user.", SDK: true,
 	ID: "{userid}", Path: "/access/users/{userid}", Create: "POST /access/users",
@@ -39,11 +53,15 @@ var user = &o.Type{
 		expiry("expiration_date", "When the account expires, in RFC 3339 form. The start of 1970 means never."),
 		o.Set("groups", "groups", plainName, "All groups that the user is in. If it was never given, membership is left to others.").Loose().Verbatim(),
 		o.String("keys", "keys", o.Line, "The keys for the realm's second factor."),
-		o.String("password", "password", c.Text.Sampled("password one", "password two"),
+		o.String("password", "password", o.Password.Sampled("password one", "password two"),
 			"The password, in the pve realm. It cannot be read, so it is set once after an import, and taking it out leaves it in force.").Secret(),
 		userGrants.blocks(),
 	},
 	Review: userGrants.review,
+	Observe: func(reply o.Reply, now c.Settings) {
+		now.Set(factTokens, strings.Join(slices.Sorted(maps.Keys(reply.Options("tokens", ""))), ","))
+	},
+	Losses: func(have c.Settings) string { return naming("These tokens of the user are deleted", have[factTokens]) },
 	Prepare: func(change *lifecycle.Change, params url.Values) {
 		if !change.Creating {
 			params.Del("password")
@@ -105,6 +123,9 @@ var group = &o.Type{
 		groupGrants.blocks(),
 	},
 	Review: groupGrants.review, OnRead: groupGrants.read, OnUpdate: groupGrants.update,
+	Losses: func(have c.Settings) string {
+		return naming("These members lose the group and its permissions", have["members"])
+	},
 }
 
 func groupsSource() *o.Source {
@@ -122,6 +143,13 @@ var role = &o.Type{
 		o.String("role_id", "roleid", plainName, "The role's name. Names that start with PVE are reserved.").Identity(),
 		o.Set("privileges", "privs", privilege, "The privileges that the role grants.").Required(),
 	},
+	OnRead: readRole,
+	Losses: func(have c.Settings) string {
+		return naming("These lose the permissions that grant it", have[factHolders])
+	},
+	Login: o.Login{Keys: []string{"privs"}, Needs: func(login string, have c.Settings) bool {
+		return slices.ContainsFunc(c.Words(have[factHolders]), func(holder string) bool { return holder == login || holder == userOf(login) })
+	}},
 	Observe: func(reply o.Reply, now c.Settings) {
 		if reply["roleid"] != "" {
 			now.Set("special", reply.Text("special"))
@@ -130,6 +158,22 @@ var role = &o.Type{
 			now.Set("privs", strings.Join(slices.Sorted(maps.Keys(reply)), ","))
 		}
 	},
+}
+
+func readRole(ctx context.Context, d o.Driver, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
+	now, err := d.Read(ctx, last, occasion)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := d.Listing(ctx, aclList, occasion)
+	holders := map[string]bool{}
+	for _, entry := range entries {
+		if entry.Text("roleid") == now["roleid"] {
+			holders[entry.Text("ugid")] = true
+		}
+	}
+	now.Set(factHolders, strings.Join(slices.Sorted(maps.Keys(holders)), ","))
+	return now, err
 }
 
 func rolesSource() *o.Source {

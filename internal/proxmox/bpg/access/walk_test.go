@@ -39,7 +39,7 @@ func TestWalk(t *testing.T) {
 		{Names: o.Long("group"), Walk: plantest.Walk{Base: `group_id = "walk"`, Samples: samples{"group_id": {`"a"`, `"b"`}}}},
 		{Names: o.Long("role"), Public: true, Walk: plantest.Walk{Base: "role_id = \"walk\"\nprivileges = []"}},
 		{Names: o.Both("user_token"), Walk: plantest.Walk{Base: "user_id = \"one@pve\"\ntoken_name = \"walk\""}},
-		{Names: o.Both("acl"), Adopts: true, Walk: plantest.Walk{
+		{Names: o.Both("acl"), Walk: plantest.Walk{
 			Base: "path = \"/\"\nrole_id = \"PVEAdmin\"\nuser_id = \"one@pve\"",
 			With: reasons{"group_id": `user_id = ""`, "token_id": `user_id = ""`},
 		}},

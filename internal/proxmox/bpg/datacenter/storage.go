@@ -65,7 +65,7 @@ func sharedFlag() *o.Field {
 func server(doc string) *o.Field { return o.String("server", "server", o.Host, doc).Required().Fixed() }
 
 func password() *o.Field {
-	return o.String("password", "password", c.Text, "The account's password. It cannot be read, so it is set once after an import.").Required().Secret()
+	return o.String("password", "password", o.Password, "The account's password. It cannot be read, so it is set once after an import.").Required().Secret()
 }
 
 // fileStorage is what the storages that are directories have in common.

@@ -20,6 +20,7 @@ const (
 	keyFingerprint = "key-fingerprint"
 	// unprinted is how a key without a fingerprint reads.
 	unprinted = "1"
+	keyLost   = "The backups that were made with it can be restored only with a copy of that key."
 )
 
 func fingerprintOf(key string) (string, error) {
@@ -70,6 +71,12 @@ var pbs = storage("pbs", "A storage on a Proxmox Backup Server.", []string{"back
 	Review:  reviewKey,
 	Prepare: prepareKey,
 	OnRead:  readKey,
+	Losses: func(have c.Settings) string {
+		if have[generate] == "" {
+			return ""
+		}
+		return "Its encryption key is deleted. " + keyLost
+	},
 })
 
 func generates(p *c.Proposal) bool {
@@ -118,8 +125,7 @@ func reviewKey(p *c.Proposal) {
 		p.Unknown(generatedKey.Attr.Addresses[0])
 	}
 	if p.Observed[generate] != "" {
-		p.Announce("the encryption key is discarded", p.Steps[i].Path, "will lose its encryption key",
-			"The backups that were made with it can be restored only with a copy of that key.")
+		p.Announce("the encryption key is discarded", p.Steps[i].Path, "will lose its encryption key", keyLost)
 	}
 }
 

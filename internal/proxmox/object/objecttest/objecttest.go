@@ -16,8 +16,8 @@ type Suite struct {
 	Names object.Names
 	// Walk gets its Workspace and Type from the suite.
 	plantest.Walk
-	// Singleton is for an object that exists without its resource, and Adopts for one whose creation takes over.
-	Singleton, Adopts bool
+	// Singleton is for an object that exists without its resource.
+	Singleton bool
 	// Public is for an object that a caller without privileges may read.
 	Public bool
 }
@@ -66,7 +66,7 @@ func (s Suite) lifecycle(t *testing.T, c *pvetest.Cluster) {
 	}
 	second := c.New(t, s.Type)
 	outcome := second.TryApply(s.Base, nil)
-	if _, id := outcome.OfferedImport(t); s.Adopts == (strconv.Quote(id) == instance.Get("id")) || s.Adopts == second.Value.IsNull() {
+	if _, id := outcome.OfferedImport(t); strconv.Quote(id) != instance.Get("id") || !second.Value.IsNull() {
 		t.Errorf("creating it again: %s", outcome)
 	}
 	instance.Fork().Destroy()

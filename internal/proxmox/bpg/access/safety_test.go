@@ -8,6 +8,7 @@ import (
 	"fixpoint/internal/fault"
 	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/object/objecttest"
 	"fixpoint/internal/proxmox/pvetest"
 	"fixpoint/internal/proxmox/sim"
 )
@@ -61,5 +62,37 @@ func TestATokenWhoseSecretWasInALostReplyIsTainted(t *testing.T) {
 	token := c.New(t, "proxmox_user_token")
 	if outcome := token.TryApply("user_id = \"root@pam\"\ntoken_name = \"ci\"", nil); !outcome.Diagnostics.Failed() || !outcome.Says("replaces it") || token.Value.IsNull() {
 		t.Errorf("the apply is %s", outcome)
+	}
+}
+
+func TestAPlanNamesWhatGoesWithWhatItDestroys(t *testing.T) {
+	c := furnished(t)
+	c.Do("PUT /access/users/one@pve", "groups", "one")
+	c.Do("POST /access/roles", "roleid", "Watcher", "privs", "VM.Audit")
+	c.Do("PUT /access/acl", "path", "/vms", "roles", "Watcher", "users", "two@pve")
+	for _, test := range []struct{ typeName, id, renamed, names string }{
+		{"group", "one", `group_id = "renamed"`, "one@pve"},
+		{"user", "one@pve", `user_id = "renamed@pve"`, ": ci."},
+		{"role", "Watcher", "role_id = \"Renamed\"\nprivileges = []", "two@pve"},
+	} {
+		instance := c.New(t, "proxmox_virtual_environment_"+test.typeName).Import(test.id)
+		for _, outcome := range []plantest.Outcome{instance.PlanDestroy(), instance.Expect(plantest.Replace, test.renamed)} {
+			if !outcome.Says("more goes with it", test.names) {
+				t.Errorf("for a %s the plan is %s", test.typeName, outcome)
+			}
+		}
+	}
+	if outcome := c.New(t, "proxmox_virtual_environment_group").Import("two").PlanDestroy(); len(outcome.Diagnostics) > 0 {
+		t.Errorf("for an empty group the plan is %s", outcome)
+	}
+}
+
+func TestSecretsArriveWithoutWhatAnEditorAdds(t *testing.T) {
+	c := furnished(t)
+	c.ResetRequests()
+	c.New(t, "proxmox_virtual_environment_user").Apply("user_id = \"new@pve\"\npassword = \"\\uFEFF password one \\r\\n\"")
+	c.New(t, "proxmox_realm_openid").Apply(openIDBase + "client_key = \"\\uFEFFkey \\r\\n\"")
+	if sent := objecttest.Sent(c, "password") + "|" + objecttest.Sent(c, "client-key"); sent != " password one |key" {
+		t.Errorf("the server got %q", sent)
 	}
 }

@@ -16,6 +16,11 @@ type Login struct {
 
 // Caution implements lifecycle.Cautious.
 func (h hooked) Caution(p *converge.Proposal, destroys bool) {
+	if destroys && h.t.Losses != nil {
+		if losses := h.t.Losses(p.Observed); losses != "" {
+			p.Warn(nil, "will be destroyed, and more goes with it", losses)
+		}
+	}
 	client, err := h.session.Client()
 	if h.t.Login.Needs == nil || err != nil || !h.t.Login.Needs(client.User(), p.Observed) {
 		return
