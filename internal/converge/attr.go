@@ -1,6 +1,8 @@
 package converge
 
 import (
+	"slices"
+
 	"github.com/zclconf/go-cty/cty"
 )
 
@@ -45,6 +47,7 @@ type Attr struct {
 
 	namesSlot       bool
 	closedByDefault bool
+	completed       bool
 	// unset is the number that stands for an absent value.
 	unset cty.Value
 }
@@ -110,6 +113,10 @@ func (a *Attr) Alias() *Attr { a.IsAlias = true; return a }
 // Gate makes an empty value mean that the block's device is absent. With several gates, all must be empty.
 func (a *Attr) Gate() *Attr { a.IsGate = true; return a }
 
+// Completed is for a value that may leave some of its addresses to the server. State has it in full, so that what
+// refers to it gets the thing itself and not a request for another.
+func (a *Attr) Completed() *Attr { a.completed = true; return a }
+
 // Unset names the number that means "no value", such as 0 or -1.
 func (a *Attr) Unset(number int64) *Attr { a.unset = cty.NumberIntVal(number); return a }
 
@@ -127,6 +134,15 @@ func (a *Attr) decode(value cty.Value) ([]string, error) {
 		return make([]string, len(a.Addresses)), nil
 	}
 	return a.Decode(value)
+}
+
+// isPartial reports whether a value is known, and leaves one of the addresses open.
+func (a *Attr) isPartial(value cty.Value) bool {
+	if !present(value) {
+		return false
+	}
+	texts, _ := a.decode(value) // Validation reports an error.
+	return slices.Contains(texts, Unstated)
 }
 
 // Spell returns the attribute's value for the given text at each address.

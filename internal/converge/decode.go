@@ -1,6 +1,7 @@
 package converge
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -324,6 +325,9 @@ func (d *decoder) stateText(want *Want, address, text string) {
 	if err != nil {
 		d.invalid(want.Path, err)
 		parsed = text
+	}
+	if a := want.attr; parsed == "" && d.model.RefusesBlanks && a.IsRequired && !a.IsGate && len(a.Addresses) == 1 && !field.Chosen && !field.inState() {
+		d.invalid(want.Path, errors.New("must not be empty"))
 	}
 	if parsed != "" || !field.Chosen && !field.Needed && !want.attr.IsAlias && !field.inState() {
 		want.Stated, want.Value = true, parsed

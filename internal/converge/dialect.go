@@ -75,7 +75,7 @@ type Block struct {
 	// Guarded refuses a change that ignore_changes may have copied from another block. It is for devices with data.
 	Guarded bool
 	// Alternate is a second way to write devices that a later block can hold too. It shows a device that the
-	// configuration lacks only while it is in use.
+	// configuration lacks only while it is in use, or none is.
 	Alternate bool
 	// Shared is for things that other resources make too. State shows one only if it was stated or imported, and
 	// a plan removes one only if it was stated.

@@ -116,6 +116,21 @@ func (r *renderer) shownElsewhere(slot string) bool {
 	return r.placed[slot+"."+r.settings[slot]] || held.Value != "" && held.list.block.fits(slot, r.settings)
 }
 
+// mirrors reports whether a refresh shows a device that is new to state in the usual form, and in the Alternate b too.
+// Unless state has only alternates, it does not tell which form ignore_changes may name.
+func (r *renderer) mirrors(b *Block, slot string) bool {
+	if !b.Alternate || r.plan != nil || r.fill || r.held.Wants[slot].Value != "" {
+		return false
+	}
+	usual, alternate := false, false
+	for at, l := range r.held.layouts {
+		if len(l.slots) > 0 && at.block.takes(r.settings[slot]) {
+			usual, alternate = usual || !at.block.Alternate, alternate || at.block.Alternate
+		}
+	}
+	return usual || !alternate
+}
+
 // rewritten says whether the plan takes a device into or out of b, because the configuration has it in another form
 // than state. Any step for a slot of either form does that for all, so that state never has half of each.
 func (r *renderer) rewritten(b *Block, slot string) touch {

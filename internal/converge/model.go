@@ -16,6 +16,8 @@ type Model struct {
 	Describe func(Settings) string
 	// HoldsData makes replacement the last resort: only an edit to a known value may cause one.
 	HoldsData bool
+	// RefusesBlanks makes an empty text invalid for a required setting, unless the server can choose that.
+	RefusesBlanks bool
 	// Check refuses combinations of stated values. It may be nil.
 	Check func(*Desired) diag.List
 	// Review adds what the platform knows to the steps: their effects, and those that cannot be taken. It runs at
@@ -78,6 +80,10 @@ type Field struct {
 	Source bool
 	// Spent is an origin whose change the incumbent ignores. It is a warning, and never replaces.
 	Spent bool
+	// Final refuses an edit that only a replacement could carry out.
+	Final bool
+	// Marks is an option that tells one device from another that has taken its slot.
+	Marks bool
 	// GrowOnly is a whole number that the server cannot lower, Unless a step changes one of these other options.
 	GrowOnly bool
 	Unless   []string

@@ -120,7 +120,8 @@ func (d *Dialect) Complete(config cty.Value, observed Settings) *Proposal {
 	return p
 }
 
-// Resume fits planned steps to a fresh read. It fails if they now have an effect that the plan did not announce.
+// Resume fits planned steps to a fresh read. It fails if they now have an effect that the plan did not announce, or
+// would reach another device than the one in memory, which is what the plan saw.
 func (m *Model) Resume(planned Steps, intent Settings, announced []string, fresh Settings, memory Memory) (*Proposal, diag.List) {
 	p := m.newProposal(fresh, memory)
 	p.Intent = intent
@@ -134,7 +135,11 @@ func (m *Model) Resume(planned Steps, intent Settings, announced []string, fresh
 		case field.inState() && !p.adds(device):
 		case field.Role == Device && have != step.From && have != step.To && have != "":
 			stale(fmt.Sprintf("%s now holds a %s.", step.Address, have))
+		case field.Role == Device && have == step.To && have != "" && m.HoldsData:
+			stale(fmt.Sprintf("Somebody else has put a %s into %s.", have, step.Address))
 		case field.Role == Device && have == step.To:
+		case m.exchanged(Key(step.Address), memory.Observed, fresh):
+			stale(Key(step.Address) + " is not the one that the plan saw.")
 		case p.adds(device):
 			p.Steps = append(p.Steps, step)
 		case device != "" && fresh[device] == "" && !p.Steps.Has(device):
@@ -157,6 +162,16 @@ func (m *Model) Resume(planned Steps, intent Settings, announced []string, fresh
 		stale("Applying the plan now would need a replacement.")
 	}
 	return p, append(problems, p.Diagnostics.Errors()...)
+}
+
+// exchanged reports whether one of a key's marks differs between two reads.
+func (m *Model) exchanged(key string, before, after Settings) bool {
+	for option, was := range before.Options(key) {
+		if now := after[key+"."+option]; m.Field(key+"."+option).Marks && now != "" && now != was {
+			return true
+		}
+	}
+	return false
 }
 
 // over returns settings with the steps' values laid over them.

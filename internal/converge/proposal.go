@@ -147,6 +147,15 @@ func (p *Proposal) Defer(addresses ...string) {
 	}
 }
 
+// Revisit makes sure that the apply reaches the driver, for work that no setting shows. The plan has the address,
+// which keeps its value, as unknown.
+func (p *Proposal) Revisit(address string) {
+	if !p.Steps.Has(address) {
+		p.Steps = append(slices.Clone(p.Steps), Step{Address: address, From: p.Observed[address], To: p.Observed[address], Unknown: true})
+		slices.SortFunc(p.Steps, func(a, b Step) int { return NaturalOrder(a.Address, b.Address) })
+	}
+}
+
 // Foresee is the opposite of Unknown: the plan shows this value, even for an object that does not exist yet.
 func (p *Proposal) Foresee(address, value string) {
 	delete(p.unknown, address)
@@ -189,6 +198,9 @@ func (p *Proposal) Replace(step Step, reason string) {
 	case !step.Stated && !statedEarlier, step.predates,
 		step.Stated && statedEarlier && !field.inState() && p.Model.Same(step.Address, step.To, earlier, p.Observed):
 		spare(fmt.Sprintf("The configuration means %s. Write the server's value to accept it, or use -replace to start again.", field.Show(step.To)))
+	case field.Final:
+		p.Refuse(step.Path, "cannot change its "+name, fmt.Sprintf("%s would change from %s to %s. %s "+
+			"Undo the edit. To start again and lose its data, mark the resource with the taint command.", name, field.Show(step.From), field.Show(step.To), reason))
 	default:
 		p.replace = append(p.replace, step.Path)
 		p.Warn(step.Path, "will be replaced, and its data lost",

@@ -306,6 +306,8 @@ func (r *renderer) setting(a *Attr, at sources, touched touch, isNew bool) cty.V
 	switch {
 	case !inUse:
 		return at.prior
+	case a.completed && (a.isPartial(at.config) || r.plan == nil && a.isPartial(at.prior)):
+		return r.completed(a, at, settled)
 	case !at.config.IsWhollyKnown() && (touched != untouched || isNew):
 		return at.config
 	case touched == maybe, r.open(a, at.slot) && (at.config.IsNull() || !r.states(a, at.slot) || r.plan.Partial && !r.plan.Creating):
@@ -324,6 +326,17 @@ func (r *renderer) setting(a *Attr, at sources, touched touch, isNew bool) cty.V
 		return missing
 	case r.plan != nil && a.Defaults != nil && means(a.Spell(a.defaults())):
 		return a.Spell(a.defaults())
+	}
+	return r.spell(a, at)
+}
+
+// completed is the full form of a value that is written in part.
+func (r *renderer) completed(a *Attr, at sources, settled bool) cty.Value {
+	switch {
+	case r.open(a, at.slot), r.plan != nil && r.plan.Creating:
+		return undecided
+	case settled:
+		return at.prior
 	}
 	return r.spell(a, at)
 }

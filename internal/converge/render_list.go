@@ -62,7 +62,7 @@ func (r *renderer) list(b *Block, in sources) part {
 	for _, e := range b.arrange(elements, keep, order) {
 		values, r.orders[b] = append(values, e.value), append(r.orders[b], e.slot)
 		whole.notable = whole.notable || e.notable
-		if class := r.settings[e.slot]; b.takes(class) {
+		if class := r.settings[e.slot]; b.takes(class) && !r.mirrors(b, e.slot) {
 			r.placed[e.slot+"."+class] = true
 		}
 	}
@@ -181,7 +181,7 @@ func (r *renderer) keptOnRefresh(b *Block, at sources, isNew bool) func(element)
 			return false
 		case b.Class != "" && r.shownElsewhere(e.slot), !b.fits(e.slot, r.settings):
 			return false
-		case b.Alternate && len(b.Elements(at.prior)) == 0:
+		case b.Alternate && len(b.Elements(at.prior)) == 0 && (showsAll || isNew || !r.mirrors(b, e.slot)):
 			return false
 		}
 		return e.notable && (showsAll || !r.inherits || b.Class != "" && r.visible(e.slot))

@@ -54,6 +54,13 @@ func (s Settings) Options(key string) map[string]string {
 	return options
 }
 
+// Only returns a key with all its options.
+func (s Settings) Only(key string) Settings {
+	only := s.Clone()
+	maps.DeleteFunc(only, func(address, _ string) bool { return Key(address) != key })
+	return only
+}
+
 // Remove deletes a key with all its options.
 func (s Settings) Remove(key string) {
 	maps.DeleteFunc(s, func(address, _ string) bool { return Key(address) == key })

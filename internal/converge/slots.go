@@ -90,8 +90,8 @@ func Following(leader *Block) *Slots {
 }
 
 // Matched is for blocks that do not name their slot. A block takes the first free device that agrees with it on all
-// the attributes of one group, trying the groups in order. A block that is left over takes a device that the
-// configuration no longer describes, which makes it an edit, or else an empty slot.
+// the attributes of one group, trying the groups in order. A block that is left over takes an empty slot, unless it is
+// an edit of a device that the configuration no longer describes.
 func Matched(family string, count int, groups ...[]string) *Slots {
 	return &Slots{Holds: Families{family: count}.Holds, Examples: []string{family + "0"}, family: family, matchBy: groups}
 }
@@ -198,6 +198,14 @@ func (d *decoder) match(b *Block, at place, elements []cty.Value) (slots []strin
 			free = slices.Delete(free, index, index+1)
 		}
 	}
+	// A block that names its device in full gets it, whatever else has changed.
+	for _, group := range [][]string{b.Slots.lastGroup(), nil} {
+		for i, element := range elements {
+			if slots[i] == "" {
+				take(i, slices.IndexFunc(free, func(slot string) bool { return d.names(b, element, slot) && d.agrees(b, element, group, slot) }))
+			}
+		}
+	}
 	for _, group := range b.Slots.matchBy {
 		for i, element := range elements {
 			if slots[i] != "" || len(free) == 0 {
@@ -212,7 +220,13 @@ func (d *decoder) match(b *Block, at place, elements []cty.Value) (slots []strin
 	next := 0
 	for i, element := range elements {
 		if slots[i] == "" && d.held != nil && !b.switchedOff(element) {
-			take(i, slices.IndexFunc(free, func(slot string) bool { return slices.Contains(d.held.layouts[at].slots, slot) }))
+			order := d.held.layouts[at].slots
+			if b.Guarded && !element.IsWhollyKnown() && slices.ContainsFunc(free, func(slot string) bool { return slices.Contains(order, slot) }) {
+				return nil, true
+			}
+			take(i, slices.IndexFunc(free, func(slot string) bool {
+				return slices.Index(order, slot) == i && (!b.Guarded || d.onlyRenames(b, element, slot))
+			}))
 		}
 		for ; slots[i] == ""; next++ {
 			if slot := b.Slots.nth(nil, next); d.observed[slot] == "" && d.observed[slot+"."+Detached] == "" {
@@ -221,6 +235,26 @@ func (d *decoder) match(b *Block, at place, elements []cty.Value) (slots []strin
 		}
 	}
 	return slots, false
+}
+
+func (s *Slots) lastGroup() []string { return s.matchBy[len(s.matchBy)-1] }
+
+// names reports whether a block has the full form of a value that the server has completed for the device in slot.
+func (d *decoder) names(b *Block, element cty.Value, slot string) bool {
+	return slices.ContainsFunc(b.Attrs, func(a *Attr) bool {
+		value := member(element, a.Name)
+		return a.completed && !a.isPartial(value) && d.model.means(a, value, slot, d.observed)
+	})
+}
+
+// onlyRenames reports whether all that a block states holds for the device in slot, but for the last group to match by.
+// Data must not turn up under a block that was meant for something new.
+func (d *decoder) onlyRenames(b *Block, element cty.Value, slot string) bool {
+	return !slices.ContainsFunc(b.Attrs, func(a *Attr) bool {
+		value := member(element, a.Name)
+		stated := present(value) && !value.RawEquals(cty.StringVal("")) && !a.IsOutput
+		return stated && !slices.Contains(b.Slots.lastGroup(), a.Name) && !d.model.means(a, value, slot, d.observed)
+	})
 }
 
 // agrees reports whether a block states all the named attributes as the device in slot has them.

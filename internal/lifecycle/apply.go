@@ -101,8 +101,8 @@ func (r *Resource) update(ctx context.Context, prior, planned, config cty.Value,
 	if err != nil {
 		return stored(prior, memory), diag.Error("Cannot update "+model.Describe(last), err)
 	}
-	memory.Observed = fresh
 	p, report := model.Resume(work.Steps, work.Intent, work.Effects, fresh, memory)
+	memory.Observed = fresh
 	if !report.Failed() && model.Writes(p.Steps) {
 		p.Diagnostics = nil // The plan has shown them.
 		change := newChange(p)

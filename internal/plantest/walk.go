@@ -245,6 +245,8 @@ func (w walker) attribute(t *testing.T, at position, a *converge.Attr, base cty.
 	case second == cty.NilVal:
 	case field.Role == converge.Steering, field.Role == converge.Origin && (a.IsWriteOnly || field.Spent):
 		instance.expect(Nothing, second)
+	case field.Final:
+		instance.expect(Refused, second)
 	case field.Role == converge.Origin, field.Change == converge.Fixed:
 		instance.expect(Replace, second)
 	case field.Role != converge.Setting:
