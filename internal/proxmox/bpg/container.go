@@ -1,6 +1,7 @@
 package bpg
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
@@ -14,7 +15,7 @@ func containerDialect() *c.Dialect {
 	interfaces := containerInterfaces()
 	return &c.Dialect{
 		Model: guest.Container.Model, Doc: "A container or a container template.", ParseID: guest.ParseID, ImportIDs: guestImportIDs,
-		Check: distinctMountPaths,
+		Check: distinctMountPaths, Respell: respellMounts,
 		Root: c.Body(
 			guestMembers(), cloneBlock(), interfaces, containerInitialization(interfaces), containerMounts(), containerDevices(),
 			c.Bool("start_on_boot", "onboot").Default("1"),
@@ -117,12 +118,13 @@ func containerMounts() c.Members {
 			options(),
 		),
 		c.Block{
-			Name: "mount_point", Doc: "A further volume or a host path. It is identified by its path. A volume that leaves the configuration is detached, not deleted.",
+			Name: "mount_point", Doc: "A further volume or a host path. It is identified by its path; a block whose path alone changes keeps its volume. A volume that leaves the configuration is detached, not deleted.",
 			Max: 256, Class: guest.Mount, Guarded: true,
 			Slots: c.Matched("mp", 256, []string{"path_in_datastore"}, []string{"path", "volume"}, []string{"path"}),
 		}.With(
 			c.String("path", "%.mp").Required(),
-			volumeID("volume").Required().Doc("A storage to make the volume on, the id of an existing volume, or a path on the host. Another storage moves the volume."),
+			volumeID("volume").Required().Completed().
+				Doc("A storage to make the volume on, the id of an existing volume, or a path on the host. Another storage moves the volume. State has the volume's id."),
 			c.Converted("size", cty.String, "%.size", mountSize, func(size string) cty.Value {
 				if size == "" {
 					return cty.StringVal("")
@@ -143,6 +145,33 @@ func mountSize(value cty.Value) (string, error) {
 		size += "G"
 	}
 	return size, nil
+}
+
+var sizedStorage = regexp.MustCompile(`^\s*([^:/]+):(\d+(?:\.\d+)?)\s*$`)
+
+// respellMounts turns the server's way to ask for a new volume, STORAGE:GIB, into a storage and a size.
+func respellMounts(config cty.Value) cty.Value {
+	list := config.GetAttr("mount_point")
+	if !list.IsKnown() || list.IsNull() || list.LengthInt() == 0 {
+		return config
+	}
+	mounts := list.AsValueSlice()
+	for i, mount := range mounts {
+		volume := mount.GetAttr("volume")
+		if !volume.IsKnown() || volume.IsNull() {
+			continue
+		}
+		if parts := sizedStorage.FindStringSubmatch(volume.AsString()); parts != nil {
+			members := mount.AsValueMap()
+			if members["volume"] = cty.StringVal(parts[1]); members["size"].IsNull() {
+				members["size"] = cty.StringVal(parts[2] + "G")
+			}
+			mounts[i] = cty.ObjectVal(members)
+		}
+	}
+	members := config.AsValueMap()
+	members["mount_point"] = cty.ListVal(mounts)
+	return cty.ObjectVal(members)
 }
 
 // volumeID is an attribute that holds STORAGE:NAME, a host path, or only a storage.

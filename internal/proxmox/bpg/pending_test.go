@@ -145,7 +145,7 @@ func TestDynamicBlocksOverUnknownCollections(t *testing.T) {
 			return plan
 		}
 		apply(`["sata0", "sata1"]`)
-		wantWithin(t, apply(`["sata1"]`), "VM 200 may be restarted", "VM 200 may have volumes detached")
+		wantWithin(t, apply(`["sata0"]`), "VM 200 may be restarted", "VM 200 may have volumes detached")
 	})
 }
 

@@ -95,7 +95,8 @@ func TestGuestsBecomeTemplates(t *testing.T) {
 			wantSaid(t, guest.Apply(config+"template = true"), "will become a template")
 			wantWithin(t, guest.Get("disk[0].path_in_datastore"), "base-200")
 			c.New(t, typeName).Import("200").Expect(plantest.Nothing, config+"template = true")
-			guest.Expect(plantest.Replace, config+"template = false")
+			wantSaid(t, guest.Expect(plantest.Refused, config+"template = false"), "cannot become an ordinary guest")
+			guest.Expect(plantest.Refused, config)
 			guest.Destroy()
 
 			guest.Apply(config)

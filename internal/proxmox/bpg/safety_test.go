@@ -42,7 +42,10 @@ func TestTakenIDIsLeftAlone(t *testing.T) {
 	c.Do("POST /nodes/px02/qemu", "vmid", "200", "name", "theirs")
 	for _, test := range [][2]string{{bpg.VMType, running}, {bpg.VMType, running + block("clone", "vm_id = 900")}, {bpg.ContainerType, container}, {bpg.ContainerType, running + block("clone", "vm_id = 910")}} {
 		guest := c.New(t, test[0])
-		wantSaid(t, guest.TryApply(test[1], nil), "id 200 is taken", "import")
+		outcome := guest.TryApply(test[1], nil)
+		wantSaid(t, outcome, "id 200 is taken")
+		_, id := outcome.OfferedImport(t)
+		wantEqual(t, "an import is offered", id == "200", test[0] == bpg.VMType)
 		wantEqual(t, "state is empty", guest.Value.IsNull(), true)
 	}
 	wantEqual(t, "name", c.Object("/nodes/px02/qemu/200/config")["name"], "theirs")

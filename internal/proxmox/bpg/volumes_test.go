@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"fixpoint/internal/clitest"
 	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/bpg"
 	"fixpoint/internal/proxmox/pvetest"
@@ -29,7 +30,7 @@ func TestBootDiskOfRunningVMLeavesWithAnAnnouncedRestart(t *testing.T) {
 	c := pvetest.OpenForGuests(t)
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(running + disk("scsi0", "") + disk("scsi1", ""))
-	wantSaid(t, vm.Apply(running+disk("scsi1", "")), "will be restarted")
+	wantSaid(t, vm.Apply(running+disk("scsi1", "")+`boot_order = ["scsi1"]`), "will be restarted")
 	wantWithin(t, c.Object(vmPath + "/config")["unused0"], "disk-0")
 	wantEqual(t, "status", c.Object(vmPath + "/status/current")["status"], "running")
 	vm.Destroy()
@@ -95,7 +96,7 @@ func TestDiskMovesToAnotherSlotByItsVolume(t *testing.T) {
 	c := pvetest.Start(t, sim.Options{})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(running + disk("sata0", ""))
-	vm.Apply(running + disk("virtio0", "path_in_datastore = "+vm.Get("disk[0].path_in_datastore")))
+	vm.Apply(running + "boot_order = [\"virtio0\"]\n" + disk("virtio0", "path_in_datastore = "+vm.Get("disk[0].path_in_datastore")))
 	config := c.Object(vmPath + "/config")
 	wantWithin(t, config["virtio0"], "disk-0")
 	wantEqual(t, "sata0 and unused0", config["sata0"]+config["unused0"], "")
@@ -205,4 +206,53 @@ func TestMoveThatLosesAStatedFormatIsAnError(t *testing.T) {
 func TestTwoMountsOfOnePathAreRefused(t *testing.T) {
 	ct := pvetest.Start(t, sim.Options{}).New(t, bpg.ContainerType)
 	wantSaid(t, ct.Expect(plantest.Refused, container+mount("/data", "shared", "1G")+mount("/data", "shared", "2G")), "mount_point[1].path", "Two mount points")
+}
+
+func TestNewMountPointNeverGetsTheDataOfADroppedOne(t *testing.T) {
+	db, logs := mount("/db", "shared", "2G"), mount("/logs", "shared", "2G")
+	for _, edit := range [][2]string{
+		{db + logs, logs + mount("/cache", "shared", "2G")},
+		{logs + db, logs + mount("/cache", "shared", "1G")},
+		{logs + db, logs + mount("/cache", "shared", "3G")},
+		{db + logs, mount("/cache", "local-lvm", "2G") + logs},
+	} {
+		c := pvetest.Start(t, sim.Options{})
+		ct := c.New(t, bpg.ContainerType)
+		ct.Apply(container + edit[0])
+		wantSaid(t, ct.Apply(container+edit[1]), "detached")
+		config := c.Object(ctPath + "/config")
+		wantWithin(t, config["mp2"], "mp=/cache")
+		wantWithin(t, config["unused0"], "shared:")
+	}
+}
+
+func TestMountPointKeepsItsVolumeUnderAnotherPath(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	ct := c.New(t, bpg.ContainerType)
+	ct.Apply(container + mount("/db", "shared", "1G"))
+	wantSaid(t, ct.Apply(container+mount("/data", "shared", "1G")), "will have the data of /db under /data")
+	ct.Apply(container + mount("/new", "shared", "1G") + mount("/named", "shared:200/vm-200-disk-1.raw", "2G"))
+	wantWithin(t, c.Object(ctPath + "/config")["mp0"], "disk-1", "mp=/named", "size=2G")
+}
+
+func TestNewInterfaceDoesNotGetTheAddressOfADroppedOne(t *testing.T) {
+	ct := pvetest.Start(t, sim.Options{}).New(t, bpg.ContainerType)
+	nic := func(name string) string { return block("network_interface", `name = "`+name+`"`) }
+	ct.Apply(container + nic("eth0") + nic("eth1"))
+	dropped := ct.Get("network_interface[0].mac_address")
+	ct.Apply(container + nic("eth1") + nic("eth2"))
+	wantEqual(t, "eth2 has the address of eth0", ct.Get("network_interface[1].mac_address") == dropped, false)
+}
+
+func TestMountPointThatRefersToAnotherSharesItsVolume(t *testing.T) {
+	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
+		c := pvetest.Start(t, sim.Options{})
+		project := cli.New(t, c.Variables()...)
+		shared := block("mount_point", `path = "/data"`, "volume = "+bpg.ContainerType+".a.mount_point[0].volume", `size = "1G"`)
+		project.Write("main.tf", requirements+resource(bpg.ContainerType, "a", container, block("mount_point", `path = "/data"`, `volume = "shared:1"`))+
+			resource(bpg.ContainerType, "b", containerBase, "vm_id = 201", shared))
+		project.Apply()
+		project.Quiet()
+		wantWithin(t, c.Object("/nodes/px01/lxc/201/config")["mp0"], "shared:200/vm-200-disk-1.raw")
+	})
 }

@@ -71,3 +71,10 @@ func (s *Session) Claim(id int) bool {
 	s.claimed[id] = true
 	return unclaimed
 }
+
+// Claimed reports whether a resource of this run has claimed an id.
+func (s *Session) Claimed(id int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.claimed[id]
+}

@@ -177,7 +177,12 @@ func (j *job) awaitAddresses(ctx context.Context) error {
 	}
 	waiting, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
+	beaten := time.Now()
 	err := wait.Poll(waiting, func() (bool, error) {
+		if time.Since(beaten) > pulse {
+			beaten = time.Now()
+			j.beat(waiting)
+		}
 		interfaces, err := j.askInterfaces(waiting, j.client, j.place, patience, false)
 		has4 := slices.ContainsFunc(interfaces, func(i Interface) bool { return Reachable(i.IPv4) != "" })
 		has6 := slices.ContainsFunc(interfaces, func(i Interface) bool { return Reachable(i.IPv6) != "" })

@@ -18,14 +18,21 @@ func (k *Kind) check(desired *converge.Desired) diag.List {
 		problems.Fail(path, "Invalid value for "+diag.PathString(path), fmt.Sprintf("%s: %s.", diag.PathString(path), reason))
 	}
 	stated := desired.Settings()
+	if !desired.Gives("node") {
+		refuse("node", "must name a node")
+	}
 	names, cloudInit := map[string]bool{}, ""
 	for _, address := range slices.SortedFunc(maps.Keys(stated), converge.NaturalOrder) {
 		slot, option := converge.Split(address)
 		value := stated[address]
 		switch buses := driveOptionBuses[option]; {
 		case DriveSlots.Holds(slot) && buses != nil && !slices.Contains(buses, converge.Family(slot)) && value != "0":
-			path := desired.Wants[address].Path
-			problems.Warn(path, diag.PathString(path)+" has no effect", fmt.Sprintf("%s is not on a bus that has this option (%s).", slot, strings.Join(buses, ", ")))
+			reason := fmt.Sprintf("%s is not on a bus that has this option (%s)", slot, strings.Join(buses, ", "))
+			if path := desired.Wants[address].Path; slices.Contains(passedOver, option) {
+				problems.Warn(path, diag.PathString(path)+" has no effect", reason+".")
+			} else {
+				refuse(address, reason)
+			}
 		case option == "" && (value == PCI || value == USB) && desired.Gives(slot+".host") == desired.Gives(slot+".mapping") && !k.Model.NamesSource(desired):
 			if !desired.Wants[slot+".host"].Unknown && !desired.Wants[slot+".mapping"].Unknown {
 				refuse(address, "needs either the host's device or a mapping")

@@ -28,19 +28,16 @@ func (j *job) clone(ctx context.Context) error {
 	if _, stated := j.Intent["description"]; stated {
 		return j.cloneToNode(ctx, source)
 	}
-	// The claim takes the place of the description that the copy should inherit.
+	// A description in the call takes the place of the one that the copy would inherit.
 	var inherited struct{ Description api.Scalar }
-	if err := j.client.Get(ctx, source.Path("config"), nil, &inherited); api.HasStatus(err, http.StatusForbidden) {
-		j.claim = ""
-		return j.cloneToNode(ctx, source)
-	} else if err != nil {
+	err = j.client.Get(ctx, source.Path("config"), nil, &inherited)
+	if err != nil && !api.HasStatus(err, http.StatusForbidden) {
 		return err
 	}
-	if err := j.cloneToNode(ctx, source); err != nil {
-		return err
+	if j.description, _ = cutMark(string(inherited.Description)); err != nil || withMark(j.description, j.claim) == j.description {
+		j.claim, j.description = "", ""
 	}
-	params := j.parameters(converge.Settings{"description": string(inherited.Description)}, []string{"description"})
-	return j.client.Do(ctx, http.MethodPut, j.place.Path("config"), params, nil)
+	return j.cloneToNode(ctx, source)
 }
 
 func (j *job) cloneToNode(ctx context.Context, source cluster.Place) error {
@@ -175,4 +172,21 @@ func (j *job) findSourceByName(ctx context.Context, index *cluster.Index, name s
 		return cluster.Place{}, fmt.Errorf("guests %s are all named %q: give the id of the one to clone", strings.Join(ids, ", "), name)
 	}
 	return best[0], nil
+}
+
+// finishClone moves the volumes of an abandoned copy, which may have been left beside its source, to the clone's storage.
+func (k *Kind) finishClone(p *converge.Proposal) {
+	storage := p.Intent["clone.storage"]
+	if !isClaim(p.Observed[factMark]) || p.JustCreated || storage == "" || p.Intent["clone.full"] == "0" {
+		return
+	}
+	p.Steps = slices.Clone(p.Steps)
+	for slot, class := range p.Observed {
+		address := slot + ".storage"
+		if from := p.Observed[address]; k.hasVolume(slot) && holdsData(class) && from != storage && !isNotOurs(p.Observed, slot) &&
+			p.Intent[address] == "" && !p.Steps.Has(slot, address) {
+			p.Steps = append(p.Steps, converge.Step{Address: address, From: from, To: storage, Stated: true})
+		}
+	}
+	slices.SortFunc(p.Steps, func(a, b converge.Step) int { return converge.NaturalOrder(a.Address, b.Address) })
 }

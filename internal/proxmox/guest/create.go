@@ -12,6 +12,7 @@ import (
 	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/cluster"
 )
 
 // idAttempts is how many ids are tried when other clients keep taking them first.
@@ -30,33 +31,58 @@ func (d *Driver) Create(ctx context.Context, change *lifecycle.Change) error {
 	if j.place.Node, err = j.chooseNode(ctx, change.Intent["node"]); err != nil {
 		return err
 	}
-	j.claim = newClaim()
+	j.claim = newClaim(j.purpose())
+	if err = j.create(ctx); err != nil && j.recorded {
+		j.giveUpClaim(ctx)
+	}
+	return err
+}
+
+func (j *job) create(ctx context.Context) error {
 	makeGuest := j.build
-	if change.Inherits {
+	if j.Inherits {
 		makeGuest = j.clone
 	}
-	if id := change.Intent["vmid"]; id != "" {
-		number, _ := strconv.Atoi(id)
-		d.session.Claim(number)
+	if id := j.Intent["vmid"]; id != "" {
+		j.reserve(id)
 		j.place.ID = api.Scalar(id)
-		if err = makeGuest(ctx); idIsTaken(err) {
-			return fmt.Errorf("id %s is taken, and that guest was left alone. Choose another id, or if it is the guest you mean, import it with the id %q (%w)", id, id, err)
+		err := makeGuest(ctx)
+		if idIsTaken(err) {
+			return j.inTheWay(ctx, fmt.Errorf("id %s is taken, and that guest was left alone (%w)", id, err))
 		}
+		return err
+	}
+	err := j.lookForAbandoned(ctx)
+	if err != nil {
 		return err
 	}
 	for range idAttempts {
 		var id string
-		if id, err = d.session.ClaimID(ctx); err == nil {
+		if id, err = j.session.ClaimID(ctx); err == nil {
 			j.place.ID = api.Scalar(id)
 			err = makeGuest(ctx)
 		}
 		if errors.Is(err, errStub) {
-			change.Warn(nil, "could not get id "+id, err.Error()+".")
+			j.Warn(nil, "could not get id "+id, err.Error()+".")
 		} else if !idIsTaken(err) {
 			break
 		}
 	}
 	return err
+}
+
+// reserve keeps the other resources of this run away from an id, and reports whether it was the first to.
+func (j *job) reserve(id string) bool {
+	number, _ := strconv.Atoi(id)
+	return j.session.Claim(number)
+}
+
+// inTheWay offers to import the guest that has our id, unless that is of the other kind.
+func (j *job) inTheWay(ctx context.Context, taken error) error {
+	if place, err := cluster.NewIndex(j.client).Locate(ctx, string(j.place.ID)); err == nil && place.Kind != j.path {
+		return fmt.Errorf("%w. It is another kind of guest, so choose another id", taken)
+	}
+	return lifecycle.Importable(taken, string(j.place.ID))
 }
 
 // build makes a guest that is no copy.
@@ -80,6 +106,9 @@ func (j *job) build(ctx context.Context) error {
 			return converge.Family(slot) == "mp" && j.Intent[slot+".volume"] != "" && !strings.HasPrefix(j.Intent[slot+".volume"], "/")
 		})
 		keys = append(keys, "unprivileged", "swap", "ostemplate", "password", "ssh-public-keys")
+	}
+	if text := target["description"]; withMark(text, j.claim) != text {
+		j.description = text
 	}
 	params := j.parameters(target, keys)
 	addContainerInputs(params, j.Intent)

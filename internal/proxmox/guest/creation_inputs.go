@@ -48,7 +48,7 @@ func reviewPower(p *converge.Proposal) {
 		return
 	}
 	initially, steered := p.Intent["start.initially"]
-	startsOnce := initially == "1" && (p.Creating || p.JustCreated)
+	startsOnce := initially == "1" && (p.Creating || p.JustCreated || isClaim(p.Observed[factMark]))
 	if ha := p.After("ha.state"); step.To != Running || steered && !startsOnce || ha == "stopped" || ha == "disabled" {
 		p.Drop("power")
 	}

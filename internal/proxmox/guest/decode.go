@@ -45,6 +45,10 @@ func (k *Kind) decode(config map[string]string) converge.Settings {
 				name, text, _ := strings.Cut(variable, "=")
 				s.Set("env."+name, text)
 			}
+		case key == "description":
+			text, mark := cutMark(value)
+			s.Set(key, text)
+			s.Set(factMark, mark)
 		case key == "lxc":
 			decodeIDMap(s, value)
 		case key == "digest" || key == "lock" || key == "vmgenid" || converge.Family(key) == "unused" || k.Model.Declares(key):

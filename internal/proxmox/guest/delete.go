@@ -12,6 +12,12 @@ import (
 // Delete implements lifecycle.Driver.
 func (d *Driver) Delete(ctx context.Context, change *lifecycle.Change) error {
 	j, err := d.newJob(change)
+	if isClaim(j.now[factMark]) {
+		j.reserve(string(j.place.ID)) // State has it, so no creation of this run is to take it for abandoned.
+	}
+	if err == nil {
+		err = j.awaitEarlierWork(ctx)
+	}
 	switch {
 	case err != nil:
 		return err

@@ -21,6 +21,7 @@ func (k *Kind) reviewDowntime(p *converge.Proposal) {
 		step, waits = k.firstStep(p, k.needsRestart)
 	}
 	switch {
+	case p.Observed[factDown] != "":
 	case waits && allowed:
 		p.Announce(effectRestart, step.Path, "will be restarted", "The change to "+step.Name()+" cannot take effect while it runs.")
 	case p.Partial && allowed:
@@ -48,6 +49,9 @@ func (k *Kind) needsStop(p *converge.Proposal, step converge.Step) bool {
 	slot := converge.Key(step.Address)
 	if step.Address == "node" {
 		return !k.isVM()
+	}
+	if unties(p, step) && k.needsRestart(p, step) {
+		return true
 	}
 	if !k.hasVolume(slot) {
 		return false

@@ -29,6 +29,8 @@ func (k *Kind) encode(s converge.Settings, key string) string {
 	switch {
 	case key == "sshkeys":
 		return strings.ReplaceAll(url.QueryEscape(s[key]), "+", "%20")
+	case key == "description":
+		return withMark(s[key], s[factMark])
 	case key == "env":
 		variables := s.Options(key)
 		var pairs []string

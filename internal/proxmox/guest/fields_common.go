@@ -15,7 +15,7 @@ func commonFields() fields {
 		"power": {Kind: power, Default: Stopped, Insists: true, Needs: []string{"template"},
 			Doc: "Whether the guest runs. It means nothing for a template."},
 		"onboot":      {Kind: flag, Default: "0", Insists: true, Doc: "Whether the guest starts when its node boots."},
-		"template":    live(flag, "0", "Whether the guest is a template. A guest can become one, but never the reverse."),
+		"template":    {Kind: flag, Default: "0", Final: true, Doc: "Whether the guest is a template. A guest can become one, but never the reverse."},
 		"protection":  live(flag, "0", "Whether the server refuses to destroy the guest or remove its disks."),
 		"description": live(note, "", "The notes shown in the web interface."),
 		"tags":        live(tags, "", "Tags. Whether order and letter case matter follows the datacenter's tag style."),

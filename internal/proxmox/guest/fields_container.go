@@ -30,7 +30,7 @@ func containerFields() fields {
 		"tty":      cold(converge.Whole(0, 6), "2", "The number of terminals."),
 
 		"entrypoint": cold(converge.Trimmed.Sampled("/bin/one --flag", "/bin/two"), "", "The command to run as init (Proxmox VE 9.1)."),
-		"env.*":      cold(environmentValue, "", "Environment variables for init (Proxmox VE 9.1). An empty value leaves the variable unset."),
+		"env.*":      cold(environmentValue, "", "Environment variables for init (Proxmox VE 9.1). The server drops blanks at the end of a value, and an empty one leaves the variable unset."),
 
 		"features.nesting":    feature("Whether containers and sandboxes can run inside."),
 		"features.fuse":       feature("Whether FUSE mounts work. Only root@pam may set it."),
@@ -93,7 +93,7 @@ func mountFields() fields {
 }
 
 var (
-	mountPath = respelled(word.Sampled("/data", "/srv/data"), func(text string) string { return path.Clean("/" + text) })
+	mountPath = respelled(word.Sampled("/data", "/srv/data"), func(text string) string { return path.Clean(strings.TrimRight("/"+text, "/ ") + "/") })
 	fileMode  = respelled(converge.Matching(`0?[0-7]{3}`, "an octal mode such as 0660", "0600", "0666"),
 		func(mode string) string { return "0" + mode[len(mode)-3:] })
 
@@ -106,6 +106,7 @@ var (
 
 	environmentName  = regexp.MustCompile(`^\w+$`)
 	environmentValue = converge.Kind{Samples: []string{"a=b, c", "two"}, Parse: func(text string) (string, error) {
+		text = strings.TrimRight(text, " \t\r\n") // As the server does when it reads its file.
 		if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
 			return "", errors.New("must be one line without control characters")
 		}

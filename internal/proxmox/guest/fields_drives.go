@@ -18,8 +18,8 @@ const CloudInitDrive = "cloudinit"
 // volumeFields are the options of everything that has a volume.
 func volumeFields() fields {
 	return fields{
-		"storage": live(storageID, "", "The storage that holds it. A change moves it there."),
-		"volume":  chosen(live(word, "", "The volume's name within its storage, or an absolute path. Giving one attaches an existing volume.")),
+		"storage": {Kind: storageID, Marks: true, Doc: "The storage that holds it. A change moves it there."},
+		"volume":  {Kind: word, Chosen: true, Marks: true, Doc: "The volume's name within its storage, or an absolute path. Giving one attaches an existing volume."},
 		"size": {Kind: Size, Chosen: true, GrowOnly: true, Unless: []string{"volume"},
 			Doc: "Its size. It can grow, but not shrink."},
 	}
@@ -69,7 +69,7 @@ func driveFields() fields {
 		all = merged(all, device(family+"#", options))
 		for option, buses := range driveOptionBuses {
 			if !slices.Contains(buses, family) {
-				// Modules set these on every disk. Where the bus lacks one, any value is met.
+				// Where the bus lacks one, any value is met.
 				field := *options[option]
 				field.Kind.Same = func(_, _ string, _ converge.Settings) bool { return true }
 				all[family+"#."+option] = &field
@@ -108,3 +108,6 @@ var driveOptionBuses = map[string][]string{
 	"iothread": {"scsi", "virtio"}, "ro": {"scsi", "virtio"}, "queues": {"scsi"},
 	"ssd": {"ide", "sata", "scsi"}, "wwn": {"ide", "sata", "scsi"},
 }
+
+// passedOver has those of them that the incumbents drop on another bus, so that modules set them on every disk.
+var passedOver = []string{"iothread", "ro", "ssd"}

@@ -38,6 +38,10 @@ func container(storage string) string {
 		block("disk", fmt.Sprintf("datastore_id = %q\nsize = 1", storage))
 }
 
+func mount(path, volume, size string) string {
+	return block("mount_point", fmt.Sprintf("path = %q\nvolume = %q\nsize = %q", path, volume, size))
+}
+
 func onSecondNode(config string) string { return strings.Replace(config, "px01", "px02", 1) }
 
 // withStorages returns a cluster that also has the storages tank (ZFS) and thick (LVM).

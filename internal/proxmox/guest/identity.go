@@ -34,7 +34,7 @@ func (r *reader) checkIdentity(ctx context.Context) error {
 		return stranger(id, "another guest is being created under it")
 	case beingMade(r.now):
 		r.now.Set(factClaim, claim)
-	case !strings.Contains(r.now["description"], claim):
+	case !strings.HasPrefix(r.now[factMark], claim):
 		return lifecycle.ErrGone // Ours failed, and somebody else has used the id since.
 	case r.occasion == lifecycle.AfterWrite:
 	case r.differs(factBorn):

@@ -26,8 +26,14 @@ type job struct {
 	work *converge.Proposal
 	// now is the guest as far as the job has got.
 	now converge.Settings
-	// claim is the description that a new guest is made with, or "" if it must keep another.
-	claim string
+	// claim is the mark that a new guest is made with, or "" if it cannot have one. description is the text before it.
+	claim, description string
+	// recorded is set once a new guest is sure to reach state.
+	recorded bool
+	// stopping is set from our request to stop the guest until it has been started again. restarted is set from then on.
+	stopping, restarted bool
+	// aside has the devices that were taken out for a migration, and come back with the main write.
+	aside converge.Settings
 	// route is how the volumes get to another node.
 	route route
 	// cleanedUp is when the server should have tidied up after our last shutdown.
@@ -37,6 +43,9 @@ type job struct {
 func (d *Driver) newJob(change *lifecycle.Change) (*job, error) {
 	client, err := d.session.Client()
 	now := withoutImpliedAIO(change.Observed)
+	if now[factDown] != "" {
+		now["power"] = Stopped
+	}
 	return &job{
 		Driver: d, Change: change, client: client, work: inLists(inSlots(change.Proposal)), now: now,
 		place: cluster.Place{ID: api.Scalar(now["vmid"]), Kind: d.path, Node: now["node"]},

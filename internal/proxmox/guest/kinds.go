@@ -79,12 +79,14 @@ var tags = func() converge.Kind {
 	return kind
 }()
 
+const longestNote = 8192
+
 // note is a description. The server trims its end, and takes "0" for none.
 var note = converge.Kind{
 	Parse: func(text string) (string, error) {
 		text = strings.TrimRightFunc(strings.ReplaceAll(text, "\r\n", "\n"), unicode.IsSpace)
-		if utf8.RuneCountInString(text) > 8192 {
-			return "", errors.New("must have at most 8192 characters")
+		if utf8.RuneCountInString(text) > longestNote {
+			return "", fmt.Errorf("must have at most %d characters", longestNote)
 		}
 		return text, nil
 	},
@@ -96,7 +98,8 @@ var note = converge.Kind{
 var sshKeys = converge.Kind{
 	Parse: func(text string) (string, error) {
 		var keys []string
-		for line := range strings.Lines(text) {
+		// Each of several files that were joined may start with a byte order mark.
+		for line := range strings.Lines(strings.NewReplacer("\ufeff", "\n", "\r", "\n").Replace(text)) {
 			if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
 				keys = append(keys, line)
 			}

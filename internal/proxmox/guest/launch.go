@@ -2,7 +2,6 @@ package guest
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
@@ -17,10 +16,6 @@ import (
 
 // launchAttempts is how often a call that gets no answer, and has made no guest, is sent.
 const launchAttempts = 3
-
-// newClaim returns the first description of a new guest. When the server's answer is lost, it is the only proof that
-// the guest under an id is ours: another client may have been given the same id, and may even share our login.
-func newClaim() string { return "Fixpoint is creating this guest. " + rand.Text() }
 
 func beingMade(s converge.Settings) bool { return s["lock"] == "create" || s["lock"] == "clone" }
 
@@ -40,7 +35,7 @@ func (j *job) launch(ctx context.Context, source *cluster.Place, params url.Valu
 	}
 	ctx, cancel := j.within(ctx, timeout)
 	defer cancel()
-	for name, value := range map[string]string{"pool": j.Intent["pool"], "description": j.claim} {
+	for name, value := range map[string]string{"pool": j.Intent["pool"], "description": withMark(j.description, j.claim)} {
 		if value != "" {
 			params.Set(name, value)
 		}
@@ -85,6 +80,7 @@ func (j *job) launch(ctx context.Context, source *cluster.Place, params url.Valu
 // record puts the guest into state. With an error it is not known to be ours yet, which the next read settles.
 func (j *job) record(doubt error) error {
 	j.Created(converge.Settings{"vmid": string(j.place.ID), "node": j.place.Node})
+	j.recorded = true
 	j.Remember(j.nameKey, j.Intent[j.nameKey])
 	if doubt != nil {
 		j.Remember(factClaim, j.claim)
@@ -103,11 +99,11 @@ func (j *job) lookForClaim(ctx context.Context) error {
 		if err != nil {
 			return false, err
 		}
-		var config struct{ Lock, Description api.Scalar }
+		var config map[string]api.Scalar
 		switch err := j.client.Get(ctx, place.Path("config"), nil, &config); {
-		case api.Says(err, "does not exist"), beingMade(converge.Settings{"lock": string(config.Lock)}):
+		case api.Says(err, "does not exist"), beingMade(converge.Settings{"lock": string(config["lock"])}):
 			return false, nil
-		case err == nil && note.Canonical(string(config.Description)) != j.claim:
+		case err == nil && !j.hasClaim(config):
 			return false, errTaken
 		default:
 			return true, err

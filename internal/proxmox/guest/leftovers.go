@@ -72,7 +72,8 @@ func (j *job) rawConfig(ctx context.Context, place cluster.Place) (config map[st
 }
 
 func (j *job) hasClaim(config map[string]api.Scalar) bool {
-	return j.claim != "" && note.Canonical(string(config["description"])) == j.claim
+	_, mark := cutMark(string(config["description"]))
+	return j.claim != "" && mark == j.claim
 }
 
 // removeStub destroys what our call has locked, provided that it is nothing but the lock, or bears our claim.

@@ -18,7 +18,7 @@ const lone = "mp"
 
 // MountModel declares one mount point of a container that is managed elsewhere. Its settings are the container's,
 // with the slot's number as "slot" and the slot's options once more under "mp".
-var MountModel = &converge.Model{HoldsData: true, Fields: loneFields(), Review: reviewMount, Describe: func(s converge.Settings) string {
+var MountModel = &converge.Model{HoldsData: true, RefusesBlanks: true, Fields: loneFields(), Review: reviewMount, Describe: func(s converge.Settings) string {
 	if s["slot"] == "" {
 		return "Mount point " + volumeIn(s, lone)
 	}
@@ -39,13 +39,19 @@ func loneFields() fields {
 	return all
 }
 
-// ParseMountID takes the id of the mount point's volume, or its path on the host.
+// ParseMountID takes the id of the mount point's volume, or its path on the host. Where that does not tell the
+// container, its id and a slash come first.
 func ParseMountID(id string) (converge.Settings, error) {
+	identity := converge.Settings{}
+	if container, rest, _ := strings.Cut(id, "/"); container != "" && strings.Trim(container, "0123456789") == "" {
+		identity["vmid"], id = container, rest
+	}
 	storage, volume := SplitVolumeID(id)
 	if volume == "" || storage == "" && !isHostPath(volume) {
 		return nil, errors.New("must be a volume's id, such as local-lvm:vm-100-disk-1")
 	}
-	return converge.Settings{lone + ".storage": storage, lone + ".volume": volume}, nil
+	identity[lone+".storage"], identity[lone+".volume"] = storage, volume
+	return identity, nil
 }
 
 // onContainer returns a proposal for a mount point as one for its container, and the slot that it is to be in.
@@ -83,7 +89,13 @@ func onContainer(p *converge.Proposal) (*converge.Proposal, string) {
 
 func reviewMount(p *converge.Proposal) {
 	moved, moves := p.Steps.Find("slot")
-	if p.Creating || len(p.Steps) == 0 {
+	if p.Creating {
+		return
+	}
+	if owesRestart(p.Observed) {
+		reviewUnfinished(p, lone+".mp")
+	}
+	if len(p.Steps) == 0 {
 		return
 	}
 	whole, slot := onContainer(p)
@@ -126,7 +138,7 @@ func (d *MountDriver) Read(ctx context.Context, last converge.Settings, occasion
 	if owner := volumeOwner.FindStringSubmatch(last[lone+".volume"]); last["vmid"] == "" && owner != nil {
 		last["vmid"] = owner[1] + owner[2]
 	} else if last["vmid"] == "" {
-		return nil, errors.New("its name does not say which container it belongs to")
+		return nil, errors.New("its name does not say which container it belongs to: import it as CONTAINER/VOLUME")
 	}
 	if last["slot"] != "" && last[slot+".volume"] == "" {
 		last[slot], last[slot+".storage"], last[slot+".volume"] = Mount, last[lone+".storage"], last[lone+".volume"]
@@ -176,21 +188,38 @@ func (d *MountDriver) change(ctx context.Context, change *lifecycle.Change, id s
 
 // Create implements lifecycle.Driver.
 func (d *MountDriver) Create(ctx context.Context, change *lifecycle.Change) error {
-	id := change.Intent["vmid"]
-	err := d.change(ctx, change, id, func(container converge.Settings) (*converge.Proposal, error) {
+	identity, wasFree := converge.Settings{"vmid": change.Intent["vmid"], "slot": change.Intent["slot"]}, false
+	err := d.change(ctx, change, identity["vmid"], func(container converge.Settings) (*converge.Proposal, error) {
 		p := *change.Proposal
 		p.Observed = container
 		whole, slot := onContainer(&p)
-		if container[slot] != "" {
-			return nil, fmt.Errorf("%s is taken, and was left alone. If it is the mount point you mean, import it with the id %q", slot, volumeIn(container, slot))
+		if id := volumeIn(container, slot); container[slot] != "" {
+			taken := fmt.Errorf("%s is taken by %s, and was left alone", slot, id)
+			return nil, lifecycle.Importable(taken, identity["vmid"]+"/"+id)
 		}
 		Container.reviewVolumes(whole)
+		wasFree = !whole.Diagnostics.Failed()
 		return whole, whole.Diagnostics.Err()
 	})
-	if err == nil {
-		change.Created(converge.Settings{"vmid": id, "slot": change.Intent["slot"]})
+	if err != nil && (!wasFree || !d.hasArrived(ctx, change, identity)) {
+		return err
 	}
-	return err
+	change.Remember(factOwed, "")
+	if change.Created(identity); notPlugged(err) {
+		return err
+	}
+	return nil // The comparison that follows finds whatever is left to do.
+}
+
+// hasArrived reports whether a write that seems to have failed has made the mount point all the same.
+func (d *MountDriver) hasArrived(ctx context.Context, change *lifecycle.Change, identity converge.Settings) bool {
+	ctx, cancel := limited(context.WithoutCancel(ctx), recoveryTime)
+	defer cancel()
+	now, err := d.Read(ctx, identity, lifecycle.BeforeWrite)
+	return err == nil && !slices.ContainsFunc([]string{".mp", ".storage", ".volume"}, func(option string) bool {
+		want := change.Intent[lone+option]
+		return want != "" && !MountModel.Same(lone+option, want, now[lone+option], now)
+	})
 }
 
 // Update implements lifecycle.Driver.
@@ -215,6 +244,9 @@ func (d *MountDriver) Update(ctx context.Context, change *lifecycle.Change) erro
 func (d *MountDriver) Delete(ctx context.Context, change *lifecycle.Change) error {
 	slot := lone + change.Observed["slot"]
 	return d.change(ctx, change, change.Observed["vmid"], func(container converge.Settings) (*converge.Proposal, error) {
+		if id := volumeIn(container, slot); container[slot] != "" && id != volumeIn(change.Observed, lone) {
+			return nil, fmt.Errorf("%s holds %s by now, and was left alone. Make a new plan", slot, id)
+		}
 		return &converge.Proposal{
 			Model: Container.Model, Observed: container, Intent: converge.Settings{}, Steps: converge.Steps{{Address: slot, From: Mount}},
 		}, nil

@@ -68,6 +68,10 @@ const (
 	factBootsFrom = "@boots-from"
 	// factClaim is the claim of a guest that we lost sight of while it was made, until a read finds it there.
 	factClaim = "@claim"
+	// factMark is the line that an unfinished apply has added to the description.
+	factMark = "@mark"
+	// factDown is set for a guest that reads as running, because it is off only for a restart.
+	factDown = "@down"
 	// factRelease is the server's release.
 	factRelease  = "@release"
 	factManaged  = "@ha"
@@ -99,7 +103,7 @@ func newKind(k Kind, groups ...fields) *Kind {
 	for _, group := range groups {
 		maps.Copy(all, group)
 	}
-	k.Model = &converge.Model{Fields: all, HoldsData: true, Describe: k.describe, Check: k.check, Review: k.review, Infer: infer}
+	k.Model = &converge.Model{Fields: all, HoldsData: true, RefusesBlanks: true, Describe: k.describe, Check: k.check, Review: k.review, Infer: infer}
 	return &k
 }
 

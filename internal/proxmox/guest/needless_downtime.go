@@ -89,13 +89,13 @@ func refuseQuotas(p *converge.Proposal) {
 	}
 }
 
-// refuseStuckContainer looks at the mounts as they are, since the migration comes before any change to them.
+// refuseStuckContainer looks for a path of the host that is still mounted when the container migrates.
 func refuseStuckContainer(p *converge.Proposal) {
 	step, moves := p.Steps.Find("node")
 	for _, slot := range p.Observed.Devices(Mount) {
-		if path := p.Observed[slot+".volume"]; moves && !step.Unknown && isHostPath(path) && flag.Canonical(p.Observed[slot+".shared"]) != "1" {
+		if path := p.Observed[slot+".volume"]; moves && !step.Unknown && !slices.Contains(untied(p), slot) && isHostPath(path) && flag.Canonical(p.Observed[slot+".shared"]) != "1" {
 			p.Refuse(step.Path, "cannot migrate with the host's "+path+" mounted",
-				"In an apply of its own, remove that mount point, or mark it as shared if every node has the path.")
+				"Remove that mount point, or mark it as shared if every node has the path.")
 		}
 	}
 }

@@ -19,8 +19,17 @@ var cryptHash = regexp.MustCompile(`^\$([156]|2[ay])(\$.+){2}`)
 
 // password is met by its hash.
 var password = converge.Kind{
-	Same: func(want, have string, _ converge.Settings) bool {
-		return want != "" && cryptHash.MatchString(have) && hashMatches(want, have)
+	Parse: func(text string) (string, error) {
+		if hash := strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")); cryptHash.MatchString(hash) {
+			return hash, nil
+		}
+		return text, nil
+	},
+	Same: func(want, have string, vm converge.Settings) bool {
+		// For Windows the server keeps the password itself in its file, where it loses its outer blanks.
+		trimmed := strings.TrimSpace(want)
+		return want != "" && cryptHash.MatchString(have) &&
+			(hashMatches(want, have) || trimmed != want && strings.HasPrefix(vm["ostype"], "w") && hashMatches(trimmed, have))
 	},
 	Samples: []string{"first-fake-password", "second-fake-password"},
 }

@@ -2,6 +2,7 @@ package guest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -68,7 +69,7 @@ func (j *job) startOrRestart(ctx context.Context) error {
 	}
 	waiting := j.waitingKeys()
 	switch {
-	case len(waiting) == 0:
+	case len(waiting) == 0 && (!owesRestart(j.Observed) || !slices.Contains(j.Effects, effectRestart)):
 		return nil
 	case slices.Contains(j.Effects, effectRestart):
 		return j.restart(ctx)
@@ -85,9 +86,13 @@ func (j *job) waitingKeys() []string {
 		pending = slices.DeleteFunc(pending, func(key string) bool { return slices.Contains(converge.Words(j.Observed[FactPending]), key) })
 	}
 	return slices.DeleteFunc(slices.Clone(j.work.Steps), func(step converge.Step) bool {
-		atBoot := j.isVM() && isCloudInit(step.Address) && j.now[CloudInitDrive] != "" || step.To == CloudInit || strings.HasPrefix(step.Address, "idmap")
-		return !atBoot && !slices.Contains(pending, converge.Key(step.Address))
+		return !j.isReadAtBoot(step) && !slices.Contains(pending, converge.Key(step.Address))
 	}).Keys()
+}
+
+// isReadAtBoot reports whether a step needs a restart although the server never has it pending.
+func (j *job) isReadAtBoot(step converge.Step) bool {
+	return j.isVM() && isCloudInit(step.Address) && j.now[CloudInitDrive] != "" || step.To == CloudInit || strings.HasPrefix(step.Address, "idmap")
 }
 
 // restart is a full stop and start. The server's reboot call ends while the guest is still down, and has no force.
@@ -99,14 +104,36 @@ func (j *job) restart(ctx context.Context) error {
 }
 
 func (j *job) start(ctx context.Context) error {
-	if err := wait.Sleep(ctx, time.Until(j.cleanedUp)); err != nil {
-		return err
+	for attempt, pause := 1, time.Until(j.cleanedUp); ; attempt, pause = attempt+1, time.Duration(attempt)*imagePause {
+		if err := wait.Sleep(ctx, pause); err != nil {
+			return err
+		}
+		err := j.switchPower(ctx, "start", nil, Running, j.duration("timeout.start", longWait))
+		if j.now["power"] == Running {
+			j.stopping, j.restarted = false, true
+		}
+		if err == nil && owesRestart(j.now) {
+			return j.unmark(ctx)
+		} else if !imageIsHeld(err) || attempt == startAttempts {
+			return err
+		}
 	}
-	return j.switchPower(ctx, "start", nil, Running, j.duration("timeout.start", longWait))
+}
+
+// A QEMU that has just ended may hold its images a moment longer. A start that finds so has not run the guest.
+const (
+	startAttempts = 6
+	imagePause    = 500 * time.Millisecond
+)
+
+func imageIsHeld(err error) bool {
+	var failed *api.TaskError
+	return errors.As(err, &failed) && strings.Contains(failed.Error(), `Failed to get "write" lock`)
 }
 
 // shutDown presses the power button, and pulls the plug when the timeout has passed.
 func (j *job) shutDown(ctx context.Context, timeout string) error {
+	j.stopping = true
 	grace := j.duration(timeout, j.duration("timeout.shutdown", time.Minute))
 	params := url.Values{"forceStop": {"1"}, "timeout": {strconv.Itoa(int(grace.Seconds()))}}
 	return j.switchPower(ctx, "shutdown", params, Stopped, grace+settleTime)

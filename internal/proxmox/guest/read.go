@@ -219,6 +219,9 @@ func (r *reader) readStatus(ctx context.Context) error {
 	if status.Status != Running && status.Lock == lockBackup && r.last["power"] == Running && r.occasion == lifecycle.Refresh && r.nodeBacksUp(ctx) {
 		r.now["power"] = Running // A backup in stop mode starts it again.
 	}
+	if owesRestart(r.now) && r.now["power"] != Running && r.occasion != lifecycle.AfterWrite {
+		r.now["power"], r.now[factDown] = Running, "1"
+	}
 	if r.place.HAState == "" && !status.HA.Managed.True() && r.last["ha.state"] == "" {
 		return nil
 	}

@@ -18,9 +18,12 @@ func (k *Kind) review(p *converge.Proposal) {
 	moveCloudInitDrive(p)
 	k.reviewPlacement(p)
 	k.reviewTemplate(p)
+	k.finishClone(p)
 	reviewImpliedAIO(p)
 	k.reviewVolumes(p)
 	reviewCloudInitDrive(p)
+	reviewBootDisk(p)
+	reviewMountPaths(p)
 	reviewHostDevices(p)
 	reviewGateways(p)
 	reviewThrottles(p)
@@ -32,13 +35,18 @@ func (k *Kind) review(p *converge.Proposal) {
 	if p.Replaces() {
 		return
 	}
+	reviewUnfinished(p, "power")
 	k.reviewDowntime(p)
 	k.refuseFailedRestart(p)
 	k.refuseUnpluggableMemory(p)
 	k.reviewOutputs(p)
 	k.reviewVolumeFacts(p)
-	if pending := p.Observed[FactPending]; pending != "" && p.Observed["power"] == Running && p.After("power") == Running && !slices.Contains(p.Effects, effectRestart) {
-		p.Warn(nil, "has changes that wait for a restart", "The new values of "+strings.ReplaceAll(pending, ",", ", ")+" take effect when it is next stopped and started.")
+	switch pending := strings.ReplaceAll(p.Observed[FactPending], ",", ", "); {
+	case pending == "" || p.Observed["power"] != Running || p.After("power") != Running:
+	case slices.Contains(p.Effects, effectRestart):
+		p.Warn(nil, "has pending changes that its restart applies", "The new values of "+pending+" take effect too.")
+	default:
+		p.Warn(nil, "has changes that wait for a restart", "The new values of "+pending+" take effect when it is next stopped and started.")
 	}
 }
 
@@ -72,7 +80,7 @@ func (k *Kind) reviewPlacement(p *converge.Proposal) {
 func (k *Kind) reviewTemplate(p *converge.Proposal) {
 	step, ok := p.Steps.Find("template")
 	switch {
-	case !ok || p.Creating && step.To != "1" && !step.Unknown:
+	case !ok || p.Replaces() || p.Creating && step.To != "1" && !step.Unknown:
 		return
 	case p.Observed["template"] == "1":
 		p.Replace(step, "A template cannot become an ordinary guest again.")
@@ -129,6 +137,7 @@ func (k *Kind) reviewVolumes(p *converge.Proposal) {
 			p.Unknown(slot+".size", slot+".format")
 		}
 		k.requireSize(p, slot, fate)
+		requireStorage(p, slot, fate)
 		k.respectProtection(p, slot, fate)
 		if fate == added && holdsData(p.After(slot)) && p.Intent[slot+".volume"] == "" {
 			p.Unknown(slot + ".volume")
@@ -198,6 +207,53 @@ func (k *Kind) requireSize(p *converge.Proposal, slot string, fate fate) {
 	}
 }
 
+// requireStorage refuses a volume whose storage is given as an empty text.
+func requireStorage(p *converge.Proposal, slot string, fate fate) {
+	steps := p.Steps.Of(slot)
+	open := p.Partial || slices.ContainsFunc(steps, func(step converge.Step) bool { return step.Unknown })
+	storage, stated := p.Intent[slot+".storage"]
+	if len(steps) > 0 && !open && fate != removed && stated && storage == "" && p.After(slot) != CDROM && !isHostPath(p.After(slot+".volume")) {
+		p.Refuse(steps[0].Path, "needs a storage for its "+slot, "Only a path on the host has none.")
+	}
+}
+
+// reviewBootDisk refuses to take out a disk that the boot order is still to name. An order that the configuration
+// leaves to the server counts while there is another disk, which the server would not boot from in its place.
+func reviewBootDisk(p *converge.Proposal) {
+	order, stated := bootDevices(p.Intent), true
+	if len(order) == 0 {
+		order, stated = bootDevices(p.Observed), false
+	}
+	if p.Partial || slices.ContainsFunc(p.Steps, func(step converge.Step) bool { return step.Unknown && strings.HasPrefix(step.Address, "boot") }) {
+		return
+	}
+	for _, slot := range order {
+		if step, ok := p.Steps.Find(slot); ok && step.From == Disk && step.To == "" && (stated || len(p.Predicted().Devices(Disk)) > 0) {
+			p.Refuse(step.Path, "cannot lose its boot disk "+slot, "The boot order names it. State an order without "+slot+", which the same apply can set.")
+		}
+	}
+}
+
+// reviewMountPaths tells of data that turns up under another path, and refuses the path of another volume: that is
+// what numbering mount points by their position leads to when one is dropped.
+func reviewMountPaths(p *converge.Proposal) {
+	mounts := p.Observed.Devices(Mount)
+	for _, slot := range mounts {
+		step, ok := p.Steps.Find(slot + ".mp")
+		if !ok || step.Unknown || fateOf(p, slot) != kept || isHostPath(p.Observed[slot+".volume"]) || p.Earlier[step.Address] == step.To {
+			continue
+		}
+		i := slices.IndexFunc(mounts, func(other string) bool { return mountPath.Canonical(p.Observed[other+".mp"]) == step.To })
+		if i >= 0 && p.Intent[slot+".volume"] == "" && p.Earlier[mounts[i]+".mp"] == step.To {
+			p.Refuse(step.Path, "would have the data of "+step.From+" under "+step.To, fmt.Sprintf(
+				"%s is in %s, and a volume stays in its slot. Keep the slot of each path. If you mean this, go by a path that is not in use.", step.To, mounts[i]))
+		} else {
+			p.Warn(step.Path, "will have the data of "+step.From+" under "+step.To,
+				volumeIn(p.Observed, slot)+" stays in "+slot+". For an empty volume, remove the old mount point in an apply of its own.")
+		}
+	}
+}
+
 // moveCloudInitDrive takes out an inherited cloud-init drive when another slot gets one. A VM can have only one.
 func moveCloudInitDrive(p *converge.Proposal) {
 	from := p.Observed[CloudInitDrive+".slot"]
@@ -215,6 +271,7 @@ func reviewCloudInitDrive(p *converge.Proposal) {
 	steps, after := p.Steps.Of(CloudInitDrive), p.Predicted()
 	if len(steps) > 0 {
 		p.Unknown(CloudInitDrive + ".format")
+		requireStorage(p, CloudInitDrive, fateOf(p, CloudInitDrive))
 	}
 	slot := after[CloudInitDrive+".slot"]
 	if step, ok := p.Steps.Find(slot); ok && step.To != "" && step.To != CloudInit && after[CloudInitDrive] != "" && p.Intent[CloudInitDrive]+p.Earlier[CloudInitDrive] != "" {
@@ -253,6 +310,11 @@ func (k *Kind) reviewCreation(p *converge.Proposal) {
 	if !p.Steps.Has("rootfs") {
 		for _, option := range []string{"storage", "volume", "size", "acl", "quota", "replicate", "mountoptions"} {
 			p.Unknown("rootfs." + option)
+		}
+	}
+	for _, address := range []string{"password", "ssh-public-keys"} {
+		if step, ok := p.Steps.Find(address); ok && p.Inherits {
+			p.Warn(step.Path, "keeps the credentials of its source", step.Name()+" has no effect: the server cannot give a clone a password or keys.")
 		}
 	}
 	if !p.Inherits && !p.Steps.Has("ostemplate", "archive.file") && !p.Partial {

@@ -2,7 +2,7 @@ package guest
 
 import (
 	"context"
-	"errors"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -27,15 +27,14 @@ func (d *Driver) Update(ctx context.Context, change *lifecycle.Change) error {
 	// Whatever of these is still pending when the apply fails has not been done.
 	j.Remember(factOwed, strings.Join(j.work.Steps.Keys(), ","))
 	j.rememberResetAIO()
-	err = stages(ctx, j.findVolumes, j.prepareMigration, j.stopIfNeeded, j.migrate, j.unprotect, j.alterVolumes, j.unplug, j.configure,
-		j.alterVolumes, j.orderBoot, j.mapIDs, j.protect, j.changePool, j.makeTemplate, j.startOrRestart, j.changeHA)
-	if err == nil {
-		j.Remember(factOwed, "")
-	} else if j.Observed["power"] == Running && j.wantsRunning() && j.now["power"] == Stopped && ctx.Err() == nil {
-		// The guest was stopped only for this change.
-		err = errors.Join(err, j.start(ctx))
+	err = stages(ctx, j.awaitEarlierWork, j.findVolumes, j.prepareMigration, j.markRestart, j.stopIfNeeded, j.unprotect, j.untieAndMigrate,
+		j.alterVolumes, j.unplug, j.configure, j.alterVolumes, j.orderBoot, j.mapIDs, j.protect, j.changePool, j.makeTemplate,
+		j.startOrRestart, j.changeHA, j.unmark)
+	if err != nil {
+		return j.afterFailure(ctx, err)
 	}
-	return err
+	j.Remember(factOwed, "")
+	return nil
 }
 
 func (j *job) unprotect(ctx context.Context) error {
@@ -77,7 +76,9 @@ func (j *job) configure(ctx context.Context) error {
 		return err
 	}
 	err := j.writeWithImages(ctx, func() url.Values {
-		target := (&converge.Proposal{Model: j.Kind.Model, Observed: j.now, Steps: steps}).Predicted()
+		current := j.now.Clone()
+		maps.Copy(current, j.aside)
+		target := (&converge.Proposal{Model: j.Kind.Model, Observed: current, Steps: steps}).Predicted()
 		for _, key := range steps.Keys() {
 			fate := fateOf(j.work, key)
 			if fate == reattached && planned[key] == CloudInit && j.now[key+".volume"] == "" {
@@ -107,7 +108,7 @@ func (j *job) configure(ctx context.Context) error {
 // orderBoot runs once the devices exist. It also undoes what the server does to the order when a device comes or goes.
 func (j *job) orderBoot(ctx context.Context) error {
 	order := j.Intent["boot.order"]
-	if order == "" && slices.ContainsFunc(j.work.Steps.Keys(), func(slot string) bool { return j.hasVolume(slot) && fateOf(j.work, slot) == replaced }) {
+	if order == "" && (len(j.aside) > 0 || len(j.volumeSlots(replaced)) > 0) {
 		order = j.Observed["boot.order"]
 	}
 	return j.write(ctx, func() url.Values {

@@ -65,16 +65,23 @@ func (j *job) resolveImages(ctx context.Context, target converge.Settings) error
 
 // unplug takes out the drives that leave. The server keeps each volume as an unused one.
 func (j *job) unplug(ctx context.Context) error {
-	slots := j.volumeSlots(removed, replaced)
-	err := j.write(ctx, func() url.Values {
-		return j.parameters(nil, slices.DeleteFunc(slices.Clone(slots), func(slot string) bool { return j.now[slot] == "" }))
-	})
-	if notPlugged(err) {
-		err = cmp.Or(j.reload(ctx), j.unlessForeseen(err, slots))
-	}
+	// A disk that is written over another keeps its place in the boot order, even if the apply is cut off.
+	err := j.takeOut(ctx, slices.DeleteFunc(j.volumeSlots(removed, replaced), func(slot string) bool {
+		return j.now[slot] == Disk && j.work.After(slot) == Disk && bootsFrom(j.now, slot)
+	}))
 	for _, slot := range j.volumeSlots(removed) {
 		// It is not to be attached again, as one that was detached outside would be.
 		j.Forget(slot)
+	}
+	return err
+}
+
+func (j *job) takeOut(ctx context.Context, slots []string) error {
+	err := j.write(ctx, func() url.Values {
+		return j.parameters(nil, slices.DeleteFunc(slices.Clone(slots), func(slot string) bool { return j.encode(j.now, slot) == "" }))
+	})
+	if notPlugged(err) {
+		return cmp.Or(j.reload(ctx), j.unlessForeseen(err, slots))
 	}
 	return err
 }
@@ -107,13 +114,30 @@ func (j *job) alterVolumes(ctx context.Context) error {
 			step, grows = converge.Step{Address: slot + ".size", To: size}, true
 		}
 		if grows && !j.Kind.Model.Met(step.Address, step.To, j.now[step.Address], j.now) {
-			params := url.Values{"disk": {slot}, "size": {ShowSize(step.To)}}
-			if err := j.alter(ctx, http.MethodPut, params, "resize"); err != nil {
+			if err := j.grow(ctx, slot, step.To); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// grow also mends a line that has a smaller size than its volume, as after a rollback. A resize that finds nothing to
+// do leaves that line alone, and writing it has the server measure the volume.
+func (j *job) grow(ctx context.Context, slot, size string) error {
+	address := slot + ".size"
+	err := j.alter(ctx, http.MethodPut, url.Values{"disk": {slot}, "size": {ShowSize(size)}}, "resize")
+	if err != nil && !api.Says(err, "already at specified size", "unable to shrink disk size", "shrinking disks is not supported") {
+		return err
+	}
+	return j.write(ctx, func() url.Values {
+		if j.Kind.Model.Met(address, size, j.now[address], j.now) {
+			return nil
+		}
+		target := j.now.Clone()
+		target[address] = size
+		return j.parameters(target, []string{slot})
+	})
 }
 
 func (j *job) moveVolume(ctx context.Context, slot string) error {

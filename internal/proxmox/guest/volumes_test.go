@@ -167,3 +167,71 @@ func TestStatedAIOHoldsWhereTheDefaultChanges(t *testing.T) {
 		})
 	}
 }
+
+func TestBootDiskStaysWhileTheOrderNamesIt(t *testing.T) {
+	other := strings.Replace(telmateDisk("shared"), "scsi0", "scsi1", 1)
+	for _, test := range []struct{ typeName, rest, boot, order string }{
+		{bpg.VMType, stoppedVM + disk("scsi1", "shared"), disk("scsi0", "shared"), `boot_order = ["%s"]`},
+		{telmate.VMType, telmateVM + other, telmateDisk("shared"), `boot = "order=%s"`},
+	} {
+		vm := pvetest.Start(t, sim.Options{}).New(t, test.typeName)
+		vm.Apply(test.rest + test.boot)
+		for _, order := range []string{"", fmt.Sprintf(test.order, "scsi0")} {
+			wantSaid(t, vm.Expect(plantest.Refused, test.rest+order), "cannot lose its boot disk scsi0")
+		}
+		vm.Apply(test.rest + fmt.Sprintf(test.order, "scsi1"))
+	}
+}
+
+func TestVolumeThatIsLargerThanItsLineConverges(t *testing.T) {
+	for _, actual := range []string{"2G", "3G"} {
+		t.Run(actual, func(t *testing.T) {
+			c := pvetest.OpenForGuests(t)
+			vm := c.New(t, bpg.VMType)
+			vm.Apply(stoppedVM + disk("scsi0", "shared"))
+			volume, _, _ := strings.Cut(c.Object(vmPath + "/config")["scsi0"], ",")
+			c.Do("POST /nodes/px01/qemu", "vmid", "201", "scsi0", volume)
+			c.Do("PUT /nodes/px01/qemu/201/resize", "disk", "scsi0", "size", actual)
+			c.Do("DELETE /nodes/px01/qemu/201")
+			vm.Apply(stoppedVM + strings.Replace(disk("scsi0", "shared"), "= 1", "= 2", 1))
+			wantWithin(t, c.Object(vmPath + "/config")["scsi0"], "size="+actual)
+			vm.Destroy()
+		})
+	}
+}
+
+func TestRootVolumeThatIsLargerThanItsLineConverges(t *testing.T) {
+	c := pvetest.OpenForGuests(t)
+	ct, small := c.New(t, bpg.ContainerType), container("shared")+"started = false\n"
+	large := strings.Replace(small, "size = 1", "size = 2", 1)
+	ct.Apply(large)
+	c.Do("PUT "+ctPath+"/config", "rootfs", strings.Replace(c.Object(ctPath + "/config")["rootfs"], "2G", "1G", 1))
+	ct.Apply(large)
+	wantWithin(t, c.Object(ctPath + "/config")["rootfs"], "size=2G")
+	ct.Destroy()
+}
+
+func TestStatedAIOSurvivesAMoveInOneApply(t *testing.T) {
+	for _, test := range [][3]string{{"thick", "shared", "native"}, {"shared", "thick", "io_uring"}} {
+		c := withStorages(t)
+		vm, aio := c.New(t, bpg.VMType), `aio = "`+test[2]+`"`
+		vm.Apply(stoppedVM + disk("scsi0", test[0]))
+		vm.Apply(stoppedVM + disk("scsi0", test[1], aio))
+		wantWithin(t, c.Object(vmPath + "/config")["scsi0"], "aio="+test[2])
+	}
+}
+
+func TestBootDiskThatIsExchangedNeverLeavesTheOrder(t *testing.T) {
+	c := pvetest.OpenForGuests(t)
+	vm := c.New(t, bpg.VMType)
+	vm.Apply(runningVM + disk("scsi0", "shared") + disk("scsi1", "shared"))
+	first, second := "path_in_datastore = "+vm.Get("disk[0].path_in_datastore"), "path_in_datastore = "+vm.Get("disk[1].path_in_datastore")
+	c.ResetRequests()
+	vm.Apply(runningVM + disk("scsi0", "shared", second) + disk("scsi1", "shared", first))
+	for _, request := range requestsFor(c, "POST", "/config") {
+		wantEqual(t, "scsi0 is taken out", strings.Contains(request.Params.Get("delete"), "scsi0"), false)
+	}
+	config := c.Object(vmPath + "/config")
+	wantEqual(t, "boot order and unused volumes", config["boot"]+config["unused0"]+config["unused1"], "order=scsi0")
+	vm.Destroy()
+}

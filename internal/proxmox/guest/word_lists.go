@@ -41,7 +41,7 @@ func mountOptionFields() fields {
 // spellOutWords gives each word of each list its own address.
 func spellOutWords(s converge.Settings) {
 	for address, list := range s {
-		if _, option := converge.Split(address); !slices.Contains(wordLists, option) {
+		if key, option := converge.Split(address); key == "env" || !slices.Contains(wordLists, option) {
 			continue
 		}
 		for _, word := range converge.Words(list) {

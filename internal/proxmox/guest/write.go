@@ -3,11 +3,13 @@ package guest
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/proxmox/api"
@@ -50,6 +52,15 @@ func (j *job) newVolumes(params url.Values) []string {
 	})
 }
 
+// isAsAsked reports whether a slot has the volume that a line asks the server to make.
+func (j *job) isAsAsked(slot, line string) bool {
+	request, _, _ := strings.Cut(line, ",")
+	storage, gibibytes := SplitVolumeID(request)
+	sized := (j.now[slot] == Disk || j.now[slot] == Mount) && gibibytes != "0"
+	return j.now[slot+".storage"] == storage && !isForeign(j.now, slot) &&
+		(!sized || Size.Same(Size.Canonical(gibibytes+"G"), j.now[slot+".size"], nil))
+}
+
 func notPlugged(err error) bool { return api.Says(err, "hotplug problem", "unable to hotplug") }
 
 // writeAtOnce sends the digest, which keeps it from undoing somebody else's edit.
@@ -60,6 +71,9 @@ func (j *job) writeAtOnce(ctx context.Context, build func() url.Values) error {
 		for _, slot := range j.newVolumes(params) {
 			// An earlier attempt has got as far as this volume, and asking again would make a second one.
 			if id := volumeIn(j.now, slot); id != "" && id != volumeIn(before, slot) && !newVolume.MatchString(id) {
+				if !j.isAsAsked(slot, params.Get(slot)) {
+					return fmt.Errorf("somebody else has just put %s into %s, and it was left alone. Make a new plan", id, slot)
+				}
 				params.Del(slot)
 			}
 		}

@@ -236,6 +236,12 @@ func (s *Server) SetCleanupDelay(id int, delay time.Duration) {
 	s.system(id).cleanupDelay = delay
 }
 
+// HoldCloudInitImage fails a VM's next starts, as a QEMU does that has not let go of that image yet.
+func (s *Server) HoldCloudInitImage(id, starts int) {
+	defer s.enter()()
+	s.system(id).heldStarts = starts
+}
+
 // MostBusyWorkers is how many of a node's three workers have waited for guest agents at one time.
 func (s *Server) MostBusyWorkers(node string) int {
 	defer s.enter()()

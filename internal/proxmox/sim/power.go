@@ -74,6 +74,11 @@ func (k kind) start(c *call) any {
 		if k == lxc {
 			checkQuotas(g.conf.values)
 		}
+		if system := c.system(g.id); system.heldStarts > 0 {
+			system.heldStarts--
+			t.print(`qemu-img: Failed to get "write" lock`)
+			die("command 'set -o pipefail && genisoimage | qemu-img dd' failed: exit code 1")
+		}
 		if c.powerOn(g); k == qemu {
 			c.warnOfStart(t, g.conf.values)
 		}

@@ -32,6 +32,7 @@ type guestSystem struct {
 	agent           AgentMode
 	ignoresShutdown bool
 	cleanupDelay    time.Duration
+	heldStarts      int
 	interfaces      []Interface // nil: derived from the config
 }
 

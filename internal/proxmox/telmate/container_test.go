@@ -127,3 +127,25 @@ func TestANewVolumeInASlotWhoseRemovalIsPending(t *testing.T) {
 	container.Apply(config + volume)
 	has(t, c.Object(ctPath + "/config")["mp1"], "shared:200/vm-200-disk-1.raw")
 }
+
+func TestMountPointsThatAreNumberedByPositionKeepTheirData(t *testing.T) {
+	container := pvetest.Start(t, sim.Options{}).New(t, telmate.LXCType)
+	container.Apply(lxc200 + mountPoint("0") + mountPoint("1"))
+	shifted := strings.NewReplacer("/data0", "/data1", "/data1", "/data2").Replace(mountPoint("0") + mountPoint("1"))
+	if outcome := container.Expect(plantest.Refused, lxc200+shifted); !outcome.Says("would have the data of /data0 under /data1") {
+		t.Error(outcome)
+	}
+}
+
+func TestMountPointSharesAnotherContainersVolume(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	first := c.New(t, telmate.LXCType)
+	first.Apply(lxc200 + mountPoint("0"))
+	volume := "volume = " + first.Get("mountpoint[0].volume")
+	c.New(t, telmate.LXCType).Apply(lxcBase + "vmid = 201\n" + mountPoint("0", volume))
+	disk := strings.Replace(loneDisk, "200", "201", 1) + volume
+	c.New(t, telmate.LXCDiskType).Apply(disk)
+	for _, slot := range []string{"mp0", "mp1"} {
+		has(t, c.Object("/nodes/px01/lxc/201/config")[slot], "vm-200-disk-1.raw")
+	}
+}

@@ -140,7 +140,7 @@ func lxcDiskDialect() *c.Dialect {
 		return []string{identity["vmid"], c.Unstated}, err
 	}
 	return &c.Dialect{
-		Model: guest.MountModel, ParseID: guest.ParseMountID, ImportIDs: []string{"STORAGE:VOLUME"},
+		Model: guest.MountModel, ParseID: guest.ParseMountID, ImportIDs: []string{"STORAGE:VOLUME", "CONTAINER/STORAGE:VOLUME", "CONTAINER//PATH"},
 		Doc: "A mount point of a container that is managed elsewhere. Destroying it detaches the volume, which the container keeps as an unused one.",
 		Root: c.Body(
 			c.ID(volume("", "mp").Binding),

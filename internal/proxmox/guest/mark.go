@@ -1,0 +1,170 @@
+package guest
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/wait"
+)
+
+// An apply that is killed saves no state. So while it creates or restarts a guest, it keeps a mark on the guest itself:
+// a last line in the description, which is the one free text that takes effect at once. Reads leave the line out.
+
+const (
+	claimPrefix   = "Fixpoint is creating this guest. "
+	restartPrefix = "Fixpoint is restarting guest "
+)
+
+var markLine = regexp.MustCompile(`(?:^|\n\n)((?:` + regexp.QuoteMeta(claimPrefix) + `|` + restartPrefix + `)\S+)\s*$`)
+
+// recoveryTime bounds what an apply still does for a guest after Ctrl-C.
+const recoveryTime = 20 * time.Second
+
+func cutMark(description string) (text, mark string) {
+	if at := markLine.FindStringSubmatchIndex(description); at != nil {
+		return description[:at[0]], description[at[2]:at[3]]
+	}
+	return description, ""
+}
+
+// withMark returns the text alone if there is no room for the mark.
+func withMark(text, mark string) string {
+	marked := mark
+	if trimmed := strings.TrimRightFunc(text, unicode.IsSpace); trimmed != "" {
+		marked = trimmed + "\n\n" + mark
+	}
+	if mark == "" || utf8.RuneCountInString(marked) > longestNote {
+		return text
+	}
+	return marked
+}
+
+func isClaim(mark string) bool { return strings.HasPrefix(mark, claimPrefix) }
+
+// restartMark has the id, so that it means nothing on a copy of the guest.
+func restartMark(s converge.Settings) string { return restartPrefix + s["vmid"] + "." }
+
+func owesRestart(s converge.Settings) bool { return s[factMark] == restartMark(s) }
+
+// reviewUnfinished has the apply finish what a mark stands for. The plan shows that at an address.
+func reviewUnfinished(p *converge.Proposal, address string) {
+	if p.Observed[factMark] == "" {
+		return
+	}
+	p.Revisit(address)
+	const cause = "An earlier apply was cut off while it restarted this guest."
+	switch {
+	case !owesRestart(p.Observed) || p.After("power") != Running || p.Observed["power"] != Running:
+	case p.Intent["restart.allowed"] != "0":
+		p.Announce(effectRestart, nil, "will be restarted", cause)
+	default:
+		p.Warn(nil, "may still need a restart", cause+" It is started if it is off.")
+	}
+}
+
+func (j *job) setMark(ctx context.Context, mark string) error {
+	return j.write(ctx, func() url.Values {
+		if j.now[factMark] == mark {
+			return nil
+		}
+		return j.parameters(converge.Settings{"description": j.now["description"], factMark: mark}, []string{"description"})
+	})
+}
+
+// markRestart comes before the first write, since a change to cloud-init leaves no other trace of needing a restart.
+func (j *job) markRestart(ctx context.Context) error {
+	_, offline := j.firstStep(j.work, j.needsStop)
+	if j.Completing || !offline && !slices.Contains(j.Effects, effectRestart) || j.now["power"] != Running || !j.wantsRunning() {
+		return nil
+	}
+	err := j.setMark(ctx, restartMark(j.now))
+	if err == nil || api.HasStatus(err, http.StatusForbidden) {
+		return nil
+	}
+	// A container stores a write, and then fails over whatever is wrong with it already. The steps may mend that.
+	if j.reload(ctx) == nil && owesRestart(j.now) {
+		return nil
+	}
+	return err
+}
+
+func (j *job) unmark(ctx context.Context) error {
+	if isClaim(j.now[factMark]) && orphaned() {
+		return errors.New("the CLI has gone, so the guest keeps its mark for the next apply")
+	}
+	return j.setMark(ctx, "")
+}
+
+// busyTasks are the types of task, without the prefix of a guest's kind, that an apply may leave running.
+var busyTasks = []string{"shutdown", "stop", "start", "config", "move", "move_volume", "resize", "qmigrate", "migrate"}
+
+// awaitEarlierWork lets the tasks end that an apply which was cut off has left running, such as a shutdown.
+func (j *job) awaitEarlierWork(ctx context.Context) error {
+	if !owesRestart(j.now) {
+		return nil
+	}
+	ctx, cancel := j.within(ctx, "timeout.restart")
+	defer cancel()
+	return j.settle(ctx)
+}
+
+// settle waits until no task works on the guest, and reads it again.
+func (j *job) settle(ctx context.Context) error {
+	err := wait.Poll(ctx, func() (bool, error) {
+		var tasks []struct{ Type string }
+		err := j.client.Get(ctx, api.Path("nodes", j.place.Node, "tasks"), url.Values{"source": {"active"}, "vmid": {string(j.place.ID)}}, &tasks)
+		return !slices.ContainsFunc(tasks, func(task struct{ Type string }) bool {
+			return slices.ContainsFunc(busyTasks, func(name string) bool { return slices.Contains([]string{name, "qm" + name, "vz" + name}, task.Type) })
+		}), err
+	})
+	if err == nil {
+		_, err = j.awaitStatus(ctx, atRest)
+	}
+	if err != nil {
+		return err
+	}
+	return j.reload(ctx)
+}
+
+// afterFailure starts a guest that was stopped only for this change, also after Ctrl-C, and takes away a mark that has
+// nothing more to tell: a new guest reaches state, and what is pending is planned again.
+func (j *job) afterFailure(ctx context.Context, failure error) error {
+	down := j.stopping && j.Observed["power"] == Running && j.wantsRunning()
+	marked := j.now[factMark] != "" || slices.Contains(j.Effects, effectRestart)
+	if !down && !marked {
+		return failure
+	}
+	if ctx.Err() != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = limited(context.WithoutCancel(ctx), recoveryTime)
+		defer cancel()
+	}
+	err := j.settle(ctx)
+	if err == nil && down && j.now["power"] != Running {
+		err = j.start(ctx)
+	}
+	switch {
+	case down && j.stopping && owesRestart(j.now):
+		return errors.Join(failure, err, errors.New("its restart is not finished, and it may be off. The next apply finishes it"))
+	case down && err != nil:
+		return errors.Join(failure, err)
+	case err == nil && (j.restarted || !owesRestart(j.now) || !owesRestart(j.Observed) && !slices.ContainsFunc(j.work.Steps, j.waitsForBoot)):
+		_ = j.unmark(ctx) // The next apply does it otherwise.
+	}
+	return failure
+}
+
+// waitsForBoot reports whether a step has been taken that the guest learns of only when it boots.
+func (j *job) waitsForBoot(step converge.Step) bool {
+	return j.isReadAtBoot(step) && j.Kind.Model.Met(step.Address, step.To, j.now[step.Address], j.now)
+}
