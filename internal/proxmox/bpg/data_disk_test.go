@@ -28,8 +28,10 @@ func TestDataDiskChangesNodeOnlyOnSharedStorage(t *testing.T) {
 	shared.Apply(onSecondNode(dataDisk))
 	config := edited(t, dataDisk, "shared", "local-lvm")
 	local.Apply(config)
-	wantSaid(t, local.TryApply(onSecondNode(config), nil), "not shared")
-	wantSaid(t, c.New(t, bpg.DataDiskType).TryApply(config, nil), "import it")
+	wantSaid(t, local.Expect(plantest.Refused, onSecondNode(config)), "not shared")
+	wantSaid(t, local.Expect(plantest.Refused, dataDisk), "Data disk data cannot change its datastore_id")
+	_, id := c.New(t, bpg.DataDiskType).TryApply(config, nil).OfferedImport(t)
+	wantEqual(t, "the id to import", id, "px01/local-lvm:vm-999999999-data")
 	c.Do("DELETE /nodes/px01/storage/local-lvm/content/local-lvm:vm-999999999-data")
 	local.Expect(plantest.Create, config)
 }

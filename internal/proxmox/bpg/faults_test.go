@@ -3,6 +3,7 @@ package bpg_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"strconv"
@@ -23,21 +24,37 @@ import (
 func TestEveryFaultAtEveryRequest(t *testing.T) {
 	vm := "node_name = \"px01\"\n" + disk("scsi0", "") + block("network_device") + block("initialization")
 	updated := edited(t, vm, "size = 1", "size = 2") + disk("scsi1", "") + "pool_id = \"a\"\ncpu { cores = 2 }\n"
+	clone := "node_name = \"px02\"\n" + block("clone", "vm_id = 900", `datastore_id = "local-lvm"`)
+	withCard := func(address string) string { return vm + block("hostpci", `device = "hostpci0"`, `id = "`+address+`"`) }
+
+	every, cuts := maps.Clone(pvetest.EveryFault), map[fault.Kind][]string{plantest.Kill: {""}, plantest.Interrupt: {"POST /", "PUT /"}}
+	every[plantest.Kill] = []string{""}
+	// A creation's last write takes its claim away. From then on only an id tells the guest from a twin.
+	withoutID := maps.Clone(every)
+	withoutID[plantest.Kill] = []string{"POST /", "/tasks/"}
+
 	for name, sweep := range map[string]plantest.Sweep{
-		"create VM":         {Type: bpg.VMType, To: vm + `tags = ["web"]`},
-		"clone VM":          {Type: bpg.VMType, To: "node_name = \"px02\"\n" + block("clone", "vm_id = 900", `datastore_id = "local-lvm"`)},
-		"update VM":         {Type: bpg.VMType, From: vm, To: updated},
-		"update cloud-init": {Type: bpg.VMType, From: vm, To: edited(t, vm, "initialization {", "initialization {\nuser_account { username = \"me\" }")},
-		"migrate VM":        {Type: bpg.VMType, From: vm, To: onSecondNode(vm)},
-		"destroy VM":        {Type: bpg.VMType, From: vm},
-		"create container":  {Type: bpg.ContainerType, To: container},
-		"update container":  {Type: bpg.ContainerType, From: container, To: container + mount("/data", "shared", "1G") + "features { nesting = true }"},
-		"migrate container": {Type: bpg.ContainerType, From: container, To: onSecondNode(container)},
-		"destroy container": {Type: bpg.ContainerType, From: container},
+		"create VM":          {Type: bpg.VMType, To: vm + `tags = ["web"]`, Calls: withoutID},
+		"create VM by id":    {Type: bpg.VMType, To: vm + "vm_id = 200\ndescription = \"ours\"", Calls: cuts},
+		"clone VM":           {Type: bpg.VMType, To: clone, Calls: withoutID},
+		"update VM":          {Type: bpg.VMType, From: vm, To: updated},
+		"update cloud-init":  {Type: bpg.VMType, From: vm, To: edited(t, vm, "initialization {", "initialization {\nuser_account { username = \"me\" }")},
+		"migrate VM":         {Type: bpg.VMType, From: vm, To: onSecondNode(vm)},
+		"migrate with card":  {Type: bpg.VMType, From: withCard("01:00"), To: onSecondNode(withCard("02:00")), Calls: cuts},
+		"destroy VM":         {Type: bpg.VMType, From: vm},
+		"create container":   {Type: bpg.ContainerType, To: container},
+		"update container":   {Type: bpg.ContainerType, From: container, To: container + mount("/data", "shared", "1G") + "features { nesting = true }"},
+		"migrate container":  {Type: bpg.ContainerType, From: container, To: onSecondNode(container)},
+		"destroy container":  {Type: bpg.ContainerType, From: container},
+		"create a data disk": {Type: bpg.DataDiskType, To: dataDisk},
+		"grow a data disk":   {Type: bpg.DataDiskType, From: dataDisk, To: edited(t, dataDisk, "size = 1", "size = 2")},
+		"delete a data disk": {Type: bpg.DataDiskType, From: dataDisk},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			sweep.Calls = pvetest.EveryFault
+			if sweep.Calls == nil {
+				sweep.Calls = every
+			}
 			sweep.Stage = func(t *testing.T) plantest.Stage {
 				c := pvetest.Start(t, sim.Options{})
 				c.Do("POST /pools", "poolid", "a")

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,7 +21,11 @@ import (
 	"fixpoint/internal/proxmox/guest"
 )
 
-const workTime = 30 * time.Minute
+const (
+	workTime = 30 * time.Minute
+	// tidyTime bounds what is still done after Ctrl-C.
+	tidyTime = time.Minute
+)
 
 // fileStorages are the types whose volumes are files, with the format as their extension.
 var fileStorages = []string{"dir", "nfs", "cifs", "glusterfs", "btrfs"}
@@ -60,7 +65,7 @@ func (d Driver) Read(ctx context.Context, last converge.Settings, _ lifecycle.Oc
 			if now["format"], now["size"] = volume.Format, string(volume.Size); !volume.Size.True() {
 				now.Set("size", sizeWithin(string(volume.Room), last["size"]))
 			}
-			return now, nil
+			return now, d.readSurroundings(ctx, client, last, now)
 		}
 	}
 	// The listing silently leaves out what the caller may not see.
@@ -69,6 +74,25 @@ func (d Driver) Read(ctx context.Context, last converge.Settings, _ lifecycle.Oc
 		return nil, lifecycle.ErrGone
 	}
 	return nil, cmp.Or(err, fmt.Errorf("%s exists, but the storage does not list it as a disk image", volumeID(last)))
+}
+
+func (d Driver) readSurroundings(ctx context.Context, client *api.Client, last, now converge.Settings) error {
+	index, err := d.Session.Index()
+	if err != nil {
+		return err
+	}
+	delete(now, factLocal)
+	storages, _ := index.StoragesOn(ctx, now["node"]) // The apply checks again.
+	if storage, listed := storages[now["storage"]]; listed && !storage.Shared.True() {
+		now[factLocal] = "1"
+	}
+	// An apply that was killed has saved nothing, and only the new size tells of it.
+	if last[factBorrower] == "" && guest.Size.Same(last["size"], now["size"], nil) {
+		return nil
+	}
+	borrower, err := findBorrower(ctx, client, now)
+	now.Set(factBorrower, string(borrower.ID))
+	return err
 }
 
 // sizeWithin returns the size of the image that a logical volume was made for, which also holds its tables and is
@@ -108,15 +132,41 @@ func (d Driver) Create(ctx context.Context, change *lifecycle.Change) error {
 		params.Set("format", format)
 	}
 	params.Set("size", strconv.FormatInt((guest.Bytes(disk["size"])+1023)/1024, 10))
-	var id string
-	err = client.Do(ctx, http.MethodPost, storagePath(disk, "content"), params, &id)
-	if api.Says(err, "already exists") || api.Unanswered(err) {
-		return fmt.Errorf("%w. If the storage has the disk that you mean, import it", err)
-	} else if err == nil {
+	id, err := allocate(ctx, client, disk, params)
+	if err == nil {
 		_, disk[FactVolume] = guest.SplitVolumeID(id)
 		change.Created(disk)
 	}
 	return err
+}
+
+// allocate returns the id of the new volume. One that turns up after a call without an answer is that call's.
+func allocate(ctx context.Context, client *api.Client, disk converge.Settings, params url.Values) (string, error) {
+	find := func(ctx context.Context) (id string, err error) {
+		var volumes []struct{ VolID string }
+		err = client.Get(ctx, storagePath(disk, "content"), url.Values{"vmid": {disk["owner"]}}, &volumes)
+		for _, volume := range volumes {
+			if _, name := guest.SplitVolumeID(volume.VolID); path.Base(name) == params.Get("filename") {
+				id = volume.VolID
+			}
+		}
+		return id, err
+	}
+	id, err := find(ctx)
+	if err != nil {
+		return "", err
+	} else if id != "" {
+		return "", lifecycle.Importable(fmt.Errorf("%s exists, and was left alone", id), disk["node"]+"/"+id)
+	}
+	if err = client.Do(ctx, http.MethodPost, storagePath(disk, "content"), params, &id); !api.Unanswered(err) {
+		return id, err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTime)
+	defer cancel()
+	if id, _ = find(ctx); id == "" {
+		return "", err // If it is still on its way, the next apply offers to import it.
+	}
+	return id, nil
 }
 
 // Update implements lifecycle.Driver.
@@ -127,15 +177,21 @@ func (d Driver) Update(ctx context.Context, change *lifecycle.Change) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, workTime)
 	defer cancel()
+	if err := dismissBorrower(ctx, client, change.Observed); err != nil {
+		return err
+	}
 	disk := change.Predicted()
 	if change.Steps.Has("node") {
 		var storage struct{ Shared api.Scalar }
 		if err := client.Get(ctx, storagePath(disk, "status"), nil, &storage); err != nil || !storage.Shared.True() {
 			return cmp.Or(err, fmt.Errorf("storage %s is not shared, so the disk exists only on node %s", disk["storage"], change.Observed["node"]))
 		}
+		if err := dismissBorrower(ctx, client, disk); err != nil {
+			return err
+		}
 		change.Remember("node", disk["node"])
 	}
-	if !change.Steps.Has("size") {
+	if disk["size"] == change.Observed["size"] {
 		return nil
 	}
 	// Only a VM can grow a volume. It has to be the one that uses it, so that the guest sees the new size.
@@ -144,7 +200,7 @@ func (d Driver) Update(ctx context.Context, change *lifecycle.Change) error {
 		return err
 	}
 	if slot == "" || strings.HasPrefix(slot, "unused") {
-		err = d.growUnattached(ctx, client, disk)
+		err = d.growUnattached(ctx, client, change, disk)
 	} else {
 		err = grow(ctx, client, user, slot, disk)
 	}
@@ -156,23 +212,6 @@ func (d Driver) Update(ctx context.Context, change *lifecycle.Change) error {
 
 func grow(ctx context.Context, client *api.Client, user cluster.Place, slot string, disk converge.Settings) error {
 	return client.Run(ctx, http.MethodPut, user.Path("resize"), url.Values{"disk": {slot}, "size": {guest.ShowSize(disk["size"])}})
-}
-
-// growUnattached lends the disk to a VM that exists only for this.
-func (d Driver) growUnattached(ctx context.Context, client *api.Client, disk converge.Settings) error {
-	id, err := d.Session.ClaimID(ctx)
-	if err != nil {
-		return err
-	}
-	params := url.Values{"vmid": {id}, "name": {"growing-a-data-disk"}, "scsi0": {volumeID(disk)}}
-	if err := client.Run(ctx, http.MethodPost, api.Path("nodes", disk["node"], cluster.VM), params); err != nil {
-		return err
-	}
-	borrower := cluster.Place{ID: api.Scalar(id), Kind: cluster.VM, Node: disk["node"]}
-	err = grow(ctx, client, borrower, "scsi0", disk)
-	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-	defer cancel()
-	return errors.Join(err, client.Run(cleanup, http.MethodDelete, borrower.Path(), nil))
 }
 
 // findUser returns the guest whose config names the disk, and the key that does.
@@ -225,6 +264,9 @@ func (d Driver) Delete(ctx context.Context, change *lifecycle.Change) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, workTime)
 	defer cancel()
+	if err := dismissBorrower(ctx, client, change.Observed); err != nil {
+		return err
+	}
 	if user, slot, err := findUser(ctx, client, change.Observed); err != nil || slot != "" {
 		return cmp.Or(err, fmt.Errorf("guest %s still has it as %s. Remove that disk in an apply of its own first", user.ID, slot))
 	}
