@@ -47,6 +47,8 @@ type Sweep struct {
 	Stage func(*testing.T) Stage
 	// Remedy does what an error asks for, where that is not an import, and reports whether it understood. It may be nil.
 	Remedy func(t *testing.T, stage Stage, failed Outcome) bool
+	// Heed does what the warnings ask for when the apply after Kill succeeds. It may be nil.
+	Heed func(t *testing.T, stage Stage, succeeded Outcome)
 
 	// from and to take the place of From and To in the sweeps of a Walk.
 	from, to cty.Value
@@ -145,6 +147,9 @@ func (s Sweep) resume(t *testing.T, stage Stage, instance *Instance, to cty.Valu
 	}
 	outcome := instance.apply(to, to, nil)
 	if !outcome.Diagnostics.Failed() {
+		if s.Heed != nil {
+			s.Heed(t, stage, outcome)
+		}
 		instance.expect(Nothing, to)
 		return
 	}

@@ -36,6 +36,14 @@ func DigestOfSum(sum, last string) string {
 	return stretch(sum, rand.Text())
 }
 
+// Salted returns a stored digest in its salted form, for a secret that cannot be read again. Other text stays as it is.
+func Salted(stored string) string {
+	if sum, isPlain := strings.CutPrefix(stored, plain); isPlain {
+		return DigestOfSum(sum, "")
+	}
+	return stored
+}
+
 // Matches reports whether a digest stands for a secret. No digest stands for no secret.
 func Matches(digest, secret string) bool {
 	if digest == "" || secret == "" {
