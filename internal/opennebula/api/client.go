@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -45,39 +46,60 @@ type Login struct {
 type Client struct {
 	endpoint       *url.URL
 	session        string
-	reader, writer *http.Client
+	reader, writer lane
 	maxReply       int64
+	dog            *watchdog
 }
+
+// lane is a set of connections. A call waits for its seat before its silence counts.
+type lane struct {
+	*http.Client
+	seats chan struct{}
+}
+
+// Clean takes off what an editor or a shell leaves around a value: a byte order mark, blanks and line ends.
+func Clean(text string) string { return strings.Trim(text, "\uFEFF \t\n\v\f\r") }
 
 // New checks a login without contacting the daemon.
 func New(login Login) (*Client, error) {
-	endpoint, err := url.Parse(strings.TrimSpace(login.Endpoint))
+	endpoint, err := url.Parse(Clean(login.Endpoint))
 	if err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
 		return nil, errors.New("the endpoint must be a URL such as https://cloud.example.com:2633/RPC2")
 	}
 	if endpoint.Path = strings.TrimRight(endpoint.Path, "/"); endpoint.Path == "" {
 		endpoint.Path = "/RPC2"
 	}
-	return &Client{
+	c := &Client{
 		endpoint: endpoint,
 		maxReply: maxReplyBytes,
-		session:  strings.TrimSpace(login.Username) + ":" + strings.TrimRight(login.Password, "\r\n"),
-		reader:   newHTTPClient(login.Insecure, true),
+		session:  Clean(login.Username) + ":" + Clean(login.Password),
+		reader:   newLane(login.Insecure, true),
 		// A write on a connection that the daemon is closing could not be repeated safely.
-		writer: newHTTPClient(login.Insecure, false),
-	}, nil
+		writer: newLane(login.Insecure, false),
+	}
+	version, err := encodeCall("one.system.version", []any{c.session})
+	if err != nil {
+		return nil, fmt.Errorf("the username or password cannot be sent: %w", err)
+	}
+	c.dog = &watchdog{patience: usualPatience, endpoint: c.Endpoint(), version: version, ask: func(ctx context.Context, call []byte) error {
+		_, _, err := c.post(ctx, c.writer, call, func(body io.Reader) io.Reader { return body })
+		return err
+	}}
+	return c, nil
 }
 
-func newHTTPClient(insecure, reuse bool) *http.Client {
+func newLane(insecure, reuse bool) lane {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: insecure}
-	transport.MaxConnsPerHost, transport.MaxIdleConnsPerHost = maxConnections, maxConnections
+	transport.MaxIdleConnsPerHost = maxConnections
+	// The watchdog ends a wait for a connection, once for all calls.
+	transport.DialContext, transport.TLSHandshakeTimeout = new(net.Dialer).DialContext, callTime
 	transport.DisableKeepAlives, transport.IdleConnTimeout = !reuse, idleTime
-	return &http.Client{
+	return lane{seats: make(chan struct{}, maxConnections), Client: &http.Client{
 		Transport: transport, Timeout: callTime,
 		// The body holds the password, so it goes to the endpoint and nowhere else.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
+	}}
 }
 
 // Endpoint returns the daemon's URL.
@@ -133,6 +155,12 @@ func (c *Client) call(ctx context.Context, method string, args []any) (string, e
 			return "", fmt.Errorf("one.%s: %w", method, context.Cause(ctx))
 		}
 		result, err := c.exchange(ctx, method, body, reads)
+		if errors.As(err, new(*outage)) {
+			return "", err
+		}
+		if attempt >= networkRetries && cannotConnect(err) && ctx.Err() == nil {
+			c.dog.declare(errors.Unwrap(err), c.dog.version)
+		}
 		again := attempt < networkRetries && (cannotConnect(err) || reads && Unanswered(err)) || attempt < len(retryPauses) && leaderless(err)
 		if !again || wait.Sleep(ctx, retryPauses[attempt]) != nil {
 			return result, err
@@ -140,36 +168,68 @@ func (c *Client) call(ctx context.Context, method string, args []any) (string, e
 	}
 }
 
+// readsLittle matches the reads of single objects, which a daemon that works answers at once.
+var readsLittle = regexp.MustCompile(`^(system\.version|vmpool\.infoset|(vm|template|image|datastore|secgroup|vmgroup|vrouter|user|group|host|cluster|vdc|vn|zone)\.info)$`)
+
+type status struct {
+	code int
+	text string
+}
+
+func (c *Client) post(ctx context.Context, on lane, call []byte, through func(io.Reader) io.Reader) (status, []byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.endpoint.String(), bytes.NewReader(call))
+	if err != nil {
+		return status{}, nil, err
+	}
+	request.Header.Set("Content-Type", "text/xml; charset=utf-8")
+	response, err := on.Do(request)
+	if err != nil {
+		return status{}, nil, err
+	}
+	defer response.Body.Close()
+	reply, err := io.ReadAll(io.LimitReader(through(response.Body), c.maxReply+1))
+	return status{response.StatusCode, response.Status}, reply, err
+}
+
 func (c *Client) exchange(ctx context.Context, method string, body []byte, reads bool) (string, error) {
-	client := c.reader
+	on := c.reader
 	if !reads {
-		client = c.writer
+		on = c.writer
+	}
+	select {
+	case on.seats <- struct{}{}:
+		defer func() { <-on.seats }()
+	case <-ctx.Done():
+		return "", fmt.Errorf("one.%s: %w", method, context.Cause(ctx))
+	}
+	if err := c.dog.admit(ctx); err != nil {
+		return "", &transportError{method, err}
+	}
+	if !reads {
 		// Ctrl-C must not cost us the answer to a write.
 		var cancel context.CancelFunc
 		ctx, cancel = Linger(ctx)
 		defer cancel()
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.endpoint.String(), bytes.NewReader(body))
-	if err != nil {
-		return "", err
-	}
-	request.Header.Set("Content-Type", "text/xml; charset=utf-8")
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	call := &watched{dog: c.dog, call: body, reads: reads, brief: readsLittle.MatchString(method)}
+	call.heard.mark()
+	go call.guard(ctx, end)
 	started := time.Now()
-	response, err := client.Do(request)
-	if err != nil {
+	response, reply, err := c.post(ctx, on, body, func(body io.Reader) io.Reader { return answer{body, call} })
+	if found := new(*outage); err != nil && errors.As(context.Cause(ctx), found) {
+		return "", &transportError{method, *found}
+	} else if err != nil {
 		return "", &transportError{method, err}
 	}
-	defer response.Body.Close()
-	reply, err := io.ReadAll(io.LimitReader(response.Body, c.maxReply+1))
-	tflog.Debug(ctx, "one."+method, map[string]any{"status": response.StatusCode, "bytes": len(reply), "took": time.Since(started).String()})
-	switch status := fmt.Errorf("%s answered HTTP %s", c.endpoint.Redacted(), response.Status); {
-	case err != nil:
-		return "", &transportError{method, err}
+	tflog.Debug(ctx, "one."+method, map[string]any{"status": response.code, "bytes": len(reply), "took": time.Since(started).String()})
+	switch status := fmt.Errorf("%s answered HTTP %s", c.endpoint.Redacted(), response.text); {
 	case int64(len(reply)) > c.maxReply:
 		return "", fmt.Errorf("one.%s: the answer is larger than the limit of %d bytes", method, c.maxReply)
-	case response.StatusCode >= http.StatusInternalServerError:
+	case response.code >= http.StatusInternalServerError:
 		return "", &transportError{method, status}
-	case response.StatusCode != http.StatusOK:
+	case response.code != http.StatusOK:
 		return "", fmt.Errorf("one.%s: %w: check the endpoint, which usually ends in /RPC2", method, status)
 	}
 	return decodeReply(method, string(reply))

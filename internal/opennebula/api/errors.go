@@ -71,6 +71,12 @@ func IsMissing(err error) bool { return hasCode(err, codeNoSuchObject) }
 // IsDenied reports whether the caller lacks a right, or a lock or quota is in the way.
 func IsDenied(err error) bool { return hasCode(err, codeAuthorization) }
 
+// IsFault reports whether the daemon's XML-RPC library has failed to read a call or to write its answer.
+func IsFault(err error) bool {
+	var refusal *Error
+	return errors.As(err, &refusal) && refusal.Code < 0
+}
+
 // LacksSpace reports whether a datastore has refused an image for its size.
 func LacksSpace(err error) bool { return says(err, codeAction, "Not enough space in datastore") }
 
@@ -84,7 +90,7 @@ func IsUnreachable(err error) bool {
 func Unanswered(err error) bool {
 	var certificate *tls.CertificateVerificationError
 	// A follower in a cluster of front-ends passes a call on, and may give up on the leader's answer.
-	return IsUnreachable(err) && !cannotConnect(err) && !errors.As(err, &certificate) ||
+	return IsUnreachable(err) && !cannotConnect(err) && !errors.Is(err, errNotSent) && !errors.As(err, &certificate) ||
 		hasCode(err, codeReplication) || says(err, codeInternal, "RPC call timed out")
 }
 
