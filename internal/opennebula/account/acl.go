@@ -111,7 +111,7 @@ func ACL() object.Type {
 	}
 	return object.Type{
 		Pool: object.ACLs, Doc: "An access rule.", Fields: f, Body: body, Verbatim: []string{"rule.zone"},
-		Check: checkRule, Fetch: fetchRule, Allocate: addRule, Delete: func(j *object.Job) error { return j.Do("delrule") },
+		Rivals: isRule, Check: checkRule, Fetch: fetchRule, Allocate: addRule, Delete: func(j *object.Job) error { return j.Do("delrule") },
 		Observe: func(r *object.Reading) error {
 			for _, part := range ruleParts {
 				number, err := strconv.ParseUint(r.Body.Get(strings.ToUpper(part.name)), 16, 64)
@@ -151,6 +151,17 @@ func fetchRule(r *object.Reading) (*api.Node, error) {
 		err = lifecycle.ErrGone
 	}
 	return rule, err
+}
+
+// isRule takes any single zone for the server's own, which is what an omitted one means.
+func isRule(j *object.Job, rule *api.Node) bool {
+	return !slices.ContainsFunc(ruleParts, func(part rulePart) bool {
+		number, _ := strconv.ParseUint(rule.Get(strings.ToUpper(part.name)), 16, 64) // No text equals that of 0.
+		if want := j.Intent["rule."+part.name]; want != "" {
+			return part.text(number) != want
+		}
+		return !strings.HasPrefix(part.text(number), "#")
+	})
 }
 
 func addRule(j *object.Job) error {

@@ -1,6 +1,7 @@
 package account
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -21,11 +22,11 @@ func Group() object.Type {
 	return object.Type{
 		Pool: object.Groups, Doc: "A group of users.", Fields: f, HoldsData: true, ReadsAllDevices: true, Verbatim: []string{"name"},
 		Body: converge.Members{
-			f.Identity(), f.Tags(), f.Sections(), nestedQuotas(f),
+			f.IdentityOf(object.AccountName), f.Tags(), f.Sections(), nestedQuotas(f),
 			f.Of(object.NumberList("users", members), converge.Field{
 				Kind: object.Portion(object.ID, "1", "1,2"), Doc: "Users who have it as a secondary group. Other members are left alone.",
 			}).Deprecated(),
-			f.Of(object.NumberList("admins", admins), converge.Field{Kind: object.IDs, Chosen: true, Doc: "The members who administer it."}).Computed().Deprecated(),
+			f.Of(object.NumberList("admins", admins), converge.Field{Kind: object.IDs, Doc: "The members who administer it."}).Computed().Loose().Deprecated(),
 			converge.Block{Name: "sunstone", Doc: "The views of the web interface.", Shape: converge.BlockSet}.With(
 				f.Text("default_view", "SUNSTONE.DEFAULT_VIEW", "The view that a member starts in."),
 				f.Text("views", "SUNSTONE.VIEWS", "The views of members, separated by commas."),
@@ -46,10 +47,10 @@ func Group() object.Type {
 		Observe: func(r *object.Reading) error {
 			r.Out.Set(members, object.ObservedPortion(r.Body.IDs("USERS"), object.Ours(r.Last[members])))
 			observeQuotas(r, "")
-			return observeAdmins(r)
+			return cmp.Or(observeAdmins(r), observeMembers(r))
 		},
-		Allocate: func(j *object.Job) error { return j.Allocate(j.Intent["name"]) },
-		Update:   updateGroup, Delete: deleteGroup,
+		Allocate:   func(j *object.Job) error { return j.Allocate(j.Intent["name"]) },
+		Bystanders: groupBystanders, Update: updateGroup, Delete: deleteGroup,
 	}
 }
 
@@ -100,6 +101,9 @@ func deleteGroup(j *object.Job) error {
 		if err := object.EachID(object.Members(j.Observed[members]), evict); err != nil {
 			return err
 		}
+		if moved := describeEviction(j.Observed); moved != nil {
+			j.Warn(nil, "had members", strings.Join(moved, " "))
+		}
 	}
 	return j.Do("delete")
 }
@@ -127,6 +131,8 @@ func adopt(j *object.Job) error {
 	if err == nil {
 		j.Made(j.ID)
 		j.Remember("@read", "1")
+		// Limits that hold already need no step, and are ours all the same.
+		j.Remember(owned, strings.Join(statedQuotas(j), ","))
 	}
 	return err
 }

@@ -137,16 +137,22 @@ func observeQuotas(r *object.Reading, only string) {
 	r.Out.Set(owned, strings.Join(ours, ","))
 }
 
+func statedQuotas(j *object.Job) (slots []string) {
+	for _, kind := range quotaKinds {
+		slots = append(slots, j.Intent.Devices(kind.name)...)
+	}
+	return slots
+}
+
 func storeQuotas(j *object.Job) error {
-	var slots, ours []string
+	var slots []string
 	for _, kind := range quotaKinds {
 		slots = slices.Concat(slots, j.Added(kind.name), object.Altered(j.Proposal, kind.name), j.Removed(kind.name))
-		ours = append(ours, j.Intent.Devices(kind.name)...)
 	}
 	if len(slots) == 0 {
 		return nil
 	}
-	j.Remember(owned, strings.Join(ours, ","))
+	j.Remember(owned, strings.Join(statedQuotas(j), ","))
 	return sendQuotas(j, slots, j.Predicted())
 }
 

@@ -103,6 +103,11 @@ func several(pool object.Pool, listName, descending string, moreFilters []column
 		if len(found) == 0 {
 			return nil, fmt.Errorf("no %s that this user can see fits the arguments", pool.Noun)
 		}
+		for i := range found {
+			if found[i], err = cloud.WithIDs(ctx, found[i]); err != nil {
+				return nil, err
+			}
+		}
 		if key := slices.Index(keyNames, choices["sort_on"].Canonical(sortOn)); key >= 0 {
 			slices.SortStableFunc(found, func(a, b *api.Node) int {
 				if choices["order"].Canonical(order) == descending {

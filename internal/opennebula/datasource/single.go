@@ -67,7 +67,7 @@ func singleValues(body *api.Node) map[string]string {
 	found := map[string]string{}
 	for _, attribute := range cmp.Or(body.Child("USER_TEMPLATE"), body.Child("TEMPLATE")).Elements() {
 		// A user's TOKEN_PASSWORD signs login tokens.
-		if len(attribute.Children) == 0 && attribute.Name != "TOKEN_PASSWORD" {
+		if len(attribute.Children) == 0 && attribute.Name != "TOKEN_PASSWORD" && !strings.HasPrefix(attribute.Name, object.NotePrefix) {
 			found[attribute.Name] = attribute.Text
 		}
 	}
@@ -97,6 +97,9 @@ func single(pool object.Pool, more ...column) *source {
 			return nil, fmt.Errorf("no %s that this user can see fits the arguments", pool.Noun)
 		case len(found) > 1:
 			return nil, fmt.Errorf("%d fit the arguments, among them the ids %s", len(found), strings.Join(ids, ", "))
+		}
+		if found[0], err = cloud.WithIDs(ctx, found[0]); err != nil {
+			return nil, err
 		}
 		results := values(found[0], columns)
 		// The keys that selected it stay usable as they were spelled.

@@ -52,7 +52,9 @@ func argument(name string, t cty.Type, doc string) column {
 // filter is an argument that an object must equal, and that shows the value of the one found.
 func filter(name string, t cty.Type, doc string, value func(*api.Node) cty.Value) column {
 	c := argument(name, t, doc)
-	c.value, c.matches = value, func(body *api.Node, want cty.Value) bool { return value(body).RawEquals(want) }
+	c.value, c.matches = value, func(body *api.Node, want cty.Value) bool {
+		return value(body).RawEquals(want) || t == cty.String && api.Clean(value(body).AsString()) == api.Clean(want.AsString())
+	}
 	return c
 }
 

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
 	"fixpoint/internal/opennebula/api"
@@ -39,7 +41,7 @@ func Host() object.Type {
 		Body: converge.Members{
 			f.Identity(), tags, f.Timeouts("create", "delete"),
 			f.String("type", "type", hostType, "The drivers to use, or custom to name them in the custom block.").Required(),
-			f.IfStated(f.Number("cluster_id", "cluster", object.ID.Sampled("100", "0"), "The cluster that it belongs to.")).Unset(-1),
+			clusterAttr(f),
 			converge.Block{Name: custom, Doc: "The drivers of a host whose type is custom.", Shape: converge.BlockSet}.With(
 				f.Chosen(f.Text("information", probes, "The monitoring driver.")),
 				f.Chosen(f.Text("virtualization", hypervisor, "The hypervisor driver.")),
@@ -51,8 +53,11 @@ func Host() object.Type {
 		},
 		Check: checkHost, Observe: observeHost, Amend: amendHost,
 		Allocate: func(j *object.Job) error {
-			name := j.Intent["type"]
-			return j.Allocate(j.Intent["name"], cmp.Or(j.Intent[probes], name), cmp.Or(j.Intent[hypervisor], name), api.Number(j.Intent["cluster"]))
+			information, virtualization := cmp.Or(j.Intent[probes], j.Intent["type"]), cmp.Or(j.Intent[hypervisor], j.Intent["type"])
+			j.Recognise(func(host *api.Node) bool {
+				return host.Get("IM_MAD") == information && host.Get("VM_MAD") == virtualization
+			})
+			return j.Allocate(j.Intent["name"], information, virtualization, api.Number(j.Intent["cluster"]))
 		},
 		Update: func(j *object.Job) error {
 			if !j.Steps.Has("cluster") {
@@ -64,6 +69,20 @@ func Host() object.Type {
 			return object.InTurn(func() error { return j.Do("delete") }, func() error { return j.UntilGone(hostFailed) })
 		},
 	}
+}
+
+// clusterAttr reads as -1 in the default cluster, as the incumbent's does.
+func clusterAttr(f object.Fields) *converge.Attr {
+	const defaultCluster, unset = "0", -1
+	a := converge.Number("cluster_id", "cluster").Unset(unset).Adoptable()
+	encode := a.Encode
+	a.Encode = func(values []string) cty.Value {
+		if values[0] == defaultCluster {
+			return cty.NumberIntVal(unset)
+		}
+		return encode(values)
+	}
+	return f.Of(a, converge.Field{Kind: object.ID.Sampled("100", "0"), Default: defaultCluster, Doc: "The cluster that it belongs to."})
 }
 
 func checkHost(d *converge.Desired) diag.List {

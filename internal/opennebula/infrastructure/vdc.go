@@ -24,9 +24,9 @@ var grantKinds = []string{"cluster", "host", "datastore", "vnet"}
 func VDC() object.Type {
 	f := object.NewFields()
 	z := f.Device(zone, "A zone.")
-	grants := converge.Members{converge.SlotName("id", cty.Number).Doc("The id of the zone. The default is 0.")}
+	lists := converge.Members{converge.SlotName("id", cty.Number).Doc("The id of the zone. The default is 0.")}
 	for _, kind := range grantKinds {
-		grants = append(grants, z.Of(object.NumberSet(kind+"_ids", "%."+kind), converge.Field{
+		lists = append(lists, z.Of(object.NumberSet(kind+"_ids", "%."+kind), converge.Field{
 			Kind: converge.SetOf(converge.Whole(everything, math.MaxInt32), ",", "0", "-10"), Doc: "The ids of the " + kind + "s to grant, or -10 for all.",
 		}).Computed().Loose())
 	}
@@ -35,9 +35,9 @@ func VDC() object.Type {
 		Body: converge.Members{
 			f.Identity(),
 			f.Of(object.NumberSet("group_ids", "groups"), converge.Field{Kind: object.IDs.Sampled("100", "1,100"), Doc: "The groups."}).Computed().Loose(),
-			converge.Block{Name: "zones", Doc: "The resources of one zone.", Shape: converge.BlockSet, Class: zone, Slots: object.Numbered(zone).Or(zone + "0")}.With(grants),
+			converge.Block{Name: "zones", Doc: "The resources of one zone.", Shape: converge.BlockSet, Class: zone, Slots: object.Numbered(zone).Or(zone + "0")}.With(lists),
 		},
-		Observe: observeVDC, Update: updateVDC,
+		Observe: observeVDC, Update: sparingOthers(updateVDC), Delete: sparingOthers(func(j *object.Job) error { return j.Do("delete") }),
 	}
 }
 

@@ -20,6 +20,7 @@ const (
 	vlan          = "tags.vlan_id"
 	inlineRange   = "ar"
 	defaultMTU    = "1500"
+	defaultGroup  = "0"
 
 	networkReady  = 1
 	networkFailed = 5
@@ -43,18 +44,18 @@ func Network() object.Type {
 			f.IfStated(f.String("user", "user", object.Name.Sampled("serveradmin", "oneadmin"), "The name of the owner.")),
 			f.String("type", "tags.vn_mad", object.Driver("dummy", "bridge", "fw", "ebtables", "802.1Q", "vxlan", "ovswitch"), "The network driver.").Default("bridge").HiddenOnCopy(),
 			f.Chosen(f.String("bridge", "tags.bridge", object.Text.Sampled("br0", "br1"), "The bridge on the hosts.")).Computed(),
-			f.Chosen(f.String("physical_device", "tags.phydev", object.Text.Sampled("eth0", "eth1"), "The hosts' interface that the bridge is attached to.")).Computed(),
-			f.Chosen(f.String("vlan_id", vlan, object.Text.Sampled("10", "20"), "The VLAN id.")).Computed(),
-			f.Chosen(f.Flag("automatic_vlan_id", automaticVLAN, "Let the server pick the VLAN id at creation.")).Computed(),
+			object.Unchosen(f.String("physical_device", "tags.phydev", object.Text.Sampled("eth0", "eth1"), "The hosts' interface that the bridge is attached to.")),
+			object.Unchosen(f.String("vlan_id", vlan, vlanID(), "The VLAN id. Without it or automatic_vlan_id the network is untagged.")),
+			f.Flag("automatic_vlan_id", automaticVLAN, "Let the server pick the VLAN id at creation.").Computed().Loose(),
 			mtu("mtu", "The MTU of the hosts' interfaces."), mtu("guest_mtu", "The MTU for the guests."),
 			f.String("gateway", "tags.gateway", addressText, "The gateway for the guests.").HiddenOnCopy(),
 			f.String("dns", "tags.dns", addressText, "The name servers for the guests, separated by spaces.").HiddenOnCopy(),
 			f.String("network_mask", "tags.network_mask", object.Text.Sampled("255.255.255.0", "255.255.0.0"), "The netmask for the guests.").HiddenOnCopy(),
 			f.String("network_address", "tags.network_address", addressText, "The network's address.").HiddenOnCopy(),
 			f.Text("search_domain", "tags.search_domain", "The search domains for the guests.").HiddenOnCopy(),
-			f.Of(object.NumberSet("security_groups", "tags.security_groups"), converge.Field{
-				Kind: object.IDs.Sampled("100", "0,100"), Chosen: true, Doc: "The security groups of every NIC on it. The default is group 0.",
-			}).Computed(),
+			object.Unchosen(f.Of(object.NumberSet("security_groups", "tags.security_groups"), converge.Field{
+				Kind: object.IDs.Sampled("100", "0,100"), Doc: "The security groups of every NIC on it. The default is group 0.",
+			})).Default(defaultGroup),
 			holdAttr(f, cty.List(cty.String)).Deprecated(), inlineRanges(f),
 			f.Of(converge.Number("reservation_vnet", parent), converge.Field{
 				Kind: object.ID, Source: true, Doc: "The network to reserve addresses from. What the configuration omits is inherited from it.",
@@ -64,8 +65,17 @@ func Network() object.Type {
 			f.IfStated(f.String("reservation_first_ip", "reserved_ip", object.IP4, "The first IPv4 address to reserve. It needs reservation_ar_id.")),
 			f.IfStated(f.String("reservation_first_ip6", "reserved_ip6", object.IP6, "The first IPv6 address to reserve. It needs reservation_ar_id.")),
 		},
-		Check: checkNetwork, Review: reviewNetwork, Observe: observeNetwork, Allocate: createNetwork, Update: updateNetwork, Delete: deleteNetwork,
+		Bystanders: networkBystanders, Check: checkNetwork, Review: reviewNetwork, Observe: observeNetwork, Allocate: createNetwork, Update: updateNetwork, Delete: deleteNetwork,
 	}
+}
+
+// vlanID drops leading zeros, as the server does at creation.
+func vlanID() converge.Kind {
+	kind := object.Text.Sampled("10", "20")
+	kind.Same = func(want, have string, _ converge.Settings) bool {
+		return api.Number(want) >= 0 && api.Number(want) == api.Number(have)
+	}
+	return kind
 }
 
 func inlineRanges(all object.Fields) *converge.Block {
@@ -102,11 +112,40 @@ func checkNetwork(d *converge.Desired) diag.List {
 	return problems
 }
 
+const keepsPicked = "The server keeps a VLAN id that it has picked. Use -replace to start again."
+
+// reviewVLAN leaves the id to the server only where it was asked to pick one.
+func reviewVLAN(p *converge.Proposal) {
+	automatic, changes := p.Steps.Find(automaticVLAN)
+	if p.Creating {
+		if changes {
+			p.Unknown(vlan)
+		}
+		return
+	}
+	if step, ok := p.Steps.Find(vlan); ok && !step.Stated && p.Observed[automaticVLAN] == "YES" {
+		p.Drop(vlan)
+	}
+	if changes && !automatic.Stated && p.Intent[vlan] == "" {
+		object.Keep(p, automatic, keepsPicked)
+	}
+	// The server checks these at creation only, and no NIC could use the network afterwards.
+	if driver := p.After("tags.vn_mad"); driver == "802.1Q" || driver == "vxlan" {
+		for _, address := range []string{vlan, "tags.phydev"} {
+			if step, ok := p.Steps.Find(address); ok && step.To == "" && !step.Unknown && !changes {
+				p.Refuse(step.Path, "needs "+step.Name(), "The driver "+driver+" cannot work without it. It is "+step.From+" now.")
+			}
+		}
+	}
+}
+
 func reviewNetwork(p *converge.Proposal) {
+	reviewVLAN(p)
 	object.ReplaceIfEdited(p, parent, "reserved_size", "reserved_ip", "reserved_ip6", "reserved_range", automaticVLAN)
 	if step, ok := p.Steps.Find(vlan); ok && p.Observed[automaticVLAN] == "YES" && !p.Replaces() {
-		object.Keep(p, step, "The server keeps a VLAN id that it has picked. Use -replace to start again.")
+		object.Keep(p, step, keepsPicked)
 	}
+	announceRanges(p)
 	for _, slot := range slices.Concat(object.Altered(p, inlineRange), object.Added(p, inlineRange)) {
 		reviewRange(p, slot)
 	}
@@ -120,6 +159,7 @@ func observeNetwork(r *object.Reading) error {
 	r.Out[automaticVLAN] = object.YesNo.Canonical(cmp.Or(r.Body.Get("VLAN_ID_AUTOMATIC"), "0"))
 	ranges := r.Body.Child("AR_POOL").All("AR")
 	observeHolds(r, ranges...)
+	observeRanges(r, ranges)
 	if r.Out.Set(parent, r.Body.Get("PARENT_NETWORK_ID")); r.Out[parent] == "" {
 		r.Place(inlineRange, ranges, []string{"AR_ID", "IP", "IP6"})
 		return nil
@@ -152,6 +192,9 @@ func allocateNetwork(j *object.Job) error {
 		for address, key := range reserved {
 			request.Set(key, j.Intent[address])
 		}
+		j.Recognise(func(network *api.Node) bool {
+			return network.Get("PARENT_NETWORK_ID") == j.Intent[parent] && network.Get("AR_POOL", "AR", "SIZE") == request.Get("SIZE")
+		})
 		return j.MakeWith("vn.reserve", api.Number(j.Intent[parent]), request)
 	}
 	for _, address := range []string{"tags.mtu", "tags.guest_mtu"} {
@@ -193,6 +236,9 @@ func updateNetwork(j *object.Job) error {
 }
 
 func deleteNetwork(j *object.Job) error {
+	if released := rangeBystanders(j.Observed, false); released != "" {
+		j.Warn(nil, "has holds of others", released)
+	}
 	return object.InTurn(
 		func() error { return vacate(j, func(*api.Node) bool { return true }) },
 		func() error { return j.Do("delete") },

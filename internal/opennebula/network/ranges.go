@@ -109,14 +109,8 @@ func AddressRange() object.Type {
 				p.Unknown(leased)
 			}
 		},
-		Observe: observeRange,
-		Allocate: func(j *object.Job) error {
-			added, err := addRange(j, ownRange)
-			if err == nil {
-				j.Made(added.Int("AR_ID"))
-			}
-			return err
-		},
+		Observe:  observeRange,
+		Allocate: createRange, Bystanders: rangeBystanders, Output: leased,
 		Update: func(j *object.Job) error {
 			return object.InTurn(func() error { return release(j) }, func() error { return updateRange(j, ownRange, j.Observed["id"]) }, func() error { return hold(j) })
 		},
@@ -124,6 +118,38 @@ func AddressRange() object.Type {
 			return removeRange(j, j.Observed["id"])
 		},
 	}
+}
+
+func rangeClass(addressRange *api.Node) string {
+	return addressRange.Get("TYPE") + " " + addressRange.Get("SIZE")
+}
+
+func createRange(j *object.Job) error {
+	sent := object.Vector("AR", ownRange, j.Wanted())
+	sent.Set("TYPE", j.After(ownRange+".TYPE"))
+	part := object.NewPart{Class: rangeClass(sent), Addressed: sent.Get("IP")+sent.Get("IP6")+sent.Get("MAC") != ""}
+	if part.Addressed {
+		sent.Remove("SIZE")
+	}
+	part.Alike = func(network *api.Node) (ids []string) {
+		for _, each := range network.Child("AR_POOL").All("AR") {
+			// A replacement that creates first differs from its predecessor in one of these.
+			if isRange(j, ownRange, sent, each) && !slices.ContainsFunc([]string{"SHARED", "IPAM_MAD"}, func(option string) bool {
+				return !j.Model.Same(ownRange+"."+option, sent.Get(option), each.Get(option), nil)
+			}) {
+				ids = append(ids, each.Get("AR_ID"))
+			}
+		}
+		return ids
+	}
+	part.Add = func() error {
+		added, err := addRange(j, ownRange)
+		if err == nil {
+			j.Made(added.Int("AR_ID"))
+		}
+		return err
+	}
+	return j.AddPart(part)
 }
 
 func observeRange(r *object.Reading) error {
@@ -137,6 +163,7 @@ func observeRange(r *object.Reading) error {
 		return lifecycle.ErrGone
 	}
 	r.Carry("network")
+	r.ObserveClaim(rangeClass(found))
 	for _, field := range found.Children {
 		if address := ownRange + "." + field.Name; r.Model.Fields[address] != nil || !slices.Contains(RangeKeys, field.Name) {
 			r.Out.Set(address, field.Text)

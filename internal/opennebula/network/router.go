@@ -18,7 +18,8 @@ import (
 func Router() object.Type {
 	f := object.NewFields()
 	return object.Type{
-		Pool: object.Routers, Doc: "A virtual router. Its VMs and NICs are resources of their own.", Fields: f, Chmod: chmodRouter,
+		Pool: object.Routers, Doc: "A virtual router. Its VMs and NICs are resources of their own.", Fields: f, Chmod: chmodRouter, Delete: deleteRouter,
+		Twins: &object.Twins{Alike: func(j *object.Job, router *api.Node) bool { return router.Get("NAME") == j.Intent["name"] }},
 		Body: converge.Members{
 			f.Identity(), f.Ownership(), f.Lock(), f.Description(), f.Tags(), f.Sections("NIC"),
 			f.Number("instance_template_id", "tags.template_id", object.ID, "The template for its next VMs.").Required(),
@@ -53,6 +54,8 @@ const ownNIC = "NIC"
 func RouterNIC() object.Type {
 	f := object.NewFields()
 	chosen := func(a *converge.Attr) *converge.Attr { return f.Fixed(f.Chosen(a)).Computed() }
+	// The network or NIC_DEFAULT may supply these, but the server does not pick them.
+	loose := func(a *converge.Attr) *converge.Attr { return f.Fixed(a).Computed().Loose() }
 	return object.Type{
 		Pool: object.Routers, Part: "NIC", Parent: "router", ImportID: "ROUTER_ID:NIC_ID", Doc: "A NIC of a virtual router and of each of its VMs.", Fields: f,
 		Body: converge.Members{
@@ -63,15 +66,20 @@ func RouterNIC() object.Type {
 			f.Fixed(f.Flag("floating_only", "NIC.FLOATING_ONLY", "Give the VMs no address of their own besides the floating one.")),
 			chosen(f.String("ip", "NIC.IP", object.IP4, "The floating IPv4 address, or that of the only VM.")),
 			chosen(f.String("ip6", "NIC.IP6", object.IP6, "The floating IPv6 address, or that of the only VM.")),
-			chosen(f.String("model", "NIC.MODEL", object.Text.Sampled("virtio", "e1000"), "The hardware that the guests see.")),
-			chosen(f.String("virtio_queues", "NIC.VIRTIO_QUEUES", object.Text.Sampled("2", "4"), "The number of queues of a virtio NIC.")),
-			chosen(f.Text("physical_device", "NIC.PHYDEV", "The hosts' interface, unless the network names one.")),
-			chosen(f.Of(object.NumberList("security_groups", "NIC.SECURITY_GROUPS"), converge.Field{
+			loose(f.String("model", "NIC.MODEL", object.Text.Sampled("virtio", "e1000"), "The hardware that the guests see.")),
+			loose(f.String("virtio_queues", "NIC.VIRTIO_QUEUES", object.Text.Sampled("2", "4"), "The number of queues of a virtio NIC.")),
+			loose(f.Text("physical_device", "NIC.PHYDEV", "The hosts' interface, unless the network names one.")),
+			loose(f.Of(object.NumberList("security_groups", "NIC.SECURITY_GROUPS"), converge.Field{
 				Kind: object.Portion(object.ID, "100", "100,101"), Doc: "Security groups in addition to the network's.",
 			})),
 			converge.String("network", "NIC.NETWORK").Output().Doc("The name of the network."),
 		},
-		Observe: observeRouterNIC, Allocate: attachRouterNIC, Delete: detachRouterNIC,
+		Review: func(p *converge.Proposal) {
+			if p.Creating {
+				p.Unknown("NIC.MODEL", "NIC.VIRTIO_QUEUES", "NIC.PHYDEV")
+			}
+		},
+		Observe: observeRouterNIC, Output: "NIC.NETWORK", Allocate: createRouterNIC, Delete: detachRouterNIC,
 	}
 }
 
@@ -82,6 +90,7 @@ func observeRouterNIC(r *object.Reading) error {
 		return lifecycle.ErrGone
 	}
 	r.Carry("router")
+	r.ObserveClaim(nicClass(nic))
 	object.Flatten(r.Out, api.Template(nic))
 	for _, key := range []string{"IP", "IP6"} {
 		r.Out.Set("NIC."+key, cmp.Or(nic.Get("VROUTER_"+key), nic.Get(key)))
@@ -122,8 +131,28 @@ func onEachVM(j *object.Job, router *api.Node, change string, done func(nics *ap
 	return err
 }
 
-func attachRouterNIC(j *object.Job) error {
+func nicClass(nic *api.Node) string {
+	return nic.Get("NETWORK_ID") + " " + object.YesNo.Canonical(cmp.Or(nic.Get("FLOATING_IP"), "NO"))
+}
+
+func createRouterNIC(j *object.Job) error {
 	nic := object.Vector(ownNIC, ownNIC, j.Target())
+	alike := func(router *api.Node) (ids []string) {
+		for _, each := range router.Child("TEMPLATE").All(ownNIC) {
+			if nicClass(each) == nicClass(nic) && !slices.ContainsFunc([]string{"IP", "IP6"}, func(key string) bool {
+				return nic.Get(key) != "" && nic.Get(key) != object.IP.Canonical(cmp.Or(each.Get("VROUTER_"+key), each.Get(key)))
+			}) {
+				ids = append(ids, each.Get("NIC_ID"))
+			}
+		}
+		return ids
+	}
+	return j.AddPart(object.NewPart{
+		Class: nicClass(nic), Alike: alike, Addressed: nic.Get("IP")+nic.Get("IP6") != "", Add: func() error { return attachRouterNIC(j, nic) },
+	})
+}
+
+func attachRouterNIC(j *object.Job, nic *api.Node) error {
 	return withVMs(j, func(before *api.Node, vms []*api.Node) error {
 		var after *api.Node
 		var made bool

@@ -3,82 +3,142 @@ package object
 import (
 	"crypto/rand"
 	"fmt"
+	"strings"
 
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/opennebula/api"
 )
 
-// claimTag marks a new object until its id is known.
-const claimTag = "FIXPOINT_CLAIM"
-
-// claim is a random value in a new object. When the answer to the call that makes it is lost, that is the only proof
-// that an object is ours: another client may share our login and use the same name.
+// claim is the text of a Claim. When the answer to the call that makes an object is lost, it proves that the object is
+// ours, although another client may share our login and use the same name.
 type claim struct {
-	path   []string
-	value  string
-	tagged bool
+	// run tells this provider's claims from those of one that was killed. purpose says what was being made.
+	run, nonce, purpose string
 }
 
-// ClaimBy takes a random value that the new object needs anyway as its claim. path leads to it in the object's body.
-func (j *Job) ClaimBy(value string, path ...string) { j.claim = &claim{path: path, value: value} }
+func (c claim) String() string { return strings.TrimSpace(c.run + " " + c.nonce + " " + c.purpose) }
 
-// ClaimByTag adds a claim to the template of a new object. Unclaim takes it out again.
-func (j *Job) ClaimByTag(template *api.Node) {
-	j.claim = &claim{[]string{editableName(j.Type.Pool.Element), claimTag}, rand.Text(), true}
-	template.Set(claimTag, j.claim.value)
+func parseClaim(text string) claim {
+	run, rest, ok := strings.Cut(text, " ")
+	if !ok {
+		return claim{}
+	}
+	nonce, purpose, _ := strings.Cut(rest, " ")
+	return claim{run, nonce, purpose}
+}
+
+func claimOn(body *api.Node) claim { return parseClaim(editable(body).Get(string(Claim))) }
+
+// Claim adds a claim to the template of a new object. source is what it is made from, if that matters.
+func (j *Job) Claim(template *api.Node, source string) {
+	j.claim = &claim{j.current().id, rand.Text(), strings.TrimSpace(source + " " + j.Intent["name"])}
+	template.Set(string(Claim), j.claim.String())
 }
 
 // Claimed reports whether an object is the one that this job has asked for.
-func (j *Job) Claimed(body *api.Node) bool { return body.Get(j.claim.path...) == j.claim.value }
+func (j *Job) Claimed(body *api.Node) bool { return claimOn(body) == *j.claim }
 
-// Unclaim takes the tag out of the object that was made, if it has one.
-func (j *Job) Unclaim() error {
-	if j.claim == nil || !j.claim.tagged || j.ID < 0 {
-		return nil
-	}
-	j.claim.tagged = false
-	remove := func() error {
-		body, err := j.Fresh()
-		if err != nil || !j.Claimed(body) {
-			return err
-		}
-		editable(body).Remove(claimTag)
-		return j.Do("update", editable(body), Replace)
-	}
-	return j.Lingering(func() error {
-		if err := remove(); !api.Unanswered(err) {
-			return err
-		}
-		return remove()
-	})
-}
+// Recognise says what else than its name an object must have to equal what is sent, where it can carry no claim.
+func (j *Job) Recognise(equals func(body *api.Node) bool) { j.equals = equals }
 
 // AllocateTemplate is Allocate for a call that takes a template first.
 func (j *Job) AllocateTemplate(template *api.Node, args ...any) error {
 	if j.Type.Pool.Owned {
-		j.ClaimByTag(template)
+		j.Claim(template, "")
 	}
+	j.Recognise(func(body *api.Node) bool {
+		for _, sent := range template.Children {
+			if stored := editable(body).Get(sent.Name); stored != "" && !strings.EqualFold(stored, sent.Text) && !j.Type.encrypts(TagAddress(sent.Name)) {
+				return false
+			}
+		}
+		return true
+	})
 	return j.Allocate(append([]any{template}, args...)...)
 }
 
 // MakeWith makes the object with a call that returns its id.
 func (j *Job) MakeWith(method string, args ...any) error {
-	id, err := j.Make(j.Context, method, args...)
-	switch {
-	case err == nil:
-		j.Made(id)
-	case api.Unanswered(err) && j.claim == nil:
-		return fmt.Errorf("%w. The server may have made the %s all the same, and allows no second one like it: if the next apply says so, import it", err, j.Type.Pool.Noun)
-	case api.Unanswered(err):
-		return j.FindClaimed(err)
+	send := func() error {
+		id, err := j.Make(j.Context, method, args...)
+		if err == nil {
+			j.Made(id)
+		} else if j.claim != nil {
+			return j.FindClaimed(err)
+		}
+		return err
+	}
+	if j.Type.Twins != nil {
+		return j.AmongTwins(send)
+	}
+	return j.makeUnique(send)
+}
+
+// makeUnique makes an object of which the server allows only one. Without a claim, one that was absent just before
+// the call and equals what was sent is ours.
+func (j *Job) makeUnique(send func() error) error {
+	absent := false
+	// A name is unique for each owner, so the server would not refuse that of an object which was given away.
+	if j.claim == nil || j.Intent["user"] != "" {
+		rival, err := j.rival()
+		if rival != nil {
+			return j.inTheWay(rival, "")
+		} else if err != nil && !api.IsDenied(err) {
+			return err
+		}
+		absent = err == nil
+	}
+	err := send()
+	if api.Unanswered(err) && absent && j.claim == nil {
+		err = j.Confirm(err, func() (bool, error) {
+			found, err := j.rival()
+			if found == nil || j.equals != nil && !j.equals(found) {
+				return false, err
+			}
+			j.Made(found.Int("ID"))
+			return true, nil
+		})
+	}
+	if err != nil && j.Context.Err() == nil {
+		if rival, _ := j.rival(); rival != nil {
+			return j.inTheWay(rival, err.Error()+"\n\n")
+		}
 	}
 	return err
+}
+
+func (j *Job) inTheWay(rival *api.Node, preface string) error {
+	err := fmt.Errorf("%sThe server has such %s already, with the id %s, and allows no second one", preface, j.Type.Pool.indefinite(), rival.Get("ID"))
+	return lifecycle.Importable(err, rival.Get("ID"))
+}
+
+// rival returns the object that the new one cannot exist beside, or nil.
+func (j *Job) rival() (*api.Node, error) {
+	for _, owner := range []string{"", j.Intent["user"]} {
+		whose := Mine
+		if owner != "" {
+			whose = AllVisible
+		}
+		method, filter := j.Type.Pool.listing(whose, AnyID)
+		listing, err := j.Read(j.Context, method, filter...)
+		for _, body := range listing.All(j.Type.Pool.Element) {
+			if j.Type.Rivals != nil && j.Type.Rivals(j, body) ||
+				j.Type.Rivals == nil && body.Get("NAME") == j.Intent["name"] && (owner == "" || body.Get("UNAME") == owner) {
+				return body, nil
+			}
+		}
+		if err != nil || j.Intent["user"] == "" {
+			return nil, err
+		}
+	}
+	return nil, nil
 }
 
 // FindClaimed records the object that has the claim, after a call whose answer was lost.
 func (j *Job) FindClaimed(callErr error) error {
 	next := 0
 	err := j.Confirm(callErr, func() (bool, error) {
-		method, filter := j.Type.Pool.listing(next)
+		method, filter := j.Type.Pool.listing(Mine, next)
 		listing, err := j.Read(j.Context, method, filter...)
 		for _, body := range listing.All(j.Type.Pool.Element) {
 			if next = max(next, body.Int("ID")+1); j.Claimed(body) {
@@ -89,8 +149,7 @@ func (j *Job) FindClaimed(callErr error) error {
 		return false, err
 	})
 	if api.Unanswered(err) {
-		key := j.claim.path[len(j.claim.path)-1]
-		return fmt.Errorf("%w. If a %s with %s = %s turns up, this apply made it: import or delete it", err, j.Type.Pool.Noun, key, j.claim.value)
+		return fmt.Errorf("%w. If the %s turns up, the next apply names it and gives its import block", err, j.Type.Pool.Noun)
 	}
 	return err
 }

@@ -9,7 +9,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/zclconf/go-cty/cty"
@@ -34,6 +36,8 @@ type Cloud struct {
 	version, versionOf string
 	release            Release
 
+	run atomic.Pointer[run]
+
 	mu     sync.Mutex
 	shared map[string]sharedRead
 	turns  map[string]chan struct{}
@@ -46,10 +50,12 @@ type sharedRead struct {
 
 // NewCloud returns a cloud that is not configured yet.
 func NewCloud() *Cloud {
-	return &Cloud{
+	c := &Cloud{
 		Unusable: errors.New("the provider is not configured"), DefaultTags: cty.MapValEmpty(cty.String), Patience: 10 * time.Second,
 		shared: map[string]sharedRead{}, turns: map[string]chan struct{}{},
 	}
+	c.Begin()
+	return c
 }
 
 // Shared is Read for a document that many refreshes need. The caller must not change it.
@@ -108,6 +114,13 @@ type Pool struct {
 // Name names one object.
 func (p Pool) Name(id int) string { return fmt.Sprintf("%s %d", p.Noun, id) }
 
+func (p Pool) indefinite() string {
+	if strings.ContainsAny(p.Noun[:1], "Ai") {
+		return "an " + p.Noun
+	}
+	return "a " + p.Noun
+}
+
 // The pools that the provider uses.
 var (
 	ACLs           = Pool{"acl", "ACL", "ACL rule", false}
@@ -130,6 +143,7 @@ var (
 // Arguments of listings.
 const (
 	AllVisible = -2
+	Mine       = -3
 	AnyID      = -1
 	NotDone    = -1
 )
@@ -143,20 +157,22 @@ func (c *Cloud) Info(ctx context.Context, pool Pool, id int) (*api.Node, error) 
 	return c.Read(ctx, pool.Method+".info", id)
 }
 
-// listing returns the call for the objects that the caller may see. Those of an owned pool start at an id.
-func (p Pool) listing(first int) (method string, filter []any) {
+// listing returns the call for the objects that the caller may see. An owned pool takes a filter and a first id.
+func (p Pool) listing(whose, first int) (method string, filter []any) {
 	switch {
+	case p == ACLs:
+		return "acl.info", nil
 	case p == VMs:
-		return "vmpool.infoextended", []any{AllVisible, first, AnyID, NotDone}
+		return "vmpool.infoextended", []any{whose, first, AnyID, NotDone}
 	case p.Owned:
-		filter = []any{AllVisible, first, AnyID}
+		filter = []any{whose, first, AnyID}
 	}
 	return p.Method + "pool.info", filter
 }
 
 // List returns the objects that the caller may see. It must not change them.
 func (c *Cloud) List(ctx context.Context, pool Pool) ([]*api.Node, error) {
-	method, filter := pool.listing(AnyID)
+	method, filter := pool.listing(AllVisible, AnyID)
 	listing, err := c.Shared(ctx, method, filter...)
 	return listing.All(pool.Element), err
 }

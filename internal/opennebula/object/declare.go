@@ -73,6 +73,10 @@ func (f Fields) Chosen(a *converge.Attr) *converge.Attr {
 	return a
 }
 
+// Unchosen is for an attribute that the incumbent treats as computed, although the server picks no value for it.
+// Omitting it asks for its default, except on an object that we did not make.
+func Unchosen(a *converge.Attr) *converge.Attr { return a.Computed().Adoptable() }
+
 // IfStated is Chosen for an attribute that state fills only when it is configured, as the incumbent's does. After a
 // switch back, the incumbent would take a filled one for a removed setting.
 func (f Fields) IfStated(a *converge.Attr) *converge.Attr { return f.Chosen(a).Alias() }
@@ -206,8 +210,11 @@ func (f Fields) Sections(taken ...string) *converge.Block {
 }
 
 // Identity declares id and name.
-func (f Fields) Identity() converge.Members {
-	return converge.Members{converge.IDFrom("id"), f.String("name", "name", Name, "The name.").Required()}
+func (f Fields) Identity() converge.Members { return f.IdentityOf(Name) }
+
+// IdentityOf is Identity for another kind of name.
+func (f Fields) IdentityOf(name converge.Kind) converge.Members {
+	return converge.Members{converge.IDFrom("id"), f.String("name", "name", name, "The name.").Required()}
 }
 
 // Description declares description.

@@ -109,7 +109,7 @@ func (r *Reading) readCommon() {
 		out["lock"] = lockLevels[level]
 	}
 	// A user's TOKEN_PASSWORD signs login tokens.
-	skip := []string{"TOKEN_PASSWORD", claimTag}
+	skip := append(r.observeNotes(), "TOKEN_PASSWORD")
 	for _, list := range r.Type.Lists {
 		skip = append(skip, list.Vector)
 		r.readList(list, editable(body).All(list.Vector))
@@ -136,7 +136,12 @@ type Job struct {
 	// ID is that of the object, which for a part is its parent.
 	ID int
 
-	claim *claim
+	// caller is the context without the time limit.
+	caller context.Context
+	claim  *claim
+	equals func(*api.Node) bool
+	// made is the id of what has been created.
+	made string
 }
 
 func (d *driver) run(ctx context.Context, change *lifecycle.Change, operation string, work func(*Job) error) error {
@@ -147,11 +152,11 @@ func (d *driver) run(ctx context.Context, change *lifecycle.Change, operation st
 	if minutes := change.Intent["timeout"]; minutes != defaultMinutes && api.Number(minutes) > 0 {
 		limit = time.Duration(api.Number(minutes)) * time.Minute
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the time limit of %s for %s has passed", limit, operation))
+	limited, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the time limit of %s for %s has passed", limit, operation))
 	defer cancel()
 	defer d.cloud.Unshare()
 	own := cmp.Or(d.Parent, "id")
-	return work(&Job{Cloud: d.cloud, Change: change, Context: ctx, Type: d.Type, ID: api.Number(cmp.Or(change.Observed[own], change.Intent[own]))})
+	return work(&Job{Cloud: d.cloud, Change: change, Context: limited, caller: ctx, Type: d.Type, ID: api.Number(cmp.Or(change.Observed[own], change.Intent[own]))})
 }
 
 func (d *driver) Create(ctx context.Context, change *lifecycle.Change) error {
@@ -161,7 +166,7 @@ func (d *driver) Create(ctx context.Context, change *lifecycle.Change) error {
 			allocate = func(j *Job) error { return j.AllocateDraft() }
 		}
 		err := allocate(j)
-		return cmp.Or(err, j.Unclaim())
+		return cmp.Or(err, j.settleClaim(err))
 	})
 }
 
@@ -172,9 +177,14 @@ func (d *driver) Update(ctx context.Context, change *lifecycle.Change) error {
 	}
 	return d.run(ctx, change, operation, func(j *Job) error {
 		if d.Part != "" {
-			return d.Type.Update(j)
+			return InTurn(j.particular(d.Type.Update), j.erasePartClaim)
 		}
-		return j.unlocked(j.update)
+		err := j.unlocked(j.update)
+		if err != nil && change.Completing && Claim.In(j.Observed) && ctx.Err() == nil {
+			// State has it as tainted, and its successor must not take it for a leftover.
+			_ = j.Erase(Claim)
+		}
+		return err
 	})
 }
 
@@ -186,6 +196,11 @@ func (d *driver) Delete(ctx context.Context, change *lifecycle.Change) error {
 		remove := d.Type.Delete
 		if remove == nil {
 			remove = func(j *Job) error { return j.Do("delete") }
+		}
+		if d.Part != "" {
+			if err := j.erasePartClaim(); err != nil {
+				return err
+			}
 		}
 		err := remove(j)
 		if err == nil {
@@ -210,7 +225,8 @@ func (j *Job) AllocateDraft(args ...any) error {
 
 // Made records the id of what has been created.
 func (j *Job) Made(id int) {
-	identity := converge.Settings{"id": strconv.Itoa(id)}
+	j.made = strconv.Itoa(id)
+	identity := converge.Settings{"id": j.made}
 	if j.Type.Parent == "" {
 		j.ID = id
 	} else {

@@ -2,7 +2,6 @@ package object
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"math"
@@ -15,12 +14,14 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/secret"
 )
 
-var unifyNewlines = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace
+// unifyLines also drops the byte order mark of each file that a text was joined from.
+var unifyLines = strings.NewReplacer("\r\n\uFEFF", "\n", "\n\uFEFF", "\n", "\r\n", "\n", "\r", "\n").Replace
 
 func parseText(text string) (string, error) {
-	text = unifyNewlines(strings.Trim(text, " \t\n\v\f\r"))
+	text = unifyLines(api.Clean(text))
 	return text, api.CheckText(text)
 }
 
@@ -49,6 +50,18 @@ var Name = converge.Kind{
 		return text, nil
 	},
 	Samples: []string{"one", "two"},
+}
+
+// AccountName is the name of a user or a group.
+var AccountName = converge.Kind{
+	Parse: func(text string) (string, error) {
+		text, err := Name.Parse(text)
+		if strings.Contains(text, " ") {
+			return "", errors.New("must not hold a space")
+		}
+		return text, err
+	},
+	Samples: Name.Samples,
 }
 
 // YesNo is a flag as the server spells it.
@@ -85,7 +98,7 @@ func Rounded(least float64, format string) converge.Kind {
 func address(takes string, valid func(netip.Addr) bool, samples ...string) converge.Kind {
 	return converge.Kind{
 		Parse: func(text string) (string, error) {
-			ip, err := netip.ParseAddr(strings.TrimSpace(text))
+			ip, err := netip.ParseAddr(api.Clean(text))
 			if err != nil || !valid(ip) || ip.Zone() != "" {
 				return "", errors.New("must be " + takes)
 			}
@@ -102,7 +115,7 @@ var (
 	IP  = address("an IP address", netip.Addr.IsValid, IP4.Samples...)
 	MAC = converge.Kind{
 		Parse: func(text string) (string, error) {
-			mac, err := net.ParseMAC(strings.TrimSpace(text))
+			mac, err := net.ParseMAC(api.Clean(text))
 			if err != nil || len(mac) != 6 {
 				return "", errors.New("must be a MAC address such as 02:00:0a:00:00:01")
 			}
@@ -124,21 +137,10 @@ var Duration = converge.Kind{
 	Takes: "a duration such as 20m", Samples: []string{"10m", "1h"},
 }
 
-// DigestPrefix starts a Digest.
-const DigestPrefix = "sha256:"
-
-// Digest stands for a secret in settings that were read, which reach private state.
-func Digest(secret string) string {
-	if secret == "" {
-		return ""
-	}
-	return fmt.Sprintf("%s%x", DigestPrefix, sha256.Sum256([]byte(secret)))
-}
-
-// Secret is Text that is observed as its Digest.
+// Secret is Text that is observed as its salted digest.
 var Secret = converge.Kind{
 	Parse:   parseText,
-	Same:    func(want, have string, _ converge.Settings) bool { return Digest(want) == have },
+	Same:    func(want, have string, _ converge.Settings) bool { return secret.Matches(have, want) },
 	Samples: []string{"secret-1", "secret-2"},
 }
 

@@ -2,10 +2,12 @@ package object
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/secret"
 )
 
 // The server stores some values in another form than it was sent: it expands $NAME, and encrypts passwords. Such a
@@ -14,11 +16,14 @@ import (
 // justWritten stands for the stored form until the read that follows a write.
 const justWritten = "?"
 
-// StoredForm is the fact that has the digest of what the server made of the value at an address.
+// StoredForm is the fact that has what the server made of the value at an address, or a digest of that.
 func StoredForm(address string) string { return "@stored." + address }
 
 // Reference matches $NAME, $NAME[KEY] and $NAME[KEY, KEY=value], and also an escaped character.
 var Reference = regexp.MustCompile(`\\(?s:.)|\$(\w+)(\[[ \t]*\w+[ \t]*(?:,[ \t]*\w+[ \t]*=[ \t]*(?:"[^"]*"|[A-Za-z0-9]+)[ \t]*)?\])?`)
+
+// fileReference names an image, which the server replaces with SOURCE:'NAME'.
+var fileReference = regexp.MustCompile(`(?i)\$FILE\[`)
 
 // References returns where each reference in a text starts and ends, followed by the same for its name and selector.
 func References(text string) (found [][]int) {
@@ -32,6 +37,9 @@ func References(text string) (found [][]int) {
 
 // CouldExpand reports whether the server may have made stored out of sent. A name that is not known fits anything.
 func CouldExpand(sent, stored string, known map[string]string) bool {
+	if fileReference.MatchString(sent) {
+		return len(fileReference.FindAllString(sent, -1)) == strings.Count(stored, ":'")
+	}
 	references := References(sent)
 	pattern, from := `(?s)^`, 0
 	for _, match := range references {
@@ -59,7 +67,7 @@ func (j *Job) RememberSent(written func(address string) bool) {
 		case !written(step.Address):
 			continue
 		case j.Type.encrypts(step.Address) && step.To != "":
-			j.Remember(step.Address, Digest(step.To))
+			j.Remember(step.Address, secret.Digest(step.To, ""))
 		case j.Type.expands(step.Address, step.To):
 			j.Remember(step.Address, step.To)
 		default:
@@ -81,17 +89,29 @@ func (t *Type) encrypts(address string) bool {
 // ConsolePassword is the one secret in a template that the server returns in clear.
 const ConsolePassword = "GRAPHICS.PASSWD"
 
+// publicReferences are the usual ones. They are spared the digest, which is slow on purpose.
+var publicReferences = strings.Fields("NAME VMID UID UNAME GID GNAME USER[SSH_PUBLIC_KEY]")
+
+func mayExpandToSecret(sent string) bool {
+	return slices.ContainsFunc(References(sent), func(match []int) bool {
+		return !slices.Contains(publicReferences, strings.ToUpper(sent[match[2]:match[1]]))
+	})
+}
+
 // restoreExpanded reports expanded values as they were sent.
 func (r *Reading) restoreExpanded() {
 	for address, sent := range r.Last {
 		if written, ok := strings.CutPrefix(address, StoredForm("")); ok && r.Out[address] == "" && !r.Type.encrypts(written) {
-			r.Out[address] = sent
+			r.Out[address] = secret.Salted(sent)
 		}
 		if !r.Type.expands(address, sent) || r.Type.encrypts(address) {
 			continue
 		}
-		stored, form := Digest("="+r.Out[address]), r.Last[StoredForm(address)]
-		if form == justWritten || form == stored || form == "" && CouldExpand(sent, r.Out[address], nil) {
+		stored, form := "="+r.Out[address], r.Last[StoredForm(address)]
+		if form == justWritten || form == stored || secret.Matches(form, stored) || form == "" && CouldExpand(sent, r.Out[address], nil) {
+			if mayExpandToSecret(sent) {
+				stored = secret.Digest(stored, form)
+			}
 			r.Out[address], r.Out[StoredForm(address)] = sent, stored
 		}
 	}
@@ -103,15 +123,15 @@ func (r *Reading) hideSecrets() error {
 	for address := range r.Type.Fields.all {
 		stored := r.Out[address]
 		if address == ConsolePassword {
-			r.Out.Set(address, Digest(stored))
+			r.Out.Set(address, secret.Digest(stored, r.Last[address]))
 		}
 		if stored == "" || !r.Type.encrypts(address) {
 			continue
 		}
 		form := r.Last[StoredForm(address)]
-		r.Out[StoredForm(address)] = Digest(stored)
-		if r.Last[address] != "" && (form == "" || form == justWritten || form == Digest(stored)) {
-			r.Out[address] = r.Last[address]
+		r.Out[StoredForm(address)] = secret.Digest(stored, form)
+		if r.Last[address] != "" && (form == "" || form == justWritten || secret.Matches(form, stored)) {
+			r.Out[address] = secret.Salted(r.Last[address])
 			continue
 		}
 		if clearText == nil {
@@ -121,7 +141,7 @@ func (r *Reading) hideSecrets() error {
 			}
 		}
 		// Only an administrator gets the clear text. To others a changed secret differs from every value.
-		if r.Out[address] = Digest(clearText[address]); clearText[address] == stored && form == "" {
+		if r.Out[address] = secret.Digest(clearText[address], r.Last[address]); clearText[address] == stored && form == "" {
 			r.Out[address] = converge.Masked
 		}
 	}

@@ -46,6 +46,15 @@ type Type struct {
 	// Expands reports whether the server expands $NAME in the value at an address.
 	Expands func(address string) bool
 
+	// Twins is set if the server allows several objects that are alike.
+	Twins *Twins
+	// Rivals reports whether an object keeps the server from making the new one. If it is nil, the same name does.
+	Rivals func(j *Job, body *api.Node) bool
+	// Output is the address of an output, if the type has no uid. See reviewNotes.
+	Output string
+	// Bystanders says what else changes when the object is destroyed, or returns "".
+	Bystanders func(observed converge.Settings, replaced bool) string
+
 	// Fetch replaces the info call.
 	Fetch func(*Reading) (*api.Node, error)
 	// Observe adds the settings that lie outside the template.
@@ -73,7 +82,8 @@ func (t Type) Resource(cloud *Cloud) *lifecycle.Resource {
 	resource := &lifecycle.Resource{Dialect: dialect, Driver: &driver{&t, cloud, model}, Reshape: t.reshape}
 	resource.Verbatim = func(address string) bool {
 		if model.Field(converge.Key(address)).Role == converge.Device {
-			return !t.ReadsAllDevices
+			// The incumbent writes a disk's size as it reads it.
+			return !t.ReadsAllDevices && !model.Field(address).GrowOnly
 		}
 		return slices.Contains(t.Verbatim, address) || model.Fields[address] == nil && InTemplate(address)
 	}
@@ -126,6 +136,17 @@ func (t *Type) review(p *converge.Proposal) {
 	}
 	if t.Review != nil {
 		t.Review(p)
+	}
+	reviewNotes(p, cmp.Or(t.Output, "@uid"))
+}
+
+// Caution implements lifecycle.Cautious.
+func (d *driver) Caution(p *converge.Proposal, destroys bool) {
+	if !destroys || d.Bystanders == nil {
+		return
+	}
+	if detail := d.Bystanders(p.Observed, p.Replaces()); detail != "" {
+		p.Warn(nil, "will be destroyed, which affects others", detail)
 	}
 }
 

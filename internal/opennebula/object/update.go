@@ -32,7 +32,7 @@ func (j *Job) unlocked(work func() error) error {
 
 // update leaves ownership for last, since it may cost us the right to do the rest.
 func (j *Job) update() error {
-	return InTurn(j.rename, j.particular(j.Type.Prepare), j.storeTemplate, j.particular(j.Type.Update), j.chmod, j.chown)
+	return InTurn(j.rename, j.particular(j.Type.Prepare), j.storeTemplate, j.particular(j.Type.Update), j.eraseNotes, j.chmod, j.chown)
 }
 
 func (j *Job) rename() error {

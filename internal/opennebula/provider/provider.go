@@ -88,7 +88,7 @@ func schema() *plugin.Schema {
 }
 
 func configure(ctx context.Context, cloud *object.Cloud, config cty.Value) (problems diag.List) {
-	cloud.Unshare()
+	cloud.Begin()
 	if cloud.DefaultTags, problems = defaultTags(config.GetAttr("default_tags")); problems.Failed() {
 		return problems
 	}
@@ -105,7 +105,7 @@ func configure(ctx context.Context, cloud *object.Cloud, config cty.Value) (prob
 		default:
 			settings[name] = cmp.Or(value.AsString(), os.Getenv(variable(name)))
 		}
-		if strings.TrimSpace(settings[name]) == "" && name != "insecure" {
+		if settings[name] = api.Clean(settings[name]); settings[name] == "" && name != "insecure" {
 			problems.Fail(cty.GetAttrPath(name), "Missing "+name, "Set "+name+" in the provider block, or "+variable(name)+" in the environment.")
 		}
 	}
@@ -118,7 +118,7 @@ func configure(ctx context.Context, cloud *object.Cloud, config cty.Value) (prob
 	}
 	login := api.Login{Endpoint: settings["endpoint"], Username: settings["username"], Password: settings["password"], Insecure: insecure == "1"}
 	if cloud.Client, cloud.Unusable = api.New(login); cloud.Unusable != nil {
-		return diag.Error("Invalid endpoint", cloud.Unusable)
+		return diag.Error("Invalid provider configuration", cloud.Unusable)
 	}
 	return checkRelease(ctx, cloud)
 }

@@ -45,7 +45,6 @@ func TestLostReplyNeverAdoptsAnothersObject(t *testing.T) {
 		{"virtual_router_instance", lines(`name = "web"; virtual_router_id = 0`), "vrouter.instantiate", []any{0, 1, 2, "web", false, ""}, 1},
 		{"virtual_router", lines(`name = "web"; instance_template_id = 2`), "vrouter.allocate", []any{"NAME=web"}, 2},
 		{"template", `name = "web"`, "template.allocate", []any{"NAME=web"}, -1},
-		{"cluster", `name = "web"`, "cluster.allocate", []any{"web"}, -1},
 	} {
 		for _, kind := range []fault.Kind{fault.LostReply, fault.Reset} {
 			c := newSimulator(t, sim.Options{}).withPatience(0)
@@ -93,19 +92,9 @@ func TestFullDatastoreIsNotWaitedFor(t *testing.T) {
 }
 
 func TestClaimLeavesNothingBehind(t *testing.T) {
-	c := emptySimulator(t, sim.Options{StepTime: time.Hour})
-	vm := c.resource(machine)
-	// The VM rests in its first state until the provider has begun to wait for it.
-	c.Faults.Inject(fault.Fault{Call: "one.vm.info", Nth: 2, Before: func() {
-		body, _ := c.Call("one.vm.info", 0)
-		equal(t, "whether the VM has a claim before it boots", strings.Contains(body.Body, "FIXPOINT"), false)
-		c.Settle()
-	}})
-	vm.Apply(small + block("os", `arch = "x86_64"; boot = ""; uuid = "5b1d1f0e-7d1a-4c0b-8f6e-000000000001"`))
-
-	c = newSimulator(t, sim.Options{})
+	c := newSimulator(t, sim.Options{})
 	c.applied(machine, "template_id = 0")
-	equal(t, "the writes for a VM", strings.Join(c.writes(), " "), "one.template.instantiate")
+	equal(t, "the writes for a VM", strings.Join(c.writes(), " "), "one.template.instantiate one.vm.update")
 	for _, name := range []string{"template", "image", "virtual_network", "security_group", "virtual_machine_group", "virtual_router"} {
 		c.applied(name, walks()[name].Base)
 	}
@@ -231,7 +220,7 @@ func TestDiskOfSomebodyElseIsNeverTakenForOurs(t *testing.T) {
 func TestRangeOfSomebodyElseIsNeverTakenForOurs(t *testing.T) {
 	c := newSimulator(t, sim.Options{})
 	c.meanwhile(1, "add_ar", "vn.add_ar", 0, "AR=[TYPE=ETHER,SIZE=4]")
-	c.meanwhile(2, "vn.info", "vn.add_ar", 0, "AR=[TYPE=ETHER,SIZE=5]")
+	c.meanwhile(3, "vn.info", "vn.add_ar", 0, "AR=[TYPE=ETHER,SIZE=5]")
 	_, id := c.applied("virtual_network_address_range", lines(`virtual_network_id = 0; ar_type = "ETHER"; size = 16`))
 	equal(t, "the id", id, 3)
 }

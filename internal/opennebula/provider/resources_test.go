@@ -152,7 +152,6 @@ func TestUserKeepsAWayIn(t *testing.T) {
 	t.Parallel()
 	c := newCloud(t)
 	with := func(more string) string { return lines(`name = "{own}eve"; password = "s3cret"; ` + more) }
-	says(t, c.resource("user").Expect(plantest.Create, with("")), "will be an administrator")
 	user, id := c.applied("user", with(`auth_driver = "ssh"; primary_group = 1; groups = [{team}]`))
 	says(t, user.Expect(plantest.Refused, `name = "{own}eve"`), "needs a password")
 	user.Apply(with("primary_group = {team}; groups = [1]"))

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -15,9 +16,15 @@ import (
 // datastoreTypes is in the order of the server's numbers.
 var datastoreTypes = []string{"image", "system", "file", "backup"}
 
+// formatless has the transfer drivers for which a stock oned.conf names no format. For others the server may choose it.
+var formatless = []string{"dummy", "shared", "ssh", "local"}
+
 const (
 	storageDriver  = "tags.ds_mad"
 	transferDriver = "tags.tm_mad"
+	format         = "tags.driver"
+	restrictedDirs = "tags.restricted_dirs"
+	safeDirs       = "tags.safe_dirs"
 	localStorage   = "local_storage"
 )
 
@@ -50,9 +57,9 @@ func Datastore() object.Type {
 			f.Identity(), f.Clusters(), ceph,
 			f.Tags(strings.Fields("type disk_type ln_target clone_target shared allow_orphans persistent_snapshots ds_migrate ds_live_migrate ds_migrate_snap")...),
 			f.String("type", "type", converge.OneOf(datastoreTypes...).Sampled("image", "file"), "What it holds.").Required(),
-			f.Chosen(f.Text("restricted_directories", "tags.restricted_dirs", "The paths that images cannot be registered from.")).Computed(),
-			f.Chosen(f.Text("safe_directories", "tags.safe_dirs", "The paths that are allowed although they lie in a restricted one.")).Computed(),
-			f.Chosen(f.String("driver", "tags.driver", object.Word.Sampled("qcow2", "raw"), "The format of its images.")).Computed(),
+			object.Unchosen(f.Text("restricted_directories", restrictedDirs, "The paths that images cannot be registered from.")).Default("/"),
+			object.Unchosen(f.Text("safe_directories", safeDirs, "The paths that are allowed although they lie in a restricted one.")).Default("/var/tmp"),
+			object.Unchosen(f.String("driver", format, object.Word.Sampled("qcow2", "raw"), "The format of its images.")),
 			f.Flag("no_decompress", "tags.no_decompress", "Do not unpack files when they are registered."),
 			f.Flag("check_available_capacity", "tags.datastore_capacity_check", "Check the free space before an image is made."),
 			f.Number("storage_usage_limit", "tags.limit_mb", object.Count, "The most space to use, in MiB.").Unset(0),
@@ -65,7 +72,7 @@ func Datastore() object.Type {
 				f.Chosen(f.String("transfer", transferDriver, object.Text.Sampled("dummy", "shared"), "The transfer driver.")).Required(),
 			),
 		},
-		Review: reviewDatastore, Observe: observeDatastore, Allocate: createDatastore,
+		Review: reviewDatastore, Observe: observeDatastore, Allocate: createDatastore, Delete: deleteDatastore,
 		Amend: func(j *object.Job, template *api.Node) error {
 			if j.Steps.Has(localStorage) {
 				template.Set("TM_MAD", cephTransfer(j.After(localStorage)))
@@ -91,6 +98,20 @@ func observeDatastore(r *object.Reading) error {
 
 func reviewDatastore(p *converge.Proposal) {
 	object.ReplaceIfEdited(p, "type")
+	if !slices.Contains(formatless, p.After(transferDriver)) {
+		if step, ok := p.Steps.Find(format); ok && !step.Stated {
+			p.Drop(format)
+		} else if p.Creating {
+			p.Unknown(format)
+		}
+	}
+	// The server gives a new datastore the two defaults only if it states neither.
+	for _, address := range []string{restrictedDirs, safeDirs} {
+		if step, ok := p.Steps.Find(address); ok && p.Creating && !step.Stated {
+			p.Drop(address)
+			p.Unknown(address)
+		}
+	}
 	if step, ok := p.Steps.Find(localStorage); ok && !p.Creating && p.After("type") != "system" {
 		object.Keep(p, step, "It applies only to a system datastore.")
 	}
@@ -110,4 +131,24 @@ func createDatastore(j *object.Job) error {
 		}
 	}
 	return j.AllocateDraft(j.FirstCluster())
+}
+
+// deleteDatastore spares the VMs whose disks are on a system datastore. The server only looks for images.
+func deleteDatastore(j *object.Job) error {
+	if j.Observed["type"] == "system" {
+		listing, err := j.Read(j.Context, "vmpool.info", object.AllVisible, object.AnyID, object.AnyID, object.NotDone)
+		if err != nil {
+			return err
+		}
+		var users []string
+		for _, vm := range listing.Elements() {
+			if records := vm.Child("HISTORY_RECORDS").Elements(); len(records) > 0 && records[len(records)-1].Int("DS_ID") == j.ID {
+				users = append(users, fmt.Sprintf("VM %s (%s)", vm.Get("ID"), vm.Get("NAME")))
+			}
+		}
+		if users != nil {
+			return fmt.Errorf("it has the disks of %s. Migrate or terminate them first", strings.Join(users, ", "))
+		}
+	}
+	return j.Do("delete")
 }

@@ -39,8 +39,8 @@ func Image() object.Type {
 			f.Chosen(f.Number("size", "size", object.Count.Sampled("64", "128"), "The size in MiB of an empty image.")).Unset(0).Computed(),
 			f.Chosen(f.String("format", "format", object.Word.Sampled("qcow2", "raw"), "The format of an empty image, such as raw or qcow2.")).Computed(),
 			f.Chosen(f.String("dev_prefix", "tags.dev_prefix", object.Text.Sampled("vd", "sd"), "The prefix of its device name in a guest.")).Computed(),
-			f.Chosen(f.String("driver", "tags.driver", object.Word.Sampled("qcow2", "raw"), "The format that older servers tell the hypervisor.")).Computed(),
-			f.Chosen(f.String("target", "tags.target", object.Text.Sampled("vdx", "vdy"), "Its device name in a guest.")).Computed(),
+			f.String("driver", "tags.driver", object.Word.Sampled("qcow2", "raw"), "The format that older servers tell the hypervisor.").Computed().Loose(),
+			object.Unchosen(f.String("target", "tags.target", object.Text.Sampled("vdx", "vdy"), "Its device name in a guest.")),
 		},
 		Check:  func(d *converge.Desired) diag.List { return object.Exclusive(d, "original", "path", "size") },
 		Review: reviewImage, Observe: observeImage, Allocate: createImage, Update: updateImage,
@@ -65,9 +65,18 @@ func observeImage(r *object.Reading) error {
 }
 
 func reviewImage(p *converge.Proposal) {
+	if p.Creating {
+		// A datastore that has a driver gives it to an empty image.
+		p.Unknown("tags.driver")
+		if step, ok := p.Steps.Find("size"); ok && p.Steps.Has("path") {
+			p.Warn(step.Path, "takes its size from its file", "The server ignores size for an image that has a path.")
+		}
+	}
 	for _, step := range p.Steps {
 		switch {
 		case p.Creating:
+		case (step.Address == "size" || step.Address == "format") && p.Observed["@copied"] != "" && !object.Edited(p, step):
+			p.Drop(step.Address)
 		case (step.Address == "size" || step.Address == "format") && p.Observed["@copied"] != "":
 			object.Keep(p, step, "The server takes it from the file that the image was made of.")
 		case step.Address == "format":
@@ -123,6 +132,7 @@ func allocateImage(j *object.Job) error {
 				return err
 			}
 		}
+		j.Recognise(func(image *api.Node) bool { return image.Int("DATASTORE_ID") == datastore && image.Get("PATH") != "" })
 		return j.MakeWith("image.clone", id, j.Intent["name"], datastore)
 	}
 	template := j.Draft()

@@ -232,9 +232,6 @@ func wholeConfiguration(j *object.Job, body *api.Node) *api.Node {
 
 const restartEffect = "a power cycle"
 
-// restartDue is the fact that we have powered the VM off for a resize, and have not started it again.
-const restartDue = "@restart_due"
-
 // fitsLive reports whether a running guest can take a new size: it must have been made for that, with room to spare.
 func fitsLive(p *converge.Proposal, step converge.Step) bool {
 	if step.Address == cpu {
@@ -272,7 +269,9 @@ func resize(j *object.Job) error {
 		_, err := act(j, false, "resize", size, enforceCapacity)
 		return err
 	}
-	j.Remember(restartDue, "1")
+	if err := j.Leave(object.Restart, "YES"); err != nil {
+		return err
+	}
 	if err := drive(j, poweroff); err != nil {
 		return err
 	}
@@ -280,7 +279,7 @@ func resize(j *object.Job) error {
 	// A VM that the host has no room for starts again as it was.
 	restartErr := drive(j, running)
 	if restartErr == nil {
-		j.Remember(restartDue, "")
+		restartErr = j.Erase(object.Restart)
 	}
 	return errors.Join(err, restartErr)
 }

@@ -13,8 +13,6 @@ import (
 // imported has the name under which the VM was imported. Nobody knows what such a VM's context was sent as.
 const imported = "@imported"
 
-const contextFiles = "CONTEXT.FILES_DS"
-
 var (
 	networkVariable = regexp.MustCompile(`^(ETH|PCI)\d+_`)
 	serverVariable  = regexp.MustCompile(`^((ETH|PCI)\d+_.*|DISK_ID|TARGET|VMID|ONEGATE_ENDPOINT|VROUTER_.*)$`)
@@ -84,7 +82,7 @@ func reviewContext(p *converge.Proposal) {
 			object.Keep(p, step, "The server manages the context's drive.")
 		case networkVariable.MatchString(key) && strings.EqualFold(p.After("CONTEXT.NETWORK"), "YES"):
 			object.Keep(p, step, "With NETWORK = YES the server writes it from the NIC and its network.")
-		case looksExpanded(p, step):
+		case looksExpanded(p, step), namesSameFiles(p, step):
 			p.Drop(step.Address)
 		default:
 			warnOfEmptying(p, step)
@@ -103,7 +101,7 @@ func looksExpanded(p *converge.Proposal, step converge.Step) bool {
 // warnOfEmptying tells of a name that the server does not know, and so replaces with nothing.
 func warnOfEmptying(p *converge.Proposal, step converge.Step) {
 	// The names that a template will bring are not known at plan.
-	if p.Creating && p.Inherits && !hashLike.MatchString(step.To) {
+	if step.Address == contextFiles || p.Creating && p.Inherits && !hashLike.MatchString(step.To) {
 		return
 	}
 	for _, match := range object.References(step.To) {

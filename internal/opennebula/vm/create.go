@@ -1,12 +1,11 @@
 package vm
 
 import (
-	"cmp"
-	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/opennebula/api"
@@ -14,6 +13,32 @@ import (
 )
 
 func startsOnHold(j *object.Job) bool { return j.Intent["pending"] == "1" || j.Intent[power] == hold }
+
+// sourceOf names what a new VM is made from.
+func sourceOf(j *object.Job) string {
+	if router := j.Intent[fromRouter]; router != "" {
+		return "router-" + router
+	} else if template := j.Intent[fromTemplate]; template != "" {
+		return "template-" + template
+	}
+	return "plain"
+}
+
+// twinAge is how long a VM may pass for one whose state a killed apply has lost.
+const twinAge = 24 * time.Hour
+
+var twins = &object.Twins{
+	Alike: func(j *object.Job, vm *api.Node) bool {
+		conf, name := vm.Child("TEMPLATE"), vm.Get("NAME")
+		named := name == j.Intent["name"]
+		if j.Intent["name"] == "" {
+			named = strings.HasSuffix(name, "-"+vm.Get("ID")) || conf.Get("VROUTER_ID") != "" && strings.HasPrefix(name, "vr-")
+		}
+		return named && conf.Get("VROUTER_ID") == j.Intent[fromRouter] && (j.Intent[fromRouter] != "" || conf.Get("TEMPLATE_ID") == j.Intent[fromTemplate]) &&
+			time.Since(time.Unix(int64(vm.Int("STIME")), 0)) < twinAge
+	},
+	Starting: func(vm *api.Node) (queued, busy bool) { return stateOf(vm).unplaced(), stateOf(vm).busy() },
+}
 
 func create(j *object.Job) error {
 	onHold := startsOnHold(j)
@@ -24,6 +49,12 @@ func create(j *object.Job) error {
 	source, err := j.Info(j.Context, object.Templates, id)
 	if err != nil {
 		return err
+	}
+	if len(j.Added(disks.name)) > 0 {
+		// A block inherits the options of a disk whose image the template only names.
+		if source, err = j.WithIDs(j.Context, source); err != nil {
+			return err
+		}
 	}
 	const persistentCopy = false
 	return started(j, j.MakeWith("template.instantiate", id, j.Intent["name"], onHold, draft(j, source.Child("TEMPLATE")), persistentCopy))
@@ -41,13 +72,15 @@ func createInRouter(j *object.Job) error {
 			return err
 		}
 		overrides := draft(j, source.Child("TEMPLATE"))
-		if err := j.Write(j.Context, "vrouter.instantiate", id, 1, source.Int("ID"), j.Intent["name"], startsOnHold(j), overrides); err != nil {
-			return j.FindClaimed(err)
-		}
-		if err := j.Seek(func() (bool, error) { return findInRouter(j, before) }); err != nil {
-			return fmt.Errorf("a VM was made, but its id is not known, so import or terminate it: %w", err)
-		}
-		return nil
+		return j.AmongTwins(func() error {
+			if err := j.Write(j.Context, "vrouter.instantiate", id, 1, source.Int("ID"), j.Intent["name"], startsOnHold(j), overrides); err != nil {
+				return j.FindClaimed(err)
+			}
+			if err := j.Seek(func() (bool, error) { return findInRouter(j, before) }); err != nil {
+				return fmt.Errorf("a VM was made, but its id is not known. The next apply names it and gives its import block: %w", err)
+			}
+			return nil
+		})
 	}))
 }
 
@@ -67,8 +100,7 @@ func findInRouter(j *object.Job, before *api.Node) (bool, error) {
 
 // started waits until a new VM runs or is on hold.
 func started(j *object.Job, err error) error {
-	// A tag must go before the guest boots and can read it.
-	if err = cmp.Or(err, j.Unclaim()); err != nil {
+	if err != nil {
 		return err
 	}
 	body, err := settle(j, true)
@@ -112,28 +144,11 @@ func draft(j *object.Job, inherited *api.Node) *api.Node {
 			template.Add(overInherited(each.vector(slot, wanted), inherited))
 		}
 	}
-	claim(j, template, inherited)
+	j.Claim(template, sourceOf(j))
 	j.RememberSent(object.InTemplate)
 	j.Remember(madeHere, "1")
 	recordTemplate(inherited, j.Remember)
 	return template
-}
-
-// claim picks the random UUID that the server would otherwise pick, so that nothing has to be taken out afterwards.
-func claim(j *object.Job, template, inherited *api.Node) {
-	if template.Get("OS", "UUID") != "" || inherited.Get("OS", "UUID") != "" {
-		j.ClaimByTag(template)
-		return
-	}
-	if os := inherited.Child("OS"); os != nil && template.Child("OS") == nil {
-		template.Add(os.Clone())
-	}
-	var id [16]byte
-	_, _ = rand.Read(id[:]) // It never fails.
-	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
-	uuid := fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
-	object.Put(template, "OS.UUID", uuid)
-	j.ClaimBy(uuid, "TEMPLATE", "OS", "UUID")
 }
 
 // overInherited gives a disk the options that the template has for the same image.

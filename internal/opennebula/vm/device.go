@@ -8,6 +8,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
 )
@@ -84,6 +85,12 @@ func (f family) observe(r *object.Reading) error {
 			inherited = append(inherited, r.Out.Options(slot))
 			r.Out[slot+"."+isInherited] = "1"
 		}
+		f.observeUnstated(r, slot, vectors[i])
+		if r.Occasion == lifecycle.BeforeWrite && r.Last["@read"] != "" && slices.ContainsFunc([]string{f.mark, "MAC", "SIZE"}, func(option string) bool {
+			return r.Last[slot+"."+option] != "" && r.Last[slot+"."+option] != r.Out[slot+"."+option]
+		}) {
+			r.Out[swapped+slot] = "1"
+		}
 		if f.name != disks.name {
 			if err := observeGroups(r, slot, vectors[i]); err != nil {
 				return err
@@ -91,7 +98,42 @@ func (f family) observe(r *object.Reading) error {
 		}
 	}
 	r.Out.Set(f.inheritedFact(), toJSON(inherited))
+	f.observeDetached(r, vectors)
 	return nil
+}
+
+// swapped starts the fact that a device is not as the plan saw it. It may be another, which has got a freed id.
+const swapped = converge.Once + "swapped_"
+
+func refuseSwapped(p *converge.Proposal) {
+	for _, slot := range slices.Concat(p.Steps.Keys(), nics.replugged(p), aliases.replugged(p)) {
+		if p.Observed[swapped+slot] != "" {
+			p.Refuse(nil, "has changed since the plan", slot+" is not the device that the plan saw. Nothing was changed. Make a new plan.")
+			return
+		}
+	}
+}
+
+// unchanged fails if the VM's device is no longer the slot's. The server gives a freed id out again.
+func (f family) unchanged(j *object.Job, slot string, vm *api.Node) error {
+	id := j.Observed[slot+"."+f.id]
+	device := f.comparable(vm.Child("TEMPLATE").Find(f.element, f.id, id))
+	differs := func(option string) bool { return device.Get(option) != j.Observed[slot+"."+option] }
+	if slices.ContainsFunc(f.identity, differs) || j.Observed[slot+"."+f.mark] != "" && differs(f.mark) {
+		return fmt.Errorf("%s %s has changed since the plan, and was left as it is. Make a new plan", f.element, id)
+	}
+	return nil
+}
+
+// actOn is act for a call that takes the id of a device first.
+func (f family) actOn(j *object.Job, slot string, placed bool, verb string, arg any) error {
+	_, err := actWith(j, placed, verb, func(before *api.Node) error {
+		if err := f.unchanged(j, slot, before); err != nil {
+			return err
+		}
+		return j.Do(verb, api.Number(j.Observed[slot+"."+f.id]), arg)
+	})
+	return err
 }
 
 // output declares an output that shows an option of a device.
@@ -172,17 +214,31 @@ func (f family) vector(slot string, settings converge.Settings) *api.Node {
 	return vector
 }
 
-// gained returns the new device that was made from a vector. Somebody else may have attached another meanwhile.
-func (f family) gained(before, after, vector *api.Node) *api.Node {
+// gained returns the new device that was made from a vector. Somebody else may have attached another meanwhile, so of
+// those that fit it takes the one that agrees in most options.
+func (f family) gained(before, after, vector *api.Node) (best *api.Node) {
+	fewest := 0
 	for _, device := range after.Child("TEMPLATE").All(f.element) {
 		differs := func(option string) bool {
 			return vector.Get(option) != "" && !strings.EqualFold(vector.Get(option), device.Get(option))
 		}
-		if before.Child("TEMPLATE").Find(f.element, f.id, device.Get(f.id)) == nil && !slices.ContainsFunc(f.identity, differs) && !differs(f.mark) {
-			return device
+		if before.Child("TEMPLATE").Find(f.element, f.id, device.Get(f.id)) != nil || slices.ContainsFunc(f.identity, differs) || differs(f.mark) || differs("SIZE") {
+			continue
+		}
+		misses := 0
+		for _, option := range vector.Children {
+			if differs(option.Name) {
+				misses++
+			}
+		}
+		if vector.Get("SIZE") == "" && device.Get("SIZE") != device.Get("ORIGINAL_SIZE") {
+			misses++
+		}
+		if best == nil || misses <= fewest {
+			best, fewest = device, misses
 		}
 	}
-	return nil
+	return best
 }
 
 // plug attaches a device and ties it to its slot.
@@ -213,10 +269,8 @@ func (f family) plug(j *object.Job, slot string, vector *api.Node) error {
 func (f family) unplug(j *object.Job, slot string) error {
 	id := j.Observed[slot+"."+f.id]
 	after, err := actWith(j, true, f.detach, func(before *api.Node) error {
-		// The server gives a freed id out again, and a detach can destroy data.
-		device := f.comparable(before.Child("TEMPLATE").Find(f.element, f.id, id))
-		if slices.ContainsFunc(f.identity, func(option string) bool { return device.Get(option) != j.Observed[slot+"."+option] }) {
-			return fmt.Errorf("%s %s has changed since the plan, and was not detached. Make a new plan", f.element, id)
+		if err := f.unchanged(j, slot, before); err != nil {
+			return err
 		}
 		return confirm(j, j.Do(f.detach, api.Number(id)), before, func(now *api.Node) bool {
 			return stateOf(now).busy() || now.Child("TEMPLATE").Find(f.element, f.id, id) == nil

@@ -184,18 +184,23 @@ var generatedDiskKeys = strings.Fields(`DISK_ID IMAGE IMAGE_UID IMAGE_UNAME IMAG
 	DISK_SNAPSHOT_TOTAL_SIZE SAVE CLONE CLONING PERSISTENT SHAREABLE DISK_TYPE DATASTORE DATASTORE_ID CLUSTER_ID TM_MAD TM_MAD_SYSTEM
 	CLONE_TARGET LN_TARGET ORDER ATTACH`)
 
+func keptOfDisk(slot string, old *api.Node) converge.Settings {
+	settings := converge.Settings{}
+	for _, option := range old.Children {
+		if !slices.Contains(generatedDiskKeys, option.Name) {
+			settings[slot+"."+option.Name] = option.Text
+		}
+	}
+	return settings
+}
+
 // diskAgain returns what attaches a disk anew, as it was and as it is to be, with the options that no block can state.
 func diskAgain(j *object.Job, slot string) (was, next *api.Node, err error) {
 	body, err := j.Fresh()
 	if err != nil {
 		return nil, nil, err
 	}
-	settings := converge.Settings{}
-	for _, option := range disks.comparable(body.Child("TEMPLATE").Find(disks.element, disks.id, j.Observed[slot+".DISK_ID"])).Children {
-		if !slices.Contains(generatedDiskKeys, option.Name) {
-			settings[slot+"."+option.Name] = option.Text
-		}
-	}
+	settings := keptOfDisk(slot, disks.comparable(body.Child("TEMPLATE").Find(disks.element, disks.id, j.Observed[slot+".DISK_ID"])))
 	if was = disks.vector(slot, settings); j.Steps.Has(slot + ".DEV_PREFIX") {
 		delete(settings, slot+".TARGET")
 	}
@@ -205,7 +210,6 @@ func diskAgain(j *object.Job, slot string) (was, next *api.Node, err error) {
 }
 
 func changeDisks(j *object.Job) error {
-	wanted := j.Wanted()
 	altered := object.Altered(j.Proposal, disks.name)
 	replugged := slices.DeleteFunc(slices.Clone(altered), func(slot string) bool { return len(replugSteps(j.Proposal, slot)) == 0 })
 	grow := func(slot string) error {
@@ -213,8 +217,7 @@ func changeDisks(j *object.Job) error {
 		if !ok {
 			return nil
 		}
-		_, err := act(j, true, "diskresize", api.Number(j.Observed[slot+".DISK_ID"]), step.To)
-		return err
+		return disks.actOn(j, slot, true, "diskresize", step.To)
 	}
 	was, next := map[string]*api.Node{}, map[string]*api.Node{}
 	prepare := func(slot string) (err error) {
@@ -243,14 +246,9 @@ func changeDisks(j *object.Job) error {
 		func() error {
 			return eachSlot(j.Removed(disks.name), func(slot string) error { return disks.unplug(j, slot) })
 		},
+		func() error { return replugging(j, map[*family][]string{&disks: replugged}, replug) },
 		func() error {
-			if len(replugged) == 0 || j.Context.Err() != nil {
-				return replug()
-			}
-			return j.Lingering(replug)
-		},
-		func() error {
-			return eachSlot(j.Added(disks.name), func(slot string) error { return disks.plug(j, slot, disks.vector(slot, wanted)) })
+			return eachSlot(j.Added(disks.name), func(slot string) error { return disks.add(j, slot) })
 		},
 	)
 }

@@ -1,12 +1,18 @@
 package vm
 
 import (
+	"strings"
+
 	"fixpoint/internal/converge"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
 )
 
-const role = "role"
+const (
+	role = "role"
+	// groupedVMs is the fact that has the ids of the VMs that take a role.
+	groupedVMs = "@vms"
+)
 
 // Group is opennebula_virtual_machine_group.
 func Group() object.Type {
@@ -34,6 +40,11 @@ func Group() object.Type {
 		},
 		Observe: func(r *object.Reading) error {
 			r.Place(role, r.Body.Child("ROLES").All("ROLE"), []string{"NAME"})
+			var vms []string
+			for _, each := range r.Body.Child("ROLES").All("ROLE") {
+				vms = append(vms, converge.Words(each.Get("VMS"))...)
+			}
+			r.Out.Set(groupedVMs, strings.Join(vms, ", "))
 			return nil
 		},
 		Allocate: func(j *object.Job) error {
@@ -43,7 +54,22 @@ func Group() object.Type {
 			}
 			return j.AllocateTemplate(template)
 		},
-		Prepare: addRoles, Update: changeRoles,
+		Bystanders: func(group converge.Settings, _ bool) string {
+			if group[groupedVMs] == "" {
+				return ""
+			}
+			return "Those of the VMs " + group[groupedVMs] + " that remain lose its placement rules."
+		},
+		Review: reviewGroup, Prepare: addRoles, Update: changeRoles,
+	}
+}
+
+// reviewGroup keeps a default tag, which nobody has asked of this group, from failing the apply.
+func reviewGroup(p *converge.Proposal) {
+	for _, step := range p.Steps {
+		if isDefaultTag(step) && p.Observed[groupedVMs] != "" {
+			object.Keep(p, step, "The server does not update a VM group while it has VMs.")
+		}
 	}
 }
 

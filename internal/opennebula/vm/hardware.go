@@ -7,6 +7,7 @@ import (
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
 	"fixpoint/internal/opennebula/object"
+	"fixpoint/internal/secret"
 )
 
 const (
@@ -118,7 +119,7 @@ func consolePassword() converge.Kind {
 	kind := object.Secret
 	kind.Same = func(want, have string, context converge.Settings) bool {
 		limit, cut := map[string]int{"vnc": 8, "spice": 59}[strings.ToLower(context["GRAPHICS.TYPE"])]
-		return object.Digest(want) == have || cut && len(want) > limit && object.Digest(want[:limit]) == have
+		return secret.Matches(have, want) || cut && len(want) > limit && secret.Matches(have, want[:limit])
 	}
 	return kind.Sampled("first", "second")
 }

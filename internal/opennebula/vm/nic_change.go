@@ -192,13 +192,11 @@ func reviewAliases(p *converge.Proposal) {
 var generatedKeys = append(strings.Fields(`NIC_ID NAME AR_ID BRIDGE BRIDGE_TYPE CLUSTER_ID NETWORK NETWORK_UID NETWORK_UNAME MAC TARGET VN_MAD
 	PHYDEV VLAN_ID OUTER_VLAN_ID PARENT_NETWORK_ID PARENT_ID ALIAS_ID ALIAS_IDS ORDER ATTACH SECURITY_GROUPS`), leaseKeys...)
 
-// again returns what attaches a NIC anew, as it was and as it is to be: with its address, and with what it has that
-// neither NIC_DEFAULT nor its network supplies.
-func (f family) again(j *object.Job, slot string, body *api.Node) (was, next *api.Node, err error) {
-	old := f.comparable(body.Child("TEMPLATE").Find(f.element, f.id, j.Observed[slot+"."+f.id]))
+// keptOfNIC returns a NIC's address, and what it has that neither NIC_DEFAULT nor its network supplies.
+func keptOfNIC(j *object.Job, slot string, old, body *api.Node, groups string) (converge.Settings, error) {
 	network, err := networkOf(j.Context, j.Cloud, old)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	addressRange := network.Child("AR_POOL").Find("AR", "AR_ID", old.Get("AR_ID"))
 	settings := converge.Settings{slot + ".NETWORK_ID": old.Get(resolvedNetwork)}
@@ -208,12 +206,22 @@ func (f family) again(j *object.Job, slot string, body *api.Node) (was, next *ap
 			settings[slot+"."+option.Name] = option.Text
 		}
 	}
-	settings[slot+"."+securityGroups] = strings.Join(object.Ours(j.Observed[slot+"."+securityGroups]), ",")
+	settings[slot+"."+securityGroups] = strings.Join(object.Ours(groups), ",")
 	if old.Get("ALIAS_IDS") != "" || !strings.HasPrefix(old.Get("NAME"), "NIC") {
 		settings[slot+".NAME"] = old.Get("NAME")
 	}
 	// The MAC is sent only where it is all that names the lease: in ETHER and SLAAC ranges.
 	settings[slot+".IP"], settings[slot+".IP6"], settings[slot+".MAC"] = old.Get("IP"), old.Get("IP6"), old.Get("MAC")
+	return settings, nil
+}
+
+// again returns what attaches a NIC anew, as it was and as it is to be.
+func (f family) again(j *object.Job, slot string, body *api.Node) (was, next *api.Node, err error) {
+	old := f.comparable(body.Child("TEMPLATE").Find(f.element, f.id, j.Observed[slot+"."+f.id]))
+	settings, err := keptOfNIC(j, slot, old, body, j.Observed[slot+"."+securityGroups])
+	if err != nil {
+		return nil, nil, err
+	}
 	if was = f.vector(slot, settings); j.Steps.Has(slot+".IP", slot+".IP6", slot+".MAC") {
 		settings[slot+".IP"], settings[slot+".IP6"], settings[slot+".MAC"] = "", "", ""
 	}
@@ -224,7 +232,6 @@ func (f family) again(j *object.Job, slot string, body *api.Node) (was, next *ap
 func changeNICs(j *object.Job) error {
 	var unplug, plug, regroup []func() error
 	var body *api.Node
-	wanted := j.Wanted()
 	for _, f := range []family{nics, aliases} {
 		replugged, added := f.replugged(j.Proposal), j.Added(f.name)
 		for _, slot := range slices.Concat(j.Removed(f.name), replugged) {
@@ -233,7 +240,7 @@ func changeNICs(j *object.Job) error {
 		}
 		for _, slot := range slices.Concat(f.inOrder(j.Proposal), object.Without(replugged, f.inOrder(j.Proposal))) {
 			if slices.Contains(added, slot) {
-				plug = append(plug, func() error { return f.plug(j, slot, f.vector(slot, wanted)) })
+				plug = append(plug, func() error { return f.add(j, slot) })
 			}
 			if !slices.Contains(replugged, slot) {
 				continue
@@ -251,7 +258,7 @@ func changeNICs(j *object.Job) error {
 			plug = append(plug, func() error { return f.plugAgain(j, slot, was, next) })
 		}
 		for _, slot := range object.Without(object.Altered(j.Proposal, f.name), replugged) {
-			regroup = append(regroup, func() error { return changeGroups(j, slot) })
+			regroup = append(regroup, func() error { return f.changeGroups(j, slot) })
 		}
 	}
 	// A NIC that is left detached loses its address, so neither another's failure nor Ctrl-C keeps it out.
@@ -262,18 +269,12 @@ func changeNICs(j *object.Job) error {
 		return err
 	}
 	all := func() error { return object.InTurn(slices.Concat(unplug, []func() error{plugAll}, regroup)...) }
-	if body == nil || j.Context.Err() != nil {
-		return all()
-	}
-	return j.Lingering(all)
+	return replugging(j, map[*family][]string{&nics: nics.replugged(j.Proposal), &aliases: aliases.replugged(j.Proposal)}, all)
 }
 
-func changeGroups(j *object.Job, slot string) error {
+func (f family) changeGroups(j *object.Job, slot string) error {
 	by := func(verb string) func(int) error {
-		return func(group int) error {
-			_, err := act(j, false, verb, api.Number(j.Observed[slot+".NIC_ID"]), group)
-			return err
-		}
+		return func(group int) error { return f.actOn(j, slot, false, verb, group) }
 	}
 	return j.Adjust(slot+"."+securityGroups, by("attachsg"), by("detachsg"))
 }

@@ -121,6 +121,24 @@ func AwaitPluggable(ctx context.Context, cloud *object.Cloud, ids []string) (vms
 	return vms, err
 }
 
+// AwaitSurvivors names the VMs that have not terminated, once no driver is at work on them.
+func AwaitSurvivors(ctx context.Context, cloud *object.Cloud, ids []string) (names []string, err error) {
+	err = object.EachID(ids, func(id int) error {
+		return api.Await(ctx, func() (string, error) {
+			body, err := cloud.Info(ctx, object.VMs, id)
+			switch s := stateOf(body); {
+			case err != nil, s.power() == done:
+			case s.busy():
+				return s.awaited(body), nil
+			default:
+				names = append(names, fmt.Sprintf("VM %d (%s)", id, body.Get("NAME")))
+			}
+			return "", err
+		})
+	})
+	return names, err
+}
+
 // call makes a call once the VM is at rest, and again if it was refused because something else had just begun.
 func call(j *object.Job, placed bool, send func(before *api.Node) error) (before *api.Node, err error) {
 	for {
@@ -270,7 +288,7 @@ func reviewPower(p *converge.Proposal) {
 	if now == hold && p.Earlier["pending"] == "1" && p.Intent["pending"] == "0" && !p.Steps.Has(power) {
 		p.Steps = append(p.Steps, converge.Step{Address: power, From: hold, To: running})
 	}
-	if now == poweroff && p.Observed[restartDue] != "" && p.Intent[power] == "" && !p.Steps.Has(power) {
+	if now == poweroff && object.Restart.In(p.Observed) && p.Intent[power] == "" && !p.Steps.Has(power) {
 		p.Steps = append(p.Steps, converge.Step{Address: power, From: poweroff, To: running})
 		p.Warn(nil, "will be started", `An earlier apply powered it off for a resize and did not finish. Set power_state = "poweroff" to leave it off.`)
 	}

@@ -49,6 +49,10 @@ func RouterInstance() object.Type {
 	t.Body = append(t.Body, f.Of(converge.Number("virtual_router_id", fromRouter), converge.Field{
 		Kind: object.ID, Source: true, Doc: "The router that the VM belongs to.",
 	}).Required())
+	// The router's NICs cannot change while one of its VMs is going.
+	t.Delete = func(j *object.Job) error {
+		return j.Alone(j.Context, object.Routers.Name(api.Number(j.Observed[fromRouter])), func() error { return terminate(j) })
+	}
 	return t
 }
 
@@ -84,7 +88,7 @@ func instance(f object.Fields, doc string, allocate func(*object.Job) error, fam
 		Pool: object.VMs, Doc: doc, Fields: f, Body: body, HoldsData: true, Verbatim: []string{fromTemplate, fromRouter, "pending"},
 		Check: check, Review: review, Reshape: reshape, Expands: expands, Elsewhere: func(address string) bool { return homeOf(address) != userTemplate },
 		Fetch: lister.fetch, Observe: func(r *object.Reading) error { return observe(r, families) },
-		Allocate: allocate, Update: update, Delete: terminate,
+		Twins: twins, Allocate: allocate, Update: update, Delete: terminate,
 	}
 }
 
@@ -159,19 +163,16 @@ func observe(r *object.Reading, families []family) error {
 	out.Set(fromTemplate, conf.Get("TEMPLATE_ID"))
 	out.Set(fromRouter, conf.Get("VROUTER_ID"))
 	r.ObserveRelease()
-	r.Carry(templateTags, templateSections, imported, madeHere)
-	// Right after a write, a VM that is about to power off can still show as running.
-	if out[power] == poweroff || r.Occasion == lifecycle.AfterWrite {
-		r.Carry(restartDue)
-	}
+	r.Carry(templateTags, templateSections, imported, madeHere, fileNames)
+	observeConfiguration(r)
 	if r.Importing() && r.Occasion == lifecycle.Refresh {
+		importFiles(r)
 		out[imported] = out["name"]
 		// The template may be gone or out of sight, and the VM does not depend on it.
 		if source, err := r.Info(r.Context, object.Templates, conf.Int("TEMPLATE_ID")); err == nil {
 			recordTemplate(source.Child("TEMPLATE"), out.Set)
 		}
 	}
-	observeConfiguration(r)
 	for _, each := range families {
 		if err := each.observe(r); err != nil {
 			return err
@@ -229,6 +230,7 @@ func review(p *converge.Proposal) {
 	}
 	for _, stage := range []func(*converge.Proposal){
 		reviewDefaultTags, reviewContext, reviewConfiguration, reviewRelease, reviewDisks, reviewRouterDisks, reviewPower, reviewBootOrder, announceDisks, reviewNICs, announceConfiguration, announceResize,
+		reviewDetached, refuseSwapped,
 	} {
 		if !p.Replaces() {
 			stage(p)
@@ -270,7 +272,6 @@ func update(j *object.Job) error {
 		func() error { return changeGroup(j) }, first, second,
 		func() error { return resize(j) },
 		func() error { return switchTo(j, j.After(power)) },
-		func() error { j.Remember(restartDue, ""); return nil },
 	)
 }
 
