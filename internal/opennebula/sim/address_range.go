@@ -22,11 +22,13 @@ var onHold = holder{vmKind, -1}
 
 // addressRange numbers its addresses from zero. Each index has a MAC and the IPs of the range's type.
 type addressRange struct {
-	attrs      vector
-	release    release
-	size, next uint64
-	mac        uint64
-	ip4, ip6   netip.Addr
+	// listsLeases is set from the first lease or update on. The range then has ALLOCATED, even if that is empty.
+	listsLeases bool
+	attrs       vector
+	release     release
+	size, next  uint64
+	mac         uint64
+	ip4, ip6    netip.Addr
 	// global and local are the prefixes of a range that derives IPv6 addresses from the MAC.
 	derived       bool
 	global, local netip.Addr
@@ -160,6 +162,7 @@ func (a *addressRange) reserved() bool { return a.attrs["PARENT_NETWORK_AR_ID"] 
 // updated returns the range with its optional keys replaced. Its type and first addresses stay.
 func (a *addressRange) updated(sent vector) (*addressRange, error) {
 	next := *a
+	next.listsLeases = true
 	next.attrs = maps.Clone(sent)
 	for _, key := range strings.Fields(`TYPE SHARED MAC IP IP6 AR_ID PARENT_NETWORK_AR_ID ALLOCATED USED_LEASES LEASES
 		MAC_END IP_END IP6_END IP6_ULA IP6_ULA_END IP6_GLOBAL IP6_GLOBAL_END`) {
@@ -264,7 +267,7 @@ func (a *addressRange) claim(wanted vector, count uint64, by holder) (start uint
 		}
 	}
 	for index := start; ok && index < start+count; index++ {
-		a.leases[index] = by
+		a.leases[index], a.listsLeases = by, true
 	}
 	return start, ok
 }
@@ -279,7 +282,9 @@ func (a *addressRange) write(w *writer, as view) {
 		for _, index := range sortedKeys(a.leases) {
 			allocated.printf(" %d %d", index, a.leases[index].kind.bit|uint64(uint32(a.leases[index].id)))
 		}
-		fields.inherit("ALLOCATED", allocated.String())
+		if a.listsLeases || len(a.leases) > 0 {
+			fields["ALLOCATED"] = allocated.String()
+		}
 		w.vector("AR", fields)
 		return
 	}
