@@ -25,6 +25,9 @@ const (
 	Replug Note = NotePrefix + "REPLUG"
 )
 
+// indelible is the fact that the caller may make the object, but not update it, so that its claim stays.
+const indelible = "@indelible"
+
 var notes = []Note{Claim, Restart, Replug}
 
 func (n Note) address() string { return strings.ToLower(string(n)) }
@@ -39,8 +42,9 @@ func (r *Reading) observeNotes() (keys []string) {
 			keys = append(keys, attribute.Name)
 		}
 	}
+	r.Carry(indelible)
 	for _, note := range notes {
-		if text := editable(r.Body).Get(string(note)); note != Claim || parseClaim(text).run != "" {
+		if text := editable(r.Body).Get(string(note)); note != Claim || parseClaim(text).run != "" && r.Out[indelible] == "" {
 			r.Out.Set(note.address(), text)
 		}
 		keys = append(keys, string(note))
@@ -61,9 +65,12 @@ func reviewNotes(p *converge.Proposal, output string) {
 	}
 }
 
-// Leave writes a note.
+// Leave writes a note. A site may reserve updates for administrators, and the work then goes on without one.
 func (j *Job) Leave(note Note, text string) error {
-	return j.Do("update", api.Vector("TEMPLATE", string(note), text), Merge)
+	if err := j.Do("update", api.Vector("TEMPLATE", string(note), text), Merge); !api.IsDenied(err) {
+		return err
+	}
+	return nil
 }
 
 // Erase takes a note out, also just after Ctrl-C. It tries twice, since nothing else may be left to try again for.
@@ -86,10 +93,14 @@ func (j *Job) Erase(note Note) error {
 
 func (j *Job) eraseNotes() error {
 	for _, note := range notes {
-		if j.Steps.Has(note.address()) {
-			if err := j.Erase(note); err != nil {
-				return err
-			}
+		if !j.Steps.Has(note.address()) {
+			continue
+		}
+		if err := j.Erase(note); api.IsDenied(err) && j.Completing {
+			j.Remember(indelible, "1")
+			j.Warn(nil, "keeps the tag "+string(note), "Until that is removed, another one like it is taken for a repeat of this creation. "+err.Error())
+		} else if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -123,3 +123,12 @@ func TestDeviceAttachedBetweenPlanAndApplyIsLeftAlone(t *testing.T) {
 		equal(t, "the writes", len(c.writes()), 0)
 	}
 }
+
+func TestUserWhoMayNotUpdateAVMCanMakeAndResizeOne(t *testing.T) {
+	t.Parallel()
+	c := newSimulator(t, sim.Options{})
+	c.FailMethod("one.vm.update", sim.CodeAuthorization, "Not authorized")
+	vm := c.resource(machine)
+	says(t, vm.Apply(small), "keeps the tag FIXPOINT_CLAIM")
+	vm.Apply(strings.Replace(small, "128", "256", 1))
+}
