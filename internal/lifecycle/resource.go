@@ -30,6 +30,9 @@ type Resource struct {
 	// Verbatim reports whether the incumbent's state has a value at an address only if the user stated it, so that
 	// taking it out of the configuration resets it. It may be nil.
 	Verbatim func(address string) bool
+	// Claim sees one plan of each resource in a run, and may refuse one that fights another over the same object. It
+	// does not see a replacement, and may be nil.
+	Claim func(*converge.Proposal)
 	// MovesFrom has the types that a moved block may lead here from. They must share the model.
 	MovesFrom map[string]*Resource
 
@@ -210,6 +213,9 @@ func (r *Resource) Plan(prior plugin.State, config cty.Value) (plugin.Plan, diag
 	if prior.Value.IsNull() {
 		// If this is the second half of a replacement, the private state is the predecessor's and its destruction needs it.
 		plan := r.Dialect.Plan(prior.Value, config, converge.Memory{})
+		if len(prior.Private) == 0 {
+			r.claim(plan.Proposal)
+		}
 		return plugin.Plan{State: plugin.State{Value: plan.State, Private: prior.Private}}, plan.Diagnostics
 	}
 	known, problems := r.recall(prior)
@@ -217,6 +223,7 @@ func (r *Resource) Plan(prior plugin.State, config cty.Value) (plugin.Plan, diag
 		return plugin.Plan{State: prior}, problems
 	}
 	plan := r.Dialect.Plan(prior.Value, config, known.Memory)
+	r.claim(plan.Proposal)
 	if driver, ok := r.Driver.(Cautious); ok && !plan.Diagnostics.Failed() {
 		driver.Caution(plan.Proposal, plan.Replaces())
 	}
@@ -226,6 +233,12 @@ func (r *Resource) Plan(prior plugin.State, config cty.Value) (plugin.Plan, diag
 		private = known.encode()
 	}
 	return plugin.Plan{State: plugin.State{Value: plan.State, Private: private}, Replace: plan.ReplacedBy, Unchanged: plan.Unchanged}, plan.Diagnostics
+}
+
+func (r *Resource) claim(p *converge.Proposal) {
+	if r.Claim != nil && !p.Diagnostics.Failed() && !p.Replaces() {
+		r.Claim(p)
+	}
 }
 
 // cautionDestroy leaves a state that it cannot read to the apply, which says so.

@@ -39,7 +39,7 @@ func (c *Catalog) Add(r *lifecycle.Resource, names Names) {
 	for i, name := range names {
 		family[name] = &lifecycle.Resource{
 			Dialect: r.Dialect, Driver: r.Driver, Deprecated: r.Deprecated || i > 0, Version: r.Version,
-			Reshape: r.Reshape, Supply: r.Supply, Verbatim: r.Verbatim, MovesFrom: family,
+			Reshape: r.Reshape, Supply: r.Supply, Verbatim: r.Verbatim, Claim: r.Claim, MovesFrom: family,
 		}
 		c.Resources[name] = family[name]
 	}

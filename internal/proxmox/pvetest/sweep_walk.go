@@ -70,11 +70,11 @@ func (c *Cluster) SweepWalk(t *testing.T, walk plantest.Walk, swept Swept) {
 }
 
 var (
-	ticking  = regexp.MustCompile(`"(digest|time|localtime|next-run|uptime)":("[^"]*"|\d+)`)
+	ticking  = regexp.MustCompile(`"(digest|time|localtime|next-run|uptime|mac)":("[^"]*"|\d+)`)
 	wordList = regexp.MustCompile(`\w+(,\w+)+`)
 )
 
-// steady takes out of a reply what differs between two good runs: clocks, digests, and the order of a set.
+// steady takes out of a reply what differs between two good runs: clocks, digests, generated addresses and the order of a set.
 func steady(reply string) string {
 	return wordList.ReplaceAllStringFunc(ticking.ReplaceAllString(reply, ""), func(list string) string {
 		return strings.Join(slices.Sorted(strings.SplitSeq(list, ",")), ",")
