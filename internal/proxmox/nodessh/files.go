@@ -5,9 +5,11 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"path"
+	"strings"
 	"time"
 
 	"github.com/pkg/sftp"
@@ -57,7 +59,9 @@ func (c *Conn) WriteFile(ctx context.Context, name string, content io.Reader, mo
 		if err := files.MkdirAll(path.Dir(name)); err != nil {
 			return fmt.Errorf("creating its directory: %w", err)
 		}
-		temporary := path.Join(path.Dir(name), ".fixpoint-"+rand.Text()+".tmp")
+		prefix := temporaryPrefix(name)
+		removeLeftovers(files, path.Dir(name), prefix)
+		temporary := path.Join(path.Dir(name), prefix+rand.Text()+".tmp")
 		file, err := files.Create(temporary)
 		if err != nil {
 			return err
@@ -70,6 +74,20 @@ func (c *Conn) WriteFile(ctx context.Context, name string, content io.Reader, mo
 		}
 		return err
 	})
+}
+
+func temporaryPrefix(name string) string {
+	return fmt.Sprintf(".fixpoint-%08x-", crc32.ChecksumIEEE([]byte(path.Base(name))))
+}
+
+// removeLeftovers removes what earlier writes of the same file have left when they were killed. That is only tidiness.
+func removeLeftovers(files *sftp.Client, directory, prefix string) {
+	entries, _ := files.ReadDir(directory)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), prefix) {
+			_ = files.Remove(path.Join(directory, entry.Name()))
+		}
+	}
 }
 
 // fill sets the mode first, so that a private file is never readable by others.

@@ -7,6 +7,7 @@ import (
 	"mime/multipart"
 	"net/http"
 	"net/url"
+	"time"
 
 	"fixpoint/internal/proxmox/api"
 )
@@ -41,18 +42,36 @@ func Upload(ctx context.Context, client *api.Client, file File, payload Payload)
 	_ = form.Close()
 	head, tail := frame.Bytes()[:headLength], frame.Bytes()[headLength:]
 
-	var task string
-	err = client.Send(ctx, file.path("upload"), api.Stream{
+	body := api.Stream{
 		ContentType: form.FormDataContentType(),
 		Length:      int64(frame.Len()) + payload.Size,
 		Open: func() (io.ReadCloser, error) {
-			return io.NopCloser(io.MultiReader(bytes.NewReader(head), payload.Reader(), bytes.NewReader(tail))), nil
+			return io.NopCloser(untilDone{ctx, io.MultiReader(bytes.NewReader(head), payload.Reader(), bytes.NewReader(tail))}), nil
 		},
-	}, &task)
-	if err != nil {
-		return err
 	}
-	return client.TaskOf(task, "uploading "+file.VolumeID()).Wait(ctx)
+	return transfer{client: client, kind: "imgcopy", call: "uploading " + file.VolumeID()}.run(ctx, func(upid *string) error {
+		// Ctrl-C ends the body at once. If all of it has gone out, only the reply can say which task stores it.
+		patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+		defer cancel()
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(replyTime, cancel) })()
+		return client.Send(patient, file.path("upload"), body, upid)
+	})
+}
+
+// replyTime is how long an upload that has been given up waits for its reply.
+const replyTime = 5 * time.Second
+
+type untilDone struct {
+	ctx    context.Context
+	source io.Reader
+}
+
+func (r untilDone) Read(buffer []byte) (int, error) {
+	n, err := r.source.Read(buffer)
+	if n > 0 && r.ctx.Err() != nil {
+		return 0, r.ctx.Err()
+	}
+	return n, err
 }
 
 // Remote is a file that a node fetches by itself.
@@ -86,7 +105,10 @@ func DownloadURL(ctx context.Context, client *api.Client, file File, remote Remo
 	if remote.Compression != "" {
 		params.Set("compression", remote.Compression)
 	}
-	return client.Run(ctx, http.MethodPost, file.path("download-url"), params)
+	task := transfer{client: client, kind: "download", node: file.Node, id: StoredName(file.Name), call: "downloading " + file.VolumeID()}
+	return task.run(ctx, func(upid *string) error {
+		return client.Do(ctx, http.MethodPost, file.path("download-url"), params, upid)
+	})
 }
 
 // Metadata is what a web server says of a file. Size is empty if it does not say.
@@ -95,9 +117,11 @@ type Metadata struct {
 	Size api.Scalar `json:"size"`
 }
 
-// QueryURL has a node ask about a file without fetching it.
-func QueryURL(ctx context.Context, client *api.Client, node string, remote Remote) (Metadata, error) {
+// QueryURL is a probe in which a node asks about a file without fetching it.
+func QueryURL(ctx context.Context, client *api.Client, probes *Probes, node string, remote Remote) (Metadata, error) {
 	var metadata Metadata
-	err := client.Get(ctx, api.Path("nodes", node, "query-url-metadata"), remote.params(), &metadata)
+	err := probes.Ask(ctx, HostOf(remote.URL), func(ctx context.Context) error {
+		return client.Get(ctx, api.Path("nodes", node, "query-url-metadata"), remote.params(), &metadata)
+	})
 	return metadata, err
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	c "fixpoint/internal/converge"
+	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/guest"
 	"fixpoint/internal/proxmox/telmate/iso"
 )
@@ -16,7 +17,8 @@ func imageMembers() c.Members {
 
 func cloudInitDiskDialect() *c.Dialect {
 	return &c.Dialect{
-		Model: iso.SeedModel, Doc: "An ISO image for cloud-init's NoCloud source. Any change replaces it.",
+		Model: iso.SeedModel, Doc: "An ISO image for cloud-init's NoCloud source. New content is written in place.",
+		ParseID: iso.ParseSeedID, ImportIDs: []string{"NODE/STORAGE:iso/tf-ci-NAME.iso"},
 		Root: c.Body(
 			imageMembers(),
 			c.String("name", "name").Required(),
@@ -38,9 +40,9 @@ func roundedSize(bytes string) cty.Value {
 	return cty.StringVal(fmt.Sprintf("%.0f%c", amount, units[0]))
 }
 
-func storageISODialect() *c.Dialect {
+func storageISODialect(session *cluster.Session) *c.Dialect {
 	return &c.Dialect{
-		Model: iso.DownloadModel, Doc: "An ISO image that is fetched from a URL and uploaded. Any change replaces it.",
+		Model: iso.DownloadModel(session), Doc: "An ISO image that is fetched from a URL and uploaded. Any change replaces it.",
 		ParseID: iso.ParseDownloadID, ImportIDs: []string{"NODE/STORAGE:iso/FILE"},
 		Root: c.Body(
 			imageMembers(),

@@ -56,16 +56,22 @@ func TestCloudInitDisk(t *testing.T) {
 		}
 	}
 
-	if outcome := c.New(t, telmate.CloudInitDiskType).TryApply(config, nil); !outcome.Says("exists already") {
-		t.Error(outcome)
+	if _, offered := c.New(t, telmate.CloudInitDiskType).TryApply(config, nil).OfferedImport(t); offered != "px01/"+id {
+		t.Errorf("a second creation offers the import id %q", offered)
 	}
+	// What is in an imported image is not known.
+	c.New(t, telmate.CloudInitDiskType).Import("px01/"+id).Expect(plantest.Update, config)
 	disk.Private = nil // As Telmate leaves it.
 	disk.Expect(plantest.Nothing, config)
-	disk.Expect(plantest.Replace, onStorage+`name = "web 1"`)
-	disk.Expect(plantest.Replace, config+"meta_data = unknown")
-	if outcome := disk.Apply(config + `vendor_data = "x"`); outcome.Action != plantest.Replace {
+	disk.Expect(plantest.Replace, onStorage+`name = "web 2"`)
+	disk.Expect(plantest.Update, onStorage+`name = "web 1"`)
+	disk.ApplyLate(config+"meta_data = unknown", config+`meta_data = "late"`)
+	if outcome := disk.Apply(config + `vendor_data = "x"`); outcome.Action != plantest.Update || outcome.Get(t, "id") != `"`+id+`"` {
 		t.Error(outcome)
 	}
+	image, _ = c.File("px01", id)
+	shows(t, disk, "sha256", fmt.Sprintf(`"%x"`, sha256.Sum256(image)))
+	has(t, string(image), "secret: é", "!late")
 	disk.Fork().Destroy()
 	disk.Expect(plantest.Create, config)
 }
@@ -94,7 +100,9 @@ func TestStorageISO(t *testing.T) {
 	image.Apply(config)
 	stored, _ := c.File("px01", "shared:iso/a.iso")
 	has(t, string(stored), content)
-	image.Expect(plantest.Replace, strings.Replace(config, "hush", "other", 1))
+	if outcome := image.Expect(plantest.Replace, strings.Replace(config, "hush", "other", 1)); outcome.Get(t, "id") != `"shared:iso/a.iso"` {
+		t.Error(outcome)
+	}
 	c.New(t, telmate.StorageISOType).Import("px01/shared:iso/a.iso").Expect(plantest.Nothing, config)
 	image.Private = nil // As Telmate leaves it.
 	image.Expect(plantest.Nothing, config)
@@ -108,5 +116,66 @@ func TestANewCloudInitDiskWarnsOfNothing(t *testing.T) {
 	disk := pvetest.Start(t, sim.Options{}).New(t, telmate.CloudInitDiskType)
 	if outcome := disk.Apply("name = \"web\"\npve_node = \"px01\"\nstorage = \"shared\"\nuser_data = \"#cloud-config\""); outcome.Diagnostics != nil {
 		t.Error(outcome)
+	}
+}
+
+// images has, by type, the volume of an image and a configuration whose content is a text.
+func images(t *testing.T) map[string]func(text string) (volume, config string) {
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.Path) }))
+	t.Cleanup(web.Close)
+	return map[string]func(string) (string, string){
+		telmate.CloudInitDiskType: func(text string) (string, string) {
+			return "shared:iso/tf-ci-a.iso", onStorage + "name = \"a\"\nuser_data = \"" + text + "\"\n"
+		},
+		telmate.StorageISOType: func(text string) (string, string) {
+			return "shared:iso/a.iso", onStorage + "filename = \"a.iso\"\nurl = \"" + web.URL + "/" + text + "\"\n"
+		},
+	}
+}
+
+func TestEveryFaultOfAnImage(t *testing.T) {
+	for typeName, image := range images(t) {
+		t.Run(typeName, func(t *testing.T) {
+			t.Parallel()
+			c := pvetest.Start(t, sim.Options{})
+			volume, from := image("first-text")
+			_, to := image("other-text")
+			c.SweepEdit(t, typeName, from, to, func() string {
+				data, exists := c.File("px01", volume)
+				return fmt.Sprint(exists, strings.Contains(string(data), "first-text"), strings.Contains(string(data), "other-text"))
+			})
+		})
+	}
+}
+
+func TestAnImageThatDiffersFromItsSourceIsWrittenAgain(t *testing.T) {
+	c := pvetest.Open(t)
+	for typeName, image := range images(t) {
+		volume, config := image("first-text")
+		instance := c.New(t, typeName)
+		instance.Apply(config)
+		if err := c.PutFile("px01", volume, []byte("theirs"), false); err != nil {
+			t.Fatal(err)
+		}
+		instance.Refresh() // Storing a refresh must not make it the new normal.
+		outcome := instance.Apply(config)
+		if data, _ := c.File("px01", volume); !outcome.Says("changed on the storage") || !strings.Contains(string(data), "first-text") {
+			t.Error(outcome)
+		}
+
+		_, config = image("a-much-longer-text")
+		c.New(t, typeName).Import("px01/" + volume).Apply(config)
+		data, _ := c.File("px01", volume)
+		has(t, string(data), "a-much-longer-text")
+	}
+}
+
+func TestTheNodesOfASharedStorageShareAnImage(t *testing.T) {
+	c := pvetest.Open(t)
+	for typeName, image := range images(t) {
+		run := c.OneRun()
+		_, config := image("text")
+		run.New(t, typeName).Apply(config)
+		run.New(t, typeName).Apply(strings.Replace(config, "px01", "px02", 1))
 	}
 }

@@ -42,7 +42,7 @@ func Catalog(session *cluster.Session) (map[string]*lifecycle.Resource, map[stri
 		LXCDiskType:       {Dialect: lxcDiskDialect(), Driver: guest.NewMountDriver(containers)},
 		PoolType:          {Dialect: poolDialect(), Driver: pool.Driver{Session: session}},
 		CloudInitDiskType: {Dialect: cloudInitDiskDialect(), Driver: iso.NewSeedDriver(session)},
-		StorageISOType:    {Dialect: storageISODialect(), Driver: iso.NewDownloadDriver(session)},
+		StorageISOType:    {Dialect: storageISODialect(session), Driver: iso.NewDownloadDriver(session)},
 	}, map[string]plugin.DataSource{HAGroupsType: haGroup{session}}
 }
 

@@ -34,7 +34,7 @@ func TestNewContentLeavesTheVMOutOfThePlan(t *testing.T) {
 		p := project(t, cli, c)
 		write := func(imageType, version, more string) {
 			p.Write("main.tf", c.Localized(more+
-				resource(fileType, "user", raw("user.yaml", version)+"lifecycle { create_before_destroy = true }")+
+				resource(fileType, "user", raw("user.yaml", version)+"overwrite = true\nlifecycle { create_before_destroy = true }")+
 				resource(imageType, "image", download(site.put("/"+version+"/cloud.img", version)))+
 				resource("proxmox_virtual_environment_vm", "web", `
 					node_name = "px01"

@@ -40,10 +40,10 @@ var fileName = c.Kind{
 	Same:  func(want, have string, _ c.Settings) bool { return storage.StoredName(want) == have },
 }
 
-func downloadDialect() *c.Dialect {
+func (k *keeper) downloadDialect() *c.Dialect {
 	// A refresh needs these, so an edit has to reach state.
 	const kept = c.DestroyTimeout
-	model := &c.Model{Describe: describe, Check: checkDownload, Review: reviewDownload, Fields: placeFields(map[string]*c.Field{
+	model := &c.Model{Describe: describe, Check: checkDownload, Review: k.reviewDownload, Fields: placeFields(map[string]*c.Field{
 		"content": {Kind: c.OneOf(storage.ISO, storage.Import, storage.Template), Change: c.Fixed,
 			Doc: "What the file is: iso, import for a disk image, or vztmpl for a container template."},
 		"name": {Kind: fileName, Change: c.Fixed, Chosen: true, Samples: []string{"one (1).iso", "two.iso"},
@@ -121,7 +121,7 @@ func usableName(intent c.Settings, offered string) string {
 	return offered
 }
 
-func reviewDownload(p *c.Proposal) {
+func (k *keeper) reviewDownload(p *c.Proposal) {
 	have, want := p.Observed, p.Intent
 	if p.Creating {
 		file := downloadTarget(want)
@@ -137,8 +137,12 @@ func reviewDownload(p *c.Proposal) {
 	// Two resources that each took the other's download for a change would replace the file in turn, without end.
 	shared := want["unmanaged"] == "1" || have[factBorrowed] != ""
 	const unless = " With overwrite = false it would be left as it is."
-	// An imported file has no recorded URL, and is taken to be what the configuration describes.
-	switch recorded := have["url"] != ""; {
+	recorded, offered := have["url"] != "", have[factOffered]
+	// An imported file has no recorded URL, so its refresh had none to ask about.
+	if !recorded && want["url"] != "" && want["overwrite"] == "1" && want["compression"] == "" && !undecided(p, "compression") {
+		offered = k.offeredSize(have["node"], remoteOf(want))
+	}
+	switch {
 	case recorded && want["compression"] != have["compression"]:
 		replaceAt(p, "decompression_algorithm")
 	case recorded && want["checksum"] != "" && have["checksum"] == "":
@@ -146,10 +150,10 @@ func reviewDownload(p *c.Proposal) {
 	case want["overwrite"] != "1":
 	case have[factAltered] == surely, have[factAltered] == perhaps && !shared:
 		again("size", "It has been changed on the storage."+unless)
-	case want["checksum"] != "":
+	case want["checksum"] != "" && recorded:
 		// Whatever else the URL offers now would be refused.
-	case differ(have[factOffered], cmp.Or(have[factSent], have[factSize])):
-		again("size", fmt.Sprintf("The URL now offers %s bytes, not %s.%s", have[factOffered], cmp.Or(have[factSent], have[factSize]), unless))
+	case differ(offered, cmp.Or(have[factSent], have[factSize])):
+		again("size", fmt.Sprintf("The URL now offers %s bytes, not %s.%s", offered, cmp.Or(have[factSent], have[factSize]), unless))
 	default:
 		warnOfUnreachableSource(p)
 	}

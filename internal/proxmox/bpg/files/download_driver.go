@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	c "fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
@@ -29,9 +30,7 @@ func (d downloader) Read(ctx context.Context, last c.Settings, occasion lifecycl
 	if delete(now, factOffered); occasion != lifecycle.Refresh || now["url"] == "" || last["overwrite"] == "0" {
 		return now, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, probeTime)
-	defer cancel()
-	if offered, err := storage.QueryURL(ctx, client, now["node"], remoteOf(last)); err != nil {
+	if offered, err := storage.QueryURL(ctx, client, d.probes(), now["node"], remoteOf(last)); err != nil {
 		now[factUnreachable] = err.Error()
 	} else if offered.Size != "0" {
 		now.Set(factOffered, string(offered.Size))
@@ -51,21 +50,15 @@ func (d downloader) Create(ctx context.Context, change *lifecycle.Change) error 
 	}
 	file, remote := downloadTarget(change.Intent), remoteOf(change.Intent)
 	// Some web servers answer only GET, so this counts only where nothing else will do.
-	offered, unreachable := storage.QueryURL(ctx, client, file.Node, remote)
+	offered, unreachable := storage.QueryURL(ctx, client, d.probes(), file.Node, remote)
 	if file.Name == "" {
 		if file.Name = storage.StoredName(usableName(change.Intent, offered.Name)); file.Name == "" {
 			return cmp.Or(unreachable, fmt.Errorf("set file_name: %w", storage.CheckName(file.Content, storage.StoredName(offered.Name))))
 		}
 	}
 	return d.takeTurn(ctx, change, file, func(ctx context.Context, t turn) error {
-		wanted := fmt.Sprint(remote)
-		if t.claimed != wanted {
-			if borrowed, err := t.fetch(ctx, remote, unreachable); err != nil {
-				return err
-			} else if borrowed {
-				change.Remember(factBorrowed, "1")
-				wanted = factBorrowed // The next resource has to find that out too.
-			}
+		if err := t.fetch(ctx, remote, offered, unreachable); err != nil {
+			return err
 		}
 		for _, address := range downloadOrigin {
 			change.Remember(address, change.Intent[address])
@@ -73,34 +66,62 @@ func (d downloader) Create(ctx context.Context, change *lifecycle.Change) error 
 		if remote.Compression != "" {
 			change.Remember(factSent, string(offered.Size))
 		}
-		_, err := d.own(ctx, t, wanted)
+		_, err := t.own(ctx)
 		return err
 	})
 }
 
-// fetch downloads a file, and reports whether it found somebody else's with the right checksum instead.
-func (t turn) fetch(ctx context.Context, remote storage.Remote, unreachable error) (borrowed bool, err error) {
-	client, file, mayReplace := t.client, t.file, t.change.Intent["unmanaged"] == "1"
-	existed, err := t.exists(ctx)
+// fetch downloads a file, or borrows somebody else's that has the right checksum.
+func (t turn) fetch(ctx context.Context, remote storage.Remote, offered storage.Metadata, unreachable error) error {
+	// How the web server is reached says nothing about the content.
+	wanted := fmt.Sprint(remote.URL, remote.Checksum, remote.Compression)
+	if done, err := t.Has(wanted); done || err != nil {
+		return err
+	}
+	before, err := t.Listed(ctx)
 	if err != nil {
-		return false, err
+		return err
 	}
-	err = storage.DownloadURL(ctx, client, file, remote)
-	switch inTheWay := api.Says(err, "refusing to override existing file") || existed && api.Says(err, "checksum mismatch"); {
-	case err == nil:
-		return existed && !mayReplace, nil
-	case !inTheWay:
-		return false, explainDownload(err, unreachable)
-	case !mayReplace:
-		return false, t.errExists("overwrite_unmanaged")
-	case unreachable != nil:
-		return false, fmt.Errorf("the file of that name was left alone, because the URL does not answer: %w", unreachable)
+	existed, mayReplace := before != storage.Volume{}, t.change.Intent["unmanaged"] == "1"
+	download := func() error { return storage.DownloadURL(ctx, t.Client, t.File, remote) }
+	if existed {
+		switch err := download(); {
+		case err == nil && mayReplace:
+			t.Claim(wanted)
+			return nil
+		case err == nil:
+			t.change.Remember(factBorrowed, "1")
+			t.change.Warn(nil, "was there already", "It has the checksum, so it is used as it is, and destroying this resource will leave it. "+
+				"With overwrite_unmanaged = true it would be deleted then.")
+			return nil
+		case !saysInTheWay(err) && !api.Says(err, "checksum mismatch"):
+			return err
+		case !mayReplace:
+			return t.InTheWay(mayReplaceDownload)
+		case unreachable != nil:
+			return fmt.Errorf("the file of that name was left alone, because the URL does not answer: %w", unreachable)
+		}
+		if err := storage.Delete(ctx, t.Client, t.File); err != nil {
+			return err
+		}
 	}
-	if err := storage.Delete(ctx, client, file); err != nil {
-		return false, err
+	size := string(offered.Size)
+	if remote.Compression != "" || size == "0" {
+		size = ""
 	}
-	return false, storage.DownloadURL(ctx, client, file, remote)
+	switch err := t.Confirm(ctx, download(), storage.Volume{}, size); {
+	case saysInTheWay(err):
+		return t.InTheWay(mayReplaceDownload)
+	case err != nil:
+		return explainDownload(err, unreachable)
+	}
+	t.Claim(wanted)
+	return nil
 }
+
+const mayReplaceDownload = "Set overwrite_unmanaged = true to replace it"
+
+func saysInTheWay(err error) bool { return api.Says(err, "refusing to override existing file") }
 
 // explainDownload adds the web server's answer to a failure that has only wget's exit code.
 func explainDownload(err, unreachable error) error {
@@ -122,4 +143,14 @@ func (d downloader) Delete(ctx context.Context, change *lifecycle.Change) error 
 		return nil
 	}
 	return d.keeper.Delete(ctx, change)
+}
+
+// offeredSize returns the size that a URL offers, or "" if that is not known.
+func (k *keeper) offeredSize(node string, remote storage.Remote) string {
+	client, err := k.session.Client()
+	if err != nil {
+		return ""
+	}
+	offered, _ := storage.QueryURL(context.Background(), client, k.probes(), node, remote)
+	return strings.TrimPrefix(string(offered.Size), "0")
 }

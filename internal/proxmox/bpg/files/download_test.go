@@ -96,7 +96,7 @@ func TestAnUnmanagedFileIsDeletedOnlyIfAllowed(t *testing.T) {
 	fails(t, file.TryApply(download(url, pinned("ours")), nil), "exists already")
 	fails(t, file.TryApply(download(site.URL+"/typo/a.iso", "overwrite_unmanaged = true"), nil), "left alone", "404")
 
-	file.Apply(download(url, pinned("theirs")))
+	says(t, file.Apply(download(url, pinned("theirs"))), "was there already")
 	if problems := file.TryDestroy(); problems.Failed() || !plantest.Says(problems, "stays on the storage") {
 		t.Errorf("destroying said %v", problems)
 	}

@@ -21,8 +21,8 @@ import (
 // Catalog returns the types by name.
 func Catalog(session *cluster.Session) (map[string]*lifecycle.Resource, map[string]plugin.DataSource) {
 	catalog, shared := object.NewCatalog(session), &keeper{session: session}
-	catalog.Add(&lifecycle.Resource{Dialect: uploadDialect(), Driver: uploader{shared}}, object.Long("file"))
-	catalog.Add(&lifecycle.Resource{Dialect: downloadDialect(), Driver: downloader{shared}}, object.Both("download_file"))
+	catalog.Add(&lifecycle.Resource{Dialect: shared.uploadDialect(), Driver: uploader{shared}}, object.Long("file"))
+	catalog.Add(&lifecycle.Resource{Dialect: shared.downloadDialect(), Driver: downloader{shared}}, object.Both("download_file"))
 	return catalog.Resources, catalog.DataSources
 }
 

@@ -74,7 +74,7 @@ func openSource(ctx context.Context, intent c.Settings, tempDir string) (s sourc
 	if err != nil {
 		s.close()
 	}
-	s.facts[factSourceSize], s.facts[factSourceSum] = strconv.FormatInt(s.Size, 10), s.Checksum.Value
+	s.facts[factSourceSize] = strconv.FormatInt(s.Size, 10)
 	return s, err
 }
 
@@ -133,31 +133,13 @@ func readSum(ctx context.Context, path string, facts c.Settings) error {
 	defer file.close()
 	sum, err := storage.Digest(ctx, file.Reader())
 	if err == nil {
-		facts[factSourceSum], facts[factSourceStamp] = sum.Value, file.facts[factSourceStamp]
+		facts[factSourceSum], facts[factSourceStamp] = salted(sum.Value, facts[factSum]), file.facts[factSourceStamp]
 	}
 	return err
 }
 
-// request asks the web server of a source. Its error does not repeat the URL, which may hold a secret.
-func request(ctx context.Context, method string, settings c.Settings) (*http.Response, error) {
-	outgoing, err := http.NewRequestWithContext(ctx, method, settings["source.path"], nil)
-	if err != nil {
-		return nil, errors.New("the path is not a valid URL")
-	}
-	client := http.Client{Transport: &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, DisableCompression: true,
-		TLSClientConfig: &tls.Config{InsecureSkipVerify: settings["source.insecure"] == "1", MinVersion: tlsVersions[cmp.Or(settings["source.tls"], "1.3")]},
-	}}
-	response, err := client.Do(outgoing)
-	var withURL *url.Error
-	switch {
-	case errors.As(err, &withURL):
-		return nil, fmt.Errorf("asking %s: %w", outgoing.URL.Host, withURL.Err)
-	case response.StatusCode != http.StatusOK:
-		_ = response.Body.Close()
-		return nil, fmt.Errorf("%s answers %s", outgoing.URL.Host, response.Status)
-	}
-	return response, nil
+func webFileOf(s c.Settings) storage.WebFile {
+	return storage.WebFile{URL: s["source.path"], Insecure: s["source.insecure"] == "1", MinTLS: tlsVersions[cmp.Or(s["source.tls"], "1.3")]}
 }
 
 // versionOf returns what a web server says to tell one version of a file from another.
@@ -171,7 +153,7 @@ func versionOf(response *http.Response) c.Settings {
 
 // openURL keeps the download in a temporary file, because the server wants its length and checksum first.
 func openURL(ctx context.Context, intent c.Settings, tempDir string) (source, error) {
-	response, err := request(ctx, http.MethodGet, intent)
+	response, err := webFileOf(intent).Request(ctx, http.MethodGet)
 	if err != nil {
 		return source{}, err
 	}
@@ -188,16 +170,13 @@ func openURL(ctx context.Context, intent c.Settings, tempDir string) (source, er
 }
 
 // probeURL brings the facts about a source on the web up to date.
-func probeURL(ctx context.Context, settings, facts c.Settings) {
-	ctx, cancel := context.WithTimeout(ctx, probeTime)
-	defer cancel()
+func (k *keeper) probeURL(ctx context.Context, settings, facts c.Settings) {
 	delete(facts, factSourceMoved)
-	response, err := request(ctx, http.MethodHead, settings)
+	response, err := webFileOf(settings).Head(ctx, k.probes())
 	if err != nil {
 		facts[factUnreachable] = err.Error()
 		return
 	}
-	defer response.Body.Close()
 	if response.ContentLength > 0 {
 		facts[factSourceSize] = strconv.FormatInt(response.ContentLength, 10)
 	}

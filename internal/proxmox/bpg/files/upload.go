@@ -18,7 +18,7 @@ import (
 const (
 	// uploads counts how often the file was written again. The step that raises it stands for the next upload.
 	uploads = "@uploads"
-	// factSum and factMode are the SHA-256 checksum and the mode of the stored file, as far as they are known.
+	// factSum and factMode are the salted checksum and the mode of the stored file, as far as they are known.
 	factSum  = "@sum"
 	factMode = "@mode"
 	// factWritten is when we last wrote the file, by our own clock.
@@ -60,8 +60,8 @@ var pathOrURL = c.Kind{Parse: func(text string) (string, error) {
 	return c.Trimmed.Parse(text)
 }}
 
-func uploadModel() *c.Model {
-	return &c.Model{Describe: describe, Check: checkUpload, Review: reviewUpload, Fields: placeFields(map[string]*c.Field{
+func (k *keeper) uploadModel() *c.Model {
+	return &c.Model{Describe: describe, Check: checkUpload, Review: k.reviewUpload, Fields: placeFields(map[string]*c.Field{
 		"content": {Kind: c.OneOf(storage.Snippets, storage.ISO, storage.Import, storage.Template, storage.Backup), Change: c.Fixed, Chosen: true,
 			Doc: "What the file is: iso, import, vztmpl, snippets or backup. By default it follows from the ending of the name."},
 		"name": {Doc: "The name of the file on the storage."},
@@ -80,14 +80,15 @@ func uploadModel() *c.Model {
 		"raw.size": {Kind: c.Whole(0, largestResize), Role: c.Stored, Default: "0", Samples: []string{"64", "128"},
 			Doc: "The number of characters to pad the text to with blanks."},
 
-		"overwrite": {Kind: c.Flag, Role: c.Steering, Default: "1", Doc: "Whether to replace and take over a file that has the name already."},
+		"overwrite": {Kind: c.Flag, Role: c.Steering, Default: "1"},
+		"takeover":  {Kind: c.Flag, Role: c.Steering, Default: "0"},
 		"timeout":   {Kind: seconds, Role: c.Steering, Default: "1800", Doc: "How long fetching and uploading the file may take, in seconds."},
 		"transport": {Kind: c.OneOf("sftp", "stream"), Role: c.Steering, Default: "stream",
 			Doc: "What to do if the SSH user may not write a snippet or a backup over SFTP: stream uses sudo tee, and sftp fails."},
 	})}
 }
 
-func uploadDialect() *c.Dialect {
+func (k *keeper) uploadDialect() *c.Dialect {
 	// Until the next upload, a state that bpg wrote keeps its values.
 	ofSource := func(name, fact string) *c.Attr {
 		return c.Derived(name, cty.String, fact, func(value string) cty.Value {
@@ -98,14 +99,14 @@ func uploadDialect() *c.Dialect {
 		})
 	}
 	return &c.Dialect{
-		Model: uploadModel(), ParseID: parseID, ImportIDs: importIDs,
+		Model: k.uploadModel(), ParseID: parseID, ImportIDs: importIDs,
 		Doc: "A file that the provider puts on a storage. New content under the same name is written in place.",
 		Root: c.Body(
 			c.IDFrom(factVolume).Doc(idDoc),
 			placeMembers(),
 			c.String("content_type", "content").Computed(),
 			c.String("file_mode", "mode"),
-			c.Bool("overwrite", "overwrite").Default("1"),
+			overwriteAttribute(),
 			c.Number("timeout_upload", "timeout").Default("1800"),
 			c.String("upload_mode", "transport").Default("stream"),
 			c.Group("source_file", "Takes the content from a file or a URL. A change of that is seen.",
@@ -127,6 +128,18 @@ func uploadDialect() *c.Dialect {
 			ofSource("file_tag", factTag).Doc("The ETag of the uploaded version of source_file, or for a local file its time and size."),
 		),
 	}
+}
+
+// overwriteAttribute tells a stated true from the default, which state has as true because bpg's does.
+func overwriteAttribute() *c.Attr {
+	flag := c.Bool("", "overwrite").Binding
+	return c.Bound("overwrite", cty.Bool, c.Binding{
+		Addresses: []string{"overwrite", "takeover"}, Encode: flag.Encode,
+		Decode: func(value cty.Value) ([]string, error) {
+			text, err := flag.Decode(value)
+			return append(text, text...), err
+		},
+	}).Default("1", "0").Doc("Whether to replace and take over a file that has the name already. That happens only if it is written out, whatever state shows.")
 }
 
 func checkUpload(d *c.Desired) diag.List {

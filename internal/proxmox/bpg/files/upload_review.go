@@ -50,7 +50,7 @@ func nameIsUndecided(p *c.Proposal) bool {
 	return undecided(p, "raw.name", "source.name") || p.Intent["raw.name"]+p.Intent["source.name"] == "" && undecided(p, "source.path")
 }
 
-func reviewUpload(p *c.Proposal) {
+func (k *keeper) reviewUpload(p *c.Proposal) {
 	switch name := givenName(p.Intent); {
 	case p.Creating:
 		reviewNewUpload(p)
@@ -59,7 +59,7 @@ func reviewUpload(p *c.Proposal) {
 	case nameIsUndecided(p) && !isImported(p), !nameIsUndecided(p) && !namesFile(name, p.Observed):
 		replaceAt(p, "id")
 	default:
-		reviewContent(p)
+		k.reviewContent(p)
 	}
 }
 
@@ -94,13 +94,13 @@ func isImported(p *c.Proposal) bool {
 }
 
 // reviewContent decides whether the file has to be written again under its name.
-func reviewContent(p *c.Proposal) {
+func (k *keeper) reviewContent(p *c.Proposal) {
 	imported := isImported(p)
 	edited := !imported && slices.ContainsFunc(p.Steps, func(step c.Step) bool {
 		return slices.Contains(contentInputs, step.Address) && (step.Address != "mode" || takesSSH(p.Observed["content"]))
 	})
 	if warnOfIdleMode(p, p.Observed["content"]); !edited {
-		reason := staleness(p, imported)
+		reason := staleness(p, k.knownOfSource(p, imported))
 		if reason == "" {
 			if warnOfUnreachableSource(p); imported {
 				p.Steps = nil
@@ -115,9 +115,9 @@ func reviewContent(p *c.Proposal) {
 }
 
 // staleness says how the stored file is known to differ from its source, or returns "".
-func staleness(p *c.Proposal, imported bool) string {
+func staleness(p *c.Proposal, source c.Settings) string {
 	have := p.Observed
-	switch source := knownOfSource(p, imported); {
+	switch {
 	case have[factAltered] != "":
 		return "It has been changed on the storage."
 	case source[factSourceMoved] != "":
@@ -131,21 +131,25 @@ func staleness(p *c.Proposal, imported bool) string {
 }
 
 // knownOfSource returns the facts about the source, from the configuration where that has them.
-func knownOfSource(p *c.Proposal, imported bool) c.Settings {
-	source := c.Settings{}
+func (k *keeper) knownOfSource(p *c.Proposal, imported bool) c.Settings {
+	stored := p.Observed[factSum]
+	source := c.Settings{factSum: stored}
 	switch path := p.Intent["source.path"]; {
 	case undecided(p, "source.path", "source.sum", "raw.name", "raw.data", "raw.size"):
 	case path == "":
 		text := rawPayload(p.Intent)
-		source[factSourceSize], source[factSourceSum] = strconv.FormatInt(text.Size, 10), text.Checksum.Value
+		source[factSourceSize], source[factSourceSum] = strconv.FormatInt(text.Size, 10), salted(text.Checksum.Value, stored)
 	case p.Intent["source.sum"] != "":
 		// Any other version of the source would be refused.
-		source[factSourceSum] = p.Intent["source.sum"]
+		source[factSourceSum] = salted(p.Intent["source.sum"], stored)
 	case !imported:
 		return p.Observed
-	case !isURL(path):
-		// A refresh knows only state, which has no path yet. The file is read only if there is a checksum to compare.
-		probeFile(context.Background(), path, source, func(size string) bool { return size == p.Observed[factSize] && p.Observed[factSum] != "" })
+	case isURL(path):
+		// A refresh knows only state, which has no path yet.
+		k.probeURL(context.Background(), p.Intent, source)
+	default:
+		// The file is read only if there is a checksum to compare.
+		probeFile(context.Background(), path, source, func(size string) bool { return size == p.Observed[factSize] && stored != "" })
 	}
 	return source
 }

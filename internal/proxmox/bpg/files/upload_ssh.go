@@ -1,9 +1,9 @@
 package files
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -36,8 +36,8 @@ func pathOf(ctx context.Context, client *api.Client, file storage.File) (string,
 
 // writeOverSSH stores the kinds of file that the API does not take.
 func (u uploader) writeOverSSH(ctx context.Context, t turn, content storage.Payload) error {
-	file, intent := t.file, t.change.Intent
-	name, err := pathOf(ctx, t.client, file)
+	file, intent := t.File, t.change.Intent
+	name, err := pathOf(ctx, t.Client, file)
 	if err != nil {
 		return err
 	}
@@ -48,45 +48,59 @@ func (u uploader) writeOverSSH(ctx context.Context, t turn, content storage.Payl
 	defer conn.Close()
 	mode, _ := strconv.ParseUint(intent["mode"], 8, 9)
 	switch err = conn.WriteFile(ctx, name, content.Reader(), fs.FileMode(mode)); {
-	case !errors.Is(err, fs.ErrPermission) || intent["transport"] == "sftp":
+	case err == nil:
+		return nil
+	case !errors.Is(err, fs.ErrPermission):
+		return storage.Unsure{Cause: err}
+	case intent["transport"] == "sftp":
 		return err
 	case mode != 0:
 		return fmt.Errorf("with file_mode, the SSH user must be allowed to write to %s without sudo: %w", path.Dir(name), err)
 	}
 	if refusal := conn.Feed(ctx, content.Reader(), u.session.SSH.AsRoot("/usr/bin/tee", name)...); refusal != nil {
-		return fmt.Errorf("the SSH user must be allowed to write to %s, or to run /usr/bin/tee there with sudo: %w", path.Dir(name), errors.Join(err, refusal))
+		return storage.Unsure{Cause: fmt.Errorf("the SSH user must be allowed to write to %s, or to run /usr/bin/tee there with sudo: %w", path.Dir(name), errors.Join(err, refusal))}
 	}
 	return nil
 }
+
+// noSSH notes a node that a refresh could not log in to. Trying again for each file could get our address banned.
+type noSSH string
 
 // inspect reads a snippet's checksum and mode into the facts. A plan must work without SSH, so if that fails the
 // listing has the last word.
 func (u uploader) inspect(ctx context.Context, client *api.Client, now c.Settings) {
 	file := fileOf(now)
-	if _, failed := u.session.Notes.Load(noSSH(file.Node)); failed {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, probeTime)
-	defer cancel()
-	conn, err := u.session.DialNode(ctx, file.Node)
-	if err != nil {
-		u.session.Notes.Store(noSSH(file.Node), true)
-		return
-	}
-	defer conn.Close()
-	name, err := pathOf(ctx, client, file)
-	if err != nil {
-		return
-	}
-	text, errText := conn.ReadFile(ctx, name)
-	mode, errMode := conn.Mode(ctx, name)
-	if sum, err := storage.Digest(ctx, bytes.NewReader(text)); cmp.Or(errText, errMode, err) == nil {
-		// A write that left the same bytes is no change.
-		if now[factSum] == sum.Value {
-			delete(now, factAltered)
-		} else if now[factSum] != "" {
-			now[factAltered] = surely
+	var text []byte
+	var mode fs.FileMode
+	err := u.probes().Ask(ctx, "the SSH server of "+file.Node, func(ctx context.Context) error {
+		if refusal, failed := u.session.Notes.Load(noSSH(file.Node)); failed {
+			return refusal.(error)
 		}
-		now[factSum], now[factMode] = cmp.Or(now[factSum], sum.Value), showMode(mode)
+		conn, err := u.session.DialNode(ctx, file.Node)
+		if err != nil {
+			u.session.Notes.Store(noSSH(file.Node), err)
+			return err
+		}
+		defer conn.Close()
+		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+		name, err := pathOf(ctx, client, file)
+		if err == nil {
+			text, err = conn.ReadFile(ctx, name)
+		}
+		if err == nil {
+			mode, err = conn.Mode(ctx, name)
+		}
+		return err
+	})
+	if err != nil {
+		return
 	}
+	// A write that left the same bytes is no change.
+	sum := salted(fmt.Sprintf("%x", sha256.Sum256(text)), now[factSum])
+	if now[factSum] == sum {
+		delete(now, factAltered)
+	} else if now[factSum] != "" {
+		now[factAltered] = surely
+	}
+	now[factSum], now[factMode] = cmp.Or(now[factSum], sum), showMode(mode)
 }

@@ -3,6 +3,7 @@ package files_test
 import (
 	"net/http/httptest"
 	"os"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -196,13 +197,74 @@ func TestASourceOnTheWeb(t *testing.T) {
 
 func TestAnotherFileIsOverwrittenOnlyIfAllowed(t *testing.T) {
 	c := start(t)
-	must(t, c.PutFile("px01", "local:snippets/a.yaml", []byte("theirs"), false))
+	for name, volume := range map[string]string{"a.yaml": "local:snippets/a.yaml", "a b.iso": "local:iso/a_b.iso", "a.tar": "local:vztmpl/a.tar"} {
+		must(t, c.PutFile("px01", volume, []byte("theirs"), false))
+		file := c.New(t, fileType)
+		for _, unasked := range []string{"", "overwrite = false", "overwrite = null"} {
+			if _, id := file.TryApply(raw(name, "ours")+unasked, nil).OfferedImport(t); id != "px01/"+volume {
+				t.Errorf("with %q the import id is %q", unasked, id)
+			}
+			file.Destroy()
+			holds(t, c, volume, "theirs")
+		}
+		says(t, file.Apply(raw(name, "ours")+"overwrite = true"), "takes the place")
+		holds(t, c, volume, "ours")
+	}
 	file := c.New(t, fileType)
-	fails(t, file.TryApply(raw("a.yaml", "ours")+"overwrite = false", nil), "exists already", `"px01/local:snippets/a.yaml"`)
-	file.Destroy()
-	holds(t, c, "local:snippets/a.yaml", "theirs")
-	says(t, file.Apply(raw("a.yaml", "ours")), "takes the place")
-	holds(t, c, "local:snippets/a.yaml", "ours")
+	if file.Apply(raw("b.iso", "x")); file.Get("overwrite") != "true" {
+		t.Errorf("state has overwrite = %s, which bpg would plan to change", file.Get("overwrite"))
+	}
+}
+
+func TestTwoResourcesCannotGiveOneFileDifferentContent(t *testing.T) {
+	c := start(t)
+	run := c.OneRun()
+	run.New(t, fileType).Apply(raw("a.iso", "one"))
+	for typeName, body := range map[string]string{
+		fileType:              raw("a.iso", "two") + "overwrite = true",
+		downloadType:          download(startWeb(t, httptest.NewServer).put("/a.iso", "two"), "overwrite_unmanaged = true"),
+		"proxmox_storage_iso": "pve_node = \"px01\"\nstorage = \"local\"\nfilename = \"a.iso\"\nurl = \"https://example.invalid/a.iso\"",
+	} {
+		fails(t, run.New(t, typeName).TryApply(body, nil), "another resource has just written", "local:iso/a.iso")
+	}
+	holds(t, c, "local:iso/a.iso", "one")
+}
+
+func TestPrivateStateHoldsNoBareChecksum(t *testing.T) {
+	c := start(t)
+	salted := regexp.MustCompile(`pbkdf2:[^"]+`)
+	for id, body := range map[string]string{
+		"local:snippets/a.yaml": raw("a.yaml", "hush"), "local:iso/a.iso": raw("a.iso", "hush"), "local:iso/b.iso": from(localFile(t, "b.iso", "hush")),
+	} {
+		file := c.New(t, fileType)
+		file.Apply(body)
+		// An earlier release stored them bare.
+		earlier := file.Fork()
+		earlier.Private = salted.ReplaceAll(file.Private, []byte(sum("hush")))
+		earlier.NoRefresh = true
+		earlier.Expect(plantest.Nothing, body)
+		earlier.NoRefresh = false
+		for _, instance := range []*plantest.Instance{file, earlier, c.New(t, fileType).Import("px01/" + id)} {
+			written := instance == file && strings.Contains(string(file.Private), sum("hush"))
+			if must(t, instance.Refresh().Err()); written || strings.Contains(string(instance.Private), sum("hush")) {
+				t.Errorf("the private state of %s is %s", id, instance.Private)
+			}
+			instance.Expect(plantest.Nothing, body)
+		}
+	}
+}
+
+func TestAnEditOfAnImportedFilesURLIsSeen(t *testing.T) {
+	c, site := start(t), startWeb(t, httptest.NewServer)
+	same, other := site.put("/1/a.iso", "one"), site.put("/2/a.iso", "longer")
+	for typeName, body := range map[string]func(string, ...string) string{fileType: from, downloadType: download} {
+		must(t, c.PutFile("px01", "local:iso/a.iso", []byte("one"), false))
+		file := c.New(t, typeName).Import("px01/local:iso/a.iso")
+		file.Expect(plantest.Nothing, body(same))
+		file.Expect(plantest.Nothing, body(site.URL+"/gone/a.iso"))
+		file.Apply(body(other))
+		holds(t, c, "local:iso/a.iso", "longer")
+	}
 }
 
 func TestAnImportIsComparedWithItsSource(t *testing.T) {

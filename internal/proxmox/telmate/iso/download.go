@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,7 +19,7 @@ import (
 )
 
 // DownloadModel declares an image that is fetched from a URL.
-var DownloadModel = func() *converge.Model {
+func DownloadModel(session *cluster.Session) *converge.Model {
 	digest := converge.Matching(`[0-9a-fA-F]+`, "hexadecimal digits")
 	digest.Same = func(want, have string, _ converge.Settings) bool { return strings.EqualFold(want, have) }
 	model := newModel(fields{
@@ -31,10 +31,31 @@ var DownloadModel = func() *converge.Model {
 		"algorithm": {Kind: converge.OneOf("sha256", "sha512", "md5", "sha1", "sha224", "sha384"), Role: converge.Origin,
 			Doc: "The algorithm of the checksum. The default is sha256."},
 		"timeout": {Kind: duration, Role: converge.Steering, Doc: "The time allowed for fetching and uploading the image."},
-	})
-	model.Check = checkChecksum
+	}, asGiven)
+	review := model.Review
+	model.Check, model.Review = checkChecksum, func(p *converge.Proposal) {
+		if review(p); p.Observed[factImported] != "" && !p.Steps.Has(uploads) {
+			reviewImported(p, storage.ProbesOf(session))
+		}
+		if p.Steps.Has(uploads) {
+			p.Unknown(FactID) // The type has no other output by which the CLI could see a change.
+		}
+	}
 	return model
-}()
+}
+
+// factImported marks an image whose state has no URL, so that an edit of that can only be seen by asking.
+const factImported = "@imported"
+
+func reviewImported(p *converge.Proposal, probes *storage.Probes) {
+	response, err := storage.WebFile{URL: p.Intent["url"]}.Head(context.Background(), probes)
+	if err != nil || response.ContentLength <= 0 {
+		return
+	}
+	if offered := strconv.FormatInt(response.ContentLength, 10); offered != p.Observed[FactSize] {
+		renew(p, fmt.Sprintf("Its url offers %s bytes, not %s.", offered, p.Observed[FactSize]))
+	}
+}
 
 var duration = converge.Kind{Samples: []string{"5m", "1h"}, Parse: func(text string) (string, error) {
 	limit, err := time.ParseDuration(strings.TrimSpace(text))
@@ -60,45 +81,26 @@ func checkChecksum(desired *converge.Desired) (problems diag.List) {
 
 // ParseDownloadID takes the image's volume id, which an import puts after the node and a slash.
 func ParseDownloadID(id string) (converge.Settings, error) {
-	identity := converge.Settings{}
-	if node, volume, _ := strings.Cut(id, "/"); !strings.Contains(node, ":") {
-		identity["node"], id = node, volume
+	identity, err := parseID(id)
+	if identity["node"] != "" {
+		identity[factImported] = "1"
 	}
-	file, err := storage.ParseVolume("", id)
-	if err == nil && file.Content != storage.ISO {
-		err = errors.New("must name an ISO image")
-	}
-	identity["storage"], identity["name"] = file.Storage, file.Name
 	return identity, err
 }
 
 // NewDownloadDriver returns the driver for DownloadModel.
-func NewDownloadDriver(session *cluster.Session) Driver { return Driver{session, asGiven, download} }
+func NewDownloadDriver(session *cluster.Session) Driver {
+	return Driver{session: session, fileName: asGiven, produce: download}
+}
 
 func download(ctx context.Context, intent converge.Settings, image *os.File) (storage.Checksum, error) {
-	err := fetch(ctx, intent["url"], image)
-	if withURL := (*url.Error)(nil); errors.As(err, &withURL) {
-		err = withURL.Err
+	response, err := storage.WebFile{URL: intent["url"]}.Request(ctx, http.MethodGet)
+	if err == nil {
+		defer response.Body.Close()
+		_, err = io.Copy(image, response.Body)
 	}
 	if err != nil {
 		return storage.Checksum{}, fmt.Errorf("fetching its url: %w", err)
 	}
 	return checksumOf(intent), nil
-}
-
-func fetch(ctx context.Context, address string, image io.Writer) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return errors.New("the answer is " + response.Status)
-	}
-	_, err = io.Copy(image, response.Body)
-	return err
 }

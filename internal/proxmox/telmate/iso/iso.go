@@ -9,7 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,8 +25,11 @@ const (
 	FactID = "@id"
 	// FactSize is its size in bytes.
 	FactSize = "@size"
-	// FactSHA256 is its checksum when it was uploaded. The server does not keep it.
+	// FactSHA256 is a cloud-init image's checksum when it was uploaded, which the server does not keep.
 	FactSHA256 = "@sha256"
+	// factChanged is its time in the listing. factAltered is set once that or its size is no longer what we left.
+	factChanged = "@changed"
+	factAltered = "@altered"
 )
 
 // defaultTime limits a creation for which neither the resource nor the provider names a timeout.
@@ -35,10 +38,59 @@ const defaultTime = 20 * time.Minute
 type fields = map[string]*converge.Field
 
 // newModel declares an image whose file name follows from the address "name".
-func newModel(own fields) *converge.Model {
+func newModel(own fields, fileName func(name string) string) *converge.Model {
 	own["node"] = &converge.Field{Kind: converge.Matching(`[a-zA-Z0-9][a-zA-Z0-9-]*`, "a node's name"), Change: converge.Fixed, Doc: "The node to upload through."}
 	own["storage"] = &converge.Field{Kind: converge.Matching(`[a-zA-Z][\w.-]*`, "a storage's id"), Change: converge.Fixed, Doc: "A storage that takes ISO images."}
-	return &converge.Model{Fields: own, Describe: func(s converge.Settings) string { return "ISO image " + s["name"] }}
+	return &converge.Model{
+		Fields: own, Describe: func(s converge.Settings) string { return "ISO image " + s["name"] },
+		Review: func(p *converge.Proposal) {
+			switch {
+			case p.Creating && p.Intent["storage"] != "" && p.Intent["name"] != "":
+				// With the id in the plan, new content leaves the guests that have the image out of it.
+				p.Foresee(FactID, fileOf(p.Intent, fileName).VolumeID())
+			case p.Observed[factAltered] != "":
+				renew(p, "It has been changed on the storage.")
+			}
+		},
+	}
+}
+
+// uploads counts how often an image was written again. The step that raises it stands for the next upload.
+const uploads = "@uploads"
+
+// renew plans to write an image again although its configuration is the same.
+func renew(p *converge.Proposal, reason string) {
+	if !p.Steps.Has(uploads) {
+		p.Warn(nil, "will be uploaded again", reason)
+		planUpload(p)
+	}
+}
+
+func planUpload(p *converge.Proposal) {
+	if p.Steps.Has(uploads) {
+		return
+	}
+	count, _ := strconv.Atoi(p.Observed[uploads])
+	p.Steps = append(p.Steps, converge.Step{Address: uploads, From: p.Observed[uploads], To: strconv.Itoa(count + 1)})
+	p.Unknown(FactSize, FactSHA256)
+}
+
+func fileOf(s converge.Settings, fileName func(name string) string) storage.File {
+	return storage.File{Node: s["node"], Storage: s["storage"], Content: storage.ISO, Name: storage.StoredName(fileName(s["name"]))}
+}
+
+// parseID takes an image's volume id, which an import puts after the node and a slash. Its name is the file's.
+func parseID(id string) (converge.Settings, error) {
+	identity := converge.Settings{}
+	if node, volume, _ := strings.Cut(id, "/"); !strings.Contains(node, ":") {
+		identity["node"], id = node, volume
+	}
+	file, err := storage.ParseVolume("", id)
+	if err == nil && file.Content != storage.ISO {
+		err = errors.New("must name an ISO image")
+	}
+	identity["storage"], identity["name"] = file.Storage, file.Name
+	return identity, err
 }
 
 // nameKind takes what becomes a valid file name, and is met by the name that the server makes of it.
@@ -59,13 +111,14 @@ func nameKind(fileName func(string) string, samples ...string) converge.Kind {
 type Driver struct {
 	session  *cluster.Session
 	fileName func(name string) string
+	showsSum bool
 	// produce writes the image, and may use the directory that it is in. It returns the checksum that the image must
 	// have, if there is one.
 	produce func(ctx context.Context, intent converge.Settings, image *os.File) (storage.Checksum, error)
 }
 
 func (d Driver) file(s converge.Settings) storage.File {
-	return storage.File{Node: s["node"], Storage: s["storage"], Content: storage.ISO, Name: storage.StoredName(d.fileName(s["name"]))}
+	return fileOf(s, d.fileName)
 }
 
 // Read implements lifecycle.Driver.
@@ -79,31 +132,76 @@ func (d Driver) Read(ctx context.Context, last converge.Settings, _ lifecycle.Oc
 	}
 	volume, err := storage.Find(ctx, client, d.file(last))
 	now := converge.Settings{"node": last["node"], "storage": last["storage"], "name": last["name"], FactID: volume.ID, FactSize: string(volume.Size)}
-	now.Set(FactSHA256, last[FactSHA256])
+	now.Set(factChanged, string(volume.Changed))
+	for _, fact := range []string{factAltered, factImported, uploads} {
+		now.Set(fact, last[fact])
+	}
+	if d.showsSum {
+		now.Set(FactSHA256, last[FactSHA256])
+	}
+	for _, fact := range []string{FactSize, factChanged} {
+		if last[fact] != "" && last[fact] != now[fact] {
+			now[factAltered] = "1"
+		}
+	}
 	return now, err
 }
 
 // Create implements lifecycle.Driver.
 func (d Driver) Create(ctx context.Context, change *lifecycle.Change) error {
-	client, err := d.session.Client()
+	file := d.file(change.Intent)
+	err := d.write(ctx, change, file)
+	if err == nil {
+		change.Created(converge.Settings{"node": file.Node, "storage": file.Storage, "name": change.Intent["name"]})
+	}
+	return err
+}
+
+// Update implements lifecycle.Driver. The old image stays until the new one is in hand.
+func (d Driver) Update(ctx context.Context, change *lifecycle.Change) error {
+	err := d.write(ctx, change, d.file(change.Observed))
+	if err == nil {
+		for _, fact := range []string{FactSize, factChanged, factAltered, factImported} {
+			change.Remember(fact, "")
+		}
+		change.Remember(uploads, change.After(uploads))
+	}
+	return err
+}
+
+func (d Driver) write(ctx context.Context, change *lifecycle.Change, file storage.File) error {
+	t, err := storage.TakeTurn(ctx, d.session, file)
 	if err != nil {
 		return err
 	}
+	defer t.Release()
 	limit, _ := time.ParseDuration(change.Intent["timeout"])
 	limit = cmp.Or(limit, d.session.TaskTime, defaultTime)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the timeout of %s has passed", limit))
 	defer cancel()
 
-	// An upload would overwrite it without asking.
-	file := d.file(change.Intent)
-	listed, err := storage.List(ctx, client, file.Node, file.Storage, file.Content)
-	if err != nil {
-		return err
+	inputs := change.Intent.Clone()
+	inputs.Remove("node")
+	inputs.Remove("timeout")
+	wanted := fmt.Sprintf("%q", inputs)
+	stored, err := t.Has(wanted)
+	if !stored && err == nil {
+		err = d.upload(ctx, t, change)
+	} else if stored {
+		change.Remember(FactSHA256, "")
 	}
-	if slices.ContainsFunc(listed, func(v storage.Volume) bool { return v.ID == file.VolumeID() }) {
-		return fmt.Errorf("%s exists already, and was left alone. Choose another name, or delete that file", file.VolumeID())
+	if err == nil {
+		t.Claim(wanted)
 	}
+	return err
+}
 
+func (d Driver) upload(ctx context.Context, t storage.Turn, change *lifecycle.Change) error {
+	if change.Creating {
+		if err := vacant(ctx, t); err != nil {
+			return err
+		}
+	}
 	directory, err := os.MkdirTemp(d.session.TempDir, "fixpoint-iso-")
 	if err != nil {
 		return err
@@ -115,17 +213,31 @@ func (d Driver) Create(ctx context.Context, change *lifecycle.Change) error {
 	}
 	defer image.Close()
 	payload, err := d.payload(ctx, change.Intent, image)
-	if err == nil {
-		err = storage.Upload(ctx, client, file, payload)
+	if err != nil {
+		return err
+	}
+	if change.Creating {
+		err = vacant(ctx, t) // Fetching the image may have taken long.
+	} else {
+		err = storage.Delete(ctx, t.Client, t.File) // An upload writes into the old file, which a running VM may have open.
 	}
 	if err != nil {
 		return err
 	}
-	change.Created(converge.Settings{"node": file.Node, "storage": file.Storage, "name": change.Intent["name"]})
-	if payload.Checksum.Algorithm == storage.SHA256 {
+	err = t.Confirm(ctx, storage.Upload(ctx, t.Client, t.File, payload), storage.Volume{}, strconv.FormatInt(payload.Size, 10))
+	if err == nil {
 		change.Remember(FactSHA256, payload.Checksum.Value)
 	}
-	return nil
+	return err
+}
+
+// vacant fails if there is a file of the name, which an upload would overwrite without asking.
+func vacant(ctx context.Context, t storage.Turn) error {
+	found, err := t.Listed(ctx)
+	if found != (storage.Volume{}) {
+		return t.InTheWay("Choose another name, or delete that file")
+	}
+	return err
 }
 
 func (d Driver) payload(ctx context.Context, intent converge.Settings, image *os.File) (payload storage.Payload, err error) {
@@ -139,18 +251,14 @@ func (d Driver) payload(ctx context.Context, intent converge.Settings, image *os
 	return payload, err
 }
 
-// Update implements lifecycle.Driver. Every change replaces an image, so no plan leads here.
-func (Driver) Update(context.Context, *lifecycle.Change) error {
-	return errors.New("an image cannot be changed in place")
-}
-
 // Delete implements lifecycle.Driver.
 func (d Driver) Delete(ctx context.Context, change *lifecycle.Change) error {
-	client, err := d.session.Client()
+	t, err := storage.TakeTurn(ctx, d.session, d.file(change.Observed))
 	if err != nil {
 		return err
 	}
+	defer t.Release()
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(d.session.TaskTime, defaultTime))
 	defer cancel()
-	return storage.Delete(ctx, client, d.file(change.Observed))
+	return t.Delete(ctx)
 }

@@ -2,8 +2,11 @@ package iso
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/diskfs/go-diskfs/backend/file"
 	"github.com/diskfs/go-diskfs/filesystem/iso9660"
@@ -20,15 +23,38 @@ var seedFiles = map[string]bool{"meta-data": true, "user-data": true, "vendor-da
 var SeedModel = func() *converge.Model {
 	own := fields{"name": {Kind: nameKind(seedName, "one", "two"), Change: converge.Fixed, Doc: "The image is called tf-ci-NAME.iso."}}
 	for name := range seedFiles {
-		own[name] = &converge.Field{Kind: converge.Text, Role: converge.Stored, Change: converge.Fixed, Secret: true, Doc: "The text of the file " + name + "."}
+		own[name] = &converge.Field{Kind: converge.Text, Role: converge.Stored, Secret: true, Doc: "The text of the file " + name + "."}
 	}
-	return newModel(own)
+	model := newModel(own, seedName)
+	review := model.Review
+	model.Review = func(p *converge.Proposal) {
+		if !p.Creating && slices.ContainsFunc(p.Steps, func(step converge.Step) bool { return model.Field(step.Address).Role == converge.Stored }) {
+			planUpload(p)
+		}
+		review(p)
+	}
+	return model
 }()
 
 func seedName(name string) string { return "tf-ci-" + name + ".iso" }
 
+// ParseSeedID takes an import id. The id in state says nothing that the other attributes do not.
+func ParseSeedID(id string) (converge.Settings, error) {
+	identity, err := parseID(id)
+	if identity["node"] == "" {
+		return converge.Settings{}, nil
+	}
+	file := identity["name"]
+	if identity["name"] = strings.TrimSuffix(strings.TrimPrefix(file, "tf-ci-"), ".iso"); err == nil && seedName(identity["name"]) != file {
+		err = errors.New("must name a file of the form tf-ci-NAME.iso")
+	}
+	return identity, err
+}
+
 // NewSeedDriver returns the driver for SeedModel.
-func NewSeedDriver(session *cluster.Session) Driver { return Driver{session, seedName, writeSeed} }
+func NewSeedDriver(session *cluster.Session) Driver {
+	return Driver{session: session, fileName: seedName, showsSum: true, produce: writeSeed}
+}
 
 func writeSeed(_ context.Context, intent converge.Settings, image *os.File) (none storage.Checksum, err error) {
 	content, err := os.MkdirTemp(filepath.Dir(image.Name()), "content")

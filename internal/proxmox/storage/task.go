@@ -1,0 +1,91 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"fixpoint/internal/proxmox/api"
+)
+
+const (
+	// lookTime bounds each look at what a write without a verdict has done, which Ctrl-C does not end.
+	lookTime = 15 * time.Second
+	// startAttempts is for a busy server, which now and then fails to start a task.
+	startAttempts = 4
+)
+
+// Unsure is the failure of a write that may have stored the file all the same.
+type Unsure struct{ Cause error }
+
+func (e Unsure) Error() string { return e.Cause.Error() }
+func (e Unsure) Unwrap() error { return e.Cause }
+
+func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), lookTime)
+}
+
+// transfer is a task that stores a file. A download has a node, and the file's name as its id. An upload has
+// neither: it runs on whichever node took the bytes.
+type transfer struct {
+	client               *api.Client
+	kind, node, id, call string
+}
+
+// run starts the task and waits for it. It stops one that it gives up on, which would otherwise store a file that no
+// state knows.
+func (t transfer) run(ctx context.Context, start func(upid *string) error) error {
+	var upid string
+	err := start(&upid)
+	for attempt := 1; api.NoWorker(err) && attempt < startAttempts; attempt++ {
+		err = start(&upid)
+	}
+	switch {
+	case api.Unanswered(err):
+		t.outlast(ctx)
+		return Unsure{err}
+	case err != nil:
+		return err
+	}
+	return t.await(ctx, upid)
+}
+
+func (t transfer) await(ctx context.Context, upid string) error {
+	task := t.client.TaskOf(upid, t.call)
+	err := task.Wait(ctx)
+	if err == nil || errors.As(err, new(*api.TaskError)) {
+		return err
+	}
+	ctx, cancel := afterwards(ctx)
+	defer cancel()
+	if t.client.Do(ctx, http.MethodDelete, api.Path("nodes", strings.Split(upid, ":")[1], "tasks", upid), nil, nil) == nil && task.Wait(ctx) == nil {
+		return nil
+	}
+	return Unsure{err}
+}
+
+// outlast waits for the task of a call that got no reply. Our uploads cannot be told apart, so none is stopped.
+func (t transfer) outlast(ctx context.Context) {
+	looking, cancel := afterwards(ctx)
+	defer cancel()
+	var tasks []struct {
+		UPID, Type, ID string
+		EndTime        api.Scalar
+	}
+	// The verdict is the listing's, whatever becomes of the tasks.
+	_ = t.client.Get(looking, "/cluster/tasks", nil, &tasks)
+	for _, task := range tasks {
+		switch {
+		case task.EndTime != "" || task.Type != t.kind || task.ID != t.id || !strings.HasSuffix(task.UPID, ":"+t.client.User()+":"):
+		case t.node != "" && strings.HasPrefix(task.UPID, "UPID:"+t.node+":"):
+			_ = t.await(ctx, task.UPID)
+		case t.node != "":
+		case ctx.Err() == nil:
+			_ = t.client.TaskOf(task.UPID, t.call).Wait(ctx)
+		default:
+			_ = t.client.TaskOf(task.UPID, t.call).Wait(looking)
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/proxmox/object"
+)
+
+// place is where a file is, whichever node it is reached through. The session notes what this run has written there.
+type place string
+
+// Turn is one resource's sole access to a file, among the resources of every type.
+type Turn struct {
+	Client *api.Client
+	File   File
+	// Release ends the turn.
+	Release func()
+
+	session *cluster.Session
+	place   place
+}
+
+// TakeTurn waits until no other resource works on a file.
+func TakeTurn(ctx context.Context, session *cluster.Session, file File) (Turn, error) {
+	client, err := session.Client()
+	if err != nil {
+		return Turn{}, err
+	}
+	var status struct{ Shared api.Scalar }
+	if err := client.Get(ctx, file.path("status"), nil, &status); err != nil {
+		return Turn{}, err
+	}
+	t := Turn{Client: client, File: file, session: session, place: place(file.VolumeID())}
+	if !status.Shared.True() {
+		t.place += place(" on " + file.Node)
+	}
+	t.Release, err = object.Hold(ctx, client, string(t.place))
+	return t, err
+}
+
+// Claim notes that the file has got the content which a text stands for.
+func (t Turn) Claim(content string) { t.session.Notes.Store(t.place, content) }
+
+// Has reports whether this run has given the file that content already, as the resources for each node of a shared
+// storage do. It fails if the run has given it another, since each apply would then undo one of the two.
+func (t Turn) Has(content string) (bool, error) {
+	written, found := t.session.Notes.Load(t.place)
+	if found && written != content {
+		return false, fmt.Errorf("another resource has just written other content to %s. Give one of them another file name", t.place)
+	}
+	return found, nil
+}
+
+// Listed returns the file's entry, which is zero if there is no such file.
+func (t Turn) Listed(ctx context.Context) (Volume, error) {
+	volume, err := Find(ctx, t.Client, t.File)
+	if errors.Is(err, lifecycle.ErrGone) {
+		return Volume{}, nil
+	}
+	return volume, err
+}
+
+// InTheWay is the error for somebody else's file of the same name.
+func (t Turn) InTheWay(advice string) error {
+	return lifecycle.Importable(fmt.Errorf("%s exists already, and was left alone. %s", t.File.VolumeID(), advice), t.File.Node+"/"+t.File.VolumeID())
+}
+
+// Confirm takes the error of a write, and returns nil if only the answer was missing: the file is no longer as it
+// was listed before, and has the size that was sent. An empty size is met by any.
+func (t Turn) Confirm(ctx context.Context, err error, before Volume, size string) error {
+	if !errors.As(err, new(Unsure)) {
+		return err
+	}
+	ctx, cancel := afterwards(ctx)
+	defer cancel()
+	if now, _ := t.Listed(ctx); now != before && now != (Volume{}) && (size == "" || size == string(now.Size)) {
+		return nil
+	}
+	return err
+}
+
+// Delete spares a file that this run has given to another resource, as happens with create_before_destroy.
+func (t Turn) Delete(ctx context.Context) error {
+	if _, claimed := t.session.Notes.Load(t.place); claimed {
+		return nil
+	}
+	return Delete(ctx, t.Client, t.File)
+}
