@@ -11,6 +11,7 @@ import (
 	c "fixpoint/internal/converge"
 	"fixpoint/internal/diag"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/object"
 )
@@ -72,10 +73,17 @@ func clusterOptionsType() *object.Type {
 	}
 }
 
-func nodeOptionsType() *object.Type {
+func nodeOptionsType(session *cluster.Session) *object.Type {
 	return &object.Type{
 		Noun: "The firewall of node", Doc: "The options of a node's own firewall. Destroying it resets them.",
-		ID: "{node}", Path: "/nodes/{node}/firewall/options", Digest: true, Resets: true,
+		ID: "{node}", Path: "/nodes/{node}/firewall/options", Digest: true, Resets: true, File: "firewall of {node}",
+		OnDelete: func(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
+			// Its successor came first, as it may when a resource is renamed.
+			if optionsAreClaimed(session, change.Observed) {
+				return nil
+			}
+			return d.Delete(ctx, change)
+		},
 		Members: object.Members{
 			nodeField("The node.").Identity(),
 			toggle("enabled", "enable", "1", "1", "Whether the node's own traffic is filtered.").Computed(),
@@ -159,7 +167,8 @@ func takeOver(ctx context.Context, d object.Driver, change *lifecycle.Change, cu
 		}
 	}
 	err := d.Update(ctx, write)
-	if err == nil {
+	// Without a reply the options may be in effect. Destroying the resource changes nothing, so it is safe to keep it.
+	if err == nil || api.Unanswered(err) {
 		change.Created(current)
 	}
 	return err

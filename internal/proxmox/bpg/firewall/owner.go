@@ -233,7 +233,3 @@ func checkNoNode(plural string) func(*c.Desired) diag.List {
 func nameAndOwner(s c.Settings) string {
 	return strings.TrimSpace(s[keyName] + " of " + describeOwner(s))
 }
-
-func existsAlready(what, importID string) error {
-	return fmt.Errorf("%s already, and nothing was changed. To manage that here, import it with the id %q", what, importID)
-}

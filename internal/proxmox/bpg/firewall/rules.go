@@ -2,7 +2,9 @@ package firewall
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"strconv"
 
 	c "fixpoint/internal/converge"
 	"fixpoint/internal/diag"
@@ -27,7 +29,7 @@ func rulesResource(session *cluster.Session) *lifecycle.Resource {
 			guestFields(), ruleMember(),
 		},
 	}
-	return &lifecycle.Resource{Dialect: t.Dialect(), Driver: rulesDriver{session}, Verbatim: everything}
+	return &lifecycle.Resource{Dialect: t.Dialect(), Driver: rulesDriver{session}, Verbatim: everything, Claim: claimRules(session)}
 }
 
 // everything says that bpg owned all that its state has, so that taking it out of the configuration removes it.
@@ -72,9 +74,13 @@ func (d rulesDriver) Create(ctx context.Context, change *lifecycle.Change) error
 	if err != nil {
 		return err
 	}
-	// A clone has its source's rules, which may be the very ones that are asked for.
-	if len(found) > 0 && !slices.Equal(gists(found), gists(rulesIn(change.Predicted()))) {
-		return existsAlready(describeOwner(owner)+" has a list of other rules", ownerID(owner))
+	// A guest that this run has cloned has its source's rules, which may be the very ones that are asked for. Any
+	// other list is somebody's, and destroying this resource would remove it.
+	_, guest := guestOf(owner)
+	id, _ := strconv.Atoi(guest)
+	if len(found) > 0 && (!d.session.Claimed(id) || !slices.Equal(gists(found), gists(rulesIn(change.Predicted())))) {
+		return lifecycle.Importable(errors.New(describeOwner(owner)+" has rules already, and they were left alone. "+
+			"If another resource has them, add these to that one"), ownerID(owner))
 	}
 	change.Created(owner)
 	return nil

@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"fixpoint/internal/acceptance"
 	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/pvetest"
@@ -149,10 +150,20 @@ func TestARefusedRuleLeavesTheOthersInEffect(t *testing.T) {
 func TestExistingRulesAreNotOverwritten(t *testing.T) {
 	c := furnished(t)
 	c.New(t, rulesType).Apply(onVM + ports("1"))
-	expectSays(t, c.New(t, rulesType).TryApply(onVM+ports("2"), nil), `import it with the id "vm/px01/100"`)
 	c.ResetRequests()
-	c.New(t, rulesType).Apply(onVM + ports("1"))
-	expect(t, "the writes for equal rules", strings.Join(c.Writes(), ","), "")
+	for _, list := range []string{"1", "2"} {
+		rules := c.New(t, rulesType)
+		_, id := rules.TryApply(onVM+ports(list), nil).OfferedImport(t)
+		expect(t, "the import id", id, "vm/px01/100")
+		rules.Destroy()
+	}
+	expect(t, "the writes", strings.Join(c.Writes(), ","), "")
+}
+
+func TestEveryFaultOfARuleList(t *testing.T) {
+	acceptance.SimulatorOnly(t)
+	c := furnished(t)
+	c.SweepEdit(t, rulesType, onVM+ports("1 2"), onVM+ports("3 4- 1"), func() string { return column(t, c, vmPath+"/rules", "dport") })
 }
 
 func TestEmptyingAnImportedList(t *testing.T) {

@@ -54,8 +54,10 @@ func TestWalkOptions(t *testing.T) {
 		"vm":      {Type: optionsType, Base: onVM, Skip: ownerSkips, ImportID: func(*plantest.Instance) string { return "vm/px01/100" }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			walk.Workspace = furnished(t).Workspace
+			c := furnished(t)
+			walk.Workspace = c.Workspace
 			walk.Run(t)
+			c.SweepWalk(t, walk, pvetest.Swept{Singleton: name != "node"})
 		})
 	}
 }
@@ -93,6 +95,7 @@ func TestWalkRules(t *testing.T) {
 		ImportID: func(*plantest.Instance) string { return "vm/px01/100" },
 	}
 	walk.Run(t)
+	t.Run("untidy", walk.Untidy)
 	walk.With, walk.Skip = map[string]string{"rule": `rule { security_group = "Web" }`}, map[string]string{}
 	for _, path := range strings.Fields("id node_name vm_id container_id rule.type rule.action rule.source rule.dest rule.sport rule.dport rule.proto rule.macro rule.log") {
 		walk.Skip[path] = "A rule that calls a group adds nothing to it."
