@@ -3,47 +3,183 @@ package sdn
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	c "fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/object"
 )
 
-const factID = "@id"
+const (
+	factID = "@id"
+	// factFollows has the objects that were planned before the applier. It keeps one whose resource is gone until the
+	// removal is applied.
+	factFollows = "@follows"
+	// factOurs has those of them with edits that wait, and factOthers any other object that has some.
+	factOurs   = "@ours"
+	factOthers = "@others"
+	// factMissed has the nodes that may not have taken the last apply, and factBack those of them that are online.
+	factMissed = "@missed"
+	factBack   = "@back"
+	// applies counts the updates that applied. The step that raises it stands for the next.
+	applies = "@applies"
+)
 
-func applierType() *object.Type {
+type applier struct{ session *cluster.Session }
+
+func (a applier) declare() *object.Type {
 	t := &object.Type{
 		Noun: "SDN applier", Name: func(c.Settings) string { return "" }, ID: "{" + factID + "}", File: file,
-		Doc: "Applies all pending SDN edits when it is created or destroyed, which reloads the network of every node, with any " +
-			"interface edits that are staged there. Name the SDN resources in its replace_triggered_by.",
+		Doc: "Applies all pending SDN edits when it is created or destroyed, and when an SDN resource that it depends on has one. " +
+			"That reloads the network of every node, with any interface edits that are staged there.",
 		Members: object.Members{
-			object.Bool("on_create", "on_create", "Whether creating it applies. A change replaces it.").Computed().Default("1").Role(c.Origin),
+			object.Bool("on_create", "on_create", "Whether it applies when it is created, and after edits. A change replaces it.").Computed().Default("1").Role(c.Origin),
 			object.Bool("on_destroy", "on_destroy", "Whether destroying it applies.").Computed().Default("1").Role(c.Stored),
 		},
-		OnRead: func(_ context.Context, _ object.Driver, last c.Settings, _ lifecycle.Occasion) (c.Settings, error) {
-			return c.Settings{factID: last[factID]}, nil
-		},
-		OnCreate: func(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
-			if change.Intent["on_create"] != "0" {
-				if err := apply(ctx, d.Client, change.Proposal); err != nil {
-					return err
-				}
-			}
-			change.Created(c.Settings{factID: strconv.FormatInt(time.Now().UnixMilli(), 10)})
-			return nil
-		},
-		OnDelete: func(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
-			if change.Intent["on_destroy"] == "0" {
-				return nil
-			}
-			if err := apply(ctx, d.Client, change.Proposal); err != nil {
-				return fmt.Errorf("%w\n\nTo destroy it without applying, first apply on_destroy = false", err)
-			}
-			return nil
-		},
+		Review: a.review, OnRead: a.read, OnCreate: a.create, OnUpdate: a.update, OnDelete: a.destroy,
 	}
 	t.Dialect().ImportIDs = nil
 	return t
+}
+
+func refsIn(text string) (refs []ref) {
+	for word := range strings.FieldsSeq(text) {
+		refs = append(refs, ref(word))
+	}
+	return refs
+}
+
+func joined(refs []ref, show func(ref) string, separator string) string {
+	words := make([]string, len(refs))
+	for i, r := range refs {
+		words[i] = show(r)
+	}
+	slices.Sort(words)
+	return strings.Join(slices.Compact(words), separator)
+}
+
+func stored(refs []ref) string { return joined(refs, func(r ref) string { return string(r) }, " ") }
+func shown(refs []ref) string  { return joined(refs, ref.String, ", ") }
+
+func (a applier) read(ctx context.Context, d object.Driver, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
+	now := c.Settings{}
+	for _, fact := range []string{factID, factMissed, applies} {
+		now.Set(fact, last[fact])
+	}
+	follows := append(refsIn(last[factFollows]), ledgerOf(a.session).objects()...)
+	if occasion == lifecycle.AfterWrite {
+		now.Set(factFollows, stored(follows))
+		return now, nil
+	}
+	found, err := allStates(ctx, d, follows, occasion)
+	if err != nil {
+		return nil, err
+	}
+	var kept, ours, others []ref
+	for r, state := range found {
+		switch isOurs := slices.Contains(follows, r); {
+		case isOurs && state != "":
+			kept, ours = append(kept, r), append(ours, r)
+		case isOurs:
+			kept = append(kept, r)
+		case state != "":
+			others = append(others, r)
+		}
+	}
+	now.Set(factFollows, stored(kept))
+	now.Set(factOurs, stored(ours))
+	now.Set(factOthers, stored(others))
+	if missed := strings.Fields(now[factMissed]); len(missed) > 0 {
+		nodes, err := members(ctx, d.Client)
+		if err != nil {
+			return nil, err
+		}
+		now.Set(factBack, strings.Join(slices.DeleteFunc(missed, func(name string) bool { return !slices.Contains(nodes, member{name, "online"}) }), ", "))
+	}
+	return now, nil
+}
+
+// allStates reads the main lists and those that the objects are in. Without an object there is nothing to follow.
+func allStates(ctx context.Context, d object.Driver, objects []ref, occasion lifecycle.Occasion) (map[ref]string, error) {
+	if len(objects) == 0 {
+		return nil, nil
+	}
+	lists := []string{"controllers", "vnets", "zones"}
+	for _, r := range objects {
+		if !slices.Contains(lists, r.list()) && !strings.Contains(string(r), "//") { // Its VNet may not be known yet.
+			lists = append(lists, r.list())
+		}
+	}
+	all := map[ref]string{}
+	for _, list := range lists {
+		found, err := states(ctx, d, list, occasion)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(all, found)
+	}
+	return all, nil
+}
+
+// review plans an apply for the edits of the objects that the applier follows. Somebody else's never cause one.
+func (a applier) review(p *c.Proposal) {
+	if p.Creating || p.JustCreated || p.Intent["on_create"] == "0" || p.Steps.Has(applies) {
+		return
+	}
+	var reasons []string
+	if due := append(refsIn(p.Observed[factOurs]), ledgerOf(a.session).edited()...); len(due) > 0 {
+		reasons = append(reasons, "That puts the edits of "+shown(due)+" into effect.")
+	}
+	if back := p.Observed[factBack]; back != "" {
+		reasons = append(reasons, "The last apply may not have reached "+back+".")
+	}
+	if reasons == nil {
+		return
+	}
+	if others := refsIn(p.Observed[factOthers]); others != nil {
+		reasons = append(reasons, "It also applies what is pending for "+shown(others)+".")
+	}
+	p.Warn(nil, "will reload the network of every node", strings.Join(reasons, " "))
+	count, _ := strconv.Atoi(p.Observed[applies])
+	p.Steps = append(p.Steps, c.Step{Address: applies, From: p.Observed[applies], To: strconv.Itoa(count + 1)})
+	p.Unknown(factID)
+}
+
+func newID() string { return strconv.FormatInt(time.Now().UnixMilli(), 10) }
+
+func (applier) create(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
+	if change.Intent["on_create"] != "0" {
+		if err := apply(ctx, d.Client, change); err != nil {
+			return err
+		}
+	}
+	change.Created(c.Settings{factID: newID()})
+	return nil
+}
+
+func (applier) update(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
+	// Another applier may have done the work.
+	if change.Observed[factOurs]+change.Observed[factBack] != "" {
+		if err := apply(ctx, d.Client, change); err != nil {
+			return err
+		}
+		change.Remember(factID, newID())
+	}
+	change.Remember(applies, change.After(applies))
+	return nil
+}
+
+func (applier) destroy(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
+	if change.Intent["on_destroy"] == "0" {
+		return nil
+	}
+	if err := apply(ctx, d.Client, change); err != nil {
+		return fmt.Errorf("%w\n\nTo destroy it without applying, first apply on_destroy = false", err)
+	}
+	return nil
 }

@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/bpg/network"
 	"fixpoint/internal/proxmox/object"
@@ -18,14 +19,19 @@ import (
 
 type member struct{ Node, Status string }
 
+func members(ctx context.Context, client *api.Client) (nodes []member, err error) {
+	err = client.Get(ctx, "/nodes", nil, &nodes)
+	slices.SortFunc(nodes, func(a, b member) int { return strings.Compare(a.Node, b.Node) })
+	return nodes, err
+}
+
 // apply commits the SDN configuration, and finds out how each node took it. The server's task ends well whatever
 // becomes of the reloads that it starts.
-func apply(ctx context.Context, client *api.Client, p *c.Proposal) error {
-	var nodes []member
-	if err := client.Get(ctx, "/nodes", nil, &nodes); err != nil {
+func apply(ctx context.Context, client *api.Client, change *lifecycle.Change) error {
+	nodes, err := members(ctx, client)
+	if err != nil {
 		return err
 	}
-	slices.SortFunc(nodes, func(a, b member) int { return strings.Compare(a.Node, b.Node) })
 	earlier := map[string]string{}
 	for _, n := range nodes {
 		release, err := object.Hold(ctx, client, network.File(n.Node))
@@ -35,6 +41,9 @@ func apply(ctx context.Context, client *api.Client, p *c.Proposal) error {
 		defer release()
 		earlier[n.Node] = n.lastReload(ctx, client)
 	}
+	// From here on the server shows nothing as pending, so only we can tell that a node has yet to take it.
+	missed := slices.Sorted(maps.Keys(earlier))
+	defer func() { change.Remember(factMissed, strings.Join(missed, " ")) }()
 	task, err := client.Start(ctx, http.MethodPut, "/cluster/sdn", nil)
 	if err == nil {
 		err = task.Wait(ctx)
@@ -49,11 +58,15 @@ func apply(ctx context.Context, client *api.Client, p *c.Proposal) error {
 	var failures []error
 	for _, n := range nodes {
 		if n.Status == "offline" {
-			p.Diagnostics.Warn(nil, "Node "+n.Node+" did not get the SDN configuration", "It is offline. Apply the configuration again when it is back.")
-		} else if reload := n.lastReload(ctx, client); reload != "" && reload != earlier[n.Node] {
-			failures = append(failures, client.TaskOf(reload, "reloading the network").Wait(ctx))
-		} else {
-			failures = append(failures, loggedFailure(log, n.Node))
+			change.Diagnostics.Warn(nil, "Node "+n.Node+" did not get the SDN configuration", "It is offline. When it is back, an applier plans to apply again.")
+			continue
+		}
+		failure := loggedFailure(log, n.Node)
+		if reload := n.lastReload(ctx, client); reload != "" && reload != earlier[n.Node] {
+			failure = client.TaskOf(reload, "reloading the network").Wait(ctx)
+		}
+		if failures = append(failures, failure); failure == nil {
+			missed = slices.DeleteFunc(missed, func(name string) bool { return name == n.Node })
 		}
 	}
 	if err := errors.Join(failures...); err != nil {

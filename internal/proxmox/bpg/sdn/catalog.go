@@ -27,13 +27,13 @@ var (
 func Catalog(session *cluster.Session) (map[string]*lifecycle.Resource, map[string]plugin.DataSource) {
 	catalog := object.NewCatalog(session)
 	for _, z := range zoneTypes {
-		zone := z.declare()
+		zone := followed(session, "zone", z.declare())
 		catalog.Resource(zone, object.Both("sdn_zone_"+z.name))
 		catalog.Source(zone.Lookup("Reads an SDN zone of the type "+z.name+"."), object.Both("sdn_zone_"+z.name))
 	}
 	catalog.Source(zonesSource(), object.Both("sdn_zones"))
 
-	vnet := vnetType()
+	vnet := followed(session, "vnet", vnetType())
 	catalog.Resource(vnet, object.Both("sdn_vnet"))
 	catalog.Source(vnet.Lookup("Reads an SDN VNet."), object.Both("sdn_vnet"))
 	catalog.Source(&object.Source{
@@ -41,17 +41,17 @@ func Catalog(session *cluster.Session) (map[string]*lifecycle.Resource, map[stri
 		Columns: []object.Column{object.Rows("vnets", "The VNets, in the order of their ids.", vnet.Members)},
 	}, object.Both("sdn_vnets"))
 
-	subnet := subnetType()
+	subnet := followed(session, keySubnet, subnetType())
 	catalog.Resource(subnet, object.Both("sdn_subnet"))
 	addSubnetSource(catalog, subnet, object.Both("sdn_subnet"))
 
-	controller := controllerType()
+	controller := followed(session, "controller", controllerType())
 	lookup := controller.Lookup("Reads the EVPN controller.")
 	lookup.SDK = true // bpg gives empty values here, not nulls.
 	catalog.Resource(controller, object.Short("sdn_controller_evpn"))
 	catalog.Source(lookup, object.Short("sdn_controller_evpn"))
 
-	catalog.Resource(applierType(), object.Both("sdn_applier"))
+	catalog.Resource(applier{session}.declare(), object.Both("sdn_applier"))
 	return catalog.Resources, catalog.DataSources
 }
 

@@ -47,11 +47,14 @@ func TestWalkZones(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := furnished(t)
 			c.Do("POST /cluster/sdn/controllers", "controller", "main", "type", "evpn", "asn", "65000", "peers", "192.0.2.1")
-			plantest.Walk{
+			walk := plantest.Walk{
 				Workspace: c.Workspace, Type: "proxmox_sdn_zone_" + name, Base: "id = \"walk\"\n" + base,
 				Samples: map[string][]string{"ipam": {`"pve"`}, "controller": {`"main"`}},
 				Skip:    map[string]string{"dns": noPlugin, "reverse_dns": noPlugin, "dns_zone": noPlugin},
-			}.Run(t)
+			}
+			walk.Run(t)
+			c.SweepWalk(t, walk, pvetest.Swept{})
+			t.Run("untidy", walk.Untidy)
 		})
 	}
 }
@@ -67,8 +70,12 @@ func TestWalkTheRest(t *testing.T) {
 		},
 	} {
 		t.Run(walk.Type, func(t *testing.T) {
-			walk.Workspace = furnished(t).Workspace
-			walk.Run(t)
+			c := furnished(t)
+			walk.Workspace = c.Workspace
+			if walk.Run(t); walk.Type != applierType {
+				c.SweepWalk(t, walk, pvetest.Swept{})
+				t.Run("untidy", walk.Untidy)
+			}
 		})
 	}
 }
@@ -124,9 +131,8 @@ func TestSubnetSpellings(t *testing.T) {
 	c := furnished(t)
 	c.Do("POST /cluster/sdn/vnets/lan/subnets", "type", "subnet", "subnet", "FD00::5/64")
 	const body = "vnet = \"lan\"\ncidr = \"fd00::/64\"\n"
-	if outcome := c.New(t, subnetType).TryApply(body, nil); !outcome.Says(`import it with the id "lan/home-FD00::5-64"`) {
-		t.Errorf("creating it again is %s", outcome)
-	}
+	_, offered := c.New(t, subnetType).TryApply(body, nil).OfferedImport(t)
+	expect(t, "the import id of a second creation", offered, "lan/home-FD00::5-64")
 	for _, id := range []string{"lan/home-FD00::5-64", "lan/fd00::/64"} {
 		c.New(t, subnetType).Import(id).Expect(plantest.Nothing, body)
 	}

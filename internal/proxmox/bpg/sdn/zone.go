@@ -2,11 +2,9 @@ package sdn
 
 import (
 	"context"
-	"net/url"
 	"slices"
 
 	c "fixpoint/internal/converge"
-	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/bpg/network"
 	"fixpoint/internal/proxmox/object"
@@ -77,20 +75,11 @@ func (z zoneType) declare() *object.Type {
 		Noun: "SDN zone", Doc: z.doc + needsApplier, Members: object.Members{anyZone, z.members},
 		ID: "{zone}", Path: zonesPath + "/{zone}", Create: "POST " + zonesPath, Is: c.Settings{"type": z.name},
 		Listed: true, Gone: gone, Digest: true, File: file, Review: changedByWrites(factState, factPending),
-		OnRead: func(ctx context.Context, d object.Driver, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
-			now, err := d.Read(ctx, last, occasion)
-			if err != nil {
-				return nil, err
-			}
-			applied, err := d.Fetch(ctx, last, url.Values{"pending": {"1"}})
-			notePending(now, applied)
-			return now, err
-		},
 	}
 }
 
-func notePending(zone c.Settings, applied object.Reply) {
-	if state := applied.Text("state"); state != "" {
+func notePending(zone c.Settings, state string) {
+	if state != "" {
 		zone[factState], zone[factPending] = state, "1"
 	}
 }
@@ -122,7 +111,7 @@ func zonesSource() *object.Source {
 			err = object.Driver{Type: all, Client: client}.Call(ctx, "GET "+zonesPath+"?pending=1", nil, nil, &applied)
 			for _, zone := range zones {
 				if i := slices.IndexFunc(applied, func(r object.Reply) bool { return r.Text("zone") == zone["zone"] }); i >= 0 {
-					notePending(zone, applied[i])
+					notePending(zone, applied[i].Text("state"))
 				}
 			}
 			return slices.DeleteFunc(zones, func(zone c.Settings) bool { return inputs["type"] != "" && zone["type"] != inputs["type"] }), err
