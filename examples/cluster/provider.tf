@@ -1,6 +1,6 @@
 terraform {
   required_providers {
-    proxmox = { source = "bpg/proxmox" }
+    proxmox = { source = "fixpoint.invalid/fixpoint/proxmox" }
   }
 }
 

@@ -1,6 +1,8 @@
 package nodessh
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -38,8 +40,31 @@ func openKnownHosts(path string) (*knownHosts, error) {
 		return nil, err
 	}
 	defer file.Close()
-	keys, err := knownhosts.NewDB(path)
+	keys, err := readKeys(path)
 	return &knownHosts{path, keys}, err
+}
+
+// readKeys skips a byte order mark, behind which the first host would be unknown and any key of it accepted. The
+// library reads only files.
+func readKeys(path string) (*knownhosts.HostKeyDB, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	text, marked := bytes.CutPrefix(text, []byte("\ufeff"))
+	if !marked {
+		return knownhosts.NewDB(path)
+	}
+	plain, err := os.CreateTemp("", "fixpoint-known-hosts-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(plain.Name())
+	_, err = plain.Write(text)
+	if err = errors.Join(err, plain.Close()); err != nil {
+		return nil, err
+	}
+	return knownhosts.NewDB(plain.Name())
 }
 
 // algorithms are those of the keys on record. Without them a host's second key would look like a changed one.
@@ -48,7 +73,7 @@ func (k *knownHosts) algorithms(address string) []string { return k.atOpen.HostK
 func (k *knownHosts) check(address string, key ssh.PublicKey) error {
 	knownHostsLock.Lock()
 	defer knownHostsLock.Unlock()
-	keys, err := knownhosts.NewDB(k.path)
+	keys, err := readKeys(k.path)
 	if err != nil {
 		return err
 	}

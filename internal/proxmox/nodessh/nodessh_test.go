@@ -113,7 +113,7 @@ func TestOpenSSH(t *testing.T) {
 	key, text, public := newKey()
 	address, dir, ctx := openSSH(t, public), t.TempDir(), t.Context()
 	config := Config{Username: must(user.Current()).Username, KnownHosts: dir + "/new/known_hosts"}
-	config.PrivateKey = "  " + strings.ReplaceAll(text, "\n", "\r\n  ")
+	config.PrivateKey = "  " + strings.ReplaceAll(text, "\n", " \r\n\r\n  ")
 	conn := dial(t, config, address)
 
 	t.Run("arguments stay text", func(t *testing.T) {
@@ -142,6 +142,7 @@ func TestOpenSSH(t *testing.T) {
 		if mode := must(os.Stat(name)).Mode(); mode != 0o750 {
 			t.Errorf("the mode is %v", mode)
 		}
+		put(t, filepath.Join(filepath.Dir(name), temporaryPrefix(name)+"KILLED.tmp"), "half")
 		cutShort := io.MultiReader(strings.NewReader("half"), iotest.ErrReader(io.ErrUnexpectedEOF))
 		wantError(t, conn.WriteFile(ctx, name, cutShort, 0), "ended early")
 		cancelled, cancel := context.WithCancel(ctx)
@@ -208,9 +209,11 @@ func TestHostKeys(t *testing.T) {
 	if recorded := string(must(os.ReadFile(config.KnownHosts))); strings.Count(recorded, "\n") != 2 || !strings.Contains(recorded, "\n[127.0.0.1]:") {
 		t.Errorf("known_hosts holds %q", recorded)
 	}
-	put(t, config.KnownHosts, knownhosts.Line([]string{address}, other))
-	_, err := Dial(t.Context(), config, address)
-	wantError(t, err, "the host key has changed")
+	for _, saved := range []string{"%s", "\ufeff%s \r\n\r\n", "\ufeff# nodes\r\n\r\n%s\r\n"} {
+		put(t, config.KnownHosts, fmt.Sprintf(saved, knownhosts.Line([]string{address}, other)))
+		_, err := Dial(t.Context(), config, address)
+		wantError(t, err, "the host key has changed")
+	}
 }
 
 func TestLoginFailures(t *testing.T) {

@@ -61,16 +61,16 @@ var sshBlock = plugin.Block{Name: "ssh", Max: 1, Body: &plugin.Schema{
 var tlsVersions = map[string]uint16{"1.0": tls.VersionTLS10, "1.1": tls.VersionTLS11, "1.2": tls.VersionTLS12, "1.3": tls.VersionTLS13}
 
 func bpgConnection(config cty.Value) (connection, diag.List) {
-	given, problems := bpgArguments.Read(config)
+	given, problems := read(bpgArguments, config)
 	conn := connection{Config: api.Config{
-		Endpoint: given["endpoint"], Insecure: given.Bool("insecure"), MinTLS: tlsVersions[cmp.Or(strings.TrimSpace(given["min_tls"]), "1.3")],
+		Endpoint: given["endpoint"], Insecure: given.Bool("insecure"), MinTLS: tlsVersions[cmp.Or(given["min_tls"], "1.3")],
 		Token: given["api_token"], Ticket: given["auth_ticket"], CSRFToken: given["csrf_prevention_token"],
 		Username: given["username"], Password: given["password"], OTP: given["otp"],
 	}}
 	if endpoints := config.GetAttr("endpoints"); !endpoints.IsNull() {
 		for _, endpoint := range endpoints.AsValueSlice() {
 			if !endpoint.IsNull() {
-				conn.Fallbacks = append(conn.Fallbacks, endpoint.AsString())
+				conn.Fallbacks = append(conn.Fallbacks, tidy(endpoint.AsString()))
 			}
 		}
 	}
@@ -96,11 +96,11 @@ func sshOptions(blocks cty.Value, login api.Config) (cluster.SSH, diag.List) {
 	if !blocks.IsNull() && blocks.LengthInt() > 0 {
 		block = blocks.Index(cty.Zero)
 		for _, node := range block.GetAttr("node").AsValueSlice() {
-			given, _ := plugin.Arguments{{Name: "name", Type: cty.String}, {Name: "address", Type: cty.String}, {Name: "port", Type: cty.Number}}.Read(node)
+			given, _ := read(plugin.Arguments{{Name: "name", Type: cty.String}, {Name: "address", Type: cty.String}, {Name: "port", Type: cty.Number}}, node)
 			addresses[given["name"]] = net.JoinHostPort(strings.Trim(given["address"], " []"), strconv.Itoa(given.Int("port", 22)))
 		}
 	}
-	given, problems := sshArguments.Read(block)
+	given, problems := read(sshArguments, block)
 	source := strings.ToLower(cmp.Or(given["node_address_source"], "api"))
 	if source != "api" && source != "dns" {
 		problems.Fail(cty.GetAttrPath("ssh"), "Invalid provider configuration", "ssh.node_address_source must be api or dns.")

@@ -49,3 +49,21 @@ func TestUnknownEndpointStillPlansACreation(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestARefreshDoesWithoutWhatOnlyAnApplyNeeds(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	block := c.Block
+	c.Block += c.SSHBlock()
+	const fileType, snippet = "proxmox_virtual_environment_file", "node_name = \"px01\"\ndatastore_id = \"local\"\nsource_raw {\nfile_name = \"a.yaml\"\ndata = \"x\"\n}"
+	file := c.New(t, fileType)
+	file.Apply(snippet)
+	for _, late := range []string{
+		"ssh { private_key = unknown }", "ssh {\nnode {\nname = \"px01\"\naddress = unknown\n}\n}", "ssh = unknown",
+		"ssh { agent = unknown }\ntmp_dir = unknown\npm_timeout = unknown\nrandom_vm_ids = true\nrandom_vm_id_start = 200000\nrandom_vm_id_end = unknown",
+	} {
+		workspace := plantest.Workspace{Provider: provider.New(), Block: block + late}
+		planner := workspace.New(t, fileType)
+		planner.State = file.State
+		planner.Expect(plantest.Nothing, snippet)
+	}
+}

@@ -61,12 +61,17 @@ type connection struct {
 
 func configure(session *cluster.Session, turns *turnstile, config cty.Value) diag.List {
 	// The CLI configures the provider again once the values are known. A plan that only creates needs no server.
-	if !config.IsWhollyKnown() {
+	known := withoutDispensableUnknowns(config)
+	if !known.IsWhollyKnown() {
 		return nil
 	}
-	conn, parallel, problems := eitherConnection(config)
+	conn, parallel, problems := eitherConnection(known)
 	if problems.Failed() {
 		return problems
+	}
+	if !config.GetAttr("ssh").IsWhollyKnown() {
+		// The defaults would send the API's password to an address that the block may not mean.
+		conn.SSH = cluster.SSH{}
 	}
 	conn.CheckRelease = true
 	client, err := api.New(conn.Config)

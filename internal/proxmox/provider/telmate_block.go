@@ -48,7 +48,7 @@ const invalidBlock = "Invalid provider configuration"
 // same one, so that a password is never sent to the cluster that the other's variables name.
 func eitherConnection(config cty.Value) (conn connection, parallel int, problems diag.List) {
 	conn, problems = bpgConnection(config)
-	given, telmateProblems := telmateArguments.Read(config)
+	given, telmateProblems := read(telmateArguments, config)
 	writes := func(a plugin.Argument) bool { return !config.GetAttr(a.Name).IsNull() }
 	writesBPG, writesTelmate := slices.ContainsFunc(bpgArguments, writes), slices.ContainsFunc(telmateArguments, writes)
 	hasEndpoint, hasURL := !config.GetAttr("endpoint").IsNull(), !config.GetAttr("pm_api_url").IsNull()
@@ -99,9 +99,9 @@ func hostOf(endpoint string) string {
 func telmateLogin(given plugin.Given, problems *diag.List) api.Config {
 	login := api.Config{
 		Endpoint: given["pm_api_url"], Insecure: given.Bool("pm_tls_insecure"), MinTLS: tls.VersionTLS12,
-		Username: strings.TrimSpace(given["pm_user"]), Password: given["pm_password"], OTP: given["pm_otp"],
+		Username: given["pm_user"], Password: given["pm_password"], OTP: given["pm_otp"],
 	}
-	switch id, secret := strings.TrimSpace(given["pm_api_token_id"]), strings.TrimSpace(given["pm_api_token_secret"]); {
+	switch id, secret := given["pm_api_token_id"], given["pm_api_token_secret"]; {
 	case login.Endpoint == "":
 		problems.Fail(nil, invalidBlock, "Set pm_api_url or PM_API_URL to a URL such as https://pve.example.com:8006/api2/json.")
 	case id != "" && secret != "" && strings.Contains(id, "!"):
@@ -116,7 +116,7 @@ func telmateLogin(given plugin.Given, problems *diag.List) api.Config {
 }
 
 func telmateHeaders(given plugin.Given, problems *diag.List) http.Header {
-	list := strings.TrimSpace(given["pm_http_headers"])
+	list := given["pm_http_headers"]
 	if list == "" {
 		return nil
 	}
@@ -133,7 +133,7 @@ func telmateHeaders(given plugin.Given, problems *diag.List) http.Header {
 }
 
 func telmateProxy(given plugin.Given, problems *diag.List) *url.URL {
-	address := strings.TrimSpace(given["pm_proxy_server"])
+	address := given["pm_proxy_server"]
 	if address == "" {
 		return nil
 	}
