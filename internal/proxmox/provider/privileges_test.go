@@ -152,7 +152,9 @@ func (w *workshop) work(lives []life, applier, planner plantest.Workspace) error
 			}
 			reader := planner.New(w.t, l.typeName)
 			reader.State = instance.State
-			if outcome := reader.Plan(body); outcome.Action != plantest.Nothing || len(outcome.Diagnostics) > 0 {
+			outcome := reader.Plan(body)
+			awaitsApplier := len(outcome.Diagnostics) == 1 && outcome.Says("edits that are not in effect")
+			if outcome.Action != plantest.Nothing || len(outcome.Diagnostics) > 0 && !awaitsApplier {
 				return fmt.Errorf("planning %s: %s", l.typeName, outcome)
 			}
 			if err := w.seesAll(l.typeName, instance.Get("id"), planner); err != nil {

@@ -54,7 +54,9 @@ func subnetType() *object.Type {
 		Noun: "Subnet", Doc: "A range of addresses in a VNet." + needsApplier,
 		ID: "{subnet}", ParseID: parseSubnetID, ImportIDs: []string{"VNET/ZONE-ADDRESS-LENGTH", "VNET/CIDR"},
 		Path: subnetsPath + "/{subnet}", Create: "POST " + subnetsPath, Is: c.Settings{"type": "subnet"},
-		Gone: gone, Digest: true, File: file,
+		// The id has the zone but not the VNet, so it may now be that of another VNet's subnet.
+		Gone: append([]string{"wrong vnet"}, gone...), Digest: true, File: file,
+		Advice: map[string]string{"already defined": "Another VNet of the zone has this network. Remove it there, or name that VNet"},
 		Members: object.Members{
 			object.String("vnet", "vnet", shortID, "The VNet.").Identity(),
 			object.String("cidr", keyCIDR, subnetCIDR, "The network.").Identity().Local(),
