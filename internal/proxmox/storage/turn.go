@@ -46,6 +46,11 @@ func TakeTurn(ctx context.Context, session *cluster.Session, file File) (Turn, e
 // Claim notes that the file has got the content which a text stands for.
 func (t Turn) Claim(content string) { t.session.Notes.Store(t.place, content) }
 
+// Spare notes that a resource uses the file as it found it.
+func (t Turn) Spare() { t.session.Notes.Store(spared(t.place), true) }
+
+type spared place
+
 // Has reports whether this run has given the file that content already, as the resources for each node of a shared
 // storage do. It fails if the run has given it another, since each apply would then undo one of the two.
 func (t Turn) Has(content string) (bool, error) {
@@ -86,7 +91,8 @@ func (t Turn) Confirm(ctx context.Context, err error, before Volume, size string
 
 // Delete spares a file that this run has given to another resource, as happens with create_before_destroy.
 func (t Turn) Delete(ctx context.Context) error {
-	if _, claimed := t.session.Notes.Load(t.place); claimed {
+	_, written := t.session.Notes.Load(t.place)
+	if _, used := t.session.Notes.Load(spared(t.place)); written || used {
 		return nil
 	}
 	return Delete(ctx, t.Client, t.File)

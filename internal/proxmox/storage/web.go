@@ -43,15 +43,17 @@ func (w WebFile) Request(ctx context.Context, method string) (*http.Response, er
 	return response, nil
 }
 
-// Head is a probe of what the web server offers. The response's body is closed.
-func (w WebFile) Head(ctx context.Context, probes *Probes) (response *http.Response, err error) {
-	err = probes.Ask(ctx, HostOf(w.URL), func(ctx context.Context) (err error) {
-		if response, err = w.Request(ctx, http.MethodHead); err == nil {
-			_ = response.Body.Close()
+// Head is a probe of what the web server offers. The size is not positive if it does not say.
+func (w WebFile) Head(ctx context.Context, probes *Probes) (size int64, header http.Header, err error) {
+	err = probes.Ask(ctx, HostOf(w.URL), func(ctx context.Context) error {
+		response, err := w.Request(ctx, http.MethodHead)
+		if err != nil {
+			return err
 		}
-		return err
+		size, header = response.ContentLength, response.Header
+		return response.Body.Close()
 	})
-	return response, err
+	return size, header, err
 }
 
 // HostOf returns the part of a URL that names its server, and holds no secret.

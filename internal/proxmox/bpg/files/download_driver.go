@@ -73,8 +73,7 @@ func (d downloader) Create(ctx context.Context, change *lifecycle.Change) error 
 
 // fetch downloads a file, or borrows somebody else's that has the right checksum.
 func (t turn) fetch(ctx context.Context, remote storage.Remote, offered storage.Metadata, unreachable error) error {
-	// How the web server is reached says nothing about the content.
-	wanted := fmt.Sprint(remote.URL, remote.Checksum, remote.Compression)
+	wanted := cmp.Or(remote.Checksum.Value, remote.URL) + remote.Compression
 	if done, err := t.Has(wanted); done || err != nil {
 		return err
 	}
@@ -90,6 +89,7 @@ func (t turn) fetch(ctx context.Context, remote storage.Remote, offered storage.
 			t.Claim(wanted)
 			return nil
 		case err == nil:
+			t.Spare()
 			t.change.Remember(factBorrowed, "1")
 			t.change.Warn(nil, "was there already", "It has the checksum, so it is used as it is, and destroying this resource will leave it. "+
 				"With overwrite_unmanaged = true it would be deleted then.")

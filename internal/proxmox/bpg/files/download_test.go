@@ -105,3 +105,15 @@ func TestAnUnmanagedFileIsDeletedOnlyIfAllowed(t *testing.T) {
 	file.Apply(download(url, "overwrite_unmanaged = true"))
 	holds(t, c, "local:iso/a.iso", "ours")
 }
+
+func TestAPredecessorLeavesTheFileThatItsSuccessorUses(t *testing.T) {
+	c, site := start(t), startWeb(t, httptest.NewServer)
+	first := c.New(t, downloadType)
+	first.Apply(download(site.put("/a.iso", "one"), pinned("one")))
+	run := c.OneRun()
+	run.New(t, downloadType).Apply(download(site.put("/mirror/a.iso", "one"), pinned("one")))
+	predecessor := run.New(t, downloadType)
+	predecessor.State = first.State
+	predecessor.Destroy()
+	holds(t, c, "local:iso/a.iso", "one")
+}

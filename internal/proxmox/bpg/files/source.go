@@ -143,9 +143,9 @@ func webFileOf(s c.Settings) storage.WebFile {
 }
 
 // versionOf returns what a web server says to tell one version of a file from another.
-func versionOf(response *http.Response) c.Settings {
-	version := c.Settings{factDate: none, factTag: cmp.Or(strings.Trim(strings.TrimPrefix(response.Header.Get("ETag"), "W/"), `"`), none)}
-	if date, err := http.ParseTime(response.Header.Get("Last-Modified")); err == nil {
+func versionOf(header http.Header) c.Settings {
+	version := c.Settings{factDate: none, factTag: cmp.Or(strings.Trim(strings.TrimPrefix(header.Get("ETag"), "W/"), `"`), none)}
+	if date, err := http.ParseTime(header.Get("Last-Modified")); err == nil {
 		version[factDate] = date.UTC().Format(time.RFC3339)
 	}
 	return version
@@ -162,7 +162,7 @@ func openURL(ctx context.Context, intent c.Settings, tempDir string) (source, er
 	if err != nil {
 		return source{}, fmt.Errorf("making a temporary file, whose place the provider's tmp_dir sets: %w", err)
 	}
-	s := source{storage.Payload{Data: file}, versionOf(response), func() { _, _ = file.Close(), os.Remove(file.Name()) }}
+	s := source{storage.Payload{Data: file}, versionOf(response.Header), func() { _, _ = file.Close(), os.Remove(file.Name()) }}
 	if s.Size, err = io.Copy(file, response.Body); err != nil {
 		s.close()
 	}
@@ -172,17 +172,17 @@ func openURL(ctx context.Context, intent c.Settings, tempDir string) (source, er
 // probeURL brings the facts about a source on the web up to date.
 func (k *keeper) probeURL(ctx context.Context, settings, facts c.Settings) {
 	delete(facts, factSourceMoved)
-	response, err := webFileOf(settings).Head(ctx, k.probes())
+	size, header, err := webFileOf(settings).Head(ctx, k.probes())
 	if err != nil {
 		facts[factUnreachable] = err.Error()
 		return
 	}
-	if response.ContentLength > 0 {
-		facts[factSourceSize] = strconv.FormatInt(response.ContentLength, 10)
+	if size > 0 {
+		facts[factSourceSize] = strconv.FormatInt(size, 10)
 	}
 	// Mirrors of one file often agree on only one of the two.
 	var agree, disagree bool
-	for fact, offered := range versionOf(response) {
+	for fact, offered := range versionOf(header) {
 		if facts[fact] = cmp.Or(facts[fact], offered); offered != none && facts[fact] != none {
 			agree, disagree = agree || offered == facts[fact], disagree || offered != facts[fact]
 		}

@@ -48,11 +48,11 @@ func DownloadModel(session *cluster.Session) *converge.Model {
 const factImported = "@imported"
 
 func reviewImported(p *converge.Proposal, probes *storage.Probes) {
-	response, err := storage.WebFile{URL: p.Intent["url"]}.Head(context.Background(), probes)
-	if err != nil || response.ContentLength <= 0 {
+	size, _, err := storage.WebFile{URL: p.Intent["url"]}.Head(context.Background(), probes)
+	if err != nil || size <= 0 {
 		return
 	}
-	if offered := strconv.FormatInt(response.ContentLength, 10); offered != p.Observed[FactSize] {
+	if offered := strconv.FormatInt(size, 10); offered != p.Observed[FactSize] {
 		renew(p, fmt.Sprintf("Its url offers %s bytes, not %s.", offered, p.Observed[FactSize]))
 	}
 }
