@@ -159,7 +159,7 @@ func (c *Client) call(ctx context.Context, method string, args []any) (string, e
 			return "", err
 		}
 		if attempt >= networkRetries && cannotConnect(err) && ctx.Err() == nil {
-			c.dog.declare(errors.Unwrap(err), c.dog.version)
+			_ = c.dog.declare(errors.Unwrap(err), c.dog.version)
 		}
 		again := attempt < networkRetries && (cannotConnect(err) || reads && Unanswered(err)) || attempt < len(retryPauses) && leaderless(err)
 		if !again || wait.Sleep(ctx, retryPauses[attempt]) != nil {

@@ -101,7 +101,7 @@ func TestLongCallOfADaemonThatLivesIsNotCutOff(t *testing.T) {
 func TestOutageEndsWhenTheDaemonAnswers(t *testing.T) {
 	client, _ := serve(t, result(1, "7.4.0", 0))
 	client.dog.glance = time.Hour
-	client.dog.declare(io.EOF, client.dog.version)
+	_ = client.dog.declare(io.EOF, client.dog.version)
 	if _, err := client.Version(t.Context()); err != nil {
 		t.Error(err)
 	}

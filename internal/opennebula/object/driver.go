@@ -166,7 +166,7 @@ func (d *driver) Create(ctx context.Context, change *lifecycle.Change) error {
 			allocate = func(j *Job) error { return j.AllocateDraft() }
 		}
 		err := allocate(j)
-		return cmp.Or(err, j.settleClaim(err))
+		return cmp.Or(err, j.settleClaim(err == nil))
 	})
 }
 

@@ -141,8 +141,8 @@ func (j *Job) staysClaimed(id int, note Note, starting func(*api.Node) (queued, 
 
 // settleClaim ends a creation's claim, unless it is still needed: by a type with twins until the update that follows,
 // and after a cancellation, which is also how the death of the CLI looks from here.
-func (j *Job) settleClaim(failure error) error {
-	if j.claim == nil || j.ID < 0 || j.Type.Twins != nil && (failure == nil || j.caller.Err() != nil) {
+func (j *Job) settleClaim(succeeded bool) error {
+	if j.claim == nil || j.ID < 0 || j.Type.Twins != nil && (succeeded || j.caller.Err() != nil) {
 		return nil
 	}
 	return j.Erase(Claim)

@@ -28,10 +28,10 @@ var guestInterface = regexp.MustCompile(`^ETH\d+`)
 // census describes every object by the names of its keys and by the values that a second good run would repeat.
 func (c simulated) census(more ...string) string {
 	stable := append(more, strings.Fields(`NAME UID GID LOCKED OWNER_U GROUP_U STATE LCM_STATE CPU MEMORY IMAGE_ID NETWORK_ID SIZE MODEL
-		SECURITY_GROUPS RANGE DESCRIPTION A B CACHE FILTER READONLY VLAN_ID AUTH_DRIVER PASSWORD CLUSTER_ID LEASES VMS POLICY RIGHTS PERSISTENT`)...)
+		SECURITY_GROUPS RANGE DESCRIPTION A B CACHE FILTER READONLY VLAN_ID AUTH_DRIVER PASSWORD CLUSTER_ID LEASES USED_LEASES VMS POLICY RIGHTS PERSISTENT`)...)
 	// A failed driver leaves its message, and a VM's past differs with the number of attempts. A network forgets a
-	// router when the first of two NICs on it goes.
-	passing := strings.Fields("ERROR HISTORY_RECORDS HOST_SHARE MONITORING UPDATED_VMS VROUTERS")
+	// router when the first of two NICs on it goes. A range that has had a lease keeps an empty list of them.
+	passing := strings.Fields("ERROR HISTORY_RECORDS HOST_SHARE MONITORING UPDATED_VMS VROUTERS ALLOCATED")
 	var describe func(*api.Node) string
 	describe = func(node *api.Node) string {
 		var parts []string
