@@ -11,6 +11,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
@@ -28,6 +29,8 @@ type Driver struct {
 	Client *api.Client
 	// index tells which listings are current. It may be nil.
 	index *cluster.Index
+	// notes are the session's, in a write.
+	notes *sync.Map
 }
 
 // Call makes a call such as "PUT /storage/{storage}", and waits for its task if it starts one. Parameters that the
@@ -259,7 +262,7 @@ func (d Driver) Delete(ctx context.Context, change *lifecycle.Change) error {
 	}
 	for _, f := range t.declared.fields {
 		address := f.address()
-		owned := !f.Attr.IsLoose && !f.Setting.Chosen || change.Earlier[address] != ""
+		owned := (!f.Attr.IsLoose && !f.Setting.Chosen || change.Earlier[address] != "") && !d.isClaimed(change.Name(), address)
 		if have := change.Observed[address]; owned && have != "" && f.sent() && !f.Attr.IsRequired && f.Setting.Change != converge.Fixed {
 			change.Steps = append(change.Steps, converge.Step{Address: address, From: have})
 		}

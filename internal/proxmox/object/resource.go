@@ -17,7 +17,12 @@ const writeTime = 30 * time.Minute
 
 // Resource returns the type as a resource.
 func (t *Type) Resource(session *cluster.Session) *lifecycle.Resource {
-	return &lifecycle.Resource{Dialect: t.Dialect(), Driver: hooked{t, session}, Version: t.Version, Verbatim: t.verbatim}
+	driver := hooked{t, session}
+	resource := &lifecycle.Resource{Dialect: t.Dialect(), Driver: driver, Version: t.Version, Verbatim: t.verbatim}
+	if t.isSingleton() {
+		resource.Claim = driver.claim
+	}
+	return resource
 }
 
 func (t *Type) verbatim(address string) bool {
@@ -39,7 +44,7 @@ func (h hooked) Read(ctx context.Context, last converge.Settings, occasion lifec
 	if err != nil {
 		return nil, err
 	}
-	return Driver{h.t, client, index}.read(ctx, last, occasion)
+	return Driver{Type: h.t, Client: client, index: index}.read(ctx, last, occasion)
 }
 
 func (h hooked) Create(ctx context.Context, change *lifecycle.Change) error {
@@ -74,10 +79,11 @@ func (h hooked) write(ctx context.Context, change *lifecycle.Change,
 		}
 		defer release()
 	}
+	d := Driver{Type: h.t, Client: client, notes: &h.session.Notes}
 	if hook != nil {
-		return hook(ctx, Driver{Type: h.t, Client: client}, change)
+		return hook(ctx, d, change)
 	}
-	return standard(Driver{Type: h.t, Client: client}, ctx, change)
+	return standard(d, ctx, change)
 }
 
 type fileOf struct {

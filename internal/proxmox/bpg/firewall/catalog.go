@@ -11,9 +11,9 @@ import (
 // Catalog returns the types by name. bpg has no data source for any of them.
 func Catalog(session *cluster.Session) (map[string]*lifecycle.Resource, map[string]plugin.DataSource) {
 	catalog := object.NewCatalog(session)
-	catalog.Add(claimOptions(session, clusterOptionsType().Resource(session)), object.Long("cluster_firewall"))
-	catalog.Add(claimOptions(session, nodeOptionsType(session).Resource(session)), object.Both("node_firewall"))
-	catalog.Add(claimOptions(session, guestOptionsType(session).Resource(session)), object.Long("firewall_options"))
+	catalog.Resource(clusterOptionsType(), object.Long("cluster_firewall"))
+	catalog.Resource(nodeOptionsType(), object.Both("node_firewall"))
+	catalog.Resource(guestOptionsType(session), object.Long("firewall_options"))
 	catalog.Resource(aliasType(session), object.Long("firewall_alias"))
 	catalog.Add(ipSetResource(session), object.Long("firewall_ipset"))
 	catalog.Add(rulesResource(session), object.Long("firewall_rules"))

@@ -81,3 +81,15 @@ func TestANewCloneMayHaveItsRulesAlready(t *testing.T) {
 		t.Errorf("the apply wrote %v and said %v", c.Writes(), problems)
 	}
 }
+
+func TestAnEqualIPSetIsTakenOverOnlyOnANewClone(t *testing.T) {
+	const set = "name = \"admins\"\ncidr { name = \"192.0.2.7\" }"
+	c := furnished(t)
+	c.New(t, ipSetType).Apply(onVM + set)
+	if _, id := c.New(t, ipSetType).TryApply(onVM+set, nil).OfferedImport(t); id != "vm/px01/100/admins" {
+		t.Errorf("the import id is %q", id)
+	}
+	run := c.OneRun()
+	run.New(t, "proxmox_virtual_environment_vm").Apply("node_name = \"px01\"\nvm_id = 102\nstarted = false\nclone { vm_id = 100 }")
+	run.New(t, ipSetType).Apply(strings.Replace(onVM, "100", "102", 1) + set)
+}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	c "fixpoint/internal/converge"
@@ -91,8 +92,9 @@ func (d namedListDriver) Create(ctx context.Context, change *lifecycle.Change) e
 			return client.Do(ctx, http.MethodPost, firewallPath(identity, d.collection), d.heading(change), nil)
 		},
 	}.Run(ctx, change)
-	// A clone has its source's lists, which may be the very ones that are asked for.
-	if errors.Is(err, exists) && hasGuest(found) && d.same(found, change.Predicted()) {
+	// A guest that this run has cloned has its source's lists, which may be the very ones that are asked for.
+	_, guest := guestOf(identity)
+	if id, _ := strconv.Atoi(guest); errors.Is(err, exists) && d.session.Claimed(id) && d.same(found, change.Predicted()) {
 		change.Created(identity)
 		return nil
 	}

@@ -73,17 +73,10 @@ func clusterOptionsType() *object.Type {
 	}
 }
 
-func nodeOptionsType(session *cluster.Session) *object.Type {
+func nodeOptionsType() *object.Type {
 	return &object.Type{
 		Noun: "The firewall of node", Doc: "The options of a node's own firewall. Destroying it resets them.",
 		ID: "{node}", Path: "/nodes/{node}/firewall/options", Digest: true, Resets: true, File: "firewall of {node}",
-		OnDelete: func(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
-			// Its successor came first, as it may when a resource is renamed.
-			if optionsAreClaimed(session, change.Observed) {
-				return nil
-			}
-			return d.Delete(ctx, change)
-		},
 		Members: object.Members{
 			nodeField("The node.").Identity(),
 			toggle("enabled", "enable", "1", "1", "Whether the node's own traffic is filtered.").Computed(),
