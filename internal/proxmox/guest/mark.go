@@ -30,6 +30,14 @@ var markLine = regexp.MustCompile(`(?:^|\n\n)((?:` + regexp.QuoteMeta(claimPrefi
 // recoveryTime bounds what an apply still does for a guest after Ctrl-C.
 const recoveryTime = 20 * time.Second
 
+// recovering returns a context that has some time left, even if ctx has ended.
+func recovering(ctx context.Context) (context.Context, context.CancelFunc) {
+	if ctx.Err() == nil {
+		return context.WithCancel(ctx)
+	}
+	return limited(context.WithoutCancel(ctx), recoveryTime)
+}
+
 func cutMark(description string) (text, mark string) {
 	if at := markLine.FindStringSubmatchIndex(description); at != nil {
 		return description[:at[0]], description[at[2]:at[3]]
@@ -144,11 +152,8 @@ func (j *job) afterFailure(ctx context.Context, failure error) error {
 	if !down && !marked {
 		return failure
 	}
-	if ctx.Err() != nil {
-		var cancel context.CancelFunc
-		ctx, cancel = limited(context.WithoutCancel(ctx), recoveryTime)
-		defer cancel()
-	}
+	ctx, cancel := recovering(ctx)
+	defer cancel()
 	err := j.settle(ctx)
 	if err == nil && down && j.now["power"] != Running {
 		err = j.start(ctx)

@@ -148,3 +148,14 @@ func TestStartOutlastsAHeldImage(t *testing.T) {
 	c.New(t, bpg.VMType).Apply(runningVM + block("initialization"))
 	wantEqual(t, "calls to start", len(requestsFor(c, "POST", "/status/start")), 2)
 }
+
+func TestPendingOptionOutlastsAnInterruptedResize(t *testing.T) {
+	c := pvetest.Start(t, sim.Options{})
+	vm, config := c.New(t, bpg.VMType), runningVM+"reboot_after_update = false\n"
+	vm.Apply(config + disk("scsi0", "shared"))
+	config += disk("scsi0", "shared", "ssd = true")
+	vm.Apply(config)
+	c.Faults.Inject(fault.Fault{Call: "/resize", Before: vm.Interruptible()})
+	vm.TryApply(strings.Replace(config, "size = 1", "size = 2", 1), nil)
+	wantWithin(t, c.Object(vmPath + "/config")["scsi0"], "size=2G,ssd=1")
+}

@@ -18,12 +18,12 @@ func card(address string) string {
 func TestOneEditUntiesAGuestFromItsNodeAndMigratesIt(t *testing.T) {
 	drive := func(file string) string { return block("cdrom", `file_id = "`+file+`"`) }
 	for name, test := range map[string]struct{ typeName, base, before, after, key, want string }{
-		"card":           {bpg.VMType, runningVM, card("01:00"), "", "hostpci0", ""},
+		"card":           {bpg.VMType, stoppedVM, card("01:00"), "", "hostpci0", ""},
 		"another card":   {bpg.VMType, stoppedVM, card("01:00"), card("02:00"), "hostpci0", "0000:02:00"},
-		"USB":            {telmate.VMType, telmateVM, block("usb", `device_id = "1234:5678"`), "", "usb0", ""},
+		"USB":            {telmate.VMType, telmateVM + "power_state = \"stopped\"\n", block("usb", `device_id = "1234:5678"`), "", "usb0", ""},
 		"serial port":    {bpg.VMType, runningVM, block("serial_device", `device = "/dev/ttyS0"`), block("serial_device"), "serial0", "socket"},
 		"shared memory":  {bpg.VMType, stoppedVM, block("memory", "shared = 4"), "", "ivshmem", ""},
-		"host's CD":      {bpg.VMType, runningVM, drive("cdrom"), drive("shared:iso/tiny.iso"), "ide3", "shared:iso/tiny.iso"},
+		"host's CD":      {bpg.VMType, stoppedVM, drive("cdrom"), drive("shared:iso/tiny.iso"), "ide3", "shared:iso/tiny.iso"},
 		"host directory": {bpg.ContainerType, container("shared"), mount("/data", "/srv", ""), "", "mp0", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -49,4 +49,5 @@ func TestDeviceComesBackWhenTheMigrationFails(t *testing.T) {
 	wantSaid(t, vm.TryApply(onSecondNode(runningVM)+card("02:00"), nil), "failed")
 	wantEqual(t, "card", c.Object(vmPath + "/config")["hostpci0"], "0000:01:00")
 	wantEqual(t, "status", c.Object(vmPath + "/status/current")["status"], "running")
+	wantSaid(t, vm.Apply(onSecondNode(runningVM)), "will be restarted")
 }

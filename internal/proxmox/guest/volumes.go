@@ -194,7 +194,16 @@ func (j *job) alter(ctx context.Context, method string, params url.Values, call 
 	if err := j.write(ctx, func() url.Values { return single("revert", slot) }); err != nil {
 		return err
 	}
-	return errors.Join(work(), j.write(ctx, func() url.Values {
+	err := work()
+	// What was pending may be somebody else's, so no later plan would bring it back.
+	ctx, cancel := recovering(ctx)
+	defer cancel()
+	if err != nil {
+		if lost := j.settle(ctx); lost != nil {
+			return errors.Join(err, fmt.Errorf("the change that was pending for %s is withdrawn: %w", slot, lost))
+		}
+	}
+	return errors.Join(err, j.write(ctx, func() url.Values {
 		target := converge.Settings{slot: j.now[slot]}
 		for name, value := range waiting {
 			target[slot+"."+name] = value
