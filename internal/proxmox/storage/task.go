@@ -1,8 +1,10 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -58,10 +60,17 @@ func (t transfer) await(ctx context.Context, upid string) error {
 	if err == nil || errors.As(err, new(*api.TaskError)) {
 		return err
 	}
+	reason := cmp.Or(ctx.Err(), err)
 	ctx, cancel := afterwards(ctx)
 	defer cancel()
-	if t.client.Do(ctx, http.MethodDelete, api.Path("nodes", strings.Split(upid, ":")[1], "tasks", upid), nil, nil) == nil && task.Wait(ctx) == nil {
+	if t.client.Do(ctx, http.MethodDelete, api.Path("nodes", strings.Split(upid, ":")[1], "tasks", upid), nil, nil) != nil {
+		return Unsure{err}
+	}
+	switch verdict := task.Wait(ctx); {
+	case verdict == nil:
 		return nil
+	case errors.As(verdict, new(*api.TaskError)):
+		err = fmt.Errorf("%s: the task was stopped: %w", t.call, reason)
 	}
 	return Unsure{err}
 }

@@ -167,6 +167,7 @@ func TestAnImageThatDiffersFromItsSourceIsWrittenAgain(t *testing.T) {
 		c.New(t, typeName).Import("px01/" + volume).Apply(config)
 		data, _ := c.File("px01", volume)
 		has(t, string(data), "a-much-longer-text")
+		instance.Destroy()
 	}
 }
 
@@ -175,7 +176,11 @@ func TestTheNodesOfASharedStorageShareAnImage(t *testing.T) {
 	for typeName, image := range images(t) {
 		run := c.OneRun()
 		_, config := image("text")
-		run.New(t, typeName).Apply(config)
+		first := run.New(t, typeName)
+		first.Apply(config)
 		run.New(t, typeName).Apply(strings.Replace(config, "px01", "px02", 1))
+		later := c.New(t, typeName)
+		later.State = first.State
+		later.Destroy()
 	}
 }
