@@ -3,7 +3,6 @@ package bpg_test
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net"
 	"os"
 	"strconv"
@@ -27,16 +26,12 @@ func TestEveryFaultAtEveryRequest(t *testing.T) {
 	clone := "node_name = \"px02\"\n" + block("clone", "vm_id = 900", `datastore_id = "local-lvm"`)
 	withCard := func(address string) string { return vm + block("hostpci", `device = "hostpci0"`, `id = "`+address+`"`) }
 
-	every, cuts := maps.Clone(pvetest.EveryFault), map[fault.Kind][]string{plantest.Kill: {""}, plantest.Interrupt: {"POST /", "PUT /"}}
-	every[plantest.Kill] = []string{""}
-	// A creation's last write takes its claim away. From then on only an id tells the guest from a twin.
-	withoutID := maps.Clone(every)
-	withoutID[plantest.Kill] = []string{"POST /", "/tasks/"}
+	cuts := map[fault.Kind][]string{plantest.Kill: {""}, plantest.Interrupt: {"POST /", "PUT /"}}
 
 	for name, sweep := range map[string]plantest.Sweep{
-		"create VM":          {Type: bpg.VMType, To: vm + `tags = ["web"]`, Calls: withoutID},
+		"create VM":          {Type: bpg.VMType, To: vm + `tags = ["web"]`},
 		"create VM by id":    {Type: bpg.VMType, To: vm + "vm_id = 200\ndescription = \"ours\"", Calls: cuts},
-		"clone VM":           {Type: bpg.VMType, To: clone, Calls: withoutID},
+		"clone VM":           {Type: bpg.VMType, To: clone},
 		"update VM":          {Type: bpg.VMType, From: vm, To: updated},
 		"update cloud-init":  {Type: bpg.VMType, From: vm, To: edited(t, vm, "initialization {", "initialization {\nuser_account { username = \"me\" }")},
 		"migrate VM":         {Type: bpg.VMType, From: vm, To: onSecondNode(vm)},
@@ -53,7 +48,13 @@ func TestEveryFaultAtEveryRequest(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			if sweep.Calls == nil {
-				sweep.Calls = every
+				sweep.Calls = pvetest.EveryFault
+			}
+			// A creation's last write takes its claim away. From then on only a warning can name the guest.
+			sweep.Heed = func(t *testing.T, stage plantest.Stage, succeeded plantest.Outcome) {
+				if succeeded.Says("is not the first", "Guest 100") {
+					stage.Workspace.New(t, sweep.Type).Import("100").Destroy()
+				}
 			}
 			sweep.Stage = func(t *testing.T) plantest.Stage {
 				c := pvetest.Start(t, sim.Options{})

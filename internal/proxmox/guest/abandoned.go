@@ -58,7 +58,8 @@ func (j *job) lookForAbandoned(ctx context.Context) error {
 		if err != nil && other.Node == j.place.Node {
 			return err
 		}
-		if status, listed := statuses[string(other.ID)]; !listed || name != "" && string(status.Name) != name {
+		status, listed := statuses[string(other.ID)]
+		if !listed || name != "" && string(status.Name) != name {
 			continue
 		}
 		mark, err := other.mark()
@@ -69,7 +70,7 @@ func (j *job) lookForAbandoned(ctx context.Context) error {
 		}
 		purpose, _ := parseClaim(mark)
 		if purpose != j.purpose() {
-			if name != "" && onOurNode {
+			if onOurNode && (name != "" || j.looksUnnamed(ctx, found.index, status)) {
 				namesakes = append(namesakes, string(other.ID))
 			}
 			continue
@@ -83,11 +84,30 @@ func (j *job) lookForAbandoned(ctx context.Context) error {
 				"It was left alone, and no second one was made. Unless a state has it, import it or delete it", j.noun, other.ID, other.Node), string(other.ID))
 		}
 	}
-	if namesakes != nil {
-		j.Warn(nil, "is not the first with its name", "Guest "+strings.Join(namesakes, ", ")+" has it too. "+
-			"An apply that was killed just before it saved state leaves such a guest: delete it if nothing manages it.")
+	const advice = ". If an apply of this resource was killed just before it saved state, it has left such a guest. Delete only that one."
+	if namesakes != nil && name != "" {
+		j.Warn(nil, "is not the first with its name", "Guest "+strings.Join(namesakes, ", ")+" has it too"+advice)
+	} else if namesakes != nil {
+		j.Warn(nil, "is not the first without a name", "Guest "+strings.Join(namesakes, ", ")+" was given none either"+advice)
 	}
 	return nil
+}
+
+// looksUnnamed reports whether a guest has the name that the server would give ours.
+func (j *job) looksUnnamed(ctx context.Context, index *cluster.Index, other cluster.Status) bool {
+	name, id := string(other.Name), string(other.ID)
+	if !j.Inherits {
+		return name == "VM "+id || name == "CT"+id
+	}
+	if j.isVM() {
+		return strings.HasPrefix(name, "Copy-of-VM-")
+	}
+	source, err := j.findSource(ctx)
+	if err != nil {
+		return false // The creation is about to say so.
+	}
+	statuses, _ := index.Statuses(ctx, source.Node, j.path)
+	return source.ID != other.ID && statuses[string(source.ID)].Name == other.Name
 }
 
 func (j *job) isOfThisRun(other neighbour) bool {

@@ -141,6 +141,21 @@ func TestFinishedNamesakeIsNamed(t *testing.T) {
 	wantSaid(t, c.New(t, bpg.VMType).Apply(config), "not the first with its name", "Guest 100")
 }
 
+func TestFinishedGuestWithoutANameIsNamed(t *testing.T) {
+	const onNode = "node_name = \"px01\"\nstarted = false\n"
+	for typeName, source := range map[string][]string{
+		bpg.VMType:        {"POST /nodes/px01/qemu", "vmid", "900", "name", "base"},
+		bpg.ContainerType: {"POST /nodes/px01/lxc", "vmid", "900", "hostname", "base", "ostemplate", "shared:vztmpl/tiny-debian.tar.gz", "rootfs", "local-lvm:1"},
+	} {
+		c := pvetest.Start(t, sim.Options{})
+		c.Do(source[0], source[1:]...)
+		if first := c.New(t, typeName).Apply(onNode + "clone { vm_id = 900 }"); first.Says("not the first") {
+			t.Errorf("the first copy is %s", first)
+		}
+		wantSaid(t, c.New(t, typeName).Apply(onNode+"clone { vm_id = 900 }"), "not the first without a name", "Guest 100 ")
+	}
+}
+
 func TestStartOutlastsAHeldImage(t *testing.T) {
 	t.Parallel()
 	c := pvetest.Start(t, sim.Options{})

@@ -16,7 +16,8 @@ var writes = []string{"POST /", "PUT /", "DELETE /"}
 
 // EveryFault is each kind of fault with the requests that it can strike.
 var EveryFault = map[fault.Kind][]string{
-	fault.LostReply: {""}, fault.ServerError: {""}, fault.Unreachable: {""}, fault.ExpiredTicket: {""}, plantest.Interrupt: {""},
+	fault.LostReply: {""}, fault.ServerError: {""}, fault.Unreachable: {""}, fault.ExpiredTicket: {""},
+	plantest.Interrupt: {""}, plantest.Kill: {""},
 	fault.Reset: writes, fault.LockTimeout: writes, fault.FailedTask: writes, fault.LostQuorum: writes, fault.HalfWrite: {"/config"},
 }
 
