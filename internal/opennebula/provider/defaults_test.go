@@ -74,6 +74,7 @@ func TestPlanNamesWhoIsAffected(t *testing.T) {
 	network, id := c.applied("virtual_network", reservation+"reservation_size = 4")
 	c.do("vn.hold", id, "LEASES=[IP=10.0.0.51]")
 	says(t, network.Expect(plantest.Replace, reservation+"reservation_size = 5"), "4 addresses from 10.0.0.50", "holds on 10.0.0.51")
+	network.Destroy()
 }
 
 func TestDestroySparesTheVMsOfOthers(t *testing.T) {

@@ -246,6 +246,12 @@ func (c *cloud) serveNetworks() {
 		for _, a := range slices.Clone(n.ranges) {
 			c.removeRange(n, a)
 		}
+		// The daemon looks for a reservation's leases in every range of its parent.
+		if parent, ok := c.networks.items[n.parentID]; ok {
+			for _, a := range parent.ranges {
+				a.listsLeases = true
+			}
+		}
 		n.state = networkDeleting
 		c.clock.later(func() { p.drop(c, n.id) })
 		return nil
