@@ -142,8 +142,8 @@ func (j *Job) staysClaimed(id int, note Note, starting func(*api.Node) (queued, 
 // settleClaim ends a creation's claim, unless it is still needed: by a type with twins until the update that follows,
 // and after a cancellation, which is also how the death of the CLI looks from here.
 func (j *Job) settleClaim(succeeded bool) error {
-	if j.claim == nil || j.ID < 0 || j.Type.Twins != nil && (succeeded || j.caller.Err() != nil) {
-		return nil
+	if needed := j.Type.Twins != nil && (succeeded || j.caller.Err() != nil); j.claim != nil && j.ID >= 0 && !needed {
+		return j.Erase(Claim)
 	}
-	return j.Erase(Claim)
+	return nil
 }

@@ -29,7 +29,7 @@ func (s Suite) Run(t *testing.T, c *pvetest.Cluster) {
 		s.Walk.Run(t)
 		t.Run("lifecycle", func(t *testing.T) { s.lifecycle(t, c) })
 		c.SweepWalk(t, s.Walk, pvetest.Swept{Singleton: s.Singleton})
-		t.Run("untidy", s.Walk.Untidy)
+		t.Run("untidy", s.Untidy)
 	})
 }
 
