@@ -130,12 +130,15 @@ func (r *Resource) take(ctx context.Context, change *Change) (converge.Settings,
 
 // readBack reads the object after a write, whether or not that failed. If it cannot, it returns what was last known.
 func (r *Resource) readBack(ctx context.Context, change *Change, writeErr error) (converge.Settings, error) {
-	if ctx.Err() != nil {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), readBackTime)
-		defer cancel()
+	observed, err := converge.Settings(nil), ctx.Err()
+	if err == nil {
+		observed, err = r.Driver.Read(ctx, change.last, AfterWrite)
 	}
-	observed, err := r.Driver.Read(ctx, change.last, AfterWrite)
+	if err != nil && ctx.Err() != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readBackTime)
+		defer cancel()
+		observed, err = r.Driver.Read(ctx, change.last, AfterWrite)
+	}
 	switch {
 	case err == nil:
 		return observed, writeErr

@@ -84,6 +84,9 @@ func (s WalkSweep) distinctEdits(t *testing.T, w walker) (edits []anEdit) {
 		made := s.Writes()
 		action := instance.converge(e.to, e.to).Action
 		requests := fmt.Sprint(made, s.Writes())
+		if base := w.decode(t, w.Base); s.Singleton {
+			instance.converge(base, base) // Its destruction may leave the edit.
+		}
 		instance.Destroy()
 		if e.replaces = action == Replace; e.replaces {
 			requests = string(Replace)

@@ -24,9 +24,17 @@ func newServer(provider *Provider) *server {
 
 var capabilities = &tfprotov6.ServerCapabilities{GetProviderSchemaOptional: true, PlanDestroy: true, MoveResourceState: true, GenerateResourceConfig: true}
 
+type stoppedKey struct{}
+
+// Abandoned reports whether a call's context has ended without Ctrl-C. The CLI has then gone, and will save no result.
+func Abandoned(ctx context.Context) bool {
+	stopped, served := ctx.Value(stoppedKey{}).(context.Context)
+	return served && ctx.Err() != nil && stopped.Err() == nil
+}
+
 // interruptible returns a context that also ends with StopProvider.
 func (s *server) interruptible(ctx context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(context.WithValue(ctx, stoppedKey{}, s.stopped))
 	release := context.AfterFunc(s.stopped, cancel)
 	return ctx, func() { release(); cancel() }
 }

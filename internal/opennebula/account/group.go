@@ -2,10 +2,13 @@ package account
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
 )
 
@@ -118,20 +121,35 @@ func GroupAdmins() object.Type {
 			f.Fixed(f.Number("group_id", "id", object.ID, "The group.")).Required(),
 			f.Of(object.NumberSet("users_ids", admins), converge.Field{Kind: object.IDs, Doc: "The administrators, who must be members."}).Required(),
 		},
-		Observe: observeAdmins, Allocate: adopt, Update: changeAdmins,
+		Observe: observeAdmins, Allocate: adoptAdmins, Update: changeAdmins,
 		Delete: func(j *object.Job) error {
 			return object.EachID(converge.Words(j.Observed[admins]), j.Call("deladmin"))
 		},
 	}
 }
 
-// adopt starts a resource that stands for a part of an existing account. The update that follows does the work.
-func adopt(j *object.Job) error {
-	_, err := j.Fresh()
+func adoptAdmins(j *object.Job) error {
+	return adopt(j, func(group *api.Node) error {
+		if present := group.IDs("ADMINS"); len(present) > 0 {
+			return lifecycle.Importable(errors.New("the group has administrators already, and they were left alone: users "+strings.Join(present, ", ")), j.Intent["id"])
+		} else if !j.Reserve(admins) {
+			return errors.New("another resource of this configuration has the group's administrators. Make one resource of the two")
+		}
+		return nil
+	})
+}
+
+// adopt starts a resource that stands for a part of an existing account, unless that is somebody's. The update that
+// follows does the work.
+func adopt(j *object.Job, checkFree func(account *api.Node) error) error {
+	account, err := j.Fresh()
+	if err == nil {
+		err = checkFree(account)
+	}
 	if err == nil {
 		j.Made(j.ID)
 		j.Remember("@read", "1")
-		// Limits that hold already need no step, and are ours all the same.
+		// A limit that is stated at its default needs no step, and is ours all the same.
 		j.Remember(owned, strings.Join(statedQuotas(j), ","))
 	}
 	return err

@@ -9,6 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
 )
@@ -82,9 +83,35 @@ func quotas(pool object.Pool) object.Type {
 			observeQuotas(r, r.Last[quotaType])
 			return nil
 		},
-		Allocate: adopt, Update: storeQuotas,
+		Allocate: adoptQuotas, Update: storeQuotas,
 		Delete: func(j *object.Job) error { return sendQuotas(j, converge.Words(j.Observed[owned]), nil) },
 	}
+}
+
+func adoptQuotas(j *object.Job) error {
+	return adopt(j, func(account *api.Node) error {
+		slots, importID := statedQuotas(j), j.Intent["id"]
+		if len(slots) > 0 && converge.Family(slots[0]) == converge.Family(slots[len(slots)-1]) {
+			importID += ":" + converge.Family(slots[0])
+		}
+		for _, slot := range slots {
+			if isLimited(j.Model, slot, entryOf(account, slot)) {
+				return lifecycle.Importable(errors.New("its "+converge.Family(slot)+" quota has limits already, and they were left alone"), importID)
+			} else if !j.Reserve(slot) {
+				return errors.New("another resource of this configuration has the same " + converge.Family(slot) + " quota. Make one resource of the two")
+			}
+		}
+		return nil
+	})
+}
+
+func isLimited(model *converge.Model, slot string, entry *api.Node) bool {
+	for _, kind := range quotaKinds {
+		if kind.name == converge.Family(slot) {
+			return slices.ContainsFunc(kind.limits, func(each limit) bool { return !model.Same(slot+"."+each.key, "", entry.Get(each.key), nil) })
+		}
+	}
+	return false
 }
 
 func parseQuotaID(text string) (converge.Settings, error) {
@@ -123,8 +150,7 @@ func observeQuotas(r *object.Reading, only string) {
 		imported := r.Importing() && len(slots) == 0 && (only == kind.name || only == "" && len(r.Last) == 1)
 		for _, entry := range r.Body.Child(strings.ToUpper(kind.name) + "_QUOTA").Elements() {
 			slot := kind.name + cmp.Or(entry.Get("ID"), "0")
-			limited := slices.ContainsFunc(kind.limits, func(each limit) bool { return !r.Model.Same(slot+"."+each.key, "", entry.Get(each.key), nil) })
-			if limited && entry == entryOf(r.Body, slot) && (only == "" || only == kind.name) {
+			if isLimited(r.Model, slot, entry) && entry == entryOf(r.Body, slot) && (only == "" || only == kind.name) {
 				if slots = append(slots, slot); imported {
 					ours = append(ours, slot)
 				}

@@ -13,6 +13,7 @@ import (
 	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/plugin"
 )
 
 const defaultMinutes = "20"
@@ -180,7 +181,7 @@ func (d *driver) Update(ctx context.Context, change *lifecycle.Change) error {
 			return InTurn(j.particular(d.Type.Update), j.erasePartClaim)
 		}
 		err := j.unlocked(j.update)
-		if err != nil && change.Completing && Claim.In(j.Observed) && ctx.Err() == nil {
+		if err != nil && change.Completing && Claim.In(j.Observed) && !plugin.Abandoned(ctx) {
 			// State has it as tainted, and its successor must not take it for a leftover.
 			_ = j.Erase(Claim)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/plugin"
 )
 
 // Twins describes a type of which the server makes any number of equal objects. Only its claim tells one that a killed
@@ -36,6 +37,12 @@ func (c *Cloud) Begin() {
 }
 
 func (c *Cloud) current() *run { return c.run.Load() }
+
+// Reserve reports whether this is the first resource of the run to take a part of the job's object.
+func (j *Job) Reserve(part string) bool {
+	_, taken := j.current().taken.LoadOrStore(j.Type.Pool.Name(j.ID)+" "+part, true)
+	return !taken
+}
 
 func (j *Job) earlierObjects() (all []*api.Node, err error) {
 	pool, known := j.Type.Pool, &j.current().before
@@ -104,7 +111,7 @@ func (j *Job) nameTwin(makeErr error, twin, importID string) error {
 	if makeErr != nil {
 		return lifecycle.Importable(fmt.Errorf("%w\n\n%s is like this one, and may hold what it needs", makeErr, twin), importID)
 	}
-	j.Warn(nil, "has a twin", twin+" is like this one. If no state has it, a killed apply has left it: delete it.")
+	j.Warn(nil, "has a twin", twin+" is like this one. Unless this apply replaces it or a state has it, a killed apply has left it: delete it.")
 	return nil
 }
 
@@ -140,9 +147,9 @@ func (j *Job) staysClaimed(id int, note Note, starting func(*api.Node) (queued, 
 }
 
 // settleClaim ends a creation's claim, unless it is still needed: by a type with twins until the update that follows,
-// and after a cancellation, which is also how the death of the CLI looks from here.
+// and if the CLI has gone, so that no state will have the object.
 func (j *Job) settleClaim(succeeded bool) error {
-	if needed := j.Type.Twins != nil && (succeeded || j.caller.Err() != nil); j.claim != nil && j.ID >= 0 && !needed {
+	if needed := j.Type.Twins != nil && (succeeded || plugin.Abandoned(j.caller)); j.claim != nil && j.ID >= 0 && !needed {
 		return j.Erase(Claim)
 	}
 	return nil

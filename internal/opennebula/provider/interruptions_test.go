@@ -132,3 +132,33 @@ func TestUserWhoMayNotUpdateAVMCanMakeAndResizeOne(t *testing.T) {
 	says(t, vm.Apply(small), "keeps the tag FIXPOINT_CLAIM")
 	vm.Apply(strings.Replace(small, "128", "256", 1))
 }
+
+func TestCtrlCLeavesNoClaimOnWhatReachesState(t *testing.T) {
+	t.Parallel()
+	for nth, struck := 1, true; struck; nth++ {
+		c := newSimulator(t, sim.Options{}).withPatience(0)
+		vm := c.resource(machine)
+		c.Faults.Inject(fault.Fault{Nth: nth, Before: vm.Interruptible()})
+		vm.TryApply(small+`permissions = "640"`, nil)
+		struck = c.Faults.Clear()
+		c.Settle()
+		// With create_before_destroy its successor comes first.
+		if outcome := c.resource(machine).TryApply(small+`permissions = "640"`, nil); outcome.Diagnostics.Failed() {
+			t.Errorf("after Ctrl-C at request %d the next apply is %s", nth, outcome)
+		}
+	}
+}
+
+func TestSomebodysQuotasAndAdministratorsAreOfferedAndNotTaken(t *testing.T) {
+	t.Parallel()
+	for _, name := range strings.Fields("group_admins group_quotas user_quotas") {
+		c := newSimulator(t, sim.Options{})
+		theirs, _ := c.applied(name, lives()[name].first)
+		before, ours := c.census(), c.resource(name)
+		_, id := ours.TryApply(lives()[name].first, nil).OfferedImport(t)
+		equal(t, "the server after a second "+name, c.census(), before)
+		equal(t, "whether state is without the "+name, ours.Value.IsNull(), true)
+		ours.Import(id).Expect(plantest.Nothing, lives()[name].first)
+		theirs.Destroy()
+	}
+}

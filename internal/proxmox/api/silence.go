@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -63,6 +65,13 @@ func (c *Client) partiesTo(path string) (endpoint, node *party) {
 	return named(""), named(nodeIn(path))
 }
 
+// anyIsSilent reports whether a plan has failed already, and so has little to gain from waiting for others.
+func (c *Client) anyIsSilent() bool {
+	c.parties.mu.Lock()
+	defer c.parties.mu.Unlock()
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.parties.byName)), func(p *party) bool { return p.Err() != nil })
+}
+
 func nodeIn(path string) string {
 	rest, found := strings.CutPrefix(path, "/nodes/")
 	if !found {
@@ -103,8 +112,12 @@ func (c *Client) read(caller context.Context, request call, result any) error {
 	if err := verdict(); err != nil {
 		return err
 	}
-	if !c.hasWritten() {
-		ctx, cancel = context.WithTimeout(ctx, c.patience())
+	hurried := !c.hasWritten() && c.anyIsSilent()
+	if patience := c.patience(); !c.hasWritten() {
+		if hurried {
+			patience /= 12
+		}
+		ctx, cancel = context.WithTimeout(ctx, patience)
 		defer cancel()
 	}
 	began := time.Now()
@@ -113,7 +126,7 @@ func (c *Client) read(caller context.Context, request call, result any) error {
 	if caller.Err() != nil || strings.HasSuffix(request.path, "/query-url-metadata") {
 		return err
 	}
-	c.judge(endpoint, node, began, err)
+	c.judge(endpoint, node, began, hurried, err)
 	if err == nil {
 		return nil
 	}
@@ -122,7 +135,7 @@ func (c *Client) read(caller context.Context, request call, result any) error {
 
 // judge notes that a read was answered, or whom it has waited for in vain. A failure that came quickly costs little
 // to meet again.
-func (c *Client) judge(endpoint, node *party, began time.Time, err error) {
+func (c *Client) judge(endpoint, node *party, began time.Time, hurried bool, err error) {
 	c.parties.mu.Lock()
 	defer c.parties.mu.Unlock()
 	var failure *Error
@@ -135,7 +148,7 @@ func (c *Client) judge(endpoint, node *party, began time.Time, err error) {
 		return
 	}
 	blamed, who := endpoint, "the endpoint "+c.hosts()
-	if name := nodeIn(failure.Path); name != "" && failure.Status >= StatusNodeUnreachable {
+	if name := nodeIn(failure.Path); name != "" && (failure.Status >= StatusNodeUnreachable || hurried) {
 		blamed, who = node, "node "+name
 	} else if name != "" {
 		who += ", or node " + name + " behind it,"

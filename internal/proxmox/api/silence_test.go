@@ -121,6 +121,21 @@ func TestANodeThatHangsIsLearnedOnceAndItsNeighbourIsRead(t *testing.T) {
 	}
 }
 
+func TestASecondNodeThatHangsIsNotWaitedOut(t *testing.T) {
+	t.Parallel()
+	client := connect(t, api.Config{Insecure: true, Token: token, Patience: patience, Endpoint: serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path, "/px03/") {
+			hang(r)
+			return
+		}
+		time.Sleep(patience / 2)
+		w.WriteHeader(596)
+	})})
+	wantError(t, client.Get(t.Context(), "/nodes/px02/qemu", nil, nil), "node px02 does not answer")
+	// With all its patience it would take silence for the endpoint's, which gives up on a node before that.
+	wantError(t, client.Get(t.Context(), "/nodes/px03/qemu", nil, nil), "node px03 does not answer")
+}
+
 func TestAnEndpointThatHangsLeavesTimeForTheNext(t *testing.T) {
 	t.Parallel()
 	var asked atomic.Int64

@@ -113,14 +113,14 @@ func TestIPSetEntriesChangeOneByOne(t *testing.T) {
 func TestOptionsAreTakenOverInOneWrite(t *testing.T) {
 	c := furnished(t)
 	const path = "/cluster/firewall/options"
-	c.Do("PUT "+path, "policy_out", "DROP", "log_ratelimit", "0,burst=9")
+	c.Do("PUT "+path, "policy_in", "ACCEPT", "log_ratelimit", "0,burst=9")
 	c.ResetRequests()
 	options := c.New(t, clusterType)
 	options.Apply("enabled = true")
 	expect(t, "the writes", strings.Join(c.Writes(), ","), "PUT "+path)
 	options.Destroy()
 	have := c.Object(path)
-	expect(t, "the options", have["enable"]+have["policy_out"]+have["ebtables"], "1ACCEPT0")
+	expect(t, "the options", have["enable"]+have["policy_in"]+have["ebtables"], "1DROP0")
 
 	c.New(t, optionsType).Apply(onVM)
 	have = c.Object(vmPath + "/options")

@@ -2,6 +2,7 @@ package firewall
 
 import (
 	"fmt"
+	"strconv"
 
 	c "fixpoint/internal/converge"
 	"fixpoint/internal/proxmox/cluster"
@@ -11,6 +12,8 @@ import (
 // the run, under the list's owner.
 type (
 	rulesOf string
+	// bequest notes that a destroyed resource has left the list to its successor.
+	bequest string
 	claim   struct {
 		creates bool
 		// outcome describes the list after the apply. It is empty while a value is not known.
@@ -56,4 +59,11 @@ func claimRules(session *cluster.Session) func(*c.Proposal) {
 			p.Warn(nil, twice, merge+". Destroying either removes the rules of both.")
 		}
 	}
+}
+
+// isNewGuest reports whether this run makes the owner, so that what its firewall has is from a clone's source.
+func isNewGuest(session *cluster.Session, owner c.Settings) bool {
+	_, guest := guestOf(owner)
+	id, _ := strconv.Atoi(guest)
+	return session.Claimed(id)
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"fixpoint/internal/plantest"
+	"fixpoint/internal/plugin"
 )
 
 func TestTwoRuleListsForOneOwnerAreRefused(t *testing.T) {
@@ -92,4 +93,46 @@ func TestAnEqualIPSetIsTakenOverOnlyOnANewClone(t *testing.T) {
 	run := c.OneRun()
 	run.New(t, "proxmox_virtual_environment_vm").Apply("node_name = \"px01\"\nvm_id = 102\nstarted = false\nclone { vm_id = 100 }")
 	run.New(t, ipSetType).Apply(strings.Replace(onVM, "100", "102", 1) + set)
+}
+
+func TestRenamingARuleListsResourceNeverLosesTheRules(t *testing.T) {
+	c := furnished(t)
+	for _, order := range []string{"destroy plan create", "plan destroy create", "plan create destroy"} {
+		before := c.New(t, rulesType)
+		before.Apply(onVM + ports("1"))
+		run := c.OneRun()
+		old, successor := run.New(t, rulesType), run.New(t, rulesType)
+		old.State = before.State
+		rules := run.Provider.Resources[rulesType]
+		config := plantest.Decode(t, rules.Schema(), c.Localized(onVM+ports("1")))
+		var plan plugin.Plan
+		for step := range strings.FieldsSeq(order) {
+			switch step {
+			case "destroy":
+				old.Destroy()
+			case "plan":
+				plan, _ = rules.Plan(successor.State, config)
+			case "create":
+				successor.State, _ = rules.Apply(t.Context(), successor.Value, plan.State, config)
+			}
+		}
+		// A creation that comes first cannot know that the list is about to be free.
+		if successor.Value.IsNull() != (order == "plan create destroy") {
+			t.Errorf("after %s the successor is %s", order, plantest.Show(successor.Value))
+		}
+		before.Expect(plantest.Nothing, onVM+ports("1"))
+		before.Destroy()
+	}
+}
+
+func TestNewOptionsDoNotOpenWhatSomebodyHasClosed(t *testing.T) {
+	c := furnished(t)
+	c.Do("PUT "+vmPath+"/options", "enable", "1", "policy_out", "DROP")
+	for _, stated := range []string{"dhcp = true", "enabled = true"} {
+		if _, id := c.New(t, optionsType).TryApply(onVM+stated, nil).OfferedImport(t); id != "vm/px01/100" {
+			t.Errorf("with %s the import id is %q", stated, id)
+		}
+	}
+	expect(t, "the policy", c.Object(vmPath + "/options")["policy_out"], "DROP")
+	c.New(t, optionsType).Apply(onVM + "enabled = false\noutput_policy = \"ACCEPT\"")
 }

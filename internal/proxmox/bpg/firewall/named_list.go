@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	c "fixpoint/internal/converge"
@@ -93,8 +92,7 @@ func (d namedListDriver) Create(ctx context.Context, change *lifecycle.Change) e
 		},
 	}.Run(ctx, change)
 	// A guest that this run has cloned has its source's lists, which may be the very ones that are asked for.
-	_, guest := guestOf(identity)
-	if id, _ := strconv.Atoi(guest); errors.Is(err, exists) && d.session.Claimed(id) && d.same(found, change.Predicted()) {
+	if errors.Is(err, exists) && isNewGuest(d.session, identity) && d.same(found, change.Predicted()) {
 		change.Created(identity)
 		return nil
 	}

@@ -68,6 +68,9 @@ func clusterOptionsType() *object.Type {
 			if err != nil {
 				return err
 			}
+			if err := refuseToOpen(change, current, "cluster"); err != nil {
+				return err
+			}
 			return takeOver(ctx, d, change, current)
 		},
 	}
@@ -134,9 +137,25 @@ func guestOptionsType(session *cluster.Session) *object.Type {
 			} else if err != nil {
 				return err
 			}
+			if err := refuseToOpen(change, current, ownerID(current)); err != nil && !isNewGuest(session, current) {
+				return err
+			}
 			return takeOver(ctx, d, change, current)
 		},
 	}
+}
+
+// refuseToOpen keeps the defaults of a new resource from undoing a protection that somebody has set.
+func refuseToOpen(change *lifecycle.Change, current c.Settings, importID string) error {
+	for _, guard := range []struct{ key, attribute, open string }{
+		{"enable", "enabled", "0"}, {"ipfilter", "ipfilter", "0"}, {"policy_out", "output_policy", "ACCEPT"}, {"policy_forward", "forward_policy", "ACCEPT"},
+	} {
+		if _, stated := change.Intent[guard.key]; !stated && current[guard.key] != "" && current[guard.key] != guard.open {
+			return lifecycle.Importable(errors.New("somebody has set its "+guard.attribute+", which this resource omits and would reset. "+
+				"Nothing was changed: state it, or import the options"), importID)
+		}
+	}
+	return nil
 }
 
 // readAt reads a flat object in a firewall whose owner has been located.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 
 	c "fixpoint/internal/converge"
 	"fixpoint/internal/diag"
@@ -70,15 +69,21 @@ func (d rulesDriver) Create(ctx context.Context, change *lifecycle.Change) error
 	if err != nil {
 		return err
 	}
+	release, err := d.hold(ctx, owner)
+	if err != nil {
+		return err
+	}
+	defer release()
 	found, err := d.rulesOf(ctx, owner)
 	if err != nil {
 		return err
 	}
+	if _, bequeathed := d.session.Notes.Load(bequest(describeOwner(owner))); bequeathed {
+		found = nil
+	}
 	// A guest that this run has cloned has its source's rules, which may be the very ones that are asked for. Any
 	// other list is somebody's, and destroying this resource would remove it.
-	_, guest := guestOf(owner)
-	id, _ := strconv.Atoi(guest)
-	if len(found) > 0 && (!d.session.Claimed(id) || !slices.Equal(gists(found), gists(rulesIn(change.Predicted())))) {
+	if len(found) > 0 && (!isNewGuest(d.session, owner) || !slices.Equal(gists(found), gists(rulesIn(change.Predicted())))) {
 		return lifecycle.Importable(errors.New(describeOwner(owner)+" has rules already, and they were left alone. "+
 			"If another resource has them, add these to that one"), ownerID(owner))
 	}
@@ -90,8 +95,28 @@ func (d rulesDriver) Update(ctx context.Context, change *lifecycle.Change) error
 	return d.become(ctx, change, rulesIn(change.Predicted()))
 }
 
+// Delete leaves the list to a resource that this run creates for it, as it does when one is renamed.
 func (d rulesDriver) Delete(ctx context.Context, change *lifecycle.Change) error {
+	release, err := d.hold(ctx, change.Observed)
+	if err != nil {
+		return err
+	}
+	defer release()
+	owner := describeOwner(change.Observed)
+	if noted, found := d.session.Notes.Load(rulesOf(owner)); found && noted.(claim).creates {
+		d.session.Notes.Store(bequest(owner), true)
+		return nil
+	}
 	return d.become(ctx, change, nil)
+}
+
+// hold keeps a creation from looking at a list while it is being destroyed.
+func (d rulesDriver) hold(ctx context.Context, owner c.Settings) (release func(), err error) {
+	client, err := d.session.Client()
+	if err != nil {
+		return nil, err
+	}
+	return object.Hold(ctx, client, "rules of "+describeOwner(owner))
 }
 
 func (d rulesDriver) become(ctx context.Context, change *lifecycle.Change, target []rule) error {

@@ -35,7 +35,7 @@ type applier struct{ session *cluster.Session }
 func (a applier) declare() *object.Type {
 	t := &object.Type{
 		Noun: "SDN applier", Name: func(c.Settings) string { return "" }, ID: "{" + factID + "}", File: file,
-		Doc: "Applies all pending SDN edits when it is created or destroyed, and when an SDN resource that it depends on has one. " +
+		Doc: "Applies all pending SDN edits when it is created or destroyed, and when an SDN resource of the configuration has one. " +
 			"That reloads the network of every node, with any interface edits that are staged there.",
 		Members: object.Members{
 			object.Bool("on_create", "on_create", "Whether it applies when it is created, and after edits. A change replaces it.").Computed().Default("1").Role(c.Origin),
