@@ -46,7 +46,9 @@ func (s WalkSweep) Run(t *testing.T) {
 			stage := s.Stage
 			if s.Singleton {
 				stage = func(t *testing.T) Stage {
-					w.Workspace.New(t, w.Type).converge(e.from, e.from)
+					earlier := w.Workspace.New(t, w.Type)
+					earlier.converge(e.from, e.from)
+					t.Cleanup(func() { earlier.converge(base, base) })
 					started := s.Stage(t)
 					started.Lasts = !from.IsNull()
 					return started

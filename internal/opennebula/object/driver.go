@@ -176,17 +176,19 @@ func (d *driver) Update(ctx context.Context, change *lifecycle.Change) error {
 	if change.Completing {
 		operation = "create"
 	}
-	return d.run(ctx, change, operation, func(j *Job) error {
+	err := d.run(ctx, change, operation, func(j *Job) error {
 		if d.Part != "" {
 			return InTurn(j.particular(d.Type.Update), j.erasePartClaim)
 		}
-		err := j.unlocked(j.update)
-		if err != nil && change.Completing && Claim.In(j.Observed) && !plugin.Abandoned(ctx) {
-			// State has it as tainted, and its successor must not take it for a leftover.
-			_ = j.Erase(Claim)
-		}
-		return err
+		return j.unlocked(j.update)
 	})
+	if err != nil && d.Part == "" && change.Completing && Claim.In(change.Observed) && !plugin.Abandoned(ctx) {
+		// State has it as tainted, and its successor must not take it for a leftover.
+		lingering, cancel := api.Linger(ctx)
+		defer cancel()
+		_ = d.run(lingering, change, operation, func(j *Job) error { return j.Erase(Claim) })
+	}
+	return err
 }
 
 func (d *driver) Delete(ctx context.Context, change *lifecycle.Change) error {

@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"mime"
+	"mime/multipart"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -51,6 +53,18 @@ func (r request) params() url.Values {
 	}
 	params, _ := url.ParseQuery(form)
 	return params
+}
+
+// uploaded returns the names of the files in a request.
+func (r request) uploaded() (names []string) {
+	_, about, _ := mime.ParseMediaType(r.header.Get("Content-Type"))
+	parts := multipart.NewReader(bytes.NewReader(r.body), about["boundary"])
+	for part, err := parts.NextPart(); err == nil; part, err = parts.NextPart() {
+		if part.FileName() != "" {
+			names = append(names, part.FileName())
+		}
+	}
+	return names
 }
 
 func (r request) isWrite() bool { return r.method != http.MethodGet && r.path() != "/access/ticket" }
@@ -155,6 +169,7 @@ func (r *relay) pass(q request) (reply, error) {
 		for _, values := range q.params() {
 			r.noteNames(values...)
 		}
+		r.noteNames(q.uploaded()...)
 	}
 	answer, err := r.server.send(q)
 	// The test's own calls, an incumbent and a token cannot lift the lock that this leaves.
