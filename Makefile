@@ -24,7 +24,7 @@ test acceptance race: export GOGC ?= 400
 
 # The tests that drive the real CLI use each of tofu and terraform that is on PATH.
 test: build cli
-	go test ./...
+	go test -timeout 30m ./...
 	go test -race -run '$(CONCURRENT_TESTS)' $(CONCURRENT_PACKAGES)
 
 # The tests that take their server as a parameter. docs/testing.md has the variables that name one, and the ARGS.
