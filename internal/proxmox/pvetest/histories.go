@@ -74,6 +74,7 @@ var guestRefusals = []string{
 	"needs either the host's device", "needs a size", "would not start again", "start failed: QEMU exited", "q35", "NUMA", "balloon value too large",
 	"gateway without an address", "which uses local devices", "cannot migrate", "do not go together",
 	"vcpus allowed per VM", "Quotas are not supported", "bridge MTU", "/base-", "unsupported format", ".format is raw, not",
+	"need to be enabled to use trunks",
 }
 
 // missingDefaults are for the storages that a volume is on unless one is stated. A real server need not have them.

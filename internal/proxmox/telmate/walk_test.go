@@ -119,7 +119,8 @@ func lxcWalk(c *pvetest.Cluster, start string) plantest.Walk {
 		Workspace: c.Workspace, Type: telmate.LXCType, Base: lxcBase + "start = " + start,
 		With: map[string]string{
 			"clone_storage": "clone = \"910\"\nfull = true", "mountpoint": mountPoint("1"), "network": hcl("network", `name = "eth0"`, `bridge = "vmbr0"`),
-			"network.gw": hcl("network", `ip = "192.0.2.9/24"`), "network.gw6": hcl("network", `ip6 = "2001:db8::9/64"`),
+			"network.trunks": hcl("network", `bridge = "vmbr1"`),
+			"network.gw":     hcl("network", `ip = "192.0.2.9/24"`), "network.gw6": hcl("network", `ip6 = "2001:db8::9/64"`),
 		},
 		Skip: map[string]string{"hagroup": "TestHA has it", "restore": "the simulator restores no backups"},
 		Samples: withGuestSamples(samples{
