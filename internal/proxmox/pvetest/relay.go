@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -154,6 +155,10 @@ func (r *relay) ServeHTTP(w http.ResponseWriter, incoming *http.Request) {
 	}
 	if err != nil {
 		panic(http.ErrAbortHandler)
+	}
+	// A provider tells a live claim by its process, which the tests of a package share.
+	if path.Base(q.path()) == "config" && !r.site.owns(path.Base(path.Dir(q.path()))) {
+		answer.body = bytes.ReplaceAll(answer.body, []byte("Fixpoint is creating"), []byte("Another test creates"))
 	}
 	if byProvider {
 		r.mu.Lock()
