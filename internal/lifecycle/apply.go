@@ -7,17 +7,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
 	"fixpoint/internal/plugin"
+	"fixpoint/internal/wait"
 )
-
-// readBackTime bounds the read that keeps state truthful after Ctrl-C has ended an apply.
-const readBackTime = 20 * time.Second
 
 // Apply implements plugin.Resource.
 func (r *Resource) Apply(ctx context.Context, prior cty.Value, planned plugin.State, config cty.Value) (plugin.State, diag.List) {
@@ -135,7 +132,7 @@ func (r *Resource) readBack(ctx context.Context, change *Change, writeErr error)
 		observed, err = r.Driver.Read(ctx, change.last, AfterWrite)
 	}
 	if err != nil && ctx.Err() != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readBackTime)
+		ctx, cancel := wait.Afterwards(ctx)
 		defer cancel()
 		observed, err = r.Driver.Read(ctx, change.last, AfterWrite)
 	}

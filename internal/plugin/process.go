@@ -15,6 +15,9 @@ import (
 // no memory itself. A higher GC percentage would also multiply a large heap.
 const heapFloor = 32 << 20
 
+// CLIProcess is the id of the process that started this one.
+var CLIProcess = os.Getppid()
+
 // Serve answers the CLI that started this process, until it is done.
 func Serve(address string, provider *Provider) error { return serve(address, newServer(provider)) }
 

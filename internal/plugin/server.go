@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"context"
+	"os"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/zclconf/go-cty/cty"
@@ -24,17 +25,18 @@ func newServer(provider *Provider) *server {
 
 var capabilities = &tfprotov6.ServerCapabilities{GetProviderSchemaOptional: true, PlanDestroy: true, MoveResourceState: true, GenerateResourceConfig: true}
 
-type stoppedKey struct{}
+// callKey finds the context of the CLI's call, which neither Ctrl-C nor a time limit ends.
+type callKey struct{}
 
-// Abandoned reports whether a call's context has ended without Ctrl-C. The CLI has then gone, and will save no result.
+// Abandoned reports whether the CLI has gone, so that nothing we return reaches state.
 func Abandoned(ctx context.Context) bool {
-	stopped, served := ctx.Value(stoppedKey{}).(context.Context)
-	return served && ctx.Err() != nil && stopped.Err() == nil
+	call, served := ctx.Value(callKey{}).(context.Context)
+	return served && call.Err() != nil || os.Getppid() != CLIProcess
 }
 
 // interruptible returns a context that also ends with StopProvider.
 func (s *server) interruptible(ctx context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancel(context.WithValue(ctx, stoppedKey{}, s.stopped))
+	ctx, cancel := context.WithCancel(context.WithValue(ctx, callKey{}, ctx))
 	release := context.AfterFunc(s.stopped, cancel)
 	return ctx, func() { release(); cancel() }
 }

@@ -1,8 +1,9 @@
-// Package wait polls and sleeps until a context ends.
+// Package wait polls and sleeps until a context ends, and sets time limits.
 package wait
 
 import (
 	"context"
+	"fmt"
 	"time"
 )
 
@@ -17,6 +18,19 @@ func Poll(ctx context.Context, check func() (done bool, err error)) error {
 			return err
 		}
 	}
+}
+
+// Within returns a context that ends after limit, with a cause that a user can read.
+func Within(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("the timeout of %s has passed", limit))
+}
+
+// afterTime is short enough for somebody who has pressed Ctrl-C to sit through.
+const afterTime = 20 * time.Second
+
+// Afterwards returns a context that Ctrl-C does not end, for finding out what a write has done and tidying up after it.
+func Afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
+	return Within(context.WithoutCancel(ctx), afterTime)
 }
 
 // Sleep waits, and returns the cause if ctx ends first.

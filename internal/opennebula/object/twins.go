@@ -149,7 +149,7 @@ func (j *Job) staysClaimed(id int, note Note, starting func(*api.Node) (queued, 
 // settleClaim ends a creation's claim, unless it is still needed: by a type with twins until the update that follows,
 // and if the CLI has gone, so that no state will have the object.
 func (j *Job) settleClaim(succeeded bool) error {
-	if needed := j.Type.Twins != nil && (succeeded || plugin.Abandoned(j.caller)); j.claim != nil && j.ID >= 0 && !needed {
+	if needed := j.Type.Twins != nil && (succeeded || plugin.Abandoned(j.Context)); j.claim != nil && j.ID >= 0 && !needed {
 		return j.Erase(Claim)
 	}
 	return nil

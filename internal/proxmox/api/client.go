@@ -156,6 +156,11 @@ func (c *Client) Get(ctx context.Context, path string, params url.Values, result
 	return c.Do(ctx, http.MethodGet, path, params, result)
 }
 
+// GetRelayed is Get for what the node asks of another host, so that a long wait says nothing about the node.
+func (c *Client) GetRelayed(ctx context.Context, path string, params url.Values, result any) error {
+	return c.read(ctx, call{method: http.MethodGet, path: path, params: params, relayed: true}, result)
+}
+
 // Whole is a result that takes all of a reply, for the few that have something beside their data.
 type Whole struct{ Reply any }
 
@@ -204,10 +209,10 @@ func (c *Client) Send(ctx context.Context, path string, body Stream, result any)
 }
 
 type call struct {
-	method, path string
-	params       url.Values
-	stream       *Stream
-	aside        bool
+	method, path   string
+	params         url.Values
+	stream         *Stream
+	aside, relayed bool
 }
 
 func (c call) writes() bool { return c.method != http.MethodGet && c.path != ticketPath }

@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -31,15 +29,16 @@ type party struct {
 
 // parties has them by the node's name, and the endpoint by none.
 type parties struct {
-	mu     sync.Mutex
-	byName map[string]*party
+	mu        sync.Mutex
+	byName    map[string]*party
+	anySilent bool
 }
 
 // ForgetSilence begins a new run, in which the endpoint and each node get another chance.
 func (c *Client) ForgetSilence() {
 	c.parties.mu.Lock()
 	defer c.parties.mu.Unlock()
-	c.parties.byName = nil
+	c.parties.byName, c.parties.anySilent = nil, false
 }
 
 func (c *Client) hasWritten() bool { return c.writes.Load() > 0 }
@@ -69,7 +68,7 @@ func (c *Client) partiesTo(path string) (endpoint, node *party) {
 func (c *Client) anyIsSilent() bool {
 	c.parties.mu.Lock()
 	defer c.parties.mu.Unlock()
-	return slices.ContainsFunc(slices.Collect(maps.Values(c.parties.byName)), func(p *party) bool { return p.Err() != nil })
+	return c.parties.anySilent
 }
 
 func nodeIn(path string) string {
@@ -122,8 +121,7 @@ func (c *Client) read(caller context.Context, request call, result any) error {
 	}
 	began := time.Now()
 	err := c.repeat(ctx, request, result)
-	// That one waits for somebody's web server.
-	if caller.Err() != nil || strings.HasSuffix(request.path, "/query-url-metadata") {
+	if caller.Err() != nil || request.relayed {
 		return err
 	}
 	c.judge(endpoint, node, began, hurried, err)
@@ -157,7 +155,7 @@ func (c *Client) judge(endpoint, node *party, began time.Time, hurried bool, err
 	if c.hasWritten() && blamed.answered.After(began) {
 		return
 	}
-	blamed.silent = time.Now()
+	blamed.silent, c.parties.anySilent = time.Now(), true
 	blamed.giveUp(&silenceError{
 		status: failure.Status,
 		text:   fmt.Sprintf("%s does not answer, so it was not asked again. The first to find that waited %s: %v", who, waited.Round(time.Second), failure),

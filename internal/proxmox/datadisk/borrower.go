@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
@@ -15,6 +16,9 @@ import (
 	"fixpoint/internal/proxmox/guest"
 	"fixpoint/internal/wait"
 )
+
+// returnTime bounds the tasks that take the disk from its borrower and delete that, which Ctrl-C does not end.
+const returnTime = time.Minute
 
 const borrowerName = "growing-a-data-disk"
 
@@ -30,7 +34,7 @@ func (d Driver) growUnattached(ctx context.Context, client *api.Client, change *
 	if err = client.Run(ctx, http.MethodPost, api.Path("nodes", disk["node"], cluster.VM), params); err == nil {
 		err = grow(ctx, client, borrower, "scsi0", disk)
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTime)
+	ctx, cancel := wait.Within(context.WithoutCancel(ctx), returnTime)
 	defer cancel()
 	if err != nil {
 		// We may have lost sight of a task, which goes on.

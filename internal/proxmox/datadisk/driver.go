@@ -19,12 +19,11 @@ import (
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/guest"
+	"fixpoint/internal/wait"
 )
 
 const (
 	workTime = 30 * time.Minute
-	// tidyTime bounds what is still done after Ctrl-C.
-	tidyTime = time.Minute
 )
 
 // fileStorages are the types whose volumes are files, with the format as their extension.
@@ -161,7 +160,7 @@ func allocate(ctx context.Context, client *api.Client, disk converge.Settings, p
 	if err = client.Do(ctx, http.MethodPost, storagePath(disk, "content"), params, &id); !api.Unanswered(err) {
 		return id, err
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTime)
+	ctx, cancel := wait.Afterwards(ctx)
 	defer cancel()
 	if id, _ = find(ctx); id == "" {
 		return "", err // If it is still on its way, the next apply offers to import it.

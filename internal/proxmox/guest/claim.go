@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/plugin"
+	"fixpoint/internal/wait"
 )
 
 // A claim is the mark of a guest that is being created. When the server's answer is lost, it is the only proof that
@@ -33,17 +35,12 @@ type maker struct {
 	provider, cli int
 }
 
-var startedBy = os.Getppid()
-
-// orphaned reports whether the CLI was killed, so that nothing we return reaches state.
-func orphaned() bool { return os.Getppid() != startedBy }
-
 var thisMaker = sync.OnceValue(func() maker {
 	// Where a system has the last two, they tell apart containers with one host name.
 	host, _ := os.Hostname()
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	processes, _ := os.Readlink("/proc/self/ns/pid")
-	return maker{shortHash(host, string(boot), processes), os.Getpid(), startedBy}
+	return maker{shortHash(host, string(boot), processes), os.Getpid(), plugin.CLIProcess}
 })
 
 func shortHash(parts ...string) string {
@@ -104,7 +101,7 @@ func (j *job) beat(ctx context.Context) {
 
 // giveUpClaim is for a guest whose creation has failed, and that reaches state all the same.
 func (j *job) giveUpClaim(ctx context.Context) {
-	ctx, cancel := limited(context.WithoutCancel(ctx), recoveryTime)
+	ctx, cancel := wait.Afterwards(ctx)
 	defer cancel()
 	if j.reload(ctx) == nil && j.claim != "" && j.now[factMark] == j.claim && j.now["lock"] == "" {
 		j.Remember(factClaim, "")

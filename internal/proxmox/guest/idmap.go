@@ -8,6 +8,7 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/wait"
 )
 
 // mapIDs edits the container's config file over SFTP, because the API cannot write raw LXC lines.
@@ -15,7 +16,7 @@ func (j *job) mapIDs(ctx context.Context) error {
 	if !slices.ContainsFunc(j.Steps.Keys(), func(key string) bool { return converge.Family(key) == "idmap" }) {
 		return nil
 	}
-	ctx, cancel := limited(ctx, settleTime)
+	ctx, cancel := wait.Within(ctx, settleTime)
 	defer cancel()
 	conn, err := j.session.DialNode(ctx, j.place.Node)
 	if err != nil {

@@ -3,7 +3,6 @@ package guest
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/url"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/wait"
 )
 
 // longWait is the limit of a stage for which the configuration has none.
@@ -65,11 +65,7 @@ func (j *job) duration(address string, fallback time.Duration) time.Duration {
 
 // within bounds a stage by one of the configuration's timeouts.
 func (j *job) within(ctx context.Context, timeout string) (context.Context, context.CancelFunc) {
-	return limited(ctx, j.duration(timeout, cmp.Or(j.session.TaskTime, longWait)))
-}
-
-func limited(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("the timeout of %s has passed", limit))
+	return wait.Within(ctx, j.duration(timeout, cmp.Or(j.session.TaskTime, longWait)))
 }
 
 // run makes a call on the guest and waits for its task.

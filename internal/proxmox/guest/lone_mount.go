@@ -11,6 +11,7 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/wait"
 )
 
 // lone is the key under which a mount point that is a resource of its own has its options, whichever slot it is in.
@@ -213,7 +214,7 @@ func (d *MountDriver) Create(ctx context.Context, change *lifecycle.Change) erro
 
 // hasArrived reports whether a write that seems to have failed has made the mount point all the same.
 func (d *MountDriver) hasArrived(ctx context.Context, change *lifecycle.Change, identity converge.Settings) bool {
-	ctx, cancel := limited(context.WithoutCancel(ctx), recoveryTime)
+	ctx, cancel := wait.Afterwards(ctx)
 	defer cancel()
 	now, err := d.Read(ctx, identity, lifecycle.BeforeWrite)
 	return err == nil && !slices.ContainsFunc([]string{".mp", ".storage", ".volume"}, func(option string) bool {

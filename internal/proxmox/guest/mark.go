@@ -8,11 +8,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/wait"
 )
@@ -27,15 +27,12 @@ const (
 
 var markLine = regexp.MustCompile(`(?:^|\n\n)((?:` + regexp.QuoteMeta(claimPrefix) + `|` + restartPrefix + `)\S+)\s*$`)
 
-// recoveryTime bounds what an apply still does for a guest after Ctrl-C.
-const recoveryTime = 20 * time.Second
-
 // recovering returns a context that has some time left, even if ctx has ended.
 func recovering(ctx context.Context) (context.Context, context.CancelFunc) {
 	if ctx.Err() == nil {
 		return context.WithCancel(ctx)
 	}
-	return limited(context.WithoutCancel(ctx), recoveryTime)
+	return wait.Afterwards(ctx)
 }
 
 func cutMark(description string) (text, mark string) {
@@ -107,7 +104,7 @@ func (j *job) markRestart(ctx context.Context) error {
 }
 
 func (j *job) unmark(ctx context.Context) error {
-	if isClaim(j.now[factMark]) && orphaned() {
+	if isClaim(j.now[factMark]) && plugin.Abandoned(ctx) {
 		return errors.New("the CLI has gone, so the guest keeps its mark for the next apply")
 	}
 	return j.setMark(ctx, "")

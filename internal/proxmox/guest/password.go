@@ -20,7 +20,7 @@ var cryptHash = regexp.MustCompile(`^\$([156]|2[ay])(\$.+){2}`)
 // password is met by its hash.
 var password = converge.Kind{
 	Parse: func(text string) (string, error) {
-		if hash := strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")); cryptHash.MatchString(hash) {
+		if hash := strings.TrimSpace(text); cryptHash.MatchString(hash) {
 			return hash, nil
 		}
 		return text, nil

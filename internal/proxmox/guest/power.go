@@ -145,13 +145,20 @@ func (j *job) stop(ctx context.Context) error {
 
 // switchPower waits for the state itself: under HA the task only files a request.
 func (j *job) switchPower(ctx context.Context, action string, params url.Values, state string, limit time.Duration) error {
-	ctx, cancel := limited(ctx, limit)
+	ctx, cancel := wait.Within(ctx, limit)
 	defer cancel()
 	began, managed := time.Now(), false
-	err := j.command(ctx, "status/"+action, params, state == Stopped, func(status cluster.Status) bool {
-		managed = status.HA.Managed.True()
-		return powerOf(status) == state
-	})
+	send := func() error {
+		return j.command(ctx, "status/"+action, params, state == Stopped, func(status cluster.Status) bool {
+			managed = status.HA.Managed.True()
+			return powerOf(status) == state
+		})
+	}
+	err := send()
+	// A busy node now and then drops a call, before or after it has begun the task.
+	if api.Unanswered(err) && j.now["power"] != state && j.settle(ctx) == nil && j.now["power"] != state {
+		err = send()
+	}
 	switch {
 	case j.now["power"] == state:
 		// Also if the call failed because somebody else was quicker.

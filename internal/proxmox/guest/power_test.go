@@ -1,6 +1,7 @@
 package guest_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"testing"
 	"time"
@@ -94,5 +95,27 @@ func TestHotPluggedMemoryComesInModules(t *testing.T) {
 		vm.Apply(config(18432))
 		vm.Apply(config(1024)) // It takes longer than a PUT may.
 		wantEqual(t, "starts", c.Starts(200), 1)
+	}
+}
+
+func TestDroppedPowerCallTakesEffectOnce(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []fault.Kind{fault.Reset, fault.LostReply} {
+		c := pvetest.Start(t, sim.Options{Steady: true, TaskTime: 50 * time.Millisecond})
+		vm := c.New(t, bpg.VMType)
+		vm.Apply(runningVM)
+		for _, step := range []struct{ action, config, status string }{{"shutdown", stoppedVM, "stopped"}, {"start", runningVM, "running"}} {
+			c.Faults.Inject(fault.Fault{Kind: kind, Call: "POST " + vmPath + "/status/" + step.action})
+			vm.Apply(step.config)
+			wantEqual(t, "struck", c.Faults.Clear(), true)
+			wantEqual(t, "status", c.Object(vmPath + "/status/current")["status"], step.status)
+		}
+		for taskType, want := range map[string]int{"qmshutdown": 1, "qmstart": 2} {
+			var tasks []struct{}
+			if err := json.Unmarshal(c.Do("GET /nodes/px01/tasks", "source", "all", "typefilter", taskType), &tasks); err != nil {
+				t.Fatal(err)
+			}
+			wantEqual(t, taskType+" tasks", len(tasks), want)
+		}
 	}
 }

@@ -132,7 +132,7 @@ func (j *job) makeTemplate(ctx context.Context) error {
 		return err
 	}
 	// A container is converted in the background, with no task to wait for.
-	ctx, cancel := limited(ctx, settleTime)
+	ctx, cancel := wait.Within(ctx, settleTime)
 	defer cancel()
 	return wait.Poll(ctx, func() (bool, error) {
 		err := j.reload(ctx)

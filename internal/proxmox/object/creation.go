@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/wait"
 )
-
-// lookTime bounds the look at what an unanswered call has done, which Ctrl-C does not end.
-const lookTime = 20 * time.Second
 
 // Creation makes, in one call, an object whose name the configuration gives. If the reply is lost, an object that was
 // absent just before and now equals what was sent is ours. Any other is left alone.
@@ -76,7 +73,7 @@ func (c Creation) findOut(ctx context.Context, change *lifecycle.Change, lost er
 
 // Look reads what an unanswered call has left, even after Ctrl-C.
 func Look(ctx context.Context, read func(context.Context) (converge.Settings, error)) (converge.Settings, error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookTime)
+	ctx, cancel := wait.Afterwards(ctx)
 	defer cancel()
 	return read(ctx)
 }

@@ -143,7 +143,7 @@ func (d Driver) Create(ctx context.Context, change *lifecycle.Change) error {
 	}
 	params := t.Params(change)
 	creation := Creation{
-		Identity: identity, Exists: t.ErrExists(identity), Overwrites: t.Overwrites, Read: read, Sent: t.Shown(change.Steps),
+		Identity: identity, Exists: t.ErrExists(identity), Overwrites: t.Overwrites, Read: read, Sent: t.shown(change.Steps),
 		Call: func(ctx context.Context) error { return d.Write(ctx, t.Create, change, params) },
 		Unanswered: func() error {
 			t.remember(change, params, nil)
@@ -162,8 +162,8 @@ func (d Driver) Create(ctx context.Context, change *lifecycle.Change) error {
 // ErrExists is the function of that name for an object of the type.
 func (t *Type) ErrExists(identity converge.Settings) error { return ErrExists(Fill(t.ID, identity)) }
 
-// Shown returns the steps that a write carries and a read shows.
-func (t *Type) Shown(steps converge.Steps) converge.Steps {
+// shown returns the steps that a write carries and a read shows.
+func (t *Type) shown(steps converge.Steps) converge.Steps {
 	return slices.DeleteFunc(slices.Clone(steps), func(step converge.Step) bool {
 		return !slices.ContainsFunc(t.declared.fields, func(f *Field) bool {
 			return converge.Key(f.address()) == converge.Key(step.Address) && f.sent() && !f.Setting.Secret

@@ -7,27 +7,19 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
 
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/wait"
 )
 
-const (
-	// lookTime bounds each look at what a write without a verdict has done, which Ctrl-C does not end.
-	lookTime = 15 * time.Second
-	// startAttempts is for a busy server, which now and then fails to start a task.
-	startAttempts = 4
-)
+// startAttempts is for a busy server, which now and then fails to start a task.
+const startAttempts = 4
 
 // Unsure is the failure of a write that may have stored the file all the same.
 type Unsure struct{ Cause error }
 
 func (e Unsure) Error() string { return e.Cause.Error() }
 func (e Unsure) Unwrap() error { return e.Cause }
-
-func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), lookTime)
-}
 
 // transfer is a task that stores a file. A download has a node, and the file's name as its id. An upload has
 // neither: it runs on whichever node took the bytes.
@@ -61,7 +53,7 @@ func (t transfer) await(ctx context.Context, upid string) error {
 		return err
 	}
 	reason := cmp.Or(ctx.Err(), err)
-	ctx, cancel := afterwards(ctx)
+	ctx, cancel := wait.Afterwards(ctx)
 	defer cancel()
 	if t.client.Do(ctx, http.MethodDelete, api.Path("nodes", strings.Split(upid, ":")[1], "tasks", upid), nil, nil) != nil {
 		return Unsure{err}
@@ -77,7 +69,7 @@ func (t transfer) await(ctx context.Context, upid string) error {
 
 // outlast waits for the task of a call that got no reply. Our uploads cannot be told apart, so none is stopped.
 func (t transfer) outlast(ctx context.Context) {
-	looking, cancel := afterwards(ctx)
+	looking, cancel := wait.Afterwards(ctx)
 	defer cancel()
 	var tasks []struct {
 		UPID, Type, ID string

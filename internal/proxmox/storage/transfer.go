@@ -121,7 +121,7 @@ type Metadata struct {
 func QueryURL(ctx context.Context, client *api.Client, probes *Probes, node string, remote Remote) (Metadata, error) {
 	var metadata Metadata
 	err := probes.Ask(ctx, HostOf(remote.URL), func(ctx context.Context) error {
-		return client.Get(ctx, api.Path("nodes", node, "query-url-metadata"), remote.params(), &metadata)
+		return client.GetRelayed(ctx, api.Path("nodes", node, "query-url-metadata"), remote.params(), &metadata)
 	})
 	return metadata, err
 }

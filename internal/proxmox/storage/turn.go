@@ -9,6 +9,7 @@ import (
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/object"
+	"fixpoint/internal/wait"
 )
 
 // place is where a file is, whichever node it is reached through. The session notes what this run has written there.
@@ -81,7 +82,7 @@ func (t Turn) Confirm(ctx context.Context, err error, before Volume, size string
 	if !errors.As(err, new(Unsure)) {
 		return err
 	}
-	ctx, cancel := afterwards(ctx)
+	ctx, cancel := wait.Afterwards(ctx)
 	defer cancel()
 	if now, _ := t.Listed(ctx); now != before && now != (Volume{}) && (size == "" || size == string(now.Size)) {
 		return nil
