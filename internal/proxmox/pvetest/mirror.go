@@ -125,6 +125,8 @@ func (m *mirror) observe(e exchange) {
 	switch {
 	case e.path() == "/access/ticket", e.reply.code != http.StatusOK && passing.MatchString(e.reply.status+" "+e.path()), isRunningTask(e.reply):
 		return
+	case m.real.site.isAnothers(e.path()), e.params().Has("userfilter"):
+		return // A creation looks at the guests and tasks of the tests beside this one, which its simulator lacks.
 	case !m.started:
 		m.setUp = append(m.setUp, func(*sim.Server) error { _, err := m.difference(e); return err })
 	case m.simulator == nil || m.diverged:

@@ -157,7 +157,7 @@ func (r *relay) ServeHTTP(w http.ResponseWriter, incoming *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	// A provider tells a live claim by its process, which the tests of a package share.
-	if path.Base(q.path()) == "config" && !r.site.owns(path.Base(path.Dir(q.path()))) {
+	if path.Base(q.path()) == "config" && r.site.isAnothers(q.path()) {
 		answer.body = bytes.ReplaceAll(answer.body, []byte("Fixpoint is creating"), []byte("Another test creates"))
 	}
 	if byProvider {

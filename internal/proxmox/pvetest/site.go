@@ -57,6 +57,14 @@ func (s site) name() string { return "fixpoint" + s.ids }
 
 func (s site) owns(id string) bool { return len(id) == len(s.ids)+3 && strings.HasPrefix(id, s.ids) }
 
+var guestInPath = regexp.MustCompile(`(?:/qemu/|/lxc/|:(?:qm|vz)[a-z]+:)(\d{6})\b`)
+
+// isAnothers reports whether a path is that of another test's guest, or of a task on one.
+func (s site) isAnothers(path string) bool {
+	found := guestInPath.FindStringSubmatch(path)
+	return found != nil && !s.owns(found[1])
+}
+
 // isOwnBridge reports whether a path is that of a bridge which the server had before the tests.
 func (s site) isOwnBridge(path string) bool {
 	return strings.HasSuffix(path, "/network/"+s.names["vmbr0"]) || strings.HasSuffix(path, "/network/"+s.names["vmbr1"])

@@ -29,6 +29,14 @@ func TestSiteKeepsATestToItsOwnIDsAndNames(t *testing.T) {
 			t.Errorf("owning %s is not %v", id, owned)
 		}
 	}
+	for path, anothers := range map[string]bool{
+		"/nodes/beta/lxc/981200/config": true, "/nodes/beta/qemu/982200/config": false, "/nodes/beta/qemu": false,
+		"/nodes/beta/tasks/UPID:beta:1:2:3:qmcreate:981200:root@pam:/status": true, "/nodes/beta/tasks/UPID:beta:1:2:3:qmclone:982900:root@pam:/status": false,
+	} {
+		if s.isAnothers(path) != anothers {
+			t.Errorf("%s is another test's: %v", path, !anothers)
+		}
+	}
 
 	t.Setenv("FIXPOINT_PROXMOX_NODES", "alpha")
 	if _, err := newSite(0); err == nil || !strings.Contains(err.Error(), "FIXPOINT_PROXMOX_NODES must have 2 names") {

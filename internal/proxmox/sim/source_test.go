@@ -88,6 +88,18 @@ func TestMemoryIsPluggedInModules(t *testing.T) {
 	tc.refuses("596", "PUT "+vm+"/config", "memory", "1024")
 }
 
+func TestEmptyPageHasNoTotal(t *testing.T) {
+	tc := newTestCluster(t, Options{})
+	hasTotal := func() bool {
+		return tc.send(http.MethodGet, "/nodes/px01/tasks?source=all", tc.rootToken(), nil).Body.(object)["total"] != nil
+	}
+	before := hasTotal()
+	tc.must("POST /nodes/px01/qemu", "vmid", "100")
+	if after := hasTotal(); before || !after {
+		t.Errorf("a total without tasks: %v, and with one: %v", before, after)
+	}
+}
+
 func TestSeedDecidesHowLongTasksTake(t *testing.T) {
 	polls := func(seed uint64) (counts []int) {
 		tc := newTestCluster(t, Options{Seed: seed})

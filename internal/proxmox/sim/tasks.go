@@ -216,7 +216,9 @@ func taskLog(c *call) any {
 
 // page applies start and limit. The limit is 50 unless given, and 0 lifts it.
 func (c *call) page(entries []object) []object {
-	c.beside = object{"total": len(entries)}
+	if len(entries) > 0 {
+		c.beside = object{"total": len(entries)}
+	}
 	entries = entries[min(c.p.int("start"), len(entries)):]
 	if limit := c.p.intOr("limit", 50); limit > 0 {
 		entries = entries[:min(limit, len(entries))]
