@@ -165,12 +165,20 @@ func isRule(j *object.Job, rule *api.Node) bool {
 }
 
 func addRule(j *object.Job) error {
-	var args []any
+	var texts []string
 	for _, part := range ruleParts {
 		if text := j.Intent["rule."+part.name]; text != "" {
-			number, _ := part.number(text) // The kind has checked it.
-			args = append(args, strconv.FormatUint(number, 16))
+			texts = append(texts, text)
 		}
 	}
-	return j.MakeWith("acl.addrule", args...)
+	return j.MakeWith("acl.addrule", RuleArguments(texts)...)
+}
+
+// RuleArguments returns what acl.addrule takes for a rule's user, resource, rights and, if it is given, zone.
+func RuleArguments(texts []string) (args []any) {
+	for i, text := range texts {
+		number, _ := ruleParts[i].number(text) // The server refuses the 0 of a bad text.
+		args = append(args, strconv.FormatUint(number, 16))
+	}
+	return args
 }

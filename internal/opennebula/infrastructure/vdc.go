@@ -16,6 +16,8 @@ const (
 	zone = "zone"
 	// everything is the id that stands for all resources of a kind.
 	everything = -10
+	// The server refuses to delete a VDC with a lower id.
+	firstDeletableVDC = 100
 )
 
 var grantKinds = []string{"cluster", "host", "datastore", "vnet"}
@@ -37,7 +39,13 @@ func VDC() object.Type {
 			f.Of(object.NumberSet("group_ids", "groups"), converge.Field{Kind: object.IDs.Sampled("100", "1,100"), Doc: "The groups."}).Computed().Loose(),
 			converge.Block{Name: "zones", Doc: "The resources of one zone.", Shape: converge.BlockSet, Class: zone, Slots: object.Numbered(zone).Or(zone + "0")}.With(lists),
 		},
-		Observe: observeVDC, Update: sparingOthers(updateVDC), Delete: sparingOthers(func(j *object.Job) error { return j.Do("delete") }),
+		Observe: observeVDC, Update: updateVDC, Delete: deleteVDC,
+		Review: func(p *converge.Proposal) {
+			// A VDC has no output that a note could make unknown.
+			if object.Rules.In(p.Observed) {
+				p.Revisit("groups")
+			}
+		},
 	}
 }
 
@@ -57,8 +65,32 @@ func observeVDC(r *object.Reading) error {
 	return nil
 }
 
-// updateVDC withdraws before it grants, because granting everything displaces the listed resources.
 func updateVDC(j *object.Job) error {
+	if j.Completing {
+		return regrant(j)
+	}
+	return sparingOthers(j, func(bool) error { return regrant(j) })
+}
+
+// deleteVDC first takes the groups from one that shares rules, since its note must outlast their withdrawal.
+func deleteVDC(j *object.Job) error {
+	if j.ID < firstDeletableVDC {
+		return j.Do("delete")
+	}
+	err := sparingOthers(j, func(shares bool) error {
+		if !shares {
+			return nil
+		}
+		return object.EachID(converge.Words(j.Observed["groups"]), j.Call("delgroup"))
+	})
+	if err != nil {
+		return err
+	}
+	return j.Do("delete")
+}
+
+// regrant withdraws before it grants, because granting everything displaces the listed resources.
+func regrant(j *object.Job) error {
 	after := j.Predicted()
 	for _, slot := range slices.Concat(j.Removed(zone), object.Altered(j.Proposal, zone), j.Added(zone)) {
 		id := api.Number(slot[len(zone):])

@@ -23,17 +23,22 @@ const (
 	Restart Note = NotePrefix + "RESTART"
 	// Replug is on a VM whose devices are detached in order to be attached again.
 	Replug Note = NotePrefix + "REPLUG"
+	// Rules is on a VDC that withdraws grants, and has the ACL rules that other VDCs must keep.
+	Rules Note = NotePrefix + "RULES"
 )
 
 // indelible is the fact that the caller may make the object, but not update it, so that its claim stays.
 const indelible = "@indelible"
 
-var notes = []Note{Claim, Restart, Replug}
+var notes = []Note{Claim, Restart, Replug, Rules}
 
 func (n Note) address() string { return strings.ToLower(string(n)) }
 
+// Text returns what a read has found in the note.
+func (n Note) Text(observed converge.Settings) string { return observed[n.address()] }
+
 // In reports whether a read has found the note.
-func (n Note) In(observed converge.Settings) bool { return observed[n.address()] != "" }
+func (n Note) In(observed converge.Settings) bool { return n.Text(observed) != "" }
 
 // observeNotes returns the keys that are notes, those about the object's parts included.
 func (r *Reading) observeNotes() (keys []string) {

@@ -97,7 +97,7 @@ func lives() map[string]life {
 	image := named + lines(`datastore_id = 1; type = "DATABLOCK"; size = 64`)
 	addressRange := lines(`virtual_network_id = 0; ip4 = "10.9.0.1"`)
 	host := named + lines(`type = "kvm"`)
-	user := named + lines(`password = "secret"`)
+	user, vdc := named+lines(`password = "secret"`), named+"group_ids = [{team}]"
 	rule := lines(`user = "#{ada}"; resource = "IMAGE/*"`)
 	router, instance := named+lines("instance_template_id = {vr}"), named+lines("virtual_router_id = 0")
 	alias := small + block("nic", `network_id = 0; name = "a"; model = "virtio"`) + block("nic_alias", `network_id = 1; parent = "a"`)
@@ -127,10 +127,12 @@ func lives() map[string]life {
 		"image": {image, image + lines(`persistent = true; description = "d"`), map[string]plantest.Sweep{
 			"clone": {To: named + lines(`datastore_id = 1; clone_from_image = "img0"`)},
 		}},
-		"datastore":           tagged(`type = "image"` + block("custom", `datastore = "dummy"; transfer = "dummy"`)),
-		"cluster":             tagged(""),
-		"host":                {first: host, second: host + lines(`cluster_id = {second}; tags = { a = "1" }`)},
-		"virtual_data_center": {first: named + "group_ids = [{team}]" + block("zones", "host_ids = [0]"), second: named + "group_ids = [{team}]" + block("zones", "host_ids = [1]")},
+		"datastore": tagged(`type = "image"` + block("custom", `datastore = "dummy"; transfer = "dummy"`)),
+		"cluster":   tagged(""),
+		"host":      {first: host, second: host + lines(`cluster_id = {second}; tags = { a = "1" }`)},
+		"virtual_data_center": {vdc + block("zones", "host_ids = [0]"), vdc + block("zones", "host_ids = [1]"), map[string]plantest.Sweep{
+			"withdraw": {From: vdc + block("zones", "host_ids = [0, 1]"), To: vdc + block("zones", "host_ids = [1]")},
+		}},
 		"user": {user + "groups = [{team}]", named + lines(`password = "other"; primary_group = {team}; groups = [0]`), map[string]plantest.Sweep{
 			"leave oneadmin": {From: user + lines("primary_group = 0; groups = [{team}]"), To: user + "primary_group = {team}"},
 		}},
@@ -211,6 +213,12 @@ func sweepOf(name string, sweep plantest.Sweep) plantest.Sweep {
 		c = newSimulator(t, sim.Options{}).withPatience(0)
 		if withRouter {
 			c.do("vrouter.instantiate", 0, 1, 2, "first", false, "")
+		}
+		if name == "virtual_data_center" {
+			// It shares the grant of host 0, and so that grant's ACL rule.
+			other := c.do("vdc.allocate", `NAME = "other"`, -1).ID
+			c.do("vdc.addgroup", other, api.Number(c.local("{team}")))
+			c.do("vdc.addhost", other, 0, 0)
 		}
 		return plantest.Stage{Workspace: c.Workspace, Faults: &c.Faults, Settle: c.Settle, Census: func() string { return c.census(kept...) }}
 	}
