@@ -64,11 +64,12 @@ func (c *Client) partiesTo(path string) (endpoint, node *party) {
 	return named(""), named(nodeIn(path))
 }
 
-// anyIsSilent reports whether a plan has failed already, and so has little to gain from waiting for others.
-func (c *Client) anyIsSilent() bool {
+// isSuspect holds for a party that has not answered yet in a plan that has failed already, which has little to gain
+// from waiting for it.
+func (c *Client) isSuspect(p *party) bool {
 	c.parties.mu.Lock()
 	defer c.parties.mu.Unlock()
-	return c.parties.anySilent
+	return c.parties.anySilent && p.answered.IsZero()
 }
 
 func nodeIn(path string) string {
@@ -111,7 +112,7 @@ func (c *Client) read(caller context.Context, request call, result any) error {
 	if err := verdict(); err != nil {
 		return err
 	}
-	hurried := !c.hasWritten() && c.anyIsSilent()
+	hurried := !c.hasWritten() && c.isSuspect(node)
 	if patience := c.patience(); !c.hasWritten() {
 		if hurried {
 			patience /= 12

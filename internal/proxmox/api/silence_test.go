@@ -136,6 +136,21 @@ func TestASecondNodeThatHangsIsNotWaitedOut(t *testing.T) {
 	wantError(t, client.Get(t.Context(), "/nodes/px03/qemu", nil, nil), "node px03 does not answer")
 }
 
+func TestASlowNodeIsNotBlamedBesideOneThatHangs(t *testing.T) {
+	t.Parallel()
+	client := connect(t, api.Config{Insecure: true, Token: token, Patience: 2 * patience, Endpoint: serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if time.Sleep(patience / 4); strings.Contains(r.URL.Path, "/px02/") {
+			w.WriteHeader(596)
+		}
+	})})
+	read := func(node string) error { return client.Get(t.Context(), "/nodes/"+node+"/qemu", nil, nil) }
+	before := read("px01")
+	wantError(t, read("px02"), "node px02 does not answer")
+	if after := read("px01"); before != nil || after != nil {
+		t.Errorf("the slow node fails with %v before, and %v after", before, after)
+	}
+}
+
 func TestAnEndpointThatHangsLeavesTimeForTheNext(t *testing.T) {
 	t.Parallel()
 	var asked atomic.Int64
