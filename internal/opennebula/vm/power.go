@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"fixpoint/internal/converge"
@@ -75,9 +76,12 @@ func (s state) busy() bool {
 	return s.major == stateActive && s.stage != stageRunning && s.stage != stageUnknown && s.power() != failed
 }
 
+// latePlacement is what a VM gets in ERROR when the scheduler places it once more after it has started.
+const latePlacement = "Deploy action is not available for state"
+
 func hasNewError(before, after *api.Node) bool {
 	message := after.Get("USER_TEMPLATE", "ERROR")
-	return message != "" && message != before.Get("USER_TEMPLATE", "ERROR")
+	return message != "" && message != before.Get("USER_TEMPLATE", "ERROR") && !strings.Contains(message, latePlacement)
 }
 
 func (s state) awaited(body *api.Node) string {
