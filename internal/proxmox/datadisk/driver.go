@@ -22,9 +22,7 @@ import (
 	"fixpoint/internal/wait"
 )
 
-const (
-	workTime = 30 * time.Minute
-)
+const workTime = 30 * time.Minute
 
 // fileStorages are the types whose volumes are files, with the format as their extension.
 var fileStorages = []string{"dir", "nfs", "cifs", "glusterfs", "btrfs"}

@@ -17,6 +17,7 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/storage"
+	"fixpoint/internal/wait"
 )
 
 // The facts of an image.
@@ -177,7 +178,7 @@ func (d Driver) write(ctx context.Context, change *lifecycle.Change, file storag
 	defer t.Release()
 	limit, _ := time.ParseDuration(change.Intent["timeout"])
 	limit = cmp.Or(limit, d.session.TaskTime, defaultTime)
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the timeout of %s has passed", limit))
+	ctx, cancel := wait.Within(ctx, limit)
 	defer cancel()
 
 	inputs := change.Intent.Clone()
