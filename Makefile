@@ -4,7 +4,7 @@ PREFIX ?= $(HOME)/.local
 
 # The tests in which one provider or client does several things at once.
 CONCURRENT_TESTS = FewConnections|GrowLinearly|SilentAgents|ParallelUpdates|CallBudgets
-CONCURRENT_PACKAGES = $(addprefix ./internal/,proxmox/api proxmox/bpg proxmox/bpg/datacenter opennebula/api opennebula/provider)
+CONCURRENT_PACKAGES = $(addprefix ./internal/,proxmox/api proxmox/bpg proxmox/datacenter opennebula/api opennebula/provider)
 
 .PHONY: build install demo test acceptance race soak bench lint docs cli
 

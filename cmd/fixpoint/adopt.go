@@ -11,7 +11,7 @@ import (
 	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
 
-	"fixpoint/internal/adopt"
+	"fixpoint/internal/command/adopt"
 	"fixpoint/internal/lifecycle"
 )
 

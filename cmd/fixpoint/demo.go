@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fixpoint/internal/demo"
+	"fixpoint/internal/command/demo"
 )
 
 func demoCommand() *cobra.Command {

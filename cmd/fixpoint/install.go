@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fixpoint/internal/cli"
-	"fixpoint/internal/install"
+	"fixpoint/internal/command/cli"
+	"fixpoint/internal/command/install"
 )
 
 func installCommand() *cobra.Command {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fixpoint/internal/command/try"
 	"fixpoint/internal/release"
-	"fixpoint/internal/trial"
 )
 
 // exitCode ends the program with that code.
@@ -24,7 +24,7 @@ type exitCode int
 func (code exitCode) Error() string { return fmt.Sprintf("exit code %d", int(code)) }
 
 func main() {
-	if served, err := trial.ServeProvider(); err != nil {
+	if served, err := try.ServeProvider(); err != nil {
 		log.Fatal(err)
 	} else if served {
 		return

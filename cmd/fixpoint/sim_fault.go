@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fixpoint/internal/fault"
+	"fixpoint/internal/sim/fault"
 )
 
 // faultFlag adds --fault to a simulator's command, and returns what hands the given faults to the simulator.

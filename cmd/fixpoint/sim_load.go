@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fixpoint/internal/adopt/description"
+	"fixpoint/internal/command/adopt/description"
 )
 
 // loadable adds --load to a simulator's command, and returns a function that starts it either fresh or as a copy.

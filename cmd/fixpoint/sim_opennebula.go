@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fixpoint/internal/adopt/rehearsal"
-	"fixpoint/internal/opennebula/sim"
+	"fixpoint/internal/command/adopt/rehearsal"
+	"fixpoint/internal/sim/onesim"
 )
 
 func simOpenNebulaCommand() *cobra.Command {
@@ -15,11 +15,11 @@ func simOpenNebulaCommand() *cobra.Command {
 		Short: "Run a simulated OpenNebula cloud",
 		Long:  "Run a simulated OpenNebula cloud over XML-RPC on loopback. Its state is in memory and ends with it.",
 	}
-	injectFaults := faultFlag(command, sim.FaultKinds)
+	injectFaults := faultFlag(command, onesim.FaultKinds)
 	version := command.Flags().String("version", "7.4.0", "`release` to behave as, such as 6.10.5 or 7.0.2")
-	start := loadable(command, sim.Start, rehearsal.OpenNebula)
+	start := loadable(command, onesim.Start, rehearsal.OpenNebula)
 	return simulatorCommand(command, "127.0.0.1:2633", func(flags simFlags) (runningSim, error) {
-		server, err := start(sim.Options{Listen: flags.listen, Latency: flags.latency, Version: *version, StepTime: 50 * time.Millisecond})
+		server, err := start(onesim.Options{Listen: flags.listen, Latency: flags.latency, Version: *version, StepTime: 50 * time.Millisecond})
 		if err != nil {
 			return runningSim{}, err
 		}

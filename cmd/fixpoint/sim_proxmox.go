@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fixpoint/internal/adopt/rehearsal"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/command/adopt/rehearsal"
+	"fixpoint/internal/sim/pvesim"
 )
 
 type proxmoxLogin struct {
-	sim.Login
+	pvesim.Login
 	SSH map[string]string `json:"ssh"` // host:port by node
 }
 
@@ -28,15 +28,15 @@ func simProxmoxCommand() *cobra.Command {
 	}
 	nodes := command.Flags().String("nodes", "px01,px02", "node `names`, separated by commas")
 	version := command.Flags().String("version", "9", "`release` to behave as: 9, 8, or one of 8.1 to 8.4")
-	seed := command.Flags().Uint64("seed", 0, "`number` that decides how long each task takes (default $"+sim.SeedVariable+", or 1)")
-	start := loadable(command, sim.Start, rehearsal.Proxmox, "nodes", "version")
-	injectFaults := faultFlag(command, sim.FaultKinds)
+	seed := command.Flags().Uint64("seed", 0, "`number` that decides how long each task takes (default $"+pvesim.SeedVariable+", or 1)")
+	start := loadable(command, pvesim.Start, rehearsal.Proxmox, "nodes", "version")
+	injectFaults := faultFlag(command, pvesim.FaultKinds)
 	return simulatorCommand(command, "127.0.0.1:8006", func(flags simFlags) (runningSim, error) {
 		names := strings.Fields(strings.NewReplacer(",", " ", ";", " ").Replace(*nodes))
 		if len(names) == 0 {
 			return runningSim{}, fmt.Errorf("--nodes needs at least one name, not %q", *nodes)
 		}
-		server, err := start(sim.Options{
+		server, err := start(pvesim.Options{
 			Listen: flags.listen, Nodes: names, Release: *version, Seed: *seed, Latency: flags.latency,
 			TaskTime: 50 * time.Millisecond, StatusLag: time.Second, AuthFailureDelay: time.Second, LockTimeout: 10 * time.Second,
 		})

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fixpoint/internal/cli"
+	"fixpoint/internal/command/cli"
 )
 
 // run runs a program that is connected to the simulator and to no other server.

@@ -7,7 +7,7 @@ import (
 	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
 
-	"fixpoint/internal/trial"
+	"fixpoint/internal/command/try"
 )
 
 func tryCommand() *cobra.Command {
@@ -30,7 +30,7 @@ Exit code 0 means no changes, 2 means changes, and 1 means an error or a type th
 		return errors.Join(err, errors.New("flags of the plan go after --, as in: fixpoint try -- -var-file=prod.tfvars"))
 	})
 	command.RunE = func(command *cobra.Command, args []string) error {
-		options := trial.Options{
+		options := try.Options{
 			Dir: ".", CLI: *program, Out: command.OutOrStdout(), Aside: command.ErrOrStderr(),
 			Color: isatty.IsTerminal(os.Stdout.Fd()) && os.Getenv("NO_COLOR") == "",
 		}
@@ -42,7 +42,7 @@ Exit code 0 means no changes, 2 means changes, and 1 means an error or a type th
 		} else if len(args) == 1 {
 			options.Dir = args[0]
 		}
-		code, err := trial.Run(command.Context(), options)
+		code, err := try.Run(command.Context(), options)
 		if err != nil || code == 0 {
 			return err
 		}

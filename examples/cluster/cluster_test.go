@@ -14,8 +14,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"fixpoint/internal/clitest"
-	"fixpoint/internal/proxmox/pvetest"
+	"fixpoint/internal/testkit/clitest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 const dataDisk = "shared:999999999/vm-999999999-shop-database.raw"

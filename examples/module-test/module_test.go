@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/cli/usertest"
+	"fixpoint/internal/testkit/usertest"
 )
 
 func TestTheModulesTestsRunAgainstTheSimulator(t *testing.T) {

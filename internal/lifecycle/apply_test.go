@@ -10,8 +10,8 @@ import (
 	c "fixpoint/internal/converge"
 	"fixpoint/internal/diag"
 	"fixpoint/internal/lifecycle"
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/plugin"
+	"fixpoint/internal/testkit/plantest"
 )
 
 // forgetful is a server that keeps one object, and accepts updates without making them.

@@ -7,7 +7,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/diag"
-	"fixpoint/internal/trial/readonly"
+	"fixpoint/internal/readonly"
 )
 
 func (s *server) ValidateResourceConfig(_ context.Context, request *tfprotov6.ValidateResourceConfigRequest) (*tfprotov6.ValidateResourceConfigResponse, error) {

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	one "fixpoint/internal/opennebula/sim"
-	"fixpoint/internal/proxmox/pvetest"
-	pve "fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/onesim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 // pastCluster is a pastServer of Proxmox VE.
@@ -29,7 +29,7 @@ type pastCluster struct {
 }
 
 func (p *pastCluster) start(t *testing.T) []string {
-	p.cluster = pvetest.Start(t, pve.Options{})
+	p.cluster = pvetest.Start(t, pvesim.Options{})
 	for _, file := range p.isos(t) {
 		p.first = append(p.first, file.VolID)
 	}
@@ -103,7 +103,7 @@ func (p *pastCluster) restore(t *testing.T) {
 type pastCloud struct {
 	Calls []pastCall
 
-	server *one.Server
+	server *onesim.Server
 }
 
 type pastCall struct {
@@ -114,7 +114,7 @@ type pastCall struct {
 
 func (p *pastCloud) start(t *testing.T) []string {
 	var err error
-	p.server, err = one.Start(one.Options{})
+	p.server, err = onesim.Start(onesim.Options{})
 	must(t, err)
 	t.Cleanup(p.server.Close)
 	login := p.server.Login()

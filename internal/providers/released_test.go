@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/cli"
-	"fixpoint/internal/clitest"
+	"fixpoint/internal/command/cli"
+	"fixpoint/internal/testkit/clitest"
 )
 
 var record = flag.String("record", "", "a directory with a release's providers, which then write the states of TestReleasedStates/RELEASE")

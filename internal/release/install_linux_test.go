@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"fixpoint/internal/cli"
-	"fixpoint/internal/cli/usertest"
+	"fixpoint/internal/command/cli"
+	"fixpoint/internal/testkit/usertest"
 )
 
 func must(t *testing.T, err error) {

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"fixpoint/internal/acceptance"
+	"fixpoint/internal/testkit/acceptance"
 )
 
 // suite is the tests of one platform.
@@ -23,7 +23,9 @@ type suite struct {
 
 var suites = []suite{
 	{acceptance.Proxmox, []acceptance.Login{acceptance.Root, acceptance.Token}, []string{
-		"./internal/proxmox/bpg/...", "./internal/proxmox/telmate/...", "./internal/proxmox/object", "./internal/proxmox/provider", "./examples/cluster",
+		"./internal/proxmox/bpg", "./internal/proxmox/telmate", "./internal/proxmox/access", "./internal/proxmox/datacenter",
+		"./internal/proxmox/files", "./internal/proxmox/firewall", "./internal/proxmox/ha", "./internal/proxmox/inventory",
+		"./internal/proxmox/network", "./internal/proxmox/sdn", "./internal/proxmox/object", "./internal/proxmox/provider", "./examples/cluster",
 	}},
 	{acceptance.OpenNebula, []acceptance.Login{acceptance.Root}, []string{"./internal/opennebula/provider"}},
 }

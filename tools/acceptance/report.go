@@ -11,7 +11,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"fixpoint/internal/acceptance"
+	"fixpoint/internal/testkit/acceptance"
 )
 
 // event is a line of go test -json.

@@ -17,7 +17,7 @@ import (
 	"strconv"
 	"strings"
 
-	"fixpoint/internal/cli"
+	"fixpoint/internal/command/cli"
 	"fixpoint/internal/converge"
 )
 

@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"fixpoint/internal/cli"
+	"fixpoint/internal/command/cli"
 	"fixpoint/internal/providers"
 )
 

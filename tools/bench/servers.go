@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	nebula "fixpoint/internal/opennebula/sim"
-	proxmox "fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/onesim"
+	"fixpoint/internal/sim/pvesim"
 )
 
 // timing is how long each task of a server, or each stage of a transition, takes.
@@ -32,15 +32,15 @@ type server interface {
 }
 
 type cluster struct {
-	*proxmox.Server
+	*pvesim.Server
 	taskTime timing
 }
 
 func newCluster(taskTime timing) server {
 	// With instant tasks a silent agent would fail at once.
-	c := cluster{must(proxmox.Start(proxmox.Options{TaskTime: max(taskTime, time.Nanosecond)})), taskTime}
+	c := cluster{must(pvesim.Start(pvesim.Options{TaskTime: max(taskTime, time.Nanosecond)})), taskTime}
 	config := map[string]string{"name": "base", "template": "1", "scsi0": "shared:9000/base-9000-disk-0.qcow2,size=1G"}
-	check(c.SeedGuest(proxmox.Guest{Kind: "qemu", Node: "px01", ID: 9000, Config: config}))
+	check(c.SeedGuest(pvesim.Guest{Kind: "qemu", Node: "px01", ID: 9000, Config: config}))
 	return c
 }
 
@@ -67,7 +67,7 @@ func (c cluster) traffic() (requests, bytes int) {
 func (c cluster) crowd(guests int) {
 	for i := range guests {
 		config := map[string]string{"name": fmt.Sprint("other-", i), "memory": "512"}
-		check(c.SeedGuest(proxmox.Guest{Kind: "qemu", Node: c.Nodes()[i%2], ID: 10000 + i, Config: config, Running: true}))
+		check(c.SeedGuest(pvesim.Guest{Kind: "qemu", Node: c.Nodes()[i%2], ID: 10000 + i, Config: config, Running: true}))
 	}
 }
 
@@ -78,12 +78,12 @@ func (c cluster) worked() time.Duration {
 }
 
 type cloud struct {
-	*nebula.Server
+	*onesim.Server
 	bootTime time.Duration
 }
 
 func newCloud(stepTime timing) server {
-	c := &cloud{Server: must(nebula.Start(nebula.Options{StepTime: stepTime}))}
+	c := &cloud{Server: must(onesim.Start(onesim.Options{StepTime: stepTime}))}
 	must(c.Call("one.image.allocate", "NAME=base\nTYPE=DATABLOCK\nSIZE=1\nFORMAT=qcow2", 1))
 	must(c.Call("one.vn.allocate", "NAME=net\nVN_MAD=bridge\nAR=[TYPE=IP4,IP=10.0.0.1,SIZE=20000]", -1))
 	must(c.Call("one.template.allocate", "NAME=base\nCPU=0.01\nMEMORY=32\nDISK=[IMAGE_ID=0]"))

@@ -11,8 +11,8 @@ import (
 
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/providers"
+	"fixpoint/internal/testkit/plantest"
 )
 
 // maxGuests keeps the ids of a site's guests below its template's.

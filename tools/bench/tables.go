@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	proxmox "fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
 )
 
 // table starts a Markdown table, and returns what prints a row of it.
@@ -75,7 +75,7 @@ func (b *bench) agents() {
 		}
 		s := b.withGuests(d, 100)
 		// Another provider may wait a quarter of an hour for each VM, so only ours is timed.
-		with := func(mode proxmox.AgentMode) func() sample {
+		with := func(mode pvesim.AgentMode) func() sample {
 			return func() sample {
 				for id := 100; id < 200; id++ {
 					s.server.(cluster).SetAgent(id, mode)
@@ -83,7 +83,7 @@ func (b *bench) agents() {
 				return s.plan(ours)()
 			}
 		}
-		t := b.medians(with(proxmox.AgentAnswering), with(proxmox.AgentSilent), with(proxmox.AgentHanging))
+		t := b.medians(with(pvesim.AgentAnswering), with(pvesim.AgentSilent), with(pvesim.AgentHanging))
 		row(d.name, string(ours), seconds(t[0].wall), seconds(t[1].wall-t[0].wall), seconds(t[2].wall-t[0].wall))
 		s.Close()
 	}

@@ -18,7 +18,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
-	"fixpoint/internal/trial/readonly"
+	"fixpoint/internal/readonly"
 	"fixpoint/internal/wait"
 )
 

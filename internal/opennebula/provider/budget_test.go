@@ -10,16 +10,16 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"fixpoint/internal/diag"
-	"fixpoint/internal/opennebula/sim"
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/plugin"
+	"fixpoint/internal/sim/onesim"
+	"fixpoint/internal/testkit/plantest"
 )
 
 const fleetBody = "cpu = 0.1\nmemory = 64\nnic {\nnetwork_id = 0\n}"
 
 // fleet fills a cloud with VMs, and returns the states of every nth.
 func fleet(t testing.TB, size, nth int) (simulated, []plugin.State) {
-	c := emptySimulator(t, sim.Options{})
+	c := emptySimulator(t, onesim.Options{})
 	c.do("vn.allocate", "NAME=net\nVN_MAD=bridge\nAR=[TYPE=IP4,IP=10.0.0.1,SIZE=20000]", -1)
 	var states []plugin.State
 	for id := range size {

@@ -11,13 +11,13 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/acceptance"
 	"fixpoint/internal/diag"
 	"fixpoint/internal/opennebula/api"
-	"fixpoint/internal/opennebula/live"
 	"fixpoint/internal/opennebula/object"
-	"fixpoint/internal/opennebula/sim"
-	"fixpoint/internal/plantest"
+	"fixpoint/internal/sim/onesim"
+	"fixpoint/internal/testkit/acceptance"
+	"fixpoint/internal/testkit/onetest"
+	"fixpoint/internal/testkit/plantest"
 )
 
 // ownPrefix starts the names of the tests' users, groups, clusters, hosts, datastores and VDCs on a real server.
@@ -31,10 +31,10 @@ var (
 
 // server is what a test may ask of a simulator and of a real server alike.
 type server interface {
-	Login() sim.Login
-	Call(method string, args ...any) (sim.Reply, error)
+	Login() onesim.Login
+	Call(method string, args ...any) (onesim.Reply, error)
 	Settle()
-	Requests() []sim.Request
+	Requests() []onesim.Request
 	ResetRequests()
 	Boots(vmID int) int
 }
@@ -50,7 +50,7 @@ type cloud struct {
 
 // simulated is a cloud whose simulator a test controls. Its ids are the same every time.
 type simulated struct {
-	*sim.Server
+	*onesim.Server
 	*cloud
 }
 
@@ -65,12 +65,12 @@ func (c *cloud) logIn(username, password string) {
 	c.Block = fmt.Sprintf("endpoint = %q\nusername = %q\npassword = %q\n", c.Login().Endpoint, c.local(username), password)
 }
 
-func startSimulator(t testing.TB, options sim.Options) *sim.Server {
+func startSimulator(t testing.TB, options onesim.Options) *onesim.Server {
 	t.Helper()
 	if options.Version == "" {
 		options.Version = *simulatedVersion
 	}
-	server, err := sim.Start(options)
+	server, err := onesim.Start(options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -78,14 +78,14 @@ func startSimulator(t testing.TB, options sim.Options) *sim.Server {
 	return server
 }
 
-func emptySimulator(t testing.TB, options sim.Options) simulated {
+func emptySimulator(t testing.TB, options onesim.Options) simulated {
 	t.Helper()
 	acceptance.SimulatorOnly(t)
 	server := startSimulator(t, options)
 	return simulated{server, cloudOn(t, server, "")}
 }
 
-func newSimulator(t testing.TB, options sim.Options) simulated {
+func newSimulator(t testing.TB, options onesim.Options) simulated {
 	t.Helper()
 	c := emptySimulator(t, options)
 	c.furnish()
@@ -93,8 +93,8 @@ func newSimulator(t testing.TB, options sim.Options) simulated {
 }
 
 // lagging has a simulator take its time, in a way that is the same in each run of a test.
-func lagging(t testing.TB, version string) sim.Options {
-	return sim.Options{Version: version, LagSeed: 1 + uint64(crc32.ChecksumIEEE([]byte(t.Name())))}
+func lagging(t testing.TB, version string) onesim.Options {
+	return onesim.Options{Version: version, LagSeed: 1 + uint64(crc32.ChecksumIEEE([]byte(t.Name())))}
 }
 
 // newCloud returns a furnished cloud: on the real server that make acceptance names, or else on a simulator.
@@ -118,7 +118,7 @@ func realCloud(t testing.TB, real *acceptance.Server, compare bool) *cloud {
 	// A test may hold several clouds, and -parallel limits the load.
 	const seats = 256
 	real.Share(t, seats)
-	server := live.Open(t, live.Options{Login: loginOf(real), Prefix: ownPrefix, Compare: compare, Interrupted: acceptance.Interrupted()})
+	server := onetest.Open(t, onetest.Options{Login: loginOf(real), Prefix: ownPrefix, Compare: compare, Interrupted: acceptance.Interrupted()})
 	c := cloudOn(t, server, server.Prefix)
 	c.Excuse = func(diag.List) string {
 		if acceptance.Interrupted().Err() != nil {
@@ -220,7 +220,7 @@ func (c *cloud) furnish() {
 }
 
 // try acts behind the provider's back.
-func (c *cloud) try(method string, args ...any) (sim.Reply, error) {
+func (c *cloud) try(method string, args ...any) (onesim.Reply, error) {
 	args = slices.Clone(args)
 	for i, arg := range args {
 		if text, ok := arg.(string); ok {
@@ -230,7 +230,7 @@ func (c *cloud) try(method string, args ...any) (sim.Reply, error) {
 	return c.Call("one."+method, args...)
 }
 
-func (c *cloud) call(method string, args ...any) sim.Reply {
+func (c *cloud) call(method string, args ...any) onesim.Reply {
 	c.t.Helper()
 	reply, err := c.try(method, args...)
 	if err != nil {
@@ -240,7 +240,7 @@ func (c *cloud) call(method string, args ...any) sim.Reply {
 }
 
 // do acts behind the provider's back, and waits for the effect.
-func (c *cloud) do(method string, args ...any) sim.Reply {
+func (c *cloud) do(method string, args ...any) onesim.Reply {
 	c.t.Helper()
 	defer c.Settle()
 	return c.call(method, args...)

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"testing"
 
-	"fixpoint/internal/plantest"
+	"fixpoint/internal/testkit/plantest"
 )
 
 func TestDataSources(t *testing.T) {

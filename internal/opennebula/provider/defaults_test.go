@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/opennebula/sim"
-	"fixpoint/internal/plantest"
+	"fixpoint/internal/sim/onesim"
+	"fixpoint/internal/testkit/plantest"
 )
 
 func TestUserIsNoAdministratorUnlessItSaysSo(t *testing.T) {
@@ -79,7 +79,7 @@ func TestPlanNamesWhoIsAffected(t *testing.T) {
 
 func TestDestroySparesTheVMsOfOthers(t *testing.T) {
 	t.Parallel()
-	c := newSimulator(t, sim.Options{})
+	c := newSimulator(t, onesim.Options{})
 	c.do("vrouter.instantiate", 0, 1, 2, "theirs", false, "")
 	for _, name := range []string{"virtual_router", "datastore"} {
 		if problems := c.resource(name).Import("0").TryDestroy(); !problems.Failed() || !plantest.Says(problems, "VM 0 (theirs)") {
@@ -154,7 +154,7 @@ func TestInputAsPeopleSaveIt(t *testing.T) {
 
 func TestImportedContextFilesMatchOnlyTheSameImages(t *testing.T) {
 	t.Parallel()
-	c := newSimulator(t, sim.Options{})
+	c := newSimulator(t, onesim.Options{})
 	for _, name := range []string{"first", "second"} {
 		c.names[name+"_file"] = strconv.Itoa(c.do("image.allocate", "TYPE=CONTEXT\nPATH=/var/tmp/a\nNAME="+name, 2).ID)
 	}

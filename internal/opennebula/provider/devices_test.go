@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/plantest"
+	"fixpoint/internal/testkit/plantest"
 )
 
 func blocks(name string, each ...string) (text string) {

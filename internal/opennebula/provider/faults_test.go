@@ -7,13 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"fixpoint/internal/acceptance"
-	"fixpoint/internal/fault"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
-	"fixpoint/internal/opennebula/sim"
-	"fixpoint/internal/plantest"
+	"fixpoint/internal/sim/fault"
+	"fixpoint/internal/sim/onesim"
+	"fixpoint/internal/testkit/acceptance"
+	"fixpoint/internal/testkit/plantest"
 )
 
 // withPatience sets how long the provider looks for the effect of a call whose answer was lost.
@@ -210,7 +210,7 @@ func sweepOf(name string, sweep plantest.Sweep) plantest.Sweep {
 	}
 	var c simulated
 	sweep.Stage = func(t *testing.T) plantest.Stage {
-		c = newSimulator(t, sim.Options{}).withPatience(0)
+		c = newSimulator(t, onesim.Options{}).withPatience(0)
 		if withRouter {
 			c.do("vrouter.instantiate", 0, 1, 2, "first", false, "")
 		}
@@ -228,7 +228,7 @@ func sweepOf(name string, sweep plantest.Sweep) plantest.Sweep {
 
 func TestRouterNICThatStaysOnAVMIsReported(t *testing.T) {
 	for _, kind := range []fault.Kind{fault.FailedTask, fault.HalfWrite} {
-		c := newSimulator(t, sim.Options{})
+		c := newSimulator(t, onesim.Options{})
 		c.do("vrouter.instantiate", 0, 1, 2, "first", false, "")
 		nic, _ := c.applied("virtual_router_nic", routerNIC)
 		c.Faults.Inject(fault.Fault{Kind: kind, Call: "detachnic"})

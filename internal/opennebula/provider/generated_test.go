@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/plantest"
+	"fixpoint/internal/testkit/plantest"
 )
 
 func TestHoldCanBeStated(t *testing.T) {

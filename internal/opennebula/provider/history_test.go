@@ -6,11 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/acceptance"
 	"fixpoint/internal/opennebula/api"
-	"fixpoint/internal/opennebula/live"
-	"fixpoint/internal/opennebula/sim"
-	"fixpoint/internal/plantest"
+	"fixpoint/internal/sim/onesim"
+	"fixpoint/internal/testkit/acceptance"
+	"fixpoint/internal/testkit/onetest"
+	"fixpoint/internal/testkit/plantest"
 )
 
 // watcher is the server's side of the histories of one type.
@@ -18,7 +18,7 @@ type watcher struct {
 	*cloud
 	pool string
 	// calls are those of the last apply.
-	calls []sim.Request
+	calls []onesim.Request
 }
 
 // outside is a disturbance whose call counts only if the server takes it.
@@ -59,7 +59,7 @@ func (w *watcher) run(t *testing.T, name string, h plantest.Histories, check fun
 	}
 	h.Watch = func(id string) func(plantest.Outcome) error {
 		if id == "" {
-			if simulator, ok := w.server.(*sim.Server); ok {
+			if simulator, ok := w.server.(*onesim.Server); ok {
 				simulator.PurgeDone()
 			}
 			return func(plantest.Outcome) error { return nil }
@@ -268,7 +268,7 @@ func TestSimulatorAnswersAsTheServerDoes(t *testing.T) {
 	if real == nil {
 		t.Skip("no real server is named")
 	}
-	if reason, err := live.Unlike(loginOf(real)); err != nil {
+	if reason, err := onetest.Unlike(loginOf(real)); err != nil {
 		t.Fatal(err)
 	} else if reason != "" {
 		t.Skip(reason)

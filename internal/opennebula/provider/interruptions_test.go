@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"fixpoint/internal/fault"
-	"fixpoint/internal/opennebula/sim"
-	"fixpoint/internal/plantest"
+	"fixpoint/internal/sim/fault"
+	"fixpoint/internal/sim/onesim"
+	"fixpoint/internal/testkit/plantest"
 )
 
 // killed runs an apply that dies once a request has been sent, and leaves state as it was.
@@ -32,7 +32,7 @@ func TestKilledCreationIsNamedAndMakesNoSecond(t *testing.T) {
 		{"virtual_router_nic", routerNIC, "vrouter.attachnic", "0:0"},
 		{"virtual_network_address_range", lines(`virtual_network_id = 0; ar_type = "ETHER"; size = 16`), "vn.add_ar", "0:2"},
 	} {
-		c := newSimulator(t, sim.Options{}).withPatience(0)
+		c := newSimulator(t, onesim.Options{}).withPatience(0)
 		instance := c.resource(test.name)
 		c.killed(instance, test.body, test.call)
 		for range 2 {
@@ -49,7 +49,7 @@ func TestKilledCreationIsNamedAndMakesNoSecond(t *testing.T) {
 
 func TestClaimOfARunningApplyIsWaitedFor(t *testing.T) {
 	t.Parallel()
-	c := newSimulator(t, sim.Options{}).withPatience(time.Hour)
+	c := newSimulator(t, onesim.Options{}).withPatience(time.Hour)
 	c.do("vm.allocate", "NAME=web\nCPU=0.1\nMEMORY=128\nFIXPOINT_CLAIM=\"run nonce plain web\"")
 	c.meanwhile(2, "vm.info", "vm.update", 0, "A=1", 0)
 	_, id := c.applied(machine, small)
@@ -59,7 +59,7 @@ func TestClaimOfARunningApplyIsWaitedFor(t *testing.T) {
 func TestObjectThatWasThereIsOfferedAndNotTaken(t *testing.T) {
 	t.Parallel()
 	for _, name := range strings.Fields("acl cluster datastore group host image security_group template user virtual_data_center virtual_machine_group virtual_network virtual_network_address_range") {
-		c := newSimulator(t, sim.Options{}).withPatience(0)
+		c := newSimulator(t, onesim.Options{}).withPatience(0)
 		theirs, _ := c.applied(name, lives()[name].first)
 		ours := c.resource(name)
 		c.Faults.Inject(fault.Fault{Kind: fault.LostReply, Call: "write"})
@@ -71,7 +71,7 @@ func TestObjectThatWasThereIsOfferedAndNotTaken(t *testing.T) {
 
 func TestUserThatDiffersFromOursIsNotTakenAfterALostReply(t *testing.T) {
 	t.Parallel()
-	c := newSimulator(t, sim.Options{}).withPatience(0)
+	c := newSimulator(t, onesim.Options{}).withPatience(0)
 	c.Faults.Inject(fault.Fault{Kind: fault.LostReply, Call: "user.allocate", Before: func() { c.do("user.allocate", "eve", "theirs", "core", []int{1}) }})
 	user := c.resource("user")
 	says(t, user.TryApply(lines(`name = "eve"; password = "ours"`), nil), "import")
@@ -80,7 +80,7 @@ func TestUserThatDiffersFromOursIsNotTakenAfterALostReply(t *testing.T) {
 
 func TestDeviceThatAKilledApplyLeftDetachedComesBackAsItWas(t *testing.T) {
 	t.Parallel()
-	c := newSimulator(t, sim.Options{})
+	c := newSimulator(t, onesim.Options{})
 	c.do("vm.allocate", "NAME=web\nCPU=0.1\nMEMORY=128\nDISK=[IMAGE_ID=2,TARGET=vdx,TOTAL_IOPS_SEC=50]\nNIC=[NETWORK_ID=0,IP=10.0.0.77,FILTER=clean-traffic]")
 	with := func(disk, nic string) string {
 		return small + block("disk", "image_id = 2; "+disk) + block("nic", "network_id = 0; "+nic)
@@ -97,7 +97,7 @@ func TestDeviceThatAKilledApplyLeftDetachedComesBackAsItWas(t *testing.T) {
 
 func TestDeviceAttachedBetweenPlanAndApplyIsLeftAlone(t *testing.T) {
 	t.Parallel()
-	c := newSimulator(t, sim.Options{})
+	c := newSimulator(t, onesim.Options{})
 	vm, id := c.applied(machine, small)
 	body := small + block("disk", "image_id = 0; size = 128") + block("nic", "network_id = 0")
 	outcome := vm.TryApply(body, func() {
@@ -126,8 +126,8 @@ func TestDeviceAttachedBetweenPlanAndApplyIsLeftAlone(t *testing.T) {
 
 func TestUserWhoMayNotUpdateAVMCanMakeAndResizeOne(t *testing.T) {
 	t.Parallel()
-	c := newSimulator(t, sim.Options{})
-	c.FailMethod("one.vm.update", sim.CodeAuthorization, "Not authorized")
+	c := newSimulator(t, onesim.Options{})
+	c.FailMethod("one.vm.update", onesim.CodeAuthorization, "Not authorized")
 	vm := c.resource(machine)
 	says(t, vm.Apply(small), "keeps the tag FIXPOINT_CLAIM")
 	vm.Apply(strings.Replace(small, "128", "256", 1))
@@ -136,7 +136,7 @@ func TestUserWhoMayNotUpdateAVMCanMakeAndResizeOne(t *testing.T) {
 func TestCtrlCLeavesNoClaimOnWhatReachesState(t *testing.T) {
 	t.Parallel()
 	for nth, struck := 1, true; struck; nth++ {
-		c := newSimulator(t, sim.Options{}).withPatience(0)
+		c := newSimulator(t, onesim.Options{}).withPatience(0)
 		vm := c.resource(machine)
 		c.Faults.Inject(fault.Fault{Nth: nth, Before: vm.Interruptible()})
 		vm.TryApply(small+`permissions = "640"`, nil)
@@ -152,7 +152,7 @@ func TestCtrlCLeavesNoClaimOnWhatReachesState(t *testing.T) {
 func TestSomebodysQuotasAndAdministratorsAreOfferedAndNotTaken(t *testing.T) {
 	t.Parallel()
 	for _, name := range strings.Fields("group_admins group_quotas user_quotas") {
-		c := newSimulator(t, sim.Options{})
+		c := newSimulator(t, onesim.Options{})
 		theirs, _ := c.applied(name, lives()[name].first)
 		before, ours := c.census(), c.resource(name)
 		_, id := ours.TryApply(lives()[name].first, nil).OfferedImport(t)

@@ -4,13 +4,13 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/opennebula/sim"
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/plugin"
+	"fixpoint/internal/sim/onesim"
+	"fixpoint/internal/testkit/plantest"
 )
 
 func TestProviderBlockAndVariables(t *testing.T) {
-	c := emptySimulator(t, sim.Options{})
+	c := emptySimulator(t, onesim.Options{})
 	t.Setenv("OPENNEBULA_ENDPOINT", " "+strings.TrimSuffix(c.Login().Endpoint, "RPC2")+"\n")
 	t.Setenv("OPENNEBULA_USERNAME", "oneadmin")
 	t.Setenv("OPENNEBULA_PASSWORD", c.Login().Password+"\r\n")

@@ -12,11 +12,11 @@ import (
 	"testing"
 	"time"
 
-	"fixpoint/internal/clitest"
-	"fixpoint/internal/fault"
 	"fixpoint/internal/opennebula/api"
-	"fixpoint/internal/opennebula/sim"
-	"fixpoint/internal/plantest"
+	"fixpoint/internal/sim/fault"
+	"fixpoint/internal/sim/onesim"
+	"fixpoint/internal/testkit/clitest"
+	"fixpoint/internal/testkit/plantest"
 )
 
 const requirements = "terraform {\nrequired_providers {\nopennebula = { source = \"" + Address + "\" }\n}\n}\n"
@@ -47,7 +47,7 @@ func TestLostReplyNeverAdoptsAnothersObject(t *testing.T) {
 		{"template", `name = "web"`, "template.allocate", []any{"NAME=web"}, -1},
 	} {
 		for _, kind := range []fault.Kind{fault.LostReply, fault.Reset} {
-			c := newSimulator(t, sim.Options{}).withPatience(0)
+			c := newSimulator(t, onesim.Options{}).withPatience(0)
 			c.Faults.Inject(fault.Fault{Kind: kind, Call: test.method, Before: func() { c.do(test.method, test.twin...) }})
 			ours := c.resource(test.name)
 			outcome := ours.TryApply(test.body, nil)
@@ -68,7 +68,7 @@ func TestImageWaitsForANewDatastore(t *testing.T) {
 	for name, source := range map[string]string{"empty": "size = 8", "fetched": `path = "/var/tmp/disk"`, "cloned": `clone_from_image = "{img0}"`} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := newSimulator(t, sim.Options{StepTime: time.Hour})
+			c := newSimulator(t, onesim.Options{StepTime: time.Hour})
 			_, datastore := c.applied("datastore", walks()["datastore"].Base)
 			body := lines(fmt.Sprintf(`name = "first"; datastore_id = %d; %s`, datastore, source))
 
@@ -85,14 +85,14 @@ func TestImageWaitsForANewDatastore(t *testing.T) {
 
 func TestFullDatastoreIsNotWaitedFor(t *testing.T) {
 	t.Parallel()
-	c := emptySimulator(t, sim.Options{})
-	c.FailMethod("one.image.allocate", sim.CodeAction, "Not enough space in datastore")
+	c := emptySimulator(t, onesim.Options{})
+	c.FailMethod("one.image.allocate", onesim.CodeAction, "Not enough space in datastore")
 	says(t, c.resource("image").TryApply(lines(`name = "first"; datastore_id = 1; size = 8`), nil), "Not enough space")
 	equal(t, "the writes", strings.Join(c.writes(), " "), "one.image.allocate one.image.allocate")
 }
 
 func TestClaimLeavesNothingBehind(t *testing.T) {
-	c := newSimulator(t, sim.Options{})
+	c := newSimulator(t, onesim.Options{})
 	c.applied(machine, "template_id = 0")
 	equal(t, "the writes for a VM", strings.Join(c.writes(), " "), "one.template.instantiate one.vm.update")
 	for _, name := range []string{"template", "image", "virtual_network", "security_group", "virtual_machine_group", "virtual_router"} {
@@ -102,7 +102,7 @@ func TestClaimLeavesNothingBehind(t *testing.T) {
 }
 
 func TestCallThatArrivesAfterAProxyGaveUpIsFound(t *testing.T) {
-	c := newSimulator(t, sim.Options{})
+	c := newSimulator(t, onesim.Options{})
 	forward := func(body []byte) []byte {
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, c.Login().Endpoint, bytes.NewReader(body))
 		response, err := http.DefaultClient.Do(request)
@@ -129,7 +129,7 @@ func TestCallThatArrivesAfterAProxyGaveUpIsFound(t *testing.T) {
 }
 
 func TestInterruptedResizeStartsTheVMNextTime(t *testing.T) {
-	c := newSimulator(t, sim.Options{})
+	c := newSimulator(t, onesim.Options{})
 	vm, id := c.applied(machine, small)
 	larger := strings.Replace(small, "128", "256", 1)
 	c.Faults.Inject(fault.Fault{Call: "vm.resize", Before: vm.Interruptible()})
@@ -141,7 +141,7 @@ func TestInterruptedResizeStartsTheVMNextTime(t *testing.T) {
 }
 
 func TestNICThatCannotChangeKeepsItsAddress(t *testing.T) {
-	c := newSimulator(t, sim.Options{}).withPatience(0)
+	c := newSimulator(t, onesim.Options{}).withPatience(0)
 	with := func(option string) string {
 		return small + block("nic", `network_id = 0; name = "a"; `+option) + block("nic_alias", `network_id = 0; parent = "a"`)
 	}
@@ -161,7 +161,7 @@ func TestNICThatCannotChangeKeepsItsAddress(t *testing.T) {
 }
 
 func TestEditBetweenOurReadAndOurWriteSurvives(t *testing.T) {
-	c := newSimulator(t, sim.Options{})
+	c := newSimulator(t, onesim.Options{})
 	with := func(tags, context string) string { return small + "tags = {" + tags + "}\ncontext = {" + context + "}" }
 	vm, id := c.applied(machine, with(`a = "1", b = "1"`, `A = "1", B = "1"`))
 
@@ -192,7 +192,7 @@ func TestRuleAddedMeanwhileIsNeitherLostNorMistakenForOurs(t *testing.T) {
 	// The first read is the plan's, and the third is the last before the write.
 	for _, read := range []int{2, 3} {
 		for body, isStale := range map[string]bool{rule(22): true, rule(22) + rule(80) + `description = "d"`: false} {
-			c := newSimulator(t, sim.Options{})
+			c := newSimulator(t, onesim.Options{})
 			group, id := c.applied("security_group", `name = "web"`+rule(22)+rule(80))
 			c.meanwhile(read, "secgroup.info", "secgroup.update", id, theirs, 1)
 			equal(t, "whether the plan is stale", group.TryApply(`name = "web"`+body, nil).Says("changed since the plan"), isStale)
@@ -202,7 +202,7 @@ func TestRuleAddedMeanwhileIsNeitherLostNorMistakenForOurs(t *testing.T) {
 }
 
 func TestDiskOfSomebodyElseIsNeverTakenForOurs(t *testing.T) {
-	c := newSimulator(t, sim.Options{})
+	c := newSimulator(t, onesim.Options{})
 	vm, id := c.applied(machine, small)
 	c.meanwhile(1, "vm.attach", "vm.attach", id, "DISK=[IMAGE_ID=1]")
 	vm.Apply(small + block("disk", "image_id = 0"))
@@ -218,7 +218,7 @@ func TestDiskOfSomebodyElseIsNeverTakenForOurs(t *testing.T) {
 }
 
 func TestRangeOfSomebodyElseIsNeverTakenForOurs(t *testing.T) {
-	c := newSimulator(t, sim.Options{})
+	c := newSimulator(t, onesim.Options{})
 	c.meanwhile(1, "add_ar", "vn.add_ar", 0, "AR=[TYPE=ETHER,SIZE=4]")
 	c.meanwhile(3, "vn.info", "vn.add_ar", 0, "AR=[TYPE=ETHER,SIZE=5]")
 	_, id := c.applied("virtual_network_address_range", lines(`virtual_network_id = 0; ar_type = "ETHER"; size = 16`))
@@ -226,7 +226,7 @@ func TestRangeOfSomebodyElseIsNeverTakenForOurs(t *testing.T) {
 }
 
 func TestLostRightsDropNothingFromState(t *testing.T) {
-	c := newSimulator(t, sim.Options{})
+	c := newSimulator(t, onesim.Options{})
 	c.logIn("ada", "secret")
 	for name, pool := range map[string]string{machine: "vm", "template": "template"} {
 		instance, id := c.applied(name, small)
@@ -243,7 +243,7 @@ func TestLostRightsDropNothingFromState(t *testing.T) {
 func TestTwoProcessesNeverShareAVM(t *testing.T) {
 	t.Parallel()
 	clitest.Each(t, "opennebula", func(t *testing.T, cli clitest.CLI) {
-		c := newSimulator(t, sim.Options{StepTime: 5 * time.Millisecond})
+		c := newSimulator(t, onesim.Options{StepTime: 5 * time.Millisecond})
 		for nth := 2; nth < 24; nth += 3 {
 			c.Faults.Inject(fault.Fault{Kind: fault.LostReply, Call: "vm.allocate", Nth: nth})
 			c.Faults.Inject(fault.Fault{Kind: fault.LostReply, Call: "instantiate", Nth: nth})
@@ -281,7 +281,7 @@ func TestTwoProcessesNeverShareAVM(t *testing.T) {
 func TestTraceLogHoldsNoSecret(t *testing.T) {
 	t.Parallel()
 	clitest.Each(t, "opennebula", func(t *testing.T, cli clitest.CLI) {
-		c := newSimulator(t, sim.Options{})
+		c := newSimulator(t, onesim.Options{})
 		log := t.TempDir() + "/log"
 		project := cli.New(t, append(c.variables(), "TF_LOG=trace", "TF_LOG_PATH="+log)...)
 		project.Write("main.tf", requirements+

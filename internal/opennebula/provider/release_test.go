@@ -5,14 +5,14 @@ import (
 	"testing"
 
 	"fixpoint/internal/opennebula/object"
-	"fixpoint/internal/opennebula/sim"
-	"fixpoint/internal/plantest"
+	"fixpoint/internal/sim/onesim"
+	"fixpoint/internal/testkit/plantest"
 )
 
 var olderVersions = []string{"6.10.5", "7.0.2"}
 
 func TestOldServerGetsOneError(t *testing.T) {
-	c := emptySimulator(t, sim.Options{Version: "6.8.3"})
+	c := emptySimulator(t, onesim.Options{Version: "6.8.3"})
 	problems := c.Provider.Configure(t.Context(), plantest.Decode(t, c.Provider.Config, c.Block))
 	if len(problems) != 1 || !plantest.Says(problems, "the server is OpenNebula 6.8.3", "needs OpenNebula 6.10 or later") {
 		t.Errorf("it says %v", problems)
@@ -20,8 +20,8 @@ func TestOldServerGetsOneError(t *testing.T) {
 }
 
 func TestOldServerIsRefusedThoughItWasSilentAtFirst(t *testing.T) {
-	c := emptySimulator(t, sim.Options{Version: "5.12.0.4"})
-	restore := c.FailMethod("one.system.version", sim.CodeInternal, "not now")
+	c := emptySimulator(t, onesim.Options{Version: "5.12.0.4"})
+	restore := c.FailMethod("one.system.version", onesim.CodeInternal, "not now")
 	c.Configure(t)
 	restore()
 	zone := c.Provider.DataSources["opennebula_zone"]

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"testing"
 
-	"fixpoint/internal/plantest"
+	"fixpoint/internal/testkit/plantest"
 )
 
 // handedOver has the administrator make a VM from a template, and imports it as an ordinary user who owns it.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/opennebula/sim"
-	"fixpoint/internal/plantest"
+	"fixpoint/internal/sim/onesim"
+	"fixpoint/internal/testkit/plantest"
 )
 
 func TestImageIsReplacedOnlyByAnEdit(t *testing.T) {
@@ -30,8 +30,8 @@ func TestImageIsReplacedOnlyByAnEdit(t *testing.T) {
 }
 
 func TestImageThatTheDriverCannotMakeIsTracked(t *testing.T) {
-	c := newSimulator(t, sim.Options{})
-	defer c.FailDriver(sim.DriverCreateImage, "disk full")()
+	c := newSimulator(t, onesim.Options{})
+	defer c.FailDriver(onesim.DriverCreateImage, "disk full")()
 	failed := c.resource("image")
 	says(t, failed.TryApply(lines(`name = "failed"; datastore_id = {images}; size = 1`), nil), "disk full")
 	failed.Destroy()
@@ -115,7 +115,7 @@ func TestRouterWithVMs(t *testing.T) {
 }
 
 func TestRouterPermissionsSpareTheRouterWithItsVMsID(t *testing.T) {
-	c := newSimulator(t, sim.Options{})
+	c := newSimulator(t, onesim.Options{})
 	router := func(permissions string) string {
 		return lines(`name = "edge"; instance_template_id = {vr}; permissions = "` + permissions + `"`)
 	}
@@ -174,7 +174,7 @@ func TestGroupIsEmptiedBeforeItGoes(t *testing.T) {
 }
 
 func TestBuiltInGroupKeepsItsMembers(t *testing.T) {
-	c := newSimulator(t, sim.Options{})
+	c := newSimulator(t, onesim.Options{})
 	if problems := c.resource("group").Import("1").TryDestroy(); !plantest.Says(problems, "cannot be deleted") {
 		t.Errorf("destroying a built-in group says %v", problems)
 	}

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/clitest"
 	"fixpoint/internal/opennebula/api"
-	"fixpoint/internal/opennebula/sim"
-	"fixpoint/internal/plantest"
+	"fixpoint/internal/sim/onesim"
+	"fixpoint/internal/testkit/clitest"
+	"fixpoint/internal/testkit/plantest"
 )
 
 func read(t testing.TB, path ...string) string {
@@ -23,7 +23,7 @@ func read(t testing.TB, path ...string) string {
 
 // takeOver gives a project the configuration and state that a release of the incumbent wrote, and the server its side.
 func takeOver(t *testing.T, cli clitest.CLI, release, state string) (simulated, clitest.Project) {
-	c := emptySimulator(t, sim.Options{})
+	c := emptySimulator(t, onesim.Options{})
 	objects, _ := filepath.Glob(filepath.Join("testdata", release, "objects", "*.xml"))
 	for _, path := range objects {
 		if err := c.Seed([]byte(read(t, path))); err != nil {
@@ -137,7 +137,7 @@ func TestWholeSiteGrows(t *testing.T) {
 
 // The incumbent computes a NIC's name, so its state does not say that the configuration ever had one.
 func TestTakeoverKeepsAComputedNICName(t *testing.T) {
-	c := newSimulator(t, sim.Options{})
+	c := newSimulator(t, onesim.Options{})
 	template, _ := c.applied("template", small+block("nic", `network_id = 0; name = "front"`))
 	template.Private = nil
 	for _, template.NoRefresh = range []bool{false, true} {

@@ -10,8 +10,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/opennebula/api"
-	"fixpoint/internal/opennebula/sim"
-	"fixpoint/internal/plantest"
+	"fixpoint/internal/sim/onesim"
+	"fixpoint/internal/testkit/plantest"
 )
 
 func quoted(text string) string { return string(hclwrite.TokensForValue(cty.StringVal(text)).Bytes()) }
@@ -50,7 +50,7 @@ func TestTextArrivesAsItIs(t *testing.T) {
 
 func TestTextThatCannotArriveIsRefused(t *testing.T) {
 	t.Parallel()
-	c := newSimulator(t, sim.Options{})
+	c := newSimulator(t, onesim.Options{})
 	for body, reason := range map[string]string{
 		`description = "a\n]]>"`: "]]>", `tags = { a = "😀" }`: "emoji", `tags = { a = "\u001b[0m" }`: "control character",
 		`tags = { "a b" = "1" }`: "the key must", `tags = { "a=\"\"\nb" = "1" }`: "the key must", `tags = { a = "1", A = "2" }`: "contradicts",

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"fixpoint/internal/opennebula/api"
-	"fixpoint/internal/opennebula/sim"
-	"fixpoint/internal/plantest"
+	"fixpoint/internal/sim/onesim"
+	"fixpoint/internal/testkit/plantest"
 )
 
 const (
@@ -186,15 +186,15 @@ func TestContextFilesSurviveARemoval(t *testing.T) {
 func TestDriverFailuresAreErrors(t *testing.T) {
 	t.Parallel()
 	before := small + `context = { A = "1" }` + block("disk", "image_id = {img0}") + block("nic", "network_id = {net0}")
-	for action, after := range map[sim.DriverAction]string{
-		sim.DriverAttachDisk: before + block("disk", "image_id = {img1}"),
-		sim.DriverDetachDisk: small + `context = { A = "1" }` + block("nic", "network_id = {net0}"),
-		sim.DriverResizeDisk: strings.Replace(before, "image_id = {img0}", "image_id = {img0}\nsize = 128", 1),
-		sim.DriverAttachNIC:  before + block("nic", "network_id = {net1}"),
-		sim.DriverDetachNIC:  small + `context = { A = "1" }` + block("disk", "image_id = {img0}"),
-		sim.DriverResize:     strings.Replace(before, "0.1", "0.2", 1),
-		sim.DriverShutdown:   before + `power_state = "poweroff"`,
-		sim.DriverUpdateConf: strings.Replace(before, `"1"`, `"2"`, 1),
+	for action, after := range map[onesim.DriverAction]string{
+		onesim.DriverAttachDisk: before + block("disk", "image_id = {img1}"),
+		onesim.DriverDetachDisk: small + `context = { A = "1" }` + block("nic", "network_id = {net0}"),
+		onesim.DriverResizeDisk: strings.Replace(before, "image_id = {img0}", "image_id = {img0}\nsize = 128", 1),
+		onesim.DriverAttachNIC:  before + block("nic", "network_id = {net1}"),
+		onesim.DriverDetachNIC:  small + `context = { A = "1" }` + block("disk", "image_id = {img0}"),
+		onesim.DriverResize:     strings.Replace(before, "0.1", "0.2", 1),
+		onesim.DriverShutdown:   before + `power_state = "poweroff"`,
+		onesim.DriverUpdateConf: strings.Replace(before, `"1"`, `"2"`, 1),
 	} {
 		t.Run(string(action), func(t *testing.T) {
 			c := newSimulator(t, lagging(t, ""))
@@ -209,8 +209,8 @@ func TestDriverFailuresAreErrors(t *testing.T) {
 
 func TestFailedCreateIsTracked(t *testing.T) {
 	t.Parallel()
-	c := newSimulator(t, sim.Options{})
-	restore := c.FailDriver(sim.DriverDeploy, "no such bridge")
+	c := newSimulator(t, onesim.Options{})
+	restore := c.FailDriver(onesim.DriverDeploy, "no such bridge")
 	vm := c.resource(machine)
 	says(t, vm.TryApply(small, nil), "did not start", "no such bridge")
 	restore()
@@ -229,10 +229,10 @@ func TestFailedCreateIsTracked(t *testing.T) {
 
 func TestOnlyProofDropsAVM(t *testing.T) {
 	t.Parallel()
-	c := newSimulator(t, sim.Options{})
+	c := newSimulator(t, onesim.Options{})
 	vm, id := c.applied(machine, small)
-	restoreListing := c.FailMethod("one.vmpool.infoset", sim.CodeAuthorization, "denied")
-	restore := c.FailMethod("one.vm.info", sim.CodeAuthorization, "Not authorized to perform USE VM")
+	restoreListing := c.FailMethod("one.vmpool.infoset", onesim.CodeAuthorization, "denied")
+	restore := c.FailMethod("one.vm.info", onesim.CodeAuthorization, "Not authorized to perform USE VM")
 	says(t, vm.Expect(plantest.Refused, small), "Cannot read VM 0 (web)", "Not authorized")
 	restore()
 	restoreListing()

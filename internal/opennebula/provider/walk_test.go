@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"fixpoint/internal/opennebula/object"
-	"fixpoint/internal/opennebula/sim"
-	"fixpoint/internal/plantest"
+	"fixpoint/internal/sim/onesim"
+	"fixpoint/internal/testkit/plantest"
 )
 
 type (
@@ -170,7 +170,7 @@ func walkOn(c *cloud, name string) plantest.Walk {
 	}
 	if c.release() < object.Release72 {
 		walk.Unable["shared"] = "ranges are shared from OpenNebula 7.2 on"
-	} else if _, simulated := c.server.(*sim.Server); simulated {
+	} else if _, simulated := c.server.(*onesim.Server); simulated {
 		walk.Unable["shared"] = "the simulator has no shared ranges"
 	}
 	if (name == machine || name == "virtual_router_instance") && c.release() < object.Release74 {

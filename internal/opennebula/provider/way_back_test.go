@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/acceptance"
-	"fixpoint/internal/clitest"
 	"fixpoint/internal/opennebula/object"
+	"fixpoint/internal/testkit/acceptance"
+	"fixpoint/internal/testkit/clitest"
 )
 
 const incumbentSource = `terraform {

@@ -10,13 +10,13 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"fixpoint/internal/fault"
 	"fixpoint/internal/proxmox/api"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/fault"
+	"fixpoint/internal/sim/pvesim"
 )
 
-func start(t *testing.T, options sim.Options) (*sim.Server, api.Config) {
-	server, err := sim.Start(options)
+func start(t *testing.T, options pvesim.Options) (*pvesim.Server, api.Config) {
+	server, err := pvesim.Start(options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,7 +50,7 @@ func wantError(t *testing.T, err error, phrases ...string) {
 }
 
 func TestEndpointSpellings(t *testing.T) {
-	_, config := start(t, sim.Options{})
+	_, config := start(t, pvesim.Options{})
 	root := strings.TrimSuffix(config.Endpoint, "/")
 	for _, config.Endpoint = range []string{root, root + "/", root + "/api2/json", root + "/API2/json/", " " + strings.ToUpper(root) + "//\r\n"} {
 		if err := connect(t, config).Get(t.Context(), "/version", nil, nil); err != nil {
@@ -78,7 +78,7 @@ func TestBadConfiguration(t *testing.T) {
 }
 
 func TestCertificateIsVerified(t *testing.T) {
-	server, config := start(t, sim.Options{})
+	server, config := start(t, pvesim.Options{})
 	config.Insecure = false
 	wantError(t, connect(t, config).Get(t.Context(), "/version", nil, nil), "certificate", "insecure = true")
 	if requests := server.Requests(); len(requests) > 0 {
@@ -87,7 +87,7 @@ func TestCertificateIsVerified(t *testing.T) {
 }
 
 func TestTicketIsRenewedAndAWrongPasswordTriedOnce(t *testing.T) {
-	server, config := start(t, sim.Options{})
+	server, config := start(t, pvesim.Options{})
 	client := connect(t, config)
 	for _, name := range []string{"a", "b"} {
 		if err := client.Do(t.Context(), http.MethodPost, "/pools", url.Values{"poolid": {name}}, nil); err != nil {
@@ -108,7 +108,7 @@ func TestTicketIsRenewedAndAWrongPasswordTriedOnce(t *testing.T) {
 }
 
 func TestGivenTicket(t *testing.T) {
-	server, config := start(t, sim.Options{})
+	server, config := start(t, pvesim.Options{})
 	var issued struct{ Ticket, CSRFPreventionToken string }
 	credentials := url.Values{"username": {config.Username}, "password": {config.Password}}
 	if err := connect(t, config).Do(t.Context(), http.MethodPost, "/access/ticket", credentials, &issued); err != nil {
@@ -142,7 +142,7 @@ func TestSecondFactor(t *testing.T) {
 
 func TestServersWordsOnBothReleases(t *testing.T) {
 	for _, version := range []int{8, 9} {
-		_, config := start(t, sim.Options{Version: version})
+		_, config := start(t, pvesim.Options{Version: version})
 		client := connect(t, config)
 		wantError(t, client.Get(t.Context(), "/nodes/px01/qemu/100/config", nil, nil), "GET /nodes/px01/qemu/100/config: 500", "does not exist")
 		wantError(t, client.Run(t.Context(), http.MethodPost, "/nodes/px01/qemu", url.Values{"vmid": {"1"}}), "400", "vmid: ")
@@ -207,7 +207,7 @@ func TestWaitEndsOnCancel(t *testing.T) {
 
 func TestPasswordChangesWithAndWithoutAConfirmation(t *testing.T) {
 	for _, release := range []string{"8.1", "8.2"} {
-		server, config := start(t, sim.Options{Release: release})
+		server, config := start(t, pvesim.Options{Release: release})
 		config.Username, config.Password = "me@pve", "first-password"
 		if _, err := server.Call(http.MethodPost, "/access/users", url.Values{"userid": {config.Username}, "password": {config.Password}}); err != nil {
 			t.Fatal(err)
@@ -219,7 +219,7 @@ func TestPasswordChangesWithAndWithoutAConfirmation(t *testing.T) {
 }
 
 func TestReleaseIsAskedForUntilItIsKnown(t *testing.T) {
-	server, config := start(t, sim.Options{Release: "8.0"})
+	server, config := start(t, pvesim.Options{Release: "8.0"})
 	config.CheckRelease = true
 	client := connect(t, config)
 	server.Faults.Inject(fault.Fault{Kind: fault.ServerError, Call: "/version"})

@@ -8,20 +8,20 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/bpg"
 	"fixpoint/internal/proxmox/provider"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 // fleet seeds running VMs with agents on both nodes, and returns the states of the first few.
 func fleet(t *testing.T, size, managed int) (*pvetest.Cluster, []plugin.State) {
-	c := pvetest.Start(t, sim.Options{TaskTime: time.Millisecond}) // With instant tasks a silent agent would fail at once.
+	c := pvetest.Start(t, pvesim.Options{TaskTime: time.Millisecond}) // With instant tasks a silent agent would fail at once.
 	for i := range size {
 		config := map[string]string{"name": "vm", "tags": "web", "agent": "1", "net0": "virtio=BC:24:11:00:00:01,bridge=vmbr0"}
-		if err := c.SeedGuest(sim.Guest{Kind: "qemu", Node: c.Nodes()[i%2], ID: 1000 + i, Config: config, Running: true}); err != nil {
+		if err := c.SeedGuest(pvesim.Guest{Kind: "qemu", Node: c.Nodes()[i%2], ID: 1000 + i, Config: config, Running: true}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -107,7 +107,7 @@ func TestFewSilentAgentsAreAskedAndAllKeepTheirAddresses(t *testing.T) {
 	t.Parallel()
 	c, states := fleet(t, 100, 100)
 	for i := range states {
-		c.SetAgent(1000+i, []sim.AgentMode{sim.AgentSilent, sim.AgentHanging}[i%2])
+		c.SetAgent(1000+i, []pvesim.AgentMode{pvesim.AgentSilent, pvesim.AgentHanging}[i%2])
 	}
 	for i, state := range refreshAll(t, c, states) {
 		if before := states[i].Value.GetAttr("ipv4_addresses"); before.LengthInt() != 2 || !before.RawEquals(state.Value.GetAttr("ipv4_addresses")) {

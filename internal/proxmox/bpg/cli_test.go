@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/clitest"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/clitest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 const requirements = "terraform {\n  required_providers {\n    proxmox = { source = \"bpg/proxmox\" }\n  }\n}\n"
@@ -24,7 +24,7 @@ func resource(typeName, name string, lines ...string) string {
 func TestNoChangePlanKeepsToItsRequestBudget(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
 		for _, version := range []int{8, 9} {
-			c := pvetest.Start(t, sim.Options{Version: version})
+			c := pvetest.Start(t, pvesim.Options{Version: version})
 			c.Do("POST /pools", "poolid", "a")
 			project := cli.New(t, c.Variables()...)
 			const guests, nodes, withAddresses = 24, 2, 12
@@ -48,7 +48,7 @@ func TestNoChangePlanKeepsToItsRequestBudget(t *testing.T) {
 
 func TestIgnoreChanges(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		project := cli.New(t, c.Variables()...)
 		write := func(lines ...string) {
 			project.Write("main.tf", requirements+resource(bpg.VMType, "vm", append(lines, stopped,
@@ -76,7 +76,7 @@ func TestIgnoreChanges(t *testing.T) {
 
 func TestValuesUnknownUntilApply(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
-		c := furnished(t, sim.Options{})
+		c := furnished(t, pvesim.Options{})
 		project := cli.New(t, c.Variables()...)
 		write := func(revision, slot string) {
 			project.Write("main.tf", requirements+
@@ -95,7 +95,7 @@ func TestValuesUnknownUntilApply(t *testing.T) {
 
 func TestReplacementAndSavedPlan(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
-		c := furnished(t, sim.Options{})
+		c := furnished(t, pvesim.Options{})
 		project := cli.New(t, c.Variables()...)
 		write := func(source string) {
 			project.Write("main.tf", requirements+resource(bpg.VMType, "vm", stopped, block("clone", "vm_id = "+source)))
@@ -122,7 +122,7 @@ func TestTakesOverStatesOfBPG(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
 		for _, dir := range dirs {
 			t.Run(strings.TrimPrefix(dir, "testdata/states/"), func(t *testing.T) {
-				c := pvetest.Start(t, sim.Options{})
+				c := pvetest.Start(t, pvesim.Options{})
 				project := cli.New(t, c.Variables()...)
 				config, state := readFile(t, dir, "main.tf"), readFile(t, dir, "terraform.tfstate")
 				project.Write("main.tf", config)
@@ -183,7 +183,7 @@ func seedFromState(t *testing.T, c *pvetest.Cluster, dir, stateJSON string) (ids
 		}
 		id, _ := strconv.Atoi(a.ID)
 		kind := map[string]string{bpg.VMType: "qemu", bpg.ContainerType: "lxc"}[r.Type]
-		c.SeedRecorded(filepath.Join(dir, "server-config.json"), r.Name, sim.Guest{Kind: kind, ID: id, Running: a.Started && !a.Template})
+		c.SeedRecorded(filepath.Join(dir, "server-config.json"), r.Name, pvesim.Guest{Kind: kind, ID: id, Running: a.Started && !a.Template})
 		if strings.Contains(readFile(t, dir, "server-config.json"), "cipassword") {
 			// The recording has only the mask.
 			c.Do("PUT /nodes/px01/qemu/"+a.ID+"/config", "cipassword", "fake-password-123")

@@ -4,11 +4,11 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/clitest"
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/clitest"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 const dataDisk = "node_name = \"px01\"\ndatastore_id = \"shared\"\nname = \"data\"\nsize = 1\n"
@@ -22,7 +22,7 @@ func TestWalkDataDisk(t *testing.T) {
 }
 
 func TestDataDiskChangesNodeOnlyOnSharedStorage(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	shared, local := c.New(t, bpg.DataDiskType), c.New(t, bpg.DataDiskType)
 	shared.Apply(dataDisk)
 	shared.Apply(onSecondNode(dataDisk))
@@ -38,7 +38,7 @@ func TestDataDiskChangesNodeOnlyOnSharedStorage(t *testing.T) {
 
 func TestDataDiskOutlivesItsVM(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		project := cli.New(t, c.Variables()...)
 		config := requirements + resource(bpg.DataDiskType, "data", dataDisk) + resource(bpg.VMType, "vm", running, block("disk", `interface = "scsi1"`,
 			"datastore_id = proxmox_data_disk.data.datastore_id", "path_in_datastore = proxmox_data_disk.data.path_in_datastore"))

@@ -11,13 +11,13 @@ import (
 	"testing"
 	"time"
 
-	"fixpoint/internal/clitest"
-	"fixpoint/internal/fault"
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/bpg"
 	"fixpoint/internal/proxmox/provider"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/fault"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/clitest"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func TestEveryFaultAtEveryRequest(t *testing.T) {
@@ -57,7 +57,7 @@ func TestEveryFaultAtEveryRequest(t *testing.T) {
 				}
 			}
 			sweep.Stage = func(t *testing.T) plantest.Stage {
-				c := pvetest.Start(t, sim.Options{})
+				c := pvetest.Start(t, pvesim.Options{})
 				c.Do("POST /pools", "poolid", "a")
 				c.Do("POST /nodes/px01/qemu", "vmid", "900", "scsi0", "shared:1", "description", "inherited")
 				return c.Stage()
@@ -69,7 +69,7 @@ func TestEveryFaultAtEveryRequest(t *testing.T) {
 
 func TestLostReplyNeverAdoptsAnotherClientsGuest(t *testing.T) {
 	for _, config := range []string{"", block("clone", "vm_id = 900")} {
-		c := furnished(t, sim.Options{})
+		c := furnished(t, pvesim.Options{})
 		theirs := func() { c.Do("POST /nodes/px01/qemu", "vmid", "100", "name", "twin") }
 		c.Faults.Inject(fault.Fault{Kind: fault.LostReply, Call: "POST /nodes/px01/qemu", Before: theirs})
 		vm := c.New(t, bpg.VMType)
@@ -79,7 +79,7 @@ func TestLostReplyNeverAdoptsAnotherClientsGuest(t *testing.T) {
 }
 
 func TestGuestThatWasNeverFinishedIsNotMistakenForItsSuccessor(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	interrupt := vm.Interruptible()
 	c.Faults.Inject(fault.Fault{Kind: fault.FailedTask, Call: "POST /nodes/px01/qemu", Before: interrupt})
@@ -96,7 +96,7 @@ func TestEditBetweenOurReadAndOurWriteSurvives(t *testing.T) {
 		{bpg.VMType, stopped + block("network_device", "#"), vmPath, "virtio=BC:24:11:00:00:09,bridge=vmbr0,rate=5", "rate=5,tag=7"},
 		{bpg.ContainerType, container + block("network_interface", `name = "eth0"`, "#"), ctPath, "name=eth0,bridge=vmbr0,rate=5", "rate=5,tag=7"},
 	} {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		guest := c.New(t, test.typeName)
 		guest.Apply(test.config)
 		c.Faults.Inject(fault.Fault{Call: "PUT " + test.path, Before: func() { c.Do("PUT "+test.path+"/config", "net0", test.theirs) }})
@@ -106,7 +106,7 @@ func TestEditBetweenOurReadAndOurWriteSurvives(t *testing.T) {
 }
 
 func TestLaggingIndexMisleadsNothing(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{StatusLag: time.Hour})
+	c := pvetest.Start(t, pvesim.Options{StatusLag: time.Hour})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(running + `name = "first"`)
 	vm.Apply(stopped + "template = true")
@@ -117,7 +117,7 @@ func TestLaggingIndexMisleadsNothing(t *testing.T) {
 }
 
 func TestNextEndpointIsUsedWhenOneIsDown(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	// A port of our own that hangs up, and one that has just been closed.
 	var endpoints []string
 	for _, open := range []bool{true, false} {
@@ -143,7 +143,7 @@ func TestNextEndpointIsUsedWhenOneIsDown(t *testing.T) {
 
 func TestGuestsOnLiveNodesPlanWhileAnotherIsDown(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		project := cli.New(t, c.Variables()...)
 		project.Write("main.tf", requirements+resource(bpg.VMType, "live", `node_name = "px01"`)+resource(bpg.VMType, "dead", `node_name = "px02"`))
 		project.Apply()
@@ -156,7 +156,7 @@ func TestGuestsOnLiveNodesPlanWhileAnotherIsDown(t *testing.T) {
 
 func TestTwoProcessesNeverShareAGuest(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
-		c := furnished(t, sim.Options{TaskTime: 5 * time.Millisecond})
+		c := furnished(t, pvesim.Options{TaskTime: 5 * time.Millisecond})
 		projects := map[string]clitest.Project{"one": cli.New(t, c.Variables()...), "two": cli.New(t, c.Variables()...)}
 		var applies sync.WaitGroup
 		for name, project := range projects {
@@ -186,7 +186,7 @@ func TestTwoProcessesNeverShareAGuest(t *testing.T) {
 
 func TestTraceLogHoldsNoSecret(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		login := c.Login()
 		_, tokenSecret, _ := strings.Cut(login.APIToken, "=")
 		for _, credentials := range []string{"PROXMOX_VE_API_TOKEN=", "PROXMOX_VE_API_TOKEN=" + login.APIToken} {

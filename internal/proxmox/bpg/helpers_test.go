@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/plantest"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 const (
@@ -30,7 +30,7 @@ disk {
 	container = containerBase + "vm_id = 200\n"
 )
 
-func furnished(t *testing.T, options sim.Options) *pvetest.Cluster {
+func furnished(t *testing.T, options pvesim.Options) *pvetest.Cluster {
 	return furnish(t, pvetest.Start(t, options))
 }
 

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"testing"
 
-	"fixpoint/internal/plantest"
-	"fixpoint/internal/proxmox/pvetest"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func guestSpellings(more map[string][]string) map[string][]string {

@@ -3,9 +3,9 @@ package bpg_test
 import (
 	"testing"
 
-	"fixpoint/internal/clitest"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
+	"fixpoint/internal/testkit/clitest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 // lives are configurations whose description is "first". Each leaves most blocks out.

@@ -4,15 +4,15 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/clitest"
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/clitest"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func TestVolumeWithAnOptionPendingIsMovedAndGrown(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	config := running + "reboot_after_update = false\n" + disk("scsi0", "#")
 	vm.Apply(config)
@@ -40,7 +40,7 @@ func TestPendingDetachIsUndoneWithTheSameVolume(t *testing.T) {
 		"mp0":      {bpg.ContainerType, container + mount("/data", "shared", "1G"), ctPath},
 	} {
 		t.Run(slot, func(t *testing.T) {
-			c := pvetest.Start(t, sim.Options{})
+			c := pvetest.Start(t, pvesim.Options{})
 			guest := c.New(t, test[0])
 			guest.Apply(test[1])
 			volumes := strings.Join(c.Volumes(), " ")
@@ -54,7 +54,7 @@ func TestPendingDetachIsUndoneWithTheSameVolume(t *testing.T) {
 }
 
 func TestVolumeMovedToAnotherSlotOutsideComesBack(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	reslot := func() {
 		c.Do("PUT "+vmPath+"/config", "delete", "scsi0")
@@ -71,14 +71,14 @@ func TestVolumeMovedToAnotherSlotOutsideComesBack(t *testing.T) {
 }
 
 func TestNewDiskBesideAnUnusedVolumeIsPointedOut(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	c.Do("POST /nodes/px01/qemu", "vmid", "200", "scsi0", "shared:1")
 	c.Do("PUT "+vmPath+"/config", "delete", "scsi0")
 	wantSaid(t, c.New(t, bpg.VMType).Import("200").Expect(plantest.Update, stopped+disk("scsi0", "")), "gets a new volume as scsi0", "vm-200-disk-0")
 }
 
 func TestAnotherImportedImageNeverReplacesTheVM(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	config := stopped + disk("scsi0", `import_from = "shared:import/tiny.qcow2"`)
 	vm.Apply(config)
@@ -86,7 +86,7 @@ func TestAnotherImportedImageNeverReplacesTheVM(t *testing.T) {
 }
 
 func TestWhatModulesWriteIsAccepted(t *testing.T) {
-	c := furnished(t, sim.Options{})
+	c := furnished(t, pvesim.Options{})
 	wantSaid(t, c.New(t, bpg.VMType).Apply(stopped+disk("virtio0", "ssd = true")+disk("sata0", "iothread = true")), "disk[0].ssd has no effect")
 	c.New(t, bpg.VMType).Apply("node_name = \"px01\"\nvm_id = 201\nnetwork_device = []\n" + block("clone", "vm_id = 900"))
 	wantEqual(t, "net0", c.Object("/nodes/px01/qemu/201/config")["net0"], "")
@@ -96,7 +96,7 @@ func TestWhatModulesWriteIsAccepted(t *testing.T) {
 }
 
 func TestProtectionIsRespectedAtPlan(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(stopped + "protection = true\n" + disk("scsi0", ""))
 	wantSaid(t, vm.Expect(plantest.Refused, stopped+"protection = true"), "is protected", "scsi0")
@@ -104,7 +104,7 @@ func TestProtectionIsRespectedAtPlan(t *testing.T) {
 }
 
 func TestTaskThatDidNotStartIsTriedAgain(t *testing.T) {
-	c := furnished(t, sim.Options{})
+	c := furnished(t, pvesim.Options{})
 	for _, config := range []string{running, running + block("clone", "vm_id = 900")} {
 		vm := c.New(t, bpg.VMType)
 		c.FailNextWorker()
@@ -119,7 +119,7 @@ func TestTaskThatDidNotStartIsTriedAgain(t *testing.T) {
 }
 
 func TestContainerIsAStrangerOnlyOnEvidence(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	ct := c.New(t, bpg.ContainerType)
 	config := container + "started = false\n" + block("initialization", `hostname = "mine"`) + block("network_interface", `name = "eth0"`)
 	ct.Apply(config)
@@ -132,7 +132,7 @@ func TestContainerIsAStrangerOnlyOnEvidence(t *testing.T) {
 
 func TestDynamicBlocksOverUnknownCollections(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		project := cli.New(t, c.Variables()...)
 		apply := func(slots string) string {
 			each := func(name string, lines ...string) string {
@@ -150,7 +150,7 @@ func TestDynamicBlocksOverUnknownCollections(t *testing.T) {
 }
 
 func TestCPUFlagsWithoutATypeNameTheServersDefault(t *testing.T) {
-	c := furnished(t, sim.Options{})
+	c := furnished(t, pvesim.Options{})
 	c.New(t, bpg.VMType).Apply(stopped + block("clone", "vm_id = 900") + block("cpu", `flags = ["+aes"]`))
 	wantEqual(t, "cpu", c.Object(vmPath + "/config")["cpu"], "kvm64,flags=+aes")
 }

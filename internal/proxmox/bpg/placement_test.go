@@ -4,16 +4,16 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func onSecondNode(config string) string { return strings.Replace(config, "px01", "px02", 1) }
 
 func TestRunningVMMigratesWithoutARestart(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	config := running + block("disk", `interface = "scsi0"`, `datastore_id = "local-vm"`)
 	vm.Apply(config)
@@ -24,7 +24,7 @@ func TestRunningVMMigratesWithoutARestart(t *testing.T) {
 }
 
 func TestRunningContainerMigratesWithAnAnnouncedRestart(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	ct := c.New(t, bpg.ContainerType)
 	ct.Apply(container)
 	wantSaid(t, ct.Apply(onSecondNode(container)), "will be restarted")
@@ -32,7 +32,7 @@ func TestRunningContainerMigratesWithAnAnnouncedRestart(t *testing.T) {
 }
 
 func TestUnderHAFailoverIsNoDiffAndAnEditMigrates(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{Nodes: []string{"px01", "px02", "px03"}})
+	c := pvetest.Start(t, pvesim.Options{Nodes: []string{"px01", "px02", "px03"}})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(running)
 	c.Do("POST /cluster/ha/resources", "sid", "vm:200", "state", "started")
@@ -46,7 +46,7 @@ func TestUnderHAFailoverIsNoDiffAndAnEditMigrates(t *testing.T) {
 }
 
 func TestClonesAcrossNodes(t *testing.T) {
-	c := furnished(t, sim.Options{})
+	c := furnished(t, pvesim.Options{})
 	c.Do("POST /nodes/px01/qemu", "vmid", "902", "scsi0", "local-vm:1")
 	for name, clone := range map[string][]string{
 		"shared":           {"vm_id = 900"},
@@ -71,7 +71,7 @@ func TestClonesAcrossNodes(t *testing.T) {
 }
 
 func TestCloneInheritsUntilSomethingIsStatedAndRemoved(t *testing.T) {
-	c := furnished(t, sim.Options{})
+	c := furnished(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	clone := stopped + block("clone", "vm_id = 900")
 	vm.Apply(clone + block("disk", `interface = "scsi0"`, "size = 2"))
@@ -89,7 +89,7 @@ func TestCloneInheritsUntilSomethingIsStatedAndRemoved(t *testing.T) {
 func TestGuestsBecomeTemplates(t *testing.T) {
 	for typeName, config := range map[string]string{bpg.VMType: running + disk("scsi0", ""), bpg.ContainerType: container} {
 		t.Run(typeName, func(t *testing.T) {
-			c := pvetest.Start(t, sim.Options{})
+			c := pvetest.Start(t, pvesim.Options{})
 			guest := c.New(t, typeName)
 			guest.Apply(config)
 			wantSaid(t, guest.Apply(config+"template = true"), "will become a template")

@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func TestOnlyAnnouncedChangesRestart(t *testing.T) {
@@ -26,7 +26,7 @@ func TestOnlyAnnouncedChangesRestart(t *testing.T) {
 		{"initialization {", "initialization {\nuser_account { username = \"me\" }", true},
 	} {
 		t.Run(test.edit, func(t *testing.T) {
-			c := pvetest.Start(t, sim.Options{})
+			c := pvetest.Start(t, pvesim.Options{})
 			vm := c.New(t, bpg.VMType)
 			vm.Apply(base)
 			outcome := vm.Apply(edited(t, base, test.old, test.edit))
@@ -38,7 +38,7 @@ func TestOnlyAnnouncedChangesRestart(t *testing.T) {
 }
 
 func TestForbiddenRestartLeavesTheChangePending(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	config := running + "reboot_after_update = false\n" + block("tpm_state")
 	vm.Apply(config)
@@ -50,7 +50,7 @@ func TestForbiddenRestartLeavesTheChangePending(t *testing.T) {
 }
 
 func TestApplyStopsWhenItWouldRestartUnannounced(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(stopped)
 	outcome := vm.TryApply(stopped+"cpu { cores = 2 }", func() {
@@ -62,7 +62,7 @@ func TestApplyStopsWhenItWouldRestartUnannounced(t *testing.T) {
 }
 
 func TestEditBetweenPlanAndApplySurvives(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(stopped + block("network_device"))
 	vm.TryApply(stopped+block("network_device", "vlan_id = 7"), func() {
@@ -72,7 +72,7 @@ func TestEditBetweenPlanAndApplySurvives(t *testing.T) {
 }
 
 func TestGuestThatIgnoresThePowerButtonIsStopped(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	c.SetIgnoresShutdown(200, true)
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(running + "timeout_shutdown_vm = 1")
@@ -81,7 +81,7 @@ func TestGuestThatIgnoresThePowerButtonIsStopped(t *testing.T) {
 }
 
 func TestRebootAfterCreation(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	c.New(t, bpg.VMType).Apply(running + "reboot = true")
 	wantEqual(t, "starts", c.Starts(200), 2)
 }
@@ -91,7 +91,7 @@ func TestDestroyFollowsItsSettings(t *testing.T) {
 		"": "shutdown purge=1 unreferenced=1",
 		"stop_on_destroy = true\npurge_on_destroy = false\ndelete_unreferenced_disks_on_destroy = false": "stop purge=0 unreferenced=0",
 	} {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		vm := c.New(t, bpg.VMType)
 		vm.Apply(running)
 		c.ResetRequests()
@@ -111,42 +111,42 @@ func TestDestroyFollowsItsSettings(t *testing.T) {
 }
 
 func TestAddressesAreKeptWhileTheAgentIsSilent(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
-	c.SetInterfaces(200, []sim.Interface{{Name: "eth0", MAC: "bc:24:11:00:00:01", Addresses: []string{"192.0.2.5/24", "2001:db8::5/64"}}})
+	c := pvetest.Start(t, pvesim.Options{})
+	c.SetInterfaces(200, []pvesim.Interface{{Name: "eth0", MAC: "bc:24:11:00:00:01", Addresses: []string{"192.0.2.5/24", "2001:db8::5/64"}}})
 	vm := c.New(t, bpg.VMType)
 	config := block("agent", "enabled = true") + block("network_device")
 	vm.Apply(running + config)
 	const outputs = "[ipv4_addresses, ipv6_addresses, network_interface_names, mac_addresses]"
 	const want = `[[["192.0.2.5"]], [["2001:db8::5"]], ["eth0"], ["BC:24:11:00:00:01"]]`
 	wantEqual(t, "outputs", vm.Get(outputs), want)
-	for _, mode := range []sim.AgentMode{sim.AgentSilent, sim.AgentHanging} {
+	for _, mode := range []pvesim.AgentMode{pvesim.AgentSilent, pvesim.AgentHanging} {
 		c.SetAgent(200, mode)
 		vm.Refresh()
 		wantEqual(t, "outputs", vm.Get(outputs), want)
 	}
-	c.SetAgent(200, sim.AgentAnswering)
+	c.SetAgent(200, pvesim.AgentAnswering)
 	wantEqual(t, "changes", strings.Join(vm.Apply(running+config+`description = "x"`).Changes, ";"), `description: "" -> "x"`)
 	vm.Apply(stopped + config)
 	wantEqual(t, "addresses", vm.Get("ipv4_addresses"), "[]")
 }
 
 func TestWaitingForAnAddressEndsInAWarning(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
-	c.SetInterfaces(200, []sim.Interface{{Name: "eth0", Addresses: []string{"192.0.2.5/24", "fe80::1/64"}}})
+	c := pvetest.Start(t, pvesim.Options{})
+	c.SetInterfaces(200, []pvesim.Interface{{Name: "eth0", Addresses: []string{"192.0.2.5/24", "fe80::1/64"}}})
 	config := running + block("network_device") + block("agent", "enabled = true", `timeout = "200ms"`, "wait_for_ip { ipv6 = true }")
 	wantSaid(t, c.New(t, bpg.VMType).Apply(config), "has not reported an address", "200ms")
 }
 
 func TestContainerReportsItsDHCPAddress(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
-	c.SetInterfaces(200, []sim.Interface{{Name: "lo", Addresses: []string{"127.0.0.1/8"}}, {Name: "eth0", Addresses: []string{"192.0.2.5/24"}}})
+	c := pvetest.Start(t, pvesim.Options{})
+	c.SetInterfaces(200, []pvesim.Interface{{Name: "lo", Addresses: []string{"127.0.0.1/8"}}, {Name: "eth0", Addresses: []string{"192.0.2.5/24"}}})
 	ct := c.New(t, bpg.ContainerType)
 	ct.Apply(container + block("network_interface", `name = "eth0"`) + block("initialization", block("ip_config", block("ipv4", `address = "dhcp"`))))
 	wantEqual(t, "ipv4", ct.Get("ipv4"), `{ eth0 = "192.0.2.5" }`)
 }
 
 func TestRunningGuestIsNotStoppedForAChangeThatMustFail(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(running)
 	for change, reason := range map[string]string{
@@ -170,7 +170,7 @@ func TestRunningGuestIsNotStoppedForAChangeThatMustFail(t *testing.T) {
 }
 
 func TestPinnedMachineGoesWithWindows(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(stopped + block("operating_system", `type = "win11"`))
 	wantWithin(t, c.Object(vmPath + "/config")["machine"], "pc-i440fx-")

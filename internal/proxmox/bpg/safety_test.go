@@ -8,14 +8,14 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func TestBadInputIsRefusedWithItsPath(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	for config, phrases := range map[string][]string{
 		disk("scsi31", ""):                           {"disk[0].interface", "scsi0 to scsi30"},
 		disk("scsi0", "") + disk("SCSI0", ""):        {"disk[1]", "already taken by disk[0]"},
@@ -38,7 +38,7 @@ func TestBadInputIsRefusedWithItsPath(t *testing.T) {
 }
 
 func TestTakenIDIsLeftAlone(t *testing.T) {
-	c := furnished(t, sim.Options{})
+	c := furnished(t, pvesim.Options{})
 	c.Do("POST /nodes/px02/qemu", "vmid", "200", "name", "theirs")
 	for _, test := range [][2]string{{bpg.VMType, running}, {bpg.VMType, running + block("clone", "vm_id = 900")}, {bpg.ContainerType, container}, {bpg.ContainerType, running + block("clone", "vm_id = 910")}} {
 		guest := c.New(t, test[0])
@@ -52,7 +52,7 @@ func TestTakenIDIsLeftAlone(t *testing.T) {
 }
 
 func TestReusedIDIsNeitherChangedNorDestroyed(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(stopped)
 	c.Do("DELETE " + vmPath)
@@ -77,7 +77,7 @@ func token(c *pvetest.Cluster, role string, paths ...string) string {
 }
 
 func TestGuestOutOfSightStaysInState(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.WithToken(token(c, "Administrator", "/")).New(t, bpg.VMType)
 	vm.Apply(onSecondNode(stopped))
 	c.SetNodeOnline("px02", false)
@@ -90,7 +90,7 @@ func TestGuestOutOfSightStaysInState(t *testing.T) {
 }
 
 func TestCallerWithRightsOnlyOnAPool(t *testing.T) {
-	c := furnished(t, sim.Options{})
+	c := furnished(t, pvesim.Options{})
 	c.Do("POST /access/roles", "roleid", "Builder", "privs", "VM.Allocate,VM.Audit,VM.Config.CPU,VM.Config.Disk,VM.Config.HWType,VM.Config.Memory,VM.Config.Options,VM.PowerMgmt")
 	vm := c.WithToken(token(c, "Builder", "/pool/pool-900")).New(t, bpg.VMType)
 	vm.Apply(running + "pool_id = \"pool-900\"\ntags = [\"web\"]")
@@ -99,7 +99,7 @@ func TestCallerWithRightsOnlyOnAPool(t *testing.T) {
 }
 
 func TestRootOnlySettingIsExplainedAndNeverResent(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	config := stopped + `kvm_arguments = "-no-hpet"` + "\n"
 	vm := c.WithToken(c.Login().APIToken).New(t, bpg.VMType)
 	wantSaid(t, vm.TryApply(config, nil), "args", "root@pam logged in with a password")
@@ -108,7 +108,7 @@ func TestRootOnlySettingIsExplainedAndNeverResent(t *testing.T) {
 }
 
 func TestProtectedGuestIsNotEvenStopped(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(running + "protection = true")
 	wantEqual(t, "refused", plantest.Says(vm.TryDestroy(), "VM 200", "protected"), true)
@@ -116,7 +116,7 @@ func TestProtectedGuestIsNotEvenStopped(t *testing.T) {
 }
 
 func TestFailedCreateKeepsTheGuestInState(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	outcome := vm.TryApply(running+"name = \"web\"\n"+`memory { hugepages = "2" }`, nil)
 	wantSaid(t, outcome, "VM 200 (web)", "node px01", "POST "+vmPath+"/status/start", "numa needs to be enabled", "TASK ERROR")
@@ -126,7 +126,7 @@ func TestFailedCreateKeepsTheGuestInState(t *testing.T) {
 func TestPasswordStaysSecret(t *testing.T) {
 	const secret = "fake-pässword-123"
 	for _, system := range []string{"l26", "win11"} {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		account := func(password string) string {
 			return stopped + block("operating_system", `type = "`+system+`"`) + block("initialization", block("user_account", `password = "`+password+`"`))
 		}
@@ -146,7 +146,7 @@ func TestPasswordStaysSecret(t *testing.T) {
 }
 
 func TestTextReachesTheServerAsText(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	const text = "a,b=c;d &delete=name+%20 \"é\" $(x)"
 	quoted := strconv.Quote(text)
 	c.New(t, bpg.VMType).Apply(stopped + "description = " + quoted + "\n" + block("smbios", "serial = "+quoted) +
@@ -164,7 +164,7 @@ func TestTagsFollowTheDatacenterStyle(t *testing.T) {
 		"ordering=config":  {plantest.Update, plantest.Nothing},
 		"case-sensitive=1": {plantest.Nothing, plantest.Update},
 	} {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		c.Do("PUT /cluster/options", "tag-style", style)
 		vm := c.New(t, bpg.VMType)
 		vm.Apply(stopped + `tags = ["Web", "db"]`)
@@ -174,7 +174,7 @@ func TestTagsFollowTheDatacenterStyle(t *testing.T) {
 }
 
 func TestImportLeavesUndescribedDevicesAlone(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	c.Do("POST /nodes/px02/qemu", "vmid", "200", "onboot", "1", "scsi0", "shared:1", "ostype", "win11", "machine", "q35")
 	config := onSecondNode(stopped) + "machine = \"q35\"\n" + block("operating_system", `type = "win11"`)
 	for _, id := range []string{"200", "px02/200", "px01/200", " px02/200/ "} {
@@ -187,7 +187,7 @@ func TestImportLeavesUndescribedDevicesAlone(t *testing.T) {
 }
 
 func TestGatewayWithoutAnAddressIsRefusedAtPlan(t *testing.T) {
-	vm := pvetest.Start(t, sim.Options{}).New(t, bpg.VMType)
+	vm := pvetest.Start(t, pvesim.Options{}).New(t, bpg.VMType)
 	config := stopped + block("initialization", block("ip_config", block("ipv4", `gateway = "192.0.2.1"`)))
 	wantSaid(t, vm.Expect(plantest.Refused, config), "gateway without an address")
 }

@@ -3,11 +3,11 @@ package bpg_test
 import (
 	"testing"
 
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/bpg"
 	"fixpoint/internal/proxmox/provider"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func TestStateThatCannotBeUnderstoodNamesTheAttribute(t *testing.T) {
@@ -26,7 +26,7 @@ func TestStateThatCannotBeUnderstoodNamesTheAttribute(t *testing.T) {
 
 // Format 1 is released: this text must go on meaning what it does.
 func TestPrivateStateFormat1(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	c.Do("POST /nodes/px01/qemu", "vmid", "200", "onboot", "1", "cores", "4", "sockets", "2")
 	vm := c.New(t, bpg.VMType).Import("200")
 	vm.Private = []byte(`{"fixpoint":{"version":1,"id":"200","observed":{"vmid":"200","node":"px01"},"intent":{"cores":"4"},"inherits":true}}`)

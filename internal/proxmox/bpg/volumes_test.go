@@ -5,15 +5,15 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/clitest"
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/clitest"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func TestRemovedDiskIsDetachedAndNeverTakenBack(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	one := running + "boot_order = [\"scsi1\"]\n" + disk("scsi1", "")
 	both := one + disk("scsi0", "")
@@ -70,7 +70,7 @@ func TestEFIDiskThatQEMUHasNotOpenedMovesWithAnAnnouncedRestart(t *testing.T) {
 func TestDiskDetachedOutsideComesBackWithItsEdits(t *testing.T) {
 	for _, slot := range []string{"scsi0", "sata0"} {
 		t.Run(slot, func(t *testing.T) {
-			c := pvetest.Start(t, sim.Options{})
+			c := pvetest.Start(t, pvesim.Options{})
 			vm := c.New(t, bpg.VMType)
 			config := disk(slot, `serial = "mine"`)
 			vm.Apply(stopped + config)
@@ -85,7 +85,7 @@ func TestDiskDetachedOutsideComesBackWithItsEdits(t *testing.T) {
 }
 
 func TestShrinkingIsRefusedAtPlan(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	small := stopped + disk("scsi0", "")
 	vm.Apply(edited(t, small, "size = 1", "size = 2"))
@@ -93,7 +93,7 @@ func TestShrinkingIsRefusedAtPlan(t *testing.T) {
 }
 
 func TestDiskMovesToAnotherSlotByItsVolume(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(running + disk("sata0", ""))
 	vm.Apply(running + "boot_order = [\"virtio0\"]\n" + disk("virtio0", "path_in_datastore = "+vm.Get("disk[0].path_in_datastore")))
@@ -103,7 +103,7 @@ func TestDiskMovesToAnotherSlotByItsVolume(t *testing.T) {
 }
 
 func TestMissingVolumeDetachesNothing(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(running + disk("scsi0", ""))
 	c.ResetRequests()
@@ -112,7 +112,7 @@ func TestMissingVolumeDetachesNothing(t *testing.T) {
 }
 
 func TestAnotherGuestsVolumeIsNeitherDriftNorDestroyed(t *testing.T) {
-	c := furnished(t, sim.Options{})
+	c := furnished(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(stopped + disk("scsi0", ""))
 	c.Do("PUT "+vmPath+"/config", "scsi1", "shared:999/vm-999-one.raw")
@@ -124,7 +124,7 @@ func TestAnotherGuestsVolumeIsNeitherDriftNorDestroyed(t *testing.T) {
 }
 
 func TestHostDiskIsPassedThrough(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	for _, storage := range []string{`datastore_id = ""`, ""} {
 		vm.Apply(stopped + block("disk", `interface = "scsi0"`, storage, `path_in_datastore = "/dev/disk/by-id/one"`, `file_format = "raw"`))
@@ -133,7 +133,7 @@ func TestHostDiskIsPassedThrough(t *testing.T) {
 }
 
 func TestImportedImageGrowsToTheDefaultSize(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	imported := func(slot string) string {
 		return block("disk", `interface = "`+slot+`"`, `import_from = "shared:import/tiny.qcow2"`)
@@ -146,7 +146,7 @@ func TestImportedImageGrowsToTheDefaultSize(t *testing.T) {
 }
 
 func TestCloudInitDriveMovesAndYields(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	iso := block("cdrom", `interface = "ide2"`, `file_id = "shared:iso/tiny.iso"`)
 	vm.Apply(running + block("initialization"))
@@ -158,13 +158,13 @@ func TestCloudInitDriveMovesAndYields(t *testing.T) {
 }
 
 func TestNewVMWithAnInstallerBootsFromIt(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	c.New(t, bpg.VMType).Apply(stopped + disk("scsi0", "") + block("initialization") + block("cdrom", `file_id = "shared:iso/tiny.iso"`) + block("network_device"))
 	wantEqual(t, "boot", c.Object(vmPath + "/config")["boot"], "order=scsi0;ide3;net0")
 }
 
 func TestMountsAreMatchedByPath(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	ct := c.New(t, bpg.ContainerType)
 	one, two := mount("/one", "shared", "1G"), mount("/two", "shared", "2G")
 	ct.Apply(container + one + two)
@@ -178,7 +178,7 @@ func TestMountsAreMatchedByPath(t *testing.T) {
 }
 
 func TestMountChangesBetweenVolumeAndHostPath(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	ct := c.New(t, bpg.ContainerType)
 	ct.Apply(container + mount("/data", "shared", "1G"))
 	wantSaid(t, ct.Apply(container+mount("/data", "/srv/data", "")), "will have its mp0 detached")
@@ -189,7 +189,7 @@ func TestMountChangesBetweenVolumeAndHostPath(t *testing.T) {
 }
 
 func TestOrderIsNoDiffWhileADiskHasGrownOutside(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(stopped + disk("scsi0", "") + disk("scsi1", ""))
 	c.Do("PUT "+vmPath+"/resize", "disk", "scsi0", "size", "2G")
@@ -197,14 +197,14 @@ func TestOrderIsNoDiffWhileADiskHasGrownOutside(t *testing.T) {
 }
 
 func TestMoveThatLosesAStatedFormatIsAnError(t *testing.T) {
-	vm := pvetest.Start(t, sim.Options{}).New(t, bpg.VMType)
+	vm := pvetest.Start(t, pvesim.Options{}).New(t, bpg.VMType)
 	config := stopped + disk("scsi0", `file_format = "qcow2"`)
 	vm.Apply(config)
 	wantSaid(t, vm.TryApply(edited(t, config, `"shared"`, `"local-lvm"`), nil), "scsi0.format is raw, not qcow2")
 }
 
 func TestTwoMountsOfOnePathAreRefused(t *testing.T) {
-	ct := pvetest.Start(t, sim.Options{}).New(t, bpg.ContainerType)
+	ct := pvetest.Start(t, pvesim.Options{}).New(t, bpg.ContainerType)
 	wantSaid(t, ct.Expect(plantest.Refused, container+mount("/data", "shared", "1G")+mount("/data", "shared", "2G")), "mount_point[1].path", "Two mount points")
 }
 
@@ -216,7 +216,7 @@ func TestNewMountPointNeverGetsTheDataOfADroppedOne(t *testing.T) {
 		{logs + db, logs + mount("/cache", "shared", "3G")},
 		{db + logs, mount("/cache", "local-lvm", "2G") + logs},
 	} {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		ct := c.New(t, bpg.ContainerType)
 		ct.Apply(container + edit[0])
 		wantSaid(t, ct.Apply(container+edit[1]), "detached")
@@ -227,7 +227,7 @@ func TestNewMountPointNeverGetsTheDataOfADroppedOne(t *testing.T) {
 }
 
 func TestMountPointKeepsItsVolumeUnderAnotherPath(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	ct := c.New(t, bpg.ContainerType)
 	ct.Apply(container + mount("/db", "shared", "1G"))
 	wantSaid(t, ct.Apply(container+mount("/data", "shared", "1G")), "will have the data of /db under /data")
@@ -236,7 +236,7 @@ func TestMountPointKeepsItsVolumeUnderAnotherPath(t *testing.T) {
 }
 
 func TestNewInterfaceDoesNotGetTheAddressOfADroppedOne(t *testing.T) {
-	ct := pvetest.Start(t, sim.Options{}).New(t, bpg.ContainerType)
+	ct := pvetest.Start(t, pvesim.Options{}).New(t, bpg.ContainerType)
 	nic := func(name string) string { return block("network_interface", `name = "`+name+`"`) }
 	ct.Apply(container + nic("eth0") + nic("eth1"))
 	dropped := ct.Get("network_interface[0].mac_address")
@@ -246,7 +246,7 @@ func TestNewInterfaceDoesNotGetTheAddressOfADroppedOne(t *testing.T) {
 
 func TestMountPointThatRefersToAnotherSharesItsVolume(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		project := cli.New(t, c.Variables()...)
 		shared := block("mount_point", `path = "/data"`, "volume = "+bpg.ContainerType+".a.mount_point[0].volume", `size = "1G"`)
 		project.Write("main.tf", requirements+resource(bpg.ContainerType, "a", container, block("mount_point", `path = "/data"`, `volume = "shared:1"`))+

@@ -4,11 +4,11 @@ import (
 	"encoding/json"
 	"testing"
 
-	"fixpoint/internal/clitest"
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/clitest"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 // wantNoBlockGained compares two state files. bpg would plan to remove a block that its configuration lacks.
@@ -43,13 +43,13 @@ func wantNoBlockGained(t *testing.T, before, after string) {
 
 // unusualTemplate returns a cluster whose template 900 has no default where bpg's state would hide the difference.
 func unusualTemplate(t *testing.T) *pvetest.Cluster {
-	c := furnished(t, sim.Options{})
+	c := furnished(t, pvesim.Options{})
 	c.Do("PUT /nodes/px01/qemu/900/config", "bios", "ovmf", "machine", "q35", "tablet", "0", "tags", "base", "scsihw", "virtio-scsi-single", "agent", "1")
 	return c
 }
 
 func TestStateHasNoBlockThatTheConfigurationOmits(t *testing.T) {
-	c := furnished(t, sim.Options{})
+	c := furnished(t, pvesim.Options{})
 	for _, guest := range []struct {
 		typeName, body string
 		omitted        []string
@@ -72,7 +72,7 @@ func TestStateHasNoBlockThatTheConfigurationOmits(t *testing.T) {
 }
 
 func TestGuestHasTheKeysWhoseAbsenceAnIncumbentMisreads(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm, unusual := c.New(t, bpg.VMType), block("memory", "dedicated = 768")+block("operating_system", `type = "l26"`)+block("agent", "enabled = true")
 	for _, bodies := range [][]string{{stopped}, {stopped + unusual, stopped}} {
 		for _, body := range bodies {
@@ -118,7 +118,7 @@ func TestStatingWhatACloneInheritedPutsItIntoState(t *testing.T) {
 
 func TestHiddenValueCanForceAReplacement(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		c.Do("POST /nodes/px01/lxc", "vmid", "910", "ostemplate", "shared:vztmpl/tiny-debian.tar.gz", "rootfs", "shared:1", "unprivileged", "1")
 		project := cli.New(t, c.Variables()...)
 		write := func(more string) {

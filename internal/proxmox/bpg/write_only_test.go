@@ -4,15 +4,15 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/clitest"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/clitest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func TestWriteOnlyPasswordsNeverReachState(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		project := cli.New(t, c.Variables()...)
 		apply := func(password, version, summary string) (sent string) {
 			t.Helper()

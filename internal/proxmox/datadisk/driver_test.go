@@ -5,15 +5,15 @@ import (
 	"strconv"
 	"testing"
 
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func TestImageOnLVMKeepsItsSizeWhileNoGuestUsesIt(t *testing.T) {
 	for _, gibibytes := range []int{1, 33, 2000} {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		c.Do("POST /storage", "storage", "thick", "type", "lvm", "vgname", "thick", "snapshot-as-volume-chain", "1")
 		config := func(size int) string {
 			return fmt.Sprintf("node_name = \"px01\"\ndatastore_id = \"thick\"\nname = \"data\"\nfile_format = \"qcow2\"\nsize = %d", size)

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func TestHAIsGivenCommandsOnlyWhenItTakesThem(t *testing.T) {
@@ -21,7 +21,7 @@ func TestHAIsGivenCommandsOnlyWhenItTakesThem(t *testing.T) {
 				{bpg.VMType, "vm:200", "qemu", runningVM + "timeout_reboot = 1\n", "cpu { cores = 2 }"},
 				{telmate.VMType, "", "qemu", telmateVM + "hastate = \"started\"\n", "memory = 1024"},
 			} {
-				c := pvetest.Start(t, sim.Options{Seed: seed + 1})
+				c := pvetest.Start(t, pvesim.Options{Seed: seed + 1})
 				guest := c.New(t, test.typeName)
 				guest.Apply(test.config)
 				if test.service != "" {
@@ -40,7 +40,7 @@ func TestHAIsGivenCommandsOnlyWhenItTakesThem(t *testing.T) {
 
 func TestMigrationThatHACannotMakeEndsInAnError(t *testing.T) {
 	// Rounds that take time let a poll see each of them.
-	c := pvetest.Start(t, sim.Options{StatusLag: 400 * time.Millisecond})
+	c := pvetest.Start(t, pvesim.Options{StatusLag: 400 * time.Millisecond})
 	vm := c.New(t, bpg.VMType)
 	config := runningVM + "timeout_migrate = 10\n" + block("usb", `host = "1234:5678"`)
 	vm.Apply(config)
@@ -53,7 +53,7 @@ func TestMigrationThatHACannotMakeEndsInAnError(t *testing.T) {
 }
 
 func TestStartThatHAGivesUpEndsInAnError(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	nic := block("network_device", `bridge = "missing"`) + "timeout_start_vm = 20\n"
 	vm.Apply(stoppedVM + nic)

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/plantest"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 const (
@@ -46,14 +46,14 @@ func onSecondNode(config string) string { return strings.Replace(config, "px01",
 
 // withStorages returns a cluster that also has the storages tank (ZFS) and thick (LVM).
 func withStorages(t *testing.T) *pvetest.Cluster {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	c.Do("POST /storage", "storage", "tank", "type", "zfspool", "pool", "tank")
 	c.Do("POST /storage", "storage", "thick", "type", "lvm", "vgname", "thick")
 	return c
 }
 
-func requestsFor(c *pvetest.Cluster, method, suffix string) []sim.Request {
-	return slices.DeleteFunc(c.Requests(), func(r sim.Request) bool { return r.Method != method || !strings.HasSuffix(r.Path, suffix) })
+func requestsFor(c *pvetest.Cluster, method, suffix string) []pvesim.Request {
+	return slices.DeleteFunc(c.Requests(), func(r pvesim.Request) bool { return r.Method != method || !strings.HasSuffix(r.Path, suffix) })
 }
 
 func wantSaid(t *testing.T, outcome plantest.Outcome, phrases ...string) {

@@ -7,17 +7,17 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 const cloudImage = "local:iso/it's;$(a).img"
 
 // withImage returns a cluster that has a qcow2 image of 1 GiB as an ISO.
 func withImage(t *testing.T) *pvetest.Cluster {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	header := binary.BigEndian.AppendUint64(append([]byte("QFI\xfb"), make([]byte, 20)...), 1<<30)
 	if err := c.PutFile("px01", cloudImage, header, false); err != nil {
 		t.Fatal(err)
@@ -39,7 +39,7 @@ func imageDisk(slot, image string) string {
 }
 
 func importedThroughAPI(c *pvetest.Cluster) bool {
-	return slices.ContainsFunc(c.Requests(), func(r sim.Request) bool { return strings.Contains(r.Params.Encode(), "import-from") })
+	return slices.ContainsFunc(c.Requests(), func(r pvesim.Request) bool { return strings.Contains(r.Params.Encode(), "import-from") })
 }
 
 func TestAnImageGivesTheSameVMOverSSH(t *testing.T) {

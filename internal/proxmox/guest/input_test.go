@@ -8,12 +8,12 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/bpg"
 	"fixpoint/internal/proxmox/guest"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 const publicKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA one@example.invalid"
@@ -64,14 +64,14 @@ func TestPrivateStateHasNoPlainDigestOfAPassword(t *testing.T) {
 		{bpg.ContainerType, container("shared") + block("initialization", block("user_account", `password_wo = "`+secret+`"`))},
 		{telmate.VMType, telmateVM + `cipassword = "` + secret + `"`},
 	} {
-		instance := pvetest.Start(t, sim.Options{}).New(t, test[0])
+		instance := pvetest.Start(t, pvesim.Options{}).New(t, test[0])
 		private := string(instance.Apply(test[1]).Planned.Private) + string(instance.Private)
 		wantEqual(t, "it gives the password away", strings.Contains(private, secret) || strings.Contains(private, hex.EncodeToString(sum[:8])), false)
 	}
 }
 
 func TestWhatCannotWorkIsRefusedBeforeAnyRequest(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	for _, test := range [][3]string{
 		{bpg.VMType, `node_name = ""`, "node_name: must not be empty"},
 		{bpg.ContainerType, strings.Replace(container("shared"), "px01", " ", 1), "node_name: must not be empty"},

@@ -4,16 +4,16 @@ import (
 	"net/http"
 	"testing"
 
-	"fixpoint/internal/fault"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/sim/fault"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func TestLeftoverOfACreationIsRemovedOrNamed(t *testing.T) {
 	for name, mishap := range map[string]func(*pvetest.Cluster){
-		"did not start": func(c *pvetest.Cluster) { c.FailNextWorker() }, "died": func(c *pvetest.Cluster) { c.KillNextTask(sim.DuringWork) },
+		"did not start": func(c *pvetest.Cluster) { c.FailNextWorker() }, "died": func(c *pvetest.Cluster) { c.KillNextTask(pvesim.DuringWork) },
 	} {
 		for _, test := range []struct{ typeName, config, command string }{
 			{bpg.VMType, runningVM, "on node px01, run: qm unlock 200 && qm destroy 200"},
@@ -22,7 +22,7 @@ func TestLeftoverOfACreationIsRemovedOrNamed(t *testing.T) {
 			{bpg.ContainerType, runningVM + block("clone", "vm_id = 900"), "pct unlock 200 && pct destroy 200 && pct unlock 900"},
 		} {
 			t.Run(name+"/"+test.typeName, func(t *testing.T) {
-				c := pvetest.Start(t, sim.Options{})
+				c := pvetest.Start(t, pvesim.Options{})
 				c.Do("POST /nodes/px01/lxc", "vmid", "900", "ostemplate", "shared:vztmpl/tiny.tar.gz", "rootfs", "shared:1")
 				guest := c.WithToken(c.Login().APIToken).New(t, test.typeName)
 				mishap(c)
@@ -30,7 +30,7 @@ func TestLeftoverOfACreationIsRemovedOrNamed(t *testing.T) {
 				wantEqual(t, "calls that a token may not make", len(requestsFor(c, http.MethodDelete, "")), 0)
 			})
 		}
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		vm := c.New(t, bpg.VMType)
 		mishap(c)
 		vm.TryApply(runningVM, nil)
@@ -39,7 +39,7 @@ func TestLeftoverOfACreationIsRemovedOrNamed(t *testing.T) {
 }
 
 func TestTokenTakesAnotherIDWhenItMay(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.WithToken(c.Login().APIToken).New(t, bpg.VMType)
 	c.FailNextWorker()
 	wantSaid(t, vm.Apply(`node_name = "px01"`), "qm unlock 100 && qm destroy 100")
@@ -55,11 +55,11 @@ func TestTokenRemovesALeftoverOverSSH(t *testing.T) {
 		{bpg.VMType, runningVM, false}, {bpg.VMType, runningVM, true}, {telmate.VMType, telmateVM, false},
 		{bpg.ContainerType, container("shared"), false}, {bpg.ContainerType, container("shared"), true}, {bpg.ContainerType, containerClone, false},
 	} {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		c.Do("POST /nodes/px01/lxc", "vmid", "900", "ostemplate", "shared:vztmpl/tiny.tar.gz", "rootfs", "shared:1")
 		guest := tokenWorkspace(c, c.Login().Password).New(t, test.typeName)
 		if test.dies {
-			c.KillNextTask(sim.DuringWork)
+			c.KillNextTask(pvesim.DuringWork)
 			wantSaid(t, guest.TryApply(test.config, nil), "unexpected status")
 		} else {
 			c.FailNextWorker()
@@ -72,14 +72,14 @@ func TestTokenRemovesALeftoverOverSSH(t *testing.T) {
 }
 
 func TestLeftoverIsNamedWhenSSHFails(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := tokenWorkspace(c, "wrong-password").New(t, bpg.VMType)
 	c.FailNextWorker()
 	wantSaid(t, vm.TryApply(runningVM, nil), "over SSH", "qm unlock 200 && qm destroy 200")
 }
 
 func TestLockedGuestWithContentIsNotTakenForALeftover(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	c.FailNextWorker()
 	c.Faults.Inject(fault.Fault{Call: "GET " + vmPath + "/config", Before: func() {
@@ -93,10 +93,10 @@ func TestGuestWhoseTaskDiedAfterItsWorkReachesState(t *testing.T) {
 	for _, test := range []struct{ typeName, config string }{
 		{bpg.VMType, runningVM}, {bpg.VMType, runningVM + block("clone", "vm_id = 900")}, {bpg.ContainerType, container("shared")},
 	} {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		c.Do("POST /nodes/px01/qemu", "vmid", "900")
 		guest := c.WithToken(c.Login().APIToken).New(t, test.typeName)
-		c.KillNextTask(sim.AfterWork)
+		c.KillNextTask(pvesim.AfterWork)
 		wantSaid(t, guest.TryApply(test.config, nil), "unexpected status")
 		guest.Destroy()
 		wantEqual(t, "removals", len(requestsFor(c, http.MethodDelete, "/200")), 1)

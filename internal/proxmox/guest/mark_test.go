@@ -7,12 +7,12 @@ import (
 	"testing"
 	"time"
 
-	"fixpoint/internal/fault"
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/sim/fault"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 // killed runs an apply that dies once a request has been sent, and does not wait for the server's tasks.
@@ -28,7 +28,7 @@ func TestRestartIsFinishedWhileItsShutdownStillRuns(t *testing.T) {
 	for _, how := range []fault.Kind{plantest.Kill, plantest.Interrupt} {
 		t.Run(string(how), func(t *testing.T) {
 			t.Parallel()
-			c := pvetest.Start(t, sim.Options{})
+			c := pvetest.Start(t, pvesim.Options{})
 			c.SetIgnoresShutdown(200, true)
 			vm, config := c.New(t, bpg.VMType), runningVM+"timeout_reboot = 1\ndescription = \"ours\"\n"
 			vm.Apply(config)
@@ -47,7 +47,7 @@ func TestRestartIsFinishedWhileItsShutdownStillRuns(t *testing.T) {
 }
 
 func TestCloudInitChangeGetsItsRestartAfterAKill(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(runningVM + block("initialization", `datastore_id = "shared"`))
 	config := runningVM + block("initialization", `datastore_id = "shared"`, block("user_account", `username = "me"`))
@@ -78,7 +78,7 @@ func TestMarkOfARestartIsNoPartOfTheDescription(t *testing.T) {
 }
 
 func TestRefusedChangeLeavesNoRestartOwed(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(runningVM)
 	wantSaid(t, vm.TryApply(runningVM+disk("sata0", "missing"), nil), "does not exist")
@@ -96,7 +96,7 @@ func TestAbandonedGuestIsNamedOnceAndItsTwinIsMade(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := pvetest.Start(t, sim.Options{TaskTime: 100 * time.Millisecond})
+			c := pvetest.Start(t, pvesim.Options{TaskTime: 100 * time.Millisecond})
 			c.Do("POST /nodes/px01/qemu", "vmid", "900", "description", "inherited")
 			guest := c.New(t, test.typeName)
 			killed(t, c, guest, test.config, test.call)
@@ -119,7 +119,7 @@ func TestAbandonedGuestIsNamedOnceAndItsTwinIsMade(t *testing.T) {
 func TestGuestOfARunningApplyIsNotAbandoned(t *testing.T) {
 	const config = "node_name = \"px01\"\nname = \"web\""
 	for _, where := range []string{"here", "elsewhere"} {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		killed(t, c, c.New(t, bpg.VMType), config, "/status/start")
 		const path = "/nodes/px01/qemu/100/config"
 		claim := strings.Split(c.Object(path)["description"], "/")
@@ -135,7 +135,7 @@ func TestGuestOfARunningApplyIsNotAbandoned(t *testing.T) {
 }
 
 func TestFinishedNamesakeIsNamed(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	const config = "node_name = \"px01\"\nname = \"web\""
 	c.New(t, bpg.VMType).Apply(config)
 	wantSaid(t, c.New(t, bpg.VMType).Apply(config), "not the first with its name", "Guest 100")
@@ -147,7 +147,7 @@ func TestFinishedGuestWithoutANameIsNamed(t *testing.T) {
 		bpg.VMType:        {"POST /nodes/px01/qemu", "vmid", "900", "name", "base"},
 		bpg.ContainerType: {"POST /nodes/px01/lxc", "vmid", "900", "hostname", "base", "ostemplate", "shared:vztmpl/tiny-debian.tar.gz", "rootfs", "local-lvm:1"},
 	} {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		c.Do(source[0], source[1:]...)
 		if first := c.New(t, typeName).Apply(onNode + "clone { vm_id = 900 }"); first.Says("not the first") {
 			t.Errorf("the first copy is %s", first)
@@ -158,14 +158,14 @@ func TestFinishedGuestWithoutANameIsNamed(t *testing.T) {
 
 func TestStartOutlastsAHeldImage(t *testing.T) {
 	t.Parallel()
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	c.HoldCloudInitImage(200, 1)
 	c.New(t, bpg.VMType).Apply(runningVM + block("initialization"))
 	wantEqual(t, "calls to start", len(requestsFor(c, "POST", "/status/start")), 2)
 }
 
 func TestPendingOptionOutlastsAnInterruptedResize(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm, config := c.New(t, bpg.VMType), runningVM+"reboot_after_update = false\n"
 	vm.Apply(config + disk("scsi0", "shared"))
 	config += disk("scsi0", "shared", "ssd = true")

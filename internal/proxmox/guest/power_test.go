@@ -6,17 +6,17 @@ import (
 	"testing"
 	"time"
 
-	"fixpoint/internal/fault"
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/sim/fault"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func TestTaskWarningsReachTheUser(t *testing.T) {
 	for typeName, config := range map[string]string{bpg.VMType: runningVM, telmate.VMType: telmateVM} {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		vm := c.New(t, typeName)
 		wantSaid(t, vm.Apply(config+`bios = "ovmf"`), "VM 200", "has warnings from Proxmox", "no efidisk configured")
 		wantSaid(t, vm.Apply(config+"bios = \"ovmf\"\nmachine = \"q35\""), "status/start", "no efidisk configured")
@@ -27,7 +27,7 @@ func TestBackupDoesNotChangeWhetherAGuestRuns(t *testing.T) {
 	for _, test := range []struct{ typeName, config string }{
 		{bpg.VMType, stoppedVM}, {bpg.VMType, runningVM}, {telmate.VMType, telmateVM + `vm_state = "stopped"`}, {bpg.ContainerType, container("shared")},
 	} {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		guest := c.New(t, test.typeName)
 		guest.Apply(test.config)
 		c.BeginBackup(200, true)
@@ -36,7 +36,7 @@ func TestBackupDoesNotChangeWhetherAGuestRuns(t *testing.T) {
 }
 
 func TestLockThatABackupLeftHidesNoStop(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	ct := c.New(t, bpg.ContainerType)
 	ct.Apply(container("shared"))
 	c.Do("POST /nodes/px01/lxc/200/status/stop")
@@ -45,7 +45,7 @@ func TestLockThatABackupLeftHidesNoStop(t *testing.T) {
 }
 
 func TestVMCanBeStartedDuringItsBackup(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(stoppedVM)
 	end := c.BeginBackup(200, false)
@@ -57,7 +57,7 @@ func TestVMCanBeStartedDuringItsBackup(t *testing.T) {
 func TestRestartLetsTheCleanupPass(t *testing.T) {
 	t.Parallel()
 	const taskTime = 200 * time.Millisecond
-	c := pvetest.Start(t, sim.Options{Steady: true, TaskTime: taskTime, LockTimeout: 2 * time.Second})
+	c := pvetest.Start(t, pvesim.Options{Steady: true, TaskTime: taskTime, LockTimeout: 2 * time.Second})
 	c.SetCleanupDelay(200, taskTime)
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(runningVM)
@@ -68,7 +68,7 @@ func TestRestartLetsTheCleanupPass(t *testing.T) {
 
 func TestWriteOutlastsTheLongestCleanup(t *testing.T) {
 	t.Parallel()
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(stoppedVM)
 	// Each try stands for 10 s.
@@ -86,7 +86,7 @@ func TestHotPluggedMemoryComesInModules(t *testing.T) {
 			return telmateVM + "hotplug = \"memory\"\ncpu { numa = true }\n" + fmt.Sprint("memory = ", mebibytes)
 		},
 	} {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		vm := c.New(t, typeName)
 		vm.Apply(config(2048))
 		for size, advice := range map[int]string{512: "at least 1024", 3000: "2560 or 3072", 17920: "17408 or 18432"} {
@@ -101,7 +101,7 @@ func TestHotPluggedMemoryComesInModules(t *testing.T) {
 func TestDroppedPowerCallTakesEffectOnce(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []fault.Kind{fault.Reset, fault.LostReply} {
-		c := pvetest.Start(t, sim.Options{Steady: true, TaskTime: 50 * time.Millisecond})
+		c := pvetest.Start(t, pvesim.Options{Steady: true, TaskTime: 50 * time.Millisecond})
 		vm := c.New(t, bpg.VMType)
 		vm.Apply(runningVM)
 		for _, step := range []struct{ action, config, status string }{{"shutdown", stoppedVM, "stopped"}, {"start", runningVM, "running"}} {

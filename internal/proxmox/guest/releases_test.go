@@ -4,12 +4,12 @@ import (
 	"net/http"
 	"testing"
 
-	"fixpoint/internal/fault"
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/sim/fault"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 var withDHCP = block("network_interface", `name = "eth0"`) + block("initialization", block("ip_config", block("ipv4", `address = "dhcp"`)))
@@ -18,7 +18,7 @@ func TestEverySupportedRelease(t *testing.T) {
 	for _, release := range []string{"8.1", "8.2", "8.3", "8.4", "9.2"} {
 		t.Run(release, func(t *testing.T) {
 			t.Parallel()
-			c := pvetest.Start(t, sim.Options{Release: release})
+			c := pvetest.Start(t, pvesim.Options{Release: release})
 			ct, config := c.New(t, bpg.ContainerType), container("shared")+withDHCP
 			ct.Apply(config)
 			wantEqual(t, "addresses", ct.Get("ipv4"), `{ eth0 = "192.0.2.201" }`)
@@ -44,7 +44,7 @@ func TestEverySupportedRelease(t *testing.T) {
 
 func TestOldServerGetsOneClearError(t *testing.T) {
 	for _, release := range []string{"7.4", "8.0"} {
-		c := pvetest.Start(t, sim.Options{Release: release})
+		c := pvetest.Start(t, pvesim.Options{Release: release})
 		c.Do("POST /nodes/px01/qemu", "vmid", "300")
 		for _, workspace := range []plantest.Workspace{c.Workspace, c.WithToken(c.Login().APIToken)} {
 			c.ResetRequests()

@@ -4,11 +4,11 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/fault"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/sim/fault"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func TestWhatSomebodyAttachesAfterThePlanIsLeftAlone(t *testing.T) {
@@ -23,7 +23,7 @@ func TestWhatSomebodyAttachesAfterThePlanIsLeftAlone(t *testing.T) {
 		"in place of a gone":  {bpg.VMType, stoppedVM + one, stoppedVM, vmPath, "scsi0", "shared:1"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := pvetest.Start(t, sim.Options{})
+			c := pvetest.Start(t, pvesim.Options{})
 			guest := c.New(t, test.typeName)
 			guest.Apply(test.from)
 			wantSaid(t, guest.TryApply(test.to, func() {
@@ -36,7 +36,7 @@ func TestWhatSomebodyAttachesAfterThePlanIsLeftAlone(t *testing.T) {
 }
 
 func TestDiskThatArrivesJustBeforeOurWriteIsLeftAlone(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(stoppedVM)
 	c.Faults.Inject(fault.Fault{Call: "POST " + vmPath + "/config", Before: func() { c.Do("PUT "+vmPath+"/config", "scsi0", "local-lvm:1") }})

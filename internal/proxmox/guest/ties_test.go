@@ -4,11 +4,11 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/fault"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/sim/fault"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func card(address string) string {
@@ -42,7 +42,7 @@ func TestOneEditUntiesAGuestFromItsNodeAndMigratesIt(t *testing.T) {
 }
 
 func TestDeviceComesBackWhenTheMigrationFails(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(runningVM + card("01:00"))
 	c.Faults.Inject(fault.Fault{Kind: fault.FailedTask, Call: "/migrate"})

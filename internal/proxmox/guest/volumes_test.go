@@ -5,12 +5,12 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/fault"
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/sim/fault"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func TestLockTimeoutOnAStorageMakesNoVolumeTwice(t *testing.T) {
@@ -25,7 +25,7 @@ func TestLockTimeoutOnAStorageMakesNoVolumeTwice(t *testing.T) {
 			"POST " + vmPath + "/config", 5},
 		bpg.ContainerType: {container("local-lvm"), mount("/a", "local-lvm") + mount("/b", "shared"), "PUT " + ctPath + "/config", 3},
 	} {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		guest := c.New(t, typeName)
 		guest.Apply(test.config)
 		c.ResetRequests()
@@ -49,7 +49,7 @@ func TestLockTimeoutOnAStorageMakesNoVolumeTwice(t *testing.T) {
 }
 
 func TestRepeatedWriteKeepsTheVolumeThatItsSlotHasGained(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(stoppedVM)
 	// The server saves the config after each key, so this is what a write leaves that meets a lock after its disk.
@@ -77,7 +77,7 @@ func TestVolumeWithSnapshotsIsMovedAndItsSourceKept(t *testing.T) {
 }
 
 func TestDiskGrowsAgainAfterARollback(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	small := stoppedVM + disk("scsi0", "local-lvm")
 	large := strings.Replace(small, "size = 1", "size = 2", 1)
@@ -90,9 +90,9 @@ func TestDiskGrowsAgainAfterARollback(t *testing.T) {
 }
 
 func TestLUNIsNeverGrownAndNotCalledUnused(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	c.Do("POST /storage", "storage", "san", "type", "iscsi", "portal", "san.invalid", "target", "iqn.2000-01.invalid:one")
-	if err := c.SeedGuest(sim.Guest{Kind: "qemu", Node: "px01", ID: 200, Config: map[string]string{"scsi0": "san:0.0.1.scsi-3600,size=512M"}}); err != nil {
+	if err := c.SeedGuest(pvesim.Guest{Kind: "qemu", Node: "px01", ID: 200, Config: map[string]string{"scsi0": "san:0.0.1.scsi-3600,size=512M"}}); err != nil {
 		t.Fatal(err)
 	}
 	vm := c.New(t, bpg.VMType).Import("200")
@@ -101,7 +101,7 @@ func TestLUNIsNeverGrownAndNotCalledUnused(t *testing.T) {
 }
 
 func TestMoveNeverDeletesAnotherGuestsVolume(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	c.Do("POST /nodes/px01/qemu", "vmid", "300", "scsi0", "local-lvm:1")
 	c.Do("POST /nodes/px01/qemu", "vmid", "200", "scsi0", "local-lvm:vm-300-disk-0")
 	c.New(t, bpg.VMType).Import("200").Apply(stoppedVM + disk("scsi0", "shared"))
@@ -174,7 +174,7 @@ func TestBootDiskStaysWhileTheOrderNamesIt(t *testing.T) {
 		{bpg.VMType, stoppedVM + disk("scsi1", "shared"), disk("scsi0", "shared"), `boot_order = ["%s"]`},
 		{telmate.VMType, telmateVM + other, telmateDisk("shared"), `boot = "order=%s"`},
 	} {
-		vm := pvetest.Start(t, sim.Options{}).New(t, test.typeName)
+		vm := pvetest.Start(t, pvesim.Options{}).New(t, test.typeName)
 		vm.Apply(test.rest + test.boot)
 		for _, order := range []string{"", fmt.Sprintf(test.order, "scsi0")} {
 			wantSaid(t, vm.Expect(plantest.Refused, test.rest+order), "cannot lose its boot disk scsi0")

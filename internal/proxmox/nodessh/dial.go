@@ -15,7 +15,7 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 	"golang.org/x/net/proxy"
 
-	"fixpoint/internal/trial/readonly"
+	"fixpoint/internal/readonly"
 )
 
 const dialTimeout = time.Minute

@@ -25,7 +25,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
 )
 
 func must[T any](value T, err error) T {
@@ -192,7 +192,7 @@ func (e endless) Read(buffer []byte) (int, error) {
 }
 
 func simulatedNode(t *testing.T) (Config, string) {
-	server := must(sim.Start(sim.Options{}))
+	server := must(pvesim.Start(pvesim.Options{}))
 	t.Cleanup(server.Close)
 	return Config{Username: "root", Password: server.Login().Password, KnownHosts: t.TempDir() + "/known_hosts"}, server.SSHAddress("px01")
 }

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/clitest"
-	"fixpoint/internal/proxmox/object/objecttest"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/clitest"
+	"fixpoint/internal/testkit/objecttest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 // The real CLIs judge the shapes that only these types have: blocks that are one setting, sets with unknown parts,
@@ -21,7 +21,7 @@ func TestThroughTheCLI(t *testing.T) {
 	}
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
 		t.Parallel()
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		project := cli.New(t, c.Variables()...)
 		project.Write("main.tf", string(text))
 		project.Apply()

@@ -9,14 +9,14 @@ import (
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
 	"fixpoint/internal/lifecycle"
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/object"
-	"fixpoint/internal/proxmox/object/objecttest"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/objecttest"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 // declared returns a resource of a type that no catalog has.
@@ -34,7 +34,7 @@ func declared(t *testing.T, c *pvetest.Cluster, declaration *object.Type) *plant
 }
 
 func TestAWriteBetweenReadAndUpdate(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	var meanwhile func()
 	storage := declared(t, c, &object.Type{
 		Noun: "Storage", ID: "{storage}", Path: "/storage/{storage}", Digest: true,
@@ -64,7 +64,7 @@ func TestAWriteBetweenReadAndUpdate(t *testing.T) {
 }
 
 func TestANameStaysOneSegment(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	group := declared(t, c, &object.Type{
 		Noun: "Group", ID: "{groupid}", Path: "/access/groups/{groupid}",
 		Members: object.Members{object.String("name", "groupid", converge.Text, "").Identity()},

@@ -3,17 +3,17 @@ package pool_test
 import (
 	"testing"
 
-	"fixpoint/internal/fault"
-	"fixpoint/internal/plantest"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/fault"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 var names = map[string]string{"proxmox_virtual_environment_pool": "pool_id = \"a\"\n", "proxmox_pool": "poolid = \"a\"\n"}
 
 func TestEveryFaultAtEveryRequest(t *testing.T) {
 	for typeName, base := range names {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		samples := map[string][]string{"pool_id": {`"a"`, `"b"`}, "poolid": {`"a"`, `"b"`}}
 		c.SweepWalk(t, plantest.Walk{Workspace: c.Workspace, Type: typeName, Base: base, Samples: samples}, pvetest.Swept{})
 	}
@@ -30,7 +30,7 @@ func TestALostReplyTakesOverOnlyWhatWasAbsentAndEqualsWhatWasSent(t *testing.T) 
 		"another one, at once": {meanwhile: "theirs"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := pvetest.Start(t, sim.Options{})
+			c := pvetest.Start(t, pvesim.Options{})
 			makeTheirs := func(comment string) {
 				if comment != "" {
 					c.Do("POST /pools", "poolid", "a", "comment", comment)

@@ -5,15 +5,15 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/bpg"
 	"fixpoint/internal/proxmox/provider"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func TestBPGBlockWinsOverItsVariables(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	t.Setenv("PROXMOX_VE_ENDPOINT", "not a URL")
 	t.Setenv("PM_VE_API_TOKEN", c.Login().APIToken+"\r")
 	t.Setenv("PROXMOX_VE_INSECURE", "Yes")
@@ -28,7 +28,7 @@ func TestBPGBlockWinsOverItsVariables(t *testing.T) {
 }
 
 func TestRandomIDsStayInTheirRange(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	c.Block += "random_vm_ids = true\nrandom_vm_id_start = 500\nrandom_vm_id_end = 502\n"
 	for range 3 {
 		c.New(t, bpg.VMType).Apply(`node_name = "px01"`)
@@ -51,7 +51,7 @@ func TestUnknownEndpointStillPlansACreation(t *testing.T) {
 }
 
 func TestARefreshDoesWithoutWhatOnlyAnApplyNeeds(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	block := c.Block
 	c.Block += c.SSHBlock()
 	const fileType, snippet = "proxmox_virtual_environment_file", "node_name = \"px01\"\ndatastore_id = \"local\"\nsource_raw {\nfile_name = \"a.yaml\"\ndata = \"x\"\n}"

@@ -1,8 +1,8 @@
 package provider
 
 import (
-	"fixpoint/internal/proxmox/bpg/files"
-	"fixpoint/internal/proxmox/bpg/inventory"
+	"fixpoint/internal/proxmox/files"
+	"fixpoint/internal/proxmox/inventory"
 )
 
 // fileCatalogs has the types for files and the inventory of guests and nodes.

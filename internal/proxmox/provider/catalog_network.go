@@ -1,9 +1,9 @@
 package provider
 
 import (
-	"fixpoint/internal/proxmox/bpg/firewall"
-	"fixpoint/internal/proxmox/bpg/network"
-	"fixpoint/internal/proxmox/bpg/sdn"
+	"fixpoint/internal/proxmox/firewall"
+	"fixpoint/internal/proxmox/network"
+	"fixpoint/internal/proxmox/sdn"
 )
 
 // networkCatalogs has the types for the firewall, node networks and SDN.

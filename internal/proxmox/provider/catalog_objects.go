@@ -1,9 +1,9 @@
 package provider
 
 import (
-	"fixpoint/internal/proxmox/bpg/access"
-	"fixpoint/internal/proxmox/bpg/datacenter"
-	"fixpoint/internal/proxmox/bpg/ha"
+	"fixpoint/internal/proxmox/access"
+	"fixpoint/internal/proxmox/datacenter"
+	"fixpoint/internal/proxmox/ha"
 )
 
 // objectCatalogs has the types for access, HA and the datacenter.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"fixpoint/internal/plantest"
+	"fixpoint/internal/testkit/plantest"
 )
 
 func connect(t *testing.T, block string) connection {

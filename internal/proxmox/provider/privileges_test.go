@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/plantest"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 // life is the configurations that a resource has one after the other. Semicolons stand for line breaks.
@@ -214,7 +214,7 @@ func TestTheListedPrivilegesSufficeAndAreNeeded(t *testing.T) {
 					if g.ToApply {
 						applier = fewer
 					}
-					if try(t, pvetest.Start(t, sim.Options{Version: release}), applier, toPlan(fewer)) == nil {
+					if try(t, pvetest.Start(t, pvesim.Options{Version: release}), applier, toPlan(fewer)) == nil {
 						t.Errorf("%s on %s is not needed", g.Privilege, g.Path)
 					}
 				}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"fixpoint/internal/lifecycle"
-	"fixpoint/internal/plantest"
+	"fixpoint/internal/testkit/plantest"
 )
 
 func TestEndpointAndCredentialsComeFromOneDialect(t *testing.T) {

@@ -10,13 +10,13 @@ import (
 
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/api"
-	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/storage"
+	"fixpoint/internal/sim/pvesim"
 )
 
-func start(t *testing.T) (*sim.Server, *api.Client) {
+func start(t *testing.T) (*pvesim.Server, *api.Client) {
 	t.Helper()
-	server, err := sim.Start(sim.Options{})
+	server, err := pvesim.Start(pvesim.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

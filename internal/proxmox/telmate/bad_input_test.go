@@ -3,12 +3,12 @@ package telmate_test
 import (
 	"testing"
 
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/provider"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func TestBadConfigurations(t *testing.T) {
@@ -103,7 +103,7 @@ func TestTelmatesImportDoesNotForceAReplacement(t *testing.T) {
 }
 
 func TestHostManagedSLAACIsRefused(t *testing.T) {
-	container := pvetest.Start(t, sim.Options{}).New(t, telmate.LXCGuestType)
+	container := pvetest.Start(t, pvesim.Options{}).New(t, telmate.LXCGuestType)
 	nic := hcl("network", `id = "net0"`, `name = "eth0"`, `bridge = "vmbr0"`, "host_managed = true", "slaac = true")
 	if outcome := container.Expect(plantest.Refused, guestBase+nic); !outcome.Says("network[0].host_managed", "SLAAC") {
 		t.Error(outcome)

@@ -10,13 +10,13 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/clitest"
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/bpg"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/clitest"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 var header = hcl("terraform.required_providers", `proxmox = { source = "telmate/proxmox" }`) + hcl(`provider "proxmox"`, "pm_tls_insecure = true")
@@ -79,7 +79,7 @@ func (r recording) seed(t *testing.T, c *pvetest.Cluster) int {
 	}
 	parts := strings.Split(a.ID, "/")
 	id, _ := strconv.Atoi(parts[2])
-	c.SeedRecorded(filepath.Join(r.dir, "server-config.json"), r.Name, sim.Guest{Kind: parts[1], ID: id, Running: a.Start || a.Power == "running"})
+	c.SeedRecorded(filepath.Join(r.dir, "server-config.json"), r.Name, pvesim.Guest{Kind: parts[1], ID: id, Running: a.Start || a.Power == "running"})
 	if a.CIPassword != "" {
 		c.Do("PUT /nodes/"+a.ID+"/config", "cipassword", a.CIPassword) // The recording has only the mask.
 	}
@@ -108,7 +108,7 @@ func TestTakesOverEachState(t *testing.T) {
 	for name, r := range recordings(t) {
 		for _, noRefresh := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, " noRefresh=", noRefresh), func(t *testing.T) {
-				c := pvetest.Start(t, sim.Options{})
+				c := pvetest.Start(t, pvesim.Options{})
 				id, instance := r.seed(t, c), r.load(t, c)
 				instance.NoRefresh = noRefresh
 				if outcome := instance.Expect(plantest.Nothing, r.body); outcome.Diagnostics != nil {
@@ -140,7 +140,7 @@ func takenOver(t *testing.T, cli clitest.CLI, c *pvetest.Cluster, all map[string
 
 func TestTakeoverThroughTheCLI(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
-		c, all := pvetest.Start(t, sim.Options{}), recordings(t)
+		c, all := pvetest.Start(t, pvesim.Options{}), recordings(t)
 		project := takenOver(t, cli, c, all)
 		var config, edited string
 		for name, r := range all {
@@ -159,7 +159,7 @@ func TestTakeoverThroughTheCLI(t *testing.T) {
 func TestMovedBlocks(t *testing.T) {
 	targets := map[string]string{"v30-pool": bpg.PoolType, "v30-rich-vm": bpg.VMType, "v29-clone": bpg.VMType, "v30-container": bpg.ContainerType}
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
-		c, all, moved := pvetest.Start(t, sim.Options{}), recordings(t), map[string]recording{}
+		c, all, moved := pvetest.Start(t, pvesim.Options{}), recordings(t), map[string]recording{}
 		var config string
 		for name, target := range targets {
 			body, err := os.ReadFile("testdata/moved/" + name + ".hcl")
@@ -194,7 +194,7 @@ func TestMovedBlocks(t *testing.T) {
 
 func TestIgnoreChangesAndReferences(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
-		c := stocked(t, sim.Options{})
+		c := stocked(t, pvesim.Options{})
 		project := cli.New(t, c.Variables()...)
 		write := func(tags string) {
 			project.Write("main.tf", header+

@@ -5,16 +5,16 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/plantest"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 var lxc200 = lxcBase + "vmid = 200\n"
 
 func TestOmittedReplicateStaysOutOfState(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	ct := c.New(t, telmate.LXCType)
 	ct.Apply(lxc200)
 	ct.Refresh()
@@ -28,7 +28,7 @@ func TestOmittedReplicateStaysOutOfState(t *testing.T) {
 }
 
 func TestOmittedStartNeverStops(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	container := c.New(t, telmate.LXCType)
 	container.Apply(lxc200)
 	has(t, power(c, ctPath), "stopped")
@@ -40,7 +40,7 @@ func TestOmittedStartNeverStops(t *testing.T) {
 }
 
 func TestLXCDiskAndItsContainerLeaveEachOtherAlone(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	container, disk := c.New(t, telmate.LXCType), c.New(t, telmate.LXCDiskType)
 	config := lxc200 + "start = true\n"
 	container.Apply(config + mountPoint("0"))
@@ -69,14 +69,14 @@ func TestLXCDiskAndItsContainerLeaveEachOtherAlone(t *testing.T) {
 }
 
 func TestBindMountAsTelmateDocumentsIt(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	config := lxc200 + hcl("mountpoint", `key = "x"`, "slot = 2", `mp = "/mnt"`, `storage = "/srv/host"`, `volume = "/srv/host"`, `size = "256G"`)
 	c.New(t, telmate.LXCType).Apply(config)
 	has(t, c.Object(ctPath + "/config")["mp2"], "/srv/host,mp=/mnt")
 }
 
 func TestMountPointLeavesRightAfterATakeover(t *testing.T) {
-	c, r := pvetest.Start(t, sim.Options{}), recordings(t)["v30-container"]
+	c, r := pvetest.Start(t, pvesim.Options{}), recordings(t)["v30-container"]
 	r.seed(t, c)
 	before, rest, _ := strings.Cut(r.body, "mountpoint {")
 	_, after, _ := strings.Cut(rest, "}")
@@ -86,14 +86,14 @@ func TestMountPointLeavesRightAfterATakeover(t *testing.T) {
 }
 
 func TestLXCGuestOnRelease8(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{Version: 8})
+	c := pvetest.Start(t, pvesim.Options{Version: 8})
 	c.New(t, telmate.LXCGuestType).Apply(guestBase + "guest_id = 200\nprivileged = true\n" + hcl("features.privileged", "nfs = true", "smb = true") +
 		hcl("network", `id = "net0"`, `name = "eth0"`, `bridge = "vmbr0"`, "ipv4_dhcp = true", "slaac = true"))
 	has(t, fmt.Sprint(c.Object(ctPath+"/config")), "mount=cifs;nfs", "ip=dhcp", "ip6=auto", "firewall=1", "!unprivileged:1", "Managed by Terraform.")
 }
 
 func TestAnImportedMountPointIsNotTakenForAStatedOne(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	c.New(t, telmate.LXCType).Apply(lxc200)
 	c.New(t, telmate.LXCDiskType).Apply(loneDisk)
 	container := c.New(t, telmate.LXCType).Import("200")
@@ -102,7 +102,7 @@ func TestAnImportedMountPointIsNotTakenForAStatedOne(t *testing.T) {
 }
 
 func TestAnUnknownValueDecidesWhichAttributesCount(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	mount := func(kind string) string {
 		return guestBase + hcl("mount", append([]string{`slot = "mp0"`, `guest_path = "/data"`, `host_path = "/srv"`, "type = " + kind}, smallVolume...)...)
 	}
@@ -115,7 +115,7 @@ func TestAnUnknownValueDecidesWhichAttributesCount(t *testing.T) {
 }
 
 func TestANewVolumeInASlotWhoseRemovalIsPending(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	container, config := c.New(t, telmate.LXCGuestType), guestBase+"guest_id = 200\n"
 	const noRestart = "automatic_reboot = false\n"
 	container.Apply(config + hcl("mounts.mp1.bind", `guest_path = "/data"`, `host_path = "/srv"`))
@@ -129,7 +129,7 @@ func TestANewVolumeInASlotWhoseRemovalIsPending(t *testing.T) {
 }
 
 func TestMountPointsThatAreNumberedByPositionKeepTheirData(t *testing.T) {
-	container := pvetest.Start(t, sim.Options{}).New(t, telmate.LXCType)
+	container := pvetest.Start(t, pvesim.Options{}).New(t, telmate.LXCType)
 	container.Apply(lxc200 + mountPoint("0") + mountPoint("1"))
 	shifted := strings.NewReplacer("/data0", "/data1", "/data1", "/data2").Replace(mountPoint("0") + mountPoint("1"))
 	if outcome := container.Expect(plantest.Refused, lxc200+shifted); !outcome.Says("would have the data of /data0 under /data1") {
@@ -138,7 +138,7 @@ func TestMountPointsThatAreNumberedByPositionKeepTheirData(t *testing.T) {
 }
 
 func TestMountPointSharesAnotherContainersVolume(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	first := c.New(t, telmate.LXCType)
 	first.Apply(lxc200 + mountPoint("0"))
 	volume := "volume = " + first.Get("mountpoint[0].volume")

@@ -5,13 +5,13 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/fault"
-	"fixpoint/internal/plantest"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/guest"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/sim/fault"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 var writes = []string{"POST /", "PUT /", "DELETE /"}
@@ -47,7 +47,7 @@ func TestGuestsSurviveBeingCutOffAtEveryRequest(t *testing.T) {
 				t.Parallel()
 				sweep.Type, sweep.Calls = typeName, cuts
 				sweep.Stage = func(t *testing.T) plantest.Stage {
-					c := pvetest.Start(t, sim.Options{})
+					c := pvetest.Start(t, pvesim.Options{})
 					stage := c.Stage()
 					if typeName == telmate.LXCDiskType {
 						c.Do("POST /nodes/px01/lxc", "vmid", "200", "ostemplate", archive, "rootfs", "shared:1")

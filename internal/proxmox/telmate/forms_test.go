@@ -3,10 +3,10 @@ package telmate_test
 import (
 	"testing"
 
-	"fixpoint/internal/plantest"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 // ignore_changes copies from state, and may name either form.
@@ -16,7 +16,7 @@ func TestDeviceAddedOutsideShowsInEveryFormUntilOneIsInUse(t *testing.T) {
 		{"hostpci", "0000:01:00.0", "[pci[1].id, pcis[0].pci1[0].raw[0].pcie]"},
 		{"sata", "shared:1", "[disk[1].id, disks[0].sata[0].sata1[0].disk[0].emulatessd]"},
 	} {
-		c := pvetest.Start(t, sim.Options{})
+		c := pvetest.Start(t, pvesim.Options{})
 		guest := c.New(t, telmate.VMType)
 		guest.Apply(stoppedVM)
 		for _, number := range []string{"0", "1"} {

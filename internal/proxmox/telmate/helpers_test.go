@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/plantest"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 const (
@@ -43,7 +43,7 @@ func mountPoint(slot string, more ...string) string {
 	return hcl("mountpoint", append(append(more, `key = "`+slot+`"`, "slot = "+slot, `mp = "/data`+slot+`"`), smallVolume...)...)
 }
 
-func stocked(t *testing.T, options sim.Options) *pvetest.Cluster {
+func stocked(t *testing.T, options pvesim.Options) *pvetest.Cluster {
 	return stock(t, pvetest.Start(t, options))
 }
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"fixpoint/internal/plantest"
-	"fixpoint/internal/proxmox/pvetest"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func leaveOut(walk plantest.Walk, reason string, paths ...string) plantest.Walk {

@@ -8,7 +8,7 @@ import (
 	c "fixpoint/internal/converge"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/guest"
-	"fixpoint/internal/proxmox/telmate/iso"
+	"fixpoint/internal/proxmox/iso"
 )
 
 func imageMembers() c.Members {

@@ -15,10 +15,10 @@ import (
 	"github.com/diskfs/go-diskfs/backend/file"
 	"github.com/diskfs/go-diskfs/filesystem/iso9660"
 
-	"fixpoint/internal/plantest"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 const onStorage = "pve_node = \"px01\"\nstorage = \"shared\"\n"
@@ -41,7 +41,7 @@ func openImage(t *testing.T, image []byte) *iso9660.FileSystem {
 }
 
 func TestCloudInitDisk(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	disk, config := c.New(t, telmate.CloudInitDiskType), onStorage+"name = \"web 1\"\nuser_data = \"#cloud-config\\nsecret: é\\n\"\nnetwork_config = \"version: 2\"\n"
 	disk.Apply(config)
 	const id = "shared:iso/tf-ci-web_1.iso"
@@ -85,7 +85,7 @@ func TestStorageISO(t *testing.T) {
 		fmt.Fprint(w, content)
 	}))
 	defer web.Close()
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	image, config := c.New(t, telmate.StorageISOType), onStorage+"filename = \"a.iso\"\nurl = \""+web.URL+"/a.iso?token=hush\"\n"
 	for phrase, bad := range map[string]string{
 		"404":      strings.Replace(config, "/a.iso", "/b.iso", 1),
@@ -113,7 +113,7 @@ func TestStorageISO(t *testing.T) {
 }
 
 func TestANewCloudInitDiskWarnsOfNothing(t *testing.T) {
-	disk := pvetest.Start(t, sim.Options{}).New(t, telmate.CloudInitDiskType)
+	disk := pvetest.Start(t, pvesim.Options{}).New(t, telmate.CloudInitDiskType)
 	if outcome := disk.Apply("name = \"web\"\npve_node = \"px01\"\nstorage = \"shared\"\nuser_data = \"#cloud-config\""); outcome.Diagnostics != nil {
 		t.Error(outcome)
 	}
@@ -137,7 +137,7 @@ func TestEveryFaultOfAnImage(t *testing.T) {
 	for typeName, image := range images(t) {
 		t.Run(typeName, func(t *testing.T) {
 			t.Parallel()
-			c := pvetest.Start(t, sim.Options{})
+			c := pvetest.Start(t, pvesim.Options{})
 			volume, from := image("first-text")
 			_, to := image("other-text")
 			c.SweepEdit(t, typeName, from, to, func() string {

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/clitest"
-	"fixpoint/internal/proxmox/pvetest"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/testkit/clitest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 func TestLiveTakeoverAndTheWayBack(t *testing.T) {

@@ -5,15 +5,15 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/plantest"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 // recorded returns a cluster with one of Telmate's resources, and that resource's recording.
 func recorded(t *testing.T, name string) (*pvetest.Cluster, recording) {
-	c, r := pvetest.Start(t, sim.Options{}), recordings(t)[name]
+	c, r := pvetest.Start(t, pvesim.Options{}), recordings(t)[name]
 	r.seed(t, c)
 	return c, r
 }
@@ -107,7 +107,7 @@ func TestIgnoringEverything(t *testing.T) {
 
 // No recorded state has these types, so the attributes are those that Telmate's source sets.
 func TestTakesOverAnLXCDisk(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	c.Do("POST /nodes/px01/lxc", "vmid", "200", "ostemplate", archive, "rootfs", "shared:1", "mp1", "shared:1,mp=/data")
 	for _, noRefresh := range []bool{true, false} {
 		disk := c.New(t, telmate.LXCDiskType).LoadJSON(`{"id":"shared:200/vm-200-disk-1.raw","volume":"shared:200/vm-200-disk-1.raw","container":"px01/lxc/200","slot":1,
@@ -118,7 +118,7 @@ func TestTakesOverAnLXCDisk(t *testing.T) {
 }
 
 func TestTakesOverImages(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{})
+	c := pvetest.Start(t, pvesim.Options{})
 	if err := c.PutFile("px01", "shared:iso/tf-ci-web.iso", []byte("image"), false); err != nil {
 		t.Fatal(err)
 	}
@@ -144,7 +144,7 @@ func TestPassthroughOfAVolume(t *testing.T) {
 		"tree": hcl("disks.scsi.scsi0.passthrough", `file = "`+id+`"`),
 	} {
 		t.Run(name, func(t *testing.T) {
-			c, vm := newVM(t, sim.Options{})
+			c, vm := newVM(t, pvesim.Options{})
 			vm.Apply(stoppedVM + block)
 			vm.Apply(stoppedVM + strings.Replace(block, `"`+id+`"`, `"`+id+"\"\nbackup = false", 1))
 			has(t, c.Object(vmPath + "/config")["scsi0"], id, "backup=0")

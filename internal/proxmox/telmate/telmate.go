@@ -13,8 +13,8 @@ import (
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/guest"
+	"fixpoint/internal/proxmox/iso"
 	"fixpoint/internal/proxmox/pool"
-	"fixpoint/internal/proxmox/telmate/iso"
 )
 
 // The names of the types.

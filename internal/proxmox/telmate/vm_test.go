@@ -5,13 +5,13 @@ import (
 	"strings"
 	"testing"
 
-	"fixpoint/internal/plantest"
-	"fixpoint/internal/proxmox/pvetest"
-	"fixpoint/internal/proxmox/sim"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
-func newVM(t *testing.T, options sim.Options) (*pvetest.Cluster, *plantest.Instance) {
+func newVM(t *testing.T, options pvesim.Options) (*pvetest.Cluster, *plantest.Instance) {
 	c := stocked(t, options)
 	return c, c.New(t, telmate.VMType)
 }
@@ -23,7 +23,7 @@ func power(c *pvetest.Cluster, path string) string {
 }
 
 func TestTagsFollowTheDatacenter(t *testing.T) {
-	c, vm := newVM(t, sim.Options{})
+	c, vm := newVM(t, pvesim.Options{})
 	vm.Apply(stoppedVM + `tags = "web,Prod"`)
 	vm.Expect(plantest.Nothing, stoppedVM+`tags = "prod; web"`)
 	c.Do("PUT /cluster/options", "tag-style", "case-sensitive=1,ordering=config")
@@ -33,7 +33,7 @@ func TestTagsFollowTheDatacenter(t *testing.T) {
 }
 
 func TestSpellingsOf29(t *testing.T) {
-	c, vm := newVM(t, sim.Options{})
+	c, vm := newVM(t, pvesim.Options{})
 	older := func(bus string, more ...string) string {
 		return hcl("disk", append(append(more, `type = "`+bus+`"`), smallVolume...)...)
 	}
@@ -60,7 +60,7 @@ func TestSpellingsOf29(t *testing.T) {
 }
 
 func TestOlderNamesBesideAnUnknownValueAfterAnImport(t *testing.T) {
-	c, vm := newVM(t, sim.Options{})
+	c, vm := newVM(t, pvesim.Options{})
 	config := runningVM + "desc = \"old\"\ncores = 2\n" + `iso = "` + tinyISO + "\"\n" + flatDisk("scsi0")
 	vm.Apply(config)
 	imported := c.New(t, telmate.VMType).Import("200")
@@ -70,7 +70,7 @@ func TestOlderNamesBesideAnUnknownValueAfterAnImport(t *testing.T) {
 }
 
 func TestDrivesChangeTheirForm(t *testing.T) {
-	c, vm := newVM(t, sim.Options{})
+	c, vm := newVM(t, pvesim.Options{})
 	tree := func(size string) string {
 		return stoppedVM + hcl("disks", hcl("ide.ide2.cloudinit", `storage = "shared"`),
 			hcl("scsi", hcl("scsi0.disk", smallVolume...), hcl("scsi1.disk", `storage = "shared"`, "size = "+size)))
@@ -87,7 +87,7 @@ func TestDrivesChangeTheirForm(t *testing.T) {
 }
 
 func TestADriveChangesItsClass(t *testing.T) {
-	c, vm := newVM(t, sim.Options{})
+	c, vm := newVM(t, pvesim.Options{})
 	vm.Apply(stoppedVM + flatDisk("sata0"))
 	cdrom := func(kind string) string { return stoppedVM + hcl("disk", `slot = "sata0"`, "type = "+kind) }
 	if outcome := vm.Apply(cdrom(`"cdrom"`)); !outcome.Says("sata0 detached") {
@@ -104,7 +104,7 @@ func TestIgnoredSlots(t *testing.T) {
 		"tree": hcl("disks.scsi", hcl("scsi0.disk", smallVolume...), hcl("scsi1", "ignore = true")),
 	} {
 		t.Run(name, func(t *testing.T) {
-			c, vm := newVM(t, sim.Options{})
+			c, vm := newVM(t, pvesim.Options{})
 			vm.Apply(stoppedVM + ignoring)
 			c.Do("PUT "+vmPath+"/config", "scsi1", "shared:1,ssd=1")
 			vm.Expect(plantest.Nothing, stoppedVM+ignoring)
@@ -117,7 +117,7 @@ func TestIgnoredSlots(t *testing.T) {
 }
 
 func TestEverySlot(t *testing.T) {
-	c, vm := newVM(t, sim.Options{})
+	c, vm := newVM(t, pvesim.Options{})
 	config := stoppedVM + `ipconfig15 = "ip=dhcp"` + "\n" + hcl("pcis.pci14.raw", `raw_id = "01:00"`) + hcl("usbs.usb4.spice") + hcl("disks",
 		hcl("ide.ide3.cdrom"), hcl("sata.sata5.disk", smallVolume...), hcl("scsi.scsi30.cloudinit", `storage = "shared"`), hcl("virtio.virtio15.passthrough", `file = "/dev/null"`))
 	vm.Apply(config)
@@ -129,7 +129,7 @@ func TestEverySlot(t *testing.T) {
 }
 
 func TestHostDevicesChangeTheirForm(t *testing.T) {
-	c, vm := newVM(t, sim.Options{})
+	c, vm := newVM(t, pvesim.Options{})
 	raw := stoppedVM + hcl("pcis.pci0.raw", `raw_id = "01:00"`) + hcl("usbs.usb0.port", `port_id = "1-2"`)
 	vm.Apply(raw)
 	vm.Expect(plantest.Nothing, stoppedVM+hcl("hostpci", `host = "0000:01:00"`)+hcl("usb", `host = "1-2"`))
@@ -143,7 +143,7 @@ func TestHostDevicesChangeTheirForm(t *testing.T) {
 }
 
 func TestCPUFlagsWithoutAnAttributeSurvive(t *testing.T) {
-	c, vm := newVM(t, sim.Options{})
+	c, vm := newVM(t, pvesim.Options{})
 	vm.Apply(stoppedVM)
 	c.Do("PUT "+vmPath+"/config", "cpu", "host,flags=+nested-virt;+pcid")
 	vm.Apply(stoppedVM + hcl("cpu.flags", `aes = "off"`, `pbpe1gb = "ON"`))
@@ -162,7 +162,7 @@ func TestPowerAtCreation(t *testing.T) {
 		"oncreate = false":        {"stopped", "stopped", "running"},
 	} {
 		t.Run(setting, func(t *testing.T) {
-			c := pvetest.Start(t, sim.Options{})
+			c := pvetest.Start(t, pvesim.Options{})
 			vm := c.New(t, telmate.VMType)
 			for i, action := range []string{"", "stop", "start"} {
 				if action != "" && (action == "stop") == (power(c, vmPath) == "running") {
@@ -176,7 +176,7 @@ func TestPowerAtCreation(t *testing.T) {
 }
 
 func TestTargetNodes(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{Nodes: []string{"px01", "px02", "px03"}})
+	c := pvetest.Start(t, pvesim.Options{Nodes: []string{"px01", "px02", "px03"}})
 	vm := c.New(t, telmate.VMType)
 	vm.Apply("vmid = 200\n" + `target_nodes = ["px02", "px03"]`)
 	c.MoveGuest(200, "px03")
@@ -189,7 +189,7 @@ func TestTargetNodes(t *testing.T) {
 }
 
 func TestHA(t *testing.T) {
-	c := pvetest.Start(t, sim.Options{Version: 8})
+	c := pvetest.Start(t, pvesim.Options{Version: 8})
 	c.Do("POST /cluster/ha/groups", "group", "pair", "nodes", "px02,px01:2", "restricted", "1", "comment", "both")
 	group, problems := c.ReadData(t, telmate.HAGroupsType, `group_name = "pair"`)
 	if problems.Failed() {
@@ -205,12 +205,12 @@ func TestHA(t *testing.T) {
 	vm.Apply(stoppedVM)
 	has(t, string(c.Do("GET /cluster/ha/resources")), "!vm:200")
 
-	_, problems = pvetest.Start(t, sim.Options{}).ReadData(t, telmate.HAGroupsType, `group_name = "pair"`)
+	_, problems = pvetest.Start(t, pvesim.Options{}).ReadData(t, telmate.HAGroupsType, `group_name = "pair"`)
 	has(t, fmt.Sprint(problems.Err()), "HA rules in place of groups")
 }
 
 func TestBootDisk(t *testing.T) {
-	c, vm := newVM(t, sim.Options{})
+	c, vm := newVM(t, pvesim.Options{})
 	disks := stoppedVM + flatDisk("scsi0") + flatDisk("scsi1")
 	vm.Apply(disks + "boot = \"c\"\nbootdisk = \"scsi1\"")
 	has(t, vmConfig(c), "bootdisk:scsi1", "!order=")
@@ -219,7 +219,7 @@ func TestBootDisk(t *testing.T) {
 }
 
 func TestOnlyAnEditedOriginReplaces(t *testing.T) {
-	_, vm := newVM(t, sim.Options{})
+	_, vm := newVM(t, pvesim.Options{})
 	linked := stoppedVM + "clone = \"vm-900\"\nfull_clone = false\n"
 	vm.Apply(linked + hcl("disks.scsi.scsi0.disk", smallVolume...))
 	shows(t, vm, "linked_vmid", "900", "disks[0].scsi[0].scsi0[0].disk[0].linked_disk_id", "0")
@@ -230,11 +230,11 @@ func TestOnlyAnEditedOriginReplaces(t *testing.T) {
 }
 
 func TestAddresses(t *testing.T) {
-	c, vm := newVM(t, sim.Options{})
+	c, vm := newVM(t, pvesim.Options{})
 	nic := runningVM + hcl("network", `model = "virtio"`, `bridge = "vmbr0"`, `macaddr = "bc:24:11:00:00:01"`)
 	vm.Apply(nic + `ipconfig0 = "ip=192.0.2.9/24"`)
 	shows(t, vm, "ssh_host", `"192.0.2.9"`, "ssh_port", `"22"`, "default_ipv6_address", `""`)
-	c.SetInterfaces(200, []sim.Interface{
+	c.SetInterfaces(200, []pvesim.Interface{
 		{Name: "docker0", MAC: "02:00:00:00:00:01", Addresses: []string{"172.17.0.1/16"}},
 		{Name: "eth0", MAC: "bc:24:11:00:00:01", Addresses: []string{"fe80::1/64", "192.0.2.77/24", "2001:db8::77/64"}},
 	})
@@ -247,7 +247,7 @@ func TestAddresses(t *testing.T) {
 }
 
 func TestLimitsThatDoNotGoTogether(t *testing.T) {
-	_, vm := newVM(t, sim.Options{})
+	_, vm := newVM(t, pvesim.Options{})
 	vm.Apply(stoppedVM + "clone_id = 900\n" + flatDisk("scsi0", "iops = 5"))
 	for limits, reason := range map[string]string{
 		"iops = 5\niops_r_concurrent = 1": "either iops or iops_rd", "iops_wr_burst_length = 4": "only beside iops_wr_max", "mbps_r_burst = 4": "only beside mbps_rd",
@@ -260,7 +260,7 @@ func TestLimitsThatDoNotGoTogether(t *testing.T) {
 
 // Telmate's guide puts the drive in ide1, wherever the template has its own.
 func TestACloneTakesItsCloudInitDriveToAnotherSlot(t *testing.T) {
-	c, vm := newVM(t, sim.Options{})
+	c, vm := newVM(t, pvesim.Options{})
 	in := func(slot string) string { return hcl(slot+".cloudinit", `storage = "shared"`) }
 	clone := runningVM + "clone_id = 900\n"
 	vm.Apply(clone + hcl("disks.ide", in("ide1")))
@@ -275,20 +275,20 @@ func TestACloneTakesItsCloudInitDriveToAnotherSlot(t *testing.T) {
 }
 
 func TestTheOrderOfDisksMeansNothingAfterOneHasGrown(t *testing.T) {
-	c, vm := newVM(t, sim.Options{})
+	c, vm := newVM(t, pvesim.Options{})
 	vm.Apply(stoppedVM + flatDisk("scsi0") + flatDisk("scsi1"))
 	c.Do("PUT "+vmPath+"/resize", "disk", "scsi0", "size", "2G")
 	vm.Expect(plantest.Nothing, stoppedVM+flatDisk("scsi1")+flatDisk("scsi0"))
 }
 
 func TestANewVMBootsFromTheDiskThatTheServerWouldChoose(t *testing.T) {
-	c, vm := newVM(t, sim.Options{})
+	c, vm := newVM(t, pvesim.Options{})
 	vm.Apply(stoppedVM + flatDisk("sata0") + flatDisk("scsi0") + `iso = "` + tinyISO + `"`)
 	has(t, vmConfig(c), "boot:order=scsi0;ide2 ")
 }
 
 func TestAnUnknownValueDecidesWhetherDrivesChangeTheirForm(t *testing.T) {
-	c, vm := newVM(t, sim.Options{})
+	c, vm := newVM(t, pvesim.Options{})
 	vm.Apply(stoppedVM + flatDisk("scsi0"))
 	imported := c.New(t, telmate.VMType).Import("200")
 	if outcome := imported.Plan(stoppedVM + strings.Replace(flatDisk("scsi0"), `"shared"`, "unknown", 1)); !outcome.Says("may have its scsi0 detached") {
@@ -302,7 +302,7 @@ func TestAnUnknownValueDecidesWhetherDrivesChangeTheirForm(t *testing.T) {
 }
 
 func TestThePinnedMachineGoesWithWindows(t *testing.T) {
-	c, vm := newVM(t, sim.Options{})
+	c, vm := newVM(t, pvesim.Options{})
 	vm.Apply(stoppedVM + `qemu_os = "win11"`)
 	has(t, vmConfig(c), "machine:pc-i440fx-")
 	vm.Apply(stoppedVM)

@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"testing"
 
-	"fixpoint/internal/plantest"
-	"fixpoint/internal/proxmox/pvetest"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/pvetest"
 )
 
 type samples = map[string][]string

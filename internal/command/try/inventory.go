@@ -1,0 +1,111 @@
+package try
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"fixpoint/internal/command/cli"
+	"fixpoint/internal/command/try/placeholder"
+	"fixpoint/internal/plugin"
+	"fixpoint/internal/providers"
+)
+
+// inventory is what a project asks of the providers that we stand in for.
+type inventory struct {
+	// registry is the host of an address that has none.
+	registry string
+	ours     map[string]*plugin.Provider
+	// used has the addresses in the configuration and the state.
+	used    map[cli.Source]bool
+	lacking map[placeholder.Name]*placeholder.Type
+	// mentioned has every name that follows a dot in the configuration.
+	mentioned map[string]bool
+	// incomplete is set when a part of the configuration could not be read. The plan says why.
+	incomplete bool
+}
+
+func newInventory(tofu bool) *inventory {
+	i := &inventory{
+		registry: cli.TerraformRegistry, ours: map[string]*plugin.Provider{}, used: map[cli.Source]bool{},
+		lacking: map[placeholder.Name]*placeholder.Type{}, mentioned: map[string]bool{},
+	}
+	if tofu {
+		i.registry = cli.TofuRegistry
+	}
+	return i
+}
+
+// lack returns the placeholder for a type of the provider at source, or nil if it needs none.
+func (i *inventory) lack(source cli.Source, name placeholder.Name) *placeholder.Type {
+	if !source.IsServed() {
+		return nil
+	}
+	if i.ours[source.Type] == nil {
+		i.ours[source.Type] = providers.ByName[source.Type]()
+	}
+	if provider := i.ours[source.Type]; name.Data && provider.DataSources[name.Type] != nil || !name.Data && provider.Resources[name.Type] != nil {
+		return nil
+	}
+	if i.lacking[name] == nil {
+		i.lacking[name] = &placeholder.Type{Name: name, Provider: source.Type, Shape: placeholder.Shape{}}
+	}
+	return i.lacking[name]
+}
+
+var providerInState = regexp.MustCompile(`provider\["([^"]+)"\]`)
+
+// addState comes after the configuration. A state that cannot be read is left for the plan to report.
+func (i *inventory) addState(text []byte) {
+	var state struct {
+		Resources []struct {
+			Mode, Type, Provider string
+			Instances            []struct {
+				Version    int64 `json:"schema_version"`
+				Provider   string
+				Attributes json.RawMessage
+			}
+		}
+	}
+	_ = json.Unmarshal(text, &state)
+	for _, resource := range state.Resources {
+		for _, instance := range resource.Instances {
+			// With for_each on a provider, OpenTofu names it on each instance.
+			address := providerInState.FindStringSubmatch(cmp.Or(instance.Provider, resource.Provider))
+			if address == nil || !cli.ParseSource(address[1]).IsServed() {
+				continue
+			}
+			source := cli.ParseSource(address[1])
+			i.used[source] = true
+			lacking := i.lack(source, placeholder.Name{Type: resource.Type, Data: resource.Mode == "data"})
+			var object ctyjson.SimpleJSONValue
+			if lacking == nil || object.UnmarshalJSON(instance.Attributes) != nil {
+				continue
+			}
+			lacking.Shape.Learn(object.Value)
+			lacking.Version, lacking.Stored = max(lacking.Version, instance.Version), append(lacking.Stored, instance.Attributes)
+		}
+	}
+}
+
+// placeholders returns the lacking types in order. One with nothing in the state may have any attribute that is mentioned.
+func (i *inventory) placeholders() []*placeholder.Type {
+	for _, lacking := range i.lacking {
+		for name := range i.mentioned {
+			if lacking.Stored == nil && !slices.Contains(metaArguments, name) {
+				lacking.Shape.Attribute(name)
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(i.lacking), func(a, b *placeholder.Type) int { return strings.Compare(a.String(), b.String()) })
+}
+
+// sources returns the addresses in use, in order.
+func (i *inventory) sources() []cli.Source {
+	return slices.SortedFunc(maps.Keys(i.used), func(a, b cli.Source) int { return strings.Compare(a.String(), b.String()) })
+}
