@@ -6,7 +6,7 @@ PREFIX ?= $(HOME)/.local
 CONCURRENT_TESTS = FewConnections|GrowLinearly|SilentAgents|ParallelUpdates|CallBudgets
 CONCURRENT_PACKAGES = $(addprefix ./internal/,proxmox/api proxmox/bpg proxmox/datacenter opennebula/api opennebula/provider)
 
-.PHONY: build install demo test acceptance race soak bench lint docs cli
+.PHONY: build install demo test matrix acceptance race soak mutants bench lint docs cli
 
 build:
 	go build -o bin/ ./cmd/...
@@ -20,11 +20,15 @@ demo: build cli
 	bin/fixpoint demo
 
 # The compiler, the tests and the CLIs make much garbage and keep little, so collecting it less often saves time.
-test acceptance race: export GOGC ?= 400
+test matrix acceptance race: export GOGC ?= 400
 
-# The tests that drive the real CLI use each of tofu and terraform that is on PATH.
+# Every test, with a sample of the cases that it repeats over. docs/testing.md says which.
 test: build cli
-	go test -timeout 30m ./...
+	FIXPOINT_SAMPLE=1 go test ./...
+
+# Every test with all its cases, through each of tofu and terraform that is on PATH.
+matrix: build cli
+	FIXPOINT_SAMPLE= go test -timeout 30m ./...
 	go test -race -run '$(CONCURRENT_TESTS)' $(CONCURRENT_PACKAGES)
 
 # The tests that take their server as a parameter. docs/testing.md has the variables that name one, and the ARGS.
@@ -39,6 +43,10 @@ race:
 soak:
 	scripts/soak
 
+# Puts faults into the engine, one at a time, and fails unless the histories catch each.
+mutants:
+	go run ./tools/mutants $(ARGS) -- -rapid.checks=100
+
 # Flags go in ARGS, such as ARGS="-dialects bpg -guests 100". ARGS=-h lists them.
 bench: cli
 	go run ./tools/bench $(ARGS)
@@ -51,7 +59,7 @@ lint:
 	env golangci-lint run ./...
 
 docs:
-	go run ./tools/reference docs/reference
+	go run ./tools/reference docs
 
 cli:
 	@command -v tofu >/dev/null || command -v terraform >/dev/null || scripts/install-tool opentofu

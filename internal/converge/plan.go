@@ -1,213 +1,158 @@
 package converge
 
 import (
-	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/diag"
+	"fixpoint/internal/model"
 )
 
-// Plan is a proposal with the state that it leads to.
+// Plan is the outcome of a comparison, which a model's Review may amend.
 type Plan struct {
-	*Proposal
-	State cty.Value
+	Model    *Model
+	Steps    Steps
+	Observed model.Object
+	// Intent has every known, stated value, also the empty ones. LastApplied is the intent of our last apply.
+	Intent, LastApplied model.Object
+	// Creating is set while the object does not exist. Cloned is set if it is, or will be, a copy of another.
+	Creating, Cloned bool
+	// JustCreated is set for what is left to do right after creation.
+	JustCreated bool
+	// Partial is set while unknown values hide some of the steps. Undecided has the classes of device concerned.
+	Partial   bool
+	Undecided []model.Class
+
+	// Drift leads from the baseline to what the server has, for what is watched. Nobody takes these steps.
+	Drift Steps
+	// Undescribed would reset what is watched, that state shows, and that the configuration omits. Nor are these taken.
+	Undescribed Steps
+
+	// Effects are the consequences that the plan announces. Apply causes no others.
+	Effects     []string
+	Diagnostics diag.List
 	// ReplacedBy has the attributes that force a replacement.
 	ReplacedBy []cty.Path
-	// Unchanged is set if State is the prior one, for want of anything to do.
-	Unchanged bool
+	// Known has the values that follow from the steps, where only the server would know otherwise.
+	Known model.Object
+
+	unknown      []model.Address
+	unknownFacts []model.Fact
+	// unknownOptions has the apply options whose value is not known yet.
+	unknownOptions []model.Address
 }
 
-// Plan compares a configuration with what is remembered of the server. A null prior state plans a creation.
-func (d *Dialect) Plan(prior, written cty.Value, memory Memory) Plan {
-	config := d.respelled(written)
-	held := d.DecodeState(prior, memory.Observed).After(memory.Intent)
-	known := memory.Observed
-	if known == nil {
-		known = held.Settings()
+// Name describes the object for a message.
+func (p *Plan) Name() string {
+	if p.Creating {
+		return p.Model.Describe(p.Intent)
 	}
-	desired := d.DecodeConfig(config, known, held)
-	var guessed []string
-	if memory.Inherits {
-		guessed = d.omitIgnored(prior, config, desired, memory)
-	}
-	p := d.Model.compare(desired, held, memory, prior.IsNull())
-	for _, name := range guessed {
-		p.Warn(cty.GetAttrPath(name), "keeps its inherited "+name, "The provider cannot tell whether its default is stated or comes "+
-			"from ignore_changes. If it is stated, give this resource an id or a name of its own that is not ignored.")
-	}
-	if d.CheckTakeover != nil && memory.Adopted && memory.Intent == nil {
-		p.Diagnostics = append(p.Diagnostics, d.CheckTakeover(prior, written, p.Steps)...)
-	}
-	if !p.Diagnostics.Failed() {
-		p.review()
-		p.guardOrder(desired, held, prior)
-	}
-	plan := Plan{Proposal: p, State: prior}
-	switch {
-	case p.Diagnostics.Failed():
-	case p.Replaces():
-		plan.State = d.Plan(cty.NullVal(prior.Type()), config, Memory{}).State
-		for _, path := range p.replace {
-			plan.State = d.exposed(path, prior, plan.State)
-			plan.ReplacedBy = append(plan.ReplacedBy, differingPath(path, prior, plan.State))
-		}
-	case len(p.Steps) > 0 || p.Partial || p.Creating || d.reveals(prior, config, memory):
-		plan.State = d.planned(p, prior, config, held, desired)
-	default:
-		plan.Unchanged = true
-	}
-	return plan
+	return p.Model.Describe(p.Observed)
 }
 
-// differingPath shortens a path until the CLI can see a difference there. It ignores any other reason to replace.
-func differingPath(path cty.Path, prior, planned cty.Value) cty.Path {
-	for ; len(path) > 1; path = path[:len(path)-1] {
-		before, errBefore := path.Apply(prior)
-		after, errAfter := path.Apply(planned)
-		if errBefore == nil && errAfter == nil && !before.RawEquals(after) {
-			break
-		}
+// After returns the effective value of a setting once the steps are taken.
+func (p *Plan) After(address model.Address) string {
+	value := p.Observed.Get(address)
+	if step, ok := p.Steps.Find(address); ok {
+		value = step.To
 	}
-	return path
+	return p.Model.Field(address).Kind.Canonical(p.Model.Effective(address, value, p.Observed))
 }
 
-// guardOrder refuses a step whose value may have come from another device. The CLI applies ignore_changes by
-// index, so while blocks are in another order than in state, an ignored value lands on the wrong one.
-func (p *Proposal) guardOrder(desired, held *Desired, prior cty.Value) {
-	for _, step := range p.Steps {
-		want := desired.Wants[step.Address]
-		slot := p.Model.deviceOf(step.Address)
-		if b := want.list.block; b == nil || !b.Guarded || slot == "" || !step.Stated || step.Unknown || p.Creating || p.adds(slot) {
-			continue
-		}
-		order := held.layouts[want.list].slots
-		index := slices.Index(desired.layouts[want.list].slots, slot)
-		if index >= len(order) || order[index] == slot {
-			continue
-		}
-		_, option := Split(step.Address)
-		neighbour, stated := held.Stated(order[index] + "." + option)
-		if _, err := step.Path.Apply(prior); err == nil && stated && neighbour == step.To {
-			p.Refuse(step.Path, "has its "+want.list.block.Name+" blocks in another order than in state", fmt.Sprintf(
-				"%s would change %s to the value that %s has at that position in state, which is what ignore_changes does "+
-					"when the order differs. State has the order %s. Keep to it, and add or remove blocks in an apply of their own.",
-				step.Name(), slot, order[index], strings.Join(order, ", ")))
-		}
+// ClassAfter returns the class of the device in a slot once the steps are taken.
+func (p *Plan) ClassAfter(slot model.Key) model.Class {
+	if step, ok := p.Steps.Device(slot); ok {
+		return step.To
+	}
+	return p.Observed.Devices[slot]
+}
+
+// Adds reports whether the steps make a new device in a slot. Attaching a detached one again does not.
+func (p *Plan) Adds(slot model.Key) bool {
+	step, ok := p.Steps.Device(slot)
+	return ok && step.To != "" && p.Observed.Detached[slot] != step.To
+}
+
+// Predicted returns the object as it will be once the steps are taken.
+func (p *Plan) Predicted() model.Object {
+	emptied := map[model.Key]bool{}
+	for _, step := range p.Steps.Devices {
+		emptied[step.Slot] = step.From != "" || p.Observed.Detached[step.Slot] != step.To
+	}
+	kept := p.Observed
+	if len(emptied) > 0 {
+		kept = kept.Clone()
+		maps.DeleteFunc(kept.Settings, func(address model.Address, _ string) bool { return emptied[address.Key()] })
+		maps.DeleteFunc(kept.Detached, func(slot model.Key, _ model.Class) bool { return emptied[slot] })
+	}
+	predicted := p.Steps.Over(kept)
+	predicted.Merge(p.Known)
+	return predicted
+}
+
+// MayHave reports whether an apply option has a value, or may turn out to.
+func (p *Plan) MayHave(option model.Address, value string) bool {
+	return p.Intent.Get(option) == value || slices.Contains(p.unknownOptions, option)
+}
+
+// Unknown says that the steps may change these settings in a way that only the server knows.
+func (p *Plan) Unknown(addresses ...model.Address) { p.unknown = append(p.unknown, addresses...) }
+
+// UnknownFact is Unknown for facts.
+func (p *Plan) UnknownFact(facts ...model.Fact) { p.unknownFacts = append(p.unknownFacts, facts...) }
+
+// Unknowns returns what only the server will know, the steps with unknown values included.
+func (p *Plan) Unknowns() (settings map[model.Address]bool, facts []model.Fact) {
+	settings = make(map[model.Address]bool, len(p.unknown))
+	for _, address := range p.unknown {
+		settings[address] = true
+	}
+	for _, step := range p.Steps.Settings {
+		settings[step.Address] = settings[step.Address] || step.Unknown
+	}
+	return settings, p.unknownFacts
+}
+
+// Know is the opposite of Unknown: the plan shows this value, even for an object that does not exist yet.
+func (p *Plan) Know(address model.Address, value string) {
+	p.unknown = without(p.unknown, func(other model.Address) bool { return other == address })
+	p.Known = p.Known.Clone()
+	p.Known.Settings[address] = value
+}
+
+// KnowFact is Know for a fact.
+func (p *Plan) KnowFact(fact model.Fact, value string) {
+	p.Known = p.Known.Clone()
+	p.Known.Facts[fact] = value
+}
+
+// ForceUpdate makes sure that the apply reaches the driver, for a type without an output to make unknown. The plan
+// has the setting, which keeps its value, as unknown.
+func (p *Plan) ForceUpdate(address model.Address) {
+	if have := p.Observed.Get(address); !p.Steps.Has(address) {
+		p.Steps.Add(Step{Address: address, From: have, To: have, Unknown: true})
 	}
 }
 
-// Complete compares a configuration with an object that has just been created from it, and returns what is left to
-// do. What the server cannot change is a warning, since nobody has agreed to a replacement.
-func (d *Dialect) Complete(config cty.Value, observed Settings) *Proposal {
-	nothing := d.DecodeState(cty.NullVal(config.Type()), nil)
-	desired := d.DecodeConfig(config, observed, nil)
-	p := d.Model.compare(desired, nothing, Memory{Observed: observed}, false)
-	p.Steps = slices.DeleteFunc(p.Steps, func(step Step) bool {
-		field := d.Model.Field(step.Address)
-		if field.Change == Fixed && !field.inState() && step.Stated && !p.adds(d.Model.deviceOf(step.Address)) {
-			p.Warn(step.Path, "keeps its "+step.Name(), fmt.Sprintf("It was created with %s, which the server cannot change.", field.Show(step.From)))
-		}
-		return (field.Change == Fixed || field.inState()) && !p.adds(d.Model.deviceOf(step.Address))
-	})
-	warnings := p.Diagnostics
-	p.JustCreated = true
-	p.review()
-	// A new object has nothing to announce, and the next plan repeats any other warning.
-	p.Diagnostics = append(warnings, p.Diagnostics.Errors()...)
-	return p
+// Uncertain reports whether a second plan, with fewer unknown values, may have other steps.
+func (p *Plan) Uncertain() bool { return p.Partial || p.Steps.HasUnknown() }
+
+// Warn adds a warning whose summary is the object's name followed by predicate.
+func (p *Plan) Warn(path cty.Path, predicate, detail string) {
+	p.Diagnostics.Warn(path, p.Name()+" "+predicate, detail)
 }
 
-// Resume fits planned steps to a fresh read. It fails if they now have an effect that the plan did not announce, or
-// would reach another device than the one in memory, which is what the plan saw.
-func (m *Model) Resume(planned Steps, intent Settings, announced []string, fresh Settings, memory Memory) (*Proposal, diag.List) {
-	p := m.newProposal(fresh, memory)
-	p.Intent = intent
-	var problems diag.List
-	stale := func(detail string) {
-		problems.Fail(nil, p.Name()+" has changed since the plan", detail+" Nothing was changed. Make a new plan.")
-	}
-	for _, step := range planned {
-		field, device := m.Field(step.Address), m.deviceOf(step.Address)
-		switch have := fresh[step.Address]; {
-		case field.inState() && !p.adds(device):
-		case field.Role == Device && have != step.From && have != step.To && have != "":
-			stale(fmt.Sprintf("%s now holds a %s.", step.Address, have))
-		case field.Role == Device && have == step.To && have != "" && m.HoldsData:
-			stale(fmt.Sprintf("Somebody else has put a %s into %s.", have, step.Address))
-		case field.Role == Device && have == step.To:
-		case m.exchanged(Key(step.Address), memory.Observed, fresh):
-			stale(Key(step.Address) + " is not the one that the plan saw.")
-		case p.adds(device):
-			p.Steps = append(p.Steps, step)
-		case device != "" && fresh[device] == "" && !p.Steps.Has(device):
-			stale(device + " is gone.")
-		case field.Role == Device || field.Secret || !m.Same(step.Address, step.To, have, planned.over(fresh)):
-			step.From = have
-			p.Steps = append(p.Steps, step)
-		}
-	}
-	if problems.Failed() {
-		return p, problems[:1]
-	}
-	p.review()
-	for _, effect := range p.Effects {
-		if !slices.Contains(announced, effect) {
-			stale("Applying the plan now would mean: " + effect + ".")
-		}
-	}
-	if p.Replaces() {
-		stale("Applying the plan now would need a replacement.")
-	}
-	return p, append(problems, p.Diagnostics.Errors()...)
+// Refuse fails the plan, with a summary that is the object's name followed by predicate.
+func (p *Plan) Refuse(path cty.Path, predicate, detail string) {
+	p.Diagnostics.Fail(path, p.Name()+" "+predicate, detail)
 }
 
-// exchanged reports whether one of a key's marks differs between two reads.
-func (m *Model) exchanged(key string, before, after Settings) bool {
-	for option, was := range before.Options(key) {
-		if now := after[key+"."+option]; m.Field(key+"."+option).Marks && now != "" && now != was {
-			return true
-		}
+// Announce warns of an effect and permits the apply to cause it.
+func (p *Plan) Announce(effect string, path cty.Path, predicate, detail string) {
+	if !slices.Contains(p.Effects, effect) {
+		p.Effects = append(p.Effects, effect)
+		p.Warn(path, predicate, detail)
 	}
-	return false
-}
-
-// over returns settings with the steps' values laid over them.
-func (s Steps) over(settings Settings) Settings {
-	result := settings.Clone()
-	for _, step := range s {
-		result.Set(step.Address, step.To)
-	}
-	return result
-}
-
-// Bystanders returns the fragile options that are stated and hold already, of the devices that have steps.
-func (p *Proposal) Bystanders(written *Desired) (holding Steps) {
-	for _, address := range sortedAddresses(p.Intent) {
-		value, _ := written.Stated(address)
-		device, field := p.Model.deviceOf(address), p.Model.Field(address)
-		if field.Fragile && value != "" && value == p.Intent[address] && len(p.Steps.Of(device)) > 0 && !p.Steps.Has(address, device) &&
-			p.Model.Met(address, value, p.Observed[address], p.Observed) {
-			holding = append(holding, Step{Address: address, From: value, To: value})
-		}
-	}
-	return holding
-}
-
-// Unmet describes the steps that have not had their effect on the settings.
-func (m *Model) Unmet(steps Steps, settings Settings) []string {
-	var unmet []string
-	for _, step := range steps {
-		if field, have := m.Field(step.Address), settings[step.Address]; !m.Met(step.Address, step.To, have, settings) {
-			unmet = append(unmet, fmt.Sprintf("%s is %s, not %s", step.Address, field.Show(have), field.Show(step.To)))
-		}
-	}
-	return unmet
-}
-
-// Writes reports whether any step needs the server.
-func (m *Model) Writes(steps Steps) bool {
-	return slices.ContainsFunc(steps, func(step Step) bool { return !m.Field(step.Address).inState() })
 }

@@ -32,12 +32,10 @@ func (l *List) Warn(path cty.Path, summary, detail string) {
 	*l = append(*l, Diagnostic{Warning: true, Summary: summary, Detail: detail, Path: path})
 }
 
-// Failed reports whether the list holds an error.
 func (l List) Failed() bool {
 	return slices.ContainsFunc(l, func(d Diagnostic) bool { return !d.Warning })
 }
 
-// Errors returns the list without its warnings.
 func (l List) Errors() List {
 	return slices.DeleteFunc(slices.Clone(l), func(d Diagnostic) bool { return d.Warning })
 }
@@ -51,7 +49,6 @@ func (l List) Err() error {
 	return errors.Join(errs...)
 }
 
-// Error returns a list that holds only err.
 func Error(summary string, err error) List {
 	return List{{Summary: summary, Detail: err.Error()}}
 }

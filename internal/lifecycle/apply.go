@@ -12,12 +12,15 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/wait"
 )
 
-// Apply implements plugin.Resource.
 func (r *Resource) Apply(ctx context.Context, prior cty.Value, planned plugin.State, config cty.Value) (plugin.State, diag.List) {
+	if r.Admit != nil {
+		defer r.Admit(ctx)()
+	}
 	if config = r.supplied(config); prior.IsNull() {
 		return r.create(ctx, planned.Value, config)
 	}
@@ -31,79 +34,79 @@ func (r *Resource) Apply(ctx context.Context, prior cty.Value, planned plugin.St
 	case err != nil:
 		return before, diag.Error("Cannot change "+r.Dialect.Model.Describe(last), err)
 	case planned.Value.IsNull():
-		return r.delete(ctx, stored(prior, known.Memory), last, known.Intent)
+		return r.delete(ctx, stored(prior, known.Memory), last, known.LastApplied)
 	}
 	return r.update(ctx, prior, planned.Value, config, known, last)
 }
 
 func (r *Resource) create(ctx context.Context, planned, config cty.Value) (state plugin.State, report diag.List) {
-	nothing := cty.NullVal(planned.Type())
+	nothing, m := cty.NullVal(planned.Type()), r.Dialect.Model
 	// ignore_changes does not apply to a creation, so the configuration is the whole target.
-	plan := r.Dialect.Plan(nothing, config, converge.Memory{})
-	if plan.Diagnostics.Failed() {
-		return plugin.State{Value: nothing}, plan.Diagnostics.Errors()
+	p := r.Dialect.Creation(config)
+	if p.Diagnostics.Failed() {
+		return plugin.State{Value: nothing}, p.Diagnostics.Errors()
 	}
-	plan.Diagnostics = nil
-	change := newChange(plan.Proposal)
-	r.steer(change.last, plan.Intent, converge.Steering, converge.DestroyTimeout, converge.Stored)
-	defer func(created *Change) {
+	p.Diagnostics = nil
+	change := NewChange(p)
+	r.copyOptions(change.Next, p.Intent, optionRoles...)
+	defer func() {
 		// A fault of ours must not orphan what exists.
-		if !created.exists {
+		if !change.exists {
 			return
 		}
 		if cause := recover(); cause != nil {
-			state, report = r.adopt(converge.Memory{Observed: created.last}), diag.Panic(cause)
+			state, report = r.imported(change.Next), diag.Panic(cause)
 		}
-	}(change)
-	err := r.Driver.Create(change.heeding(ctx), change)
-	report = plan.Diagnostics
+	}()
+	err := r.Driver.Create(change.withWarnings(ctx), change)
+	report = p.Diagnostics
 	if !change.exists {
 		if err == nil {
 			err = errors.New("the server did not say what it made")
 		}
-		return plugin.State{Value: nothing}, append(report, diag.Error("Cannot create "+plan.Name(), withImportBlock(ctx, err))...)
+		return plugin.State{Value: nothing}, append(report, diag.Error("Cannot create "+p.Name(), withImportBlock(ctx, err))...)
 	}
 
-	memory := converge.Memory{Inherits: plan.Inherits}
+	memory := converge.Memory{Cloned: p.Cloned}
 	memory.Observed, err = r.readBack(ctx, change, err)
 	if err == nil {
-		rest := r.Dialect.Complete(config, memory.Observed)
-		if !rest.Diagnostics.Failed() && r.Dialect.Model.Writes(rest.Steps) {
-			change = newChange(rest)
-			change.Completing = true
-			memory.Observed, err = r.take(ctx, change)
+		rest := NewChange(r.Dialect.Complete(config, memory.Observed))
+		if rest.Completing = true; !rest.Diagnostics.Failed() && m.Writes(rest.Steps) {
+			memory.Observed, err = r.take(ctx, rest)
 		}
 		report = append(report, rest.Diagnostics...)
 	}
 	if err != nil {
-		report = append(report, diag.Error("Cannot create "+r.Dialect.Model.Describe(memory.Observed), err)...)
+		report = append(report, diag.Error("Cannot create "+m.Describe(memory.Observed), err)...)
 	}
 	if report.Failed() {
 		return stored(r.Dialect.Refresh(cty.UnknownAsNull(planned), memory, true), memory), report
 	}
+	memory.Baseline = memory.Observed.Configurable()
 	return r.finish(planned, config, memory), report
 }
 
-func (r *Resource) update(ctx context.Context, prior, planned, config cty.Value, known record, last converge.Settings) (plugin.State, diag.List) {
-	model, memory, work := r.Dialect.Model, known.Memory, known.Planned
-	if work == nil || !model.Writes(work.Steps) && planned.IsWhollyKnown() {
+func (r *Resource) update(ctx context.Context, prior, planned, config cty.Value, known record, last model.Object) (plugin.State, diag.List) {
+	m, memory, saved := r.Dialect.Model, known.Memory, known.Planned
+	if saved == nil || !m.Writes(saved.Steps) && planned.IsWhollyKnown() {
+		memory.Baseline = memory.Observed.Configurable()
 		return r.finish(planned, config, memory), nil
 	}
-	held := r.Dialect.DecodeState(planned, memory.Observed)
-	written := r.Dialect.DecodeConfig(config, memory.Observed, held)
-	work.unmask(model, held, written)
-	r.steer(last, work.Intent, converge.Steering, converge.DestroyTimeout, converge.Stored)
+	target := r.Dialect.DecodeState(planned, memory.Observed)
+	written := &r.Dialect.DecodeConfig(config, memory.Observed, target).Desired
+	m.Unmask(saved, &target.Desired, written)
+	r.copyOptions(last, saved.Intent, optionRoles...)
 
 	fresh, err := r.Driver.Read(ctx, last, BeforeWrite)
 	if err != nil {
-		return stored(prior, memory), diag.Error("Cannot update "+model.Describe(last), err)
+		return stored(prior, memory), diag.Error("Cannot update "+m.Describe(last), err)
 	}
-	p, report := model.Resume(work.Steps, work.Intent, work.Effects, fresh, memory)
+	p, report := m.Resume(saved, fresh, memory)
 	memory.Observed = fresh
-	if !report.Failed() && model.Writes(p.Steps) {
+	if !report.Failed() && m.Writes(p.Steps) {
 		p.Diagnostics = nil // The plan has shown them.
-		change := newChange(p)
-		change.bystanders = p.Bystanders(written)
+		change := NewChange(p)
+		change.invariants = p.Invariants(written)
 		memory.Observed, err = r.take(ctx, change)
 		if report = p.Diagnostics; err != nil {
 			report = append(report, diag.Error("Cannot update "+p.Name(), err)...)
@@ -112,59 +115,61 @@ func (r *Resource) update(ctx context.Context, prior, planned, config cty.Value,
 	if report.Failed() {
 		return stored(r.Dialect.Refresh(prior, memory, false), memory), report
 	}
+	memory.Baseline = converge.NextBaseline(known.Observed, fresh, memory.Observed)
 	return r.finish(planned, config, memory), report
 }
 
 // take has the driver take the steps, and checks that they had their effect.
-func (r *Resource) take(ctx context.Context, change *Change) (converge.Settings, error) {
-	r.steer(change.last, change.Intent, converge.Steering, converge.DestroyTimeout, converge.Stored)
-	observed, err := r.readBack(ctx, change, r.Driver.Update(change.heeding(ctx), change))
-	if unmet := r.Dialect.Model.Unmet(slices.Concat(change.Steps, change.bystanders), observed); err == nil && len(unmet) > 0 {
+func (r *Resource) take(ctx context.Context, change *Change) (model.Object, error) {
+	r.copyOptions(change.Next, change.Intent, optionRoles...)
+	observed, err := r.readBack(ctx, change, r.Driver.Update(change.withWarnings(ctx), change))
+	if unmet := slices.Concat(change.Model.Unmet(change.Steps, observed), change.Model.Unmet(change.invariants, observed)); err == nil && len(unmet) > 0 {
 		err = fmt.Errorf("the server accepted the change, but afterwards %s", strings.Join(unmet, "; "))
 	}
 	return observed, err
 }
 
 // readBack reads the object after a write, whether or not that failed. If it cannot, it returns what was last known.
-func (r *Resource) readBack(ctx context.Context, change *Change, writeErr error) (converge.Settings, error) {
-	observed, err := converge.Settings(nil), ctx.Err()
+func (r *Resource) readBack(ctx context.Context, change *Change, writeErr error) (model.Object, error) {
+	observed, err := model.Object{}, ctx.Err()
 	if err == nil {
-		observed, err = r.Driver.Read(ctx, change.last, AfterWrite)
+		observed, err = r.Driver.Read(ctx, change.Next, AfterWrite)
 	}
 	if err != nil && ctx.Err() != nil {
 		ctx, cancel := wait.Afterwards(ctx)
 		defer cancel()
-		observed, err = r.Driver.Read(ctx, change.last, AfterWrite)
+		observed, err = r.Driver.Read(ctx, change.Next, AfterWrite)
 	}
 	switch {
 	case err == nil:
 		return observed, writeErr
 	case writeErr != nil:
-		return change.last, writeErr
+		return change.Next, writeErr
 	}
-	return change.last, fmt.Errorf("reading it back: %w", err)
+	return change.Next, fmt.Errorf("reading it back: %w", err)
 }
 
 // finish returns the state after a successful apply, and remembers what the configuration stated.
 func (r *Resource) finish(planned, config cty.Value, memory converge.Memory) plugin.State {
-	model := r.Dialect.Model
-	state := r.Dialect.Finish(planned, memory)
-	held := r.Dialect.DecodeState(state, memory.Observed).After(memory.Intent)
+	m, state := r.Dialect.Model, r.Dialect.Finish(planned, memory)
+	applied := r.Dialect.DecodeState(state, memory.Observed).After(memory.LastApplied)
 	// Here the configuration is as the user wrote it. What ignore_changes kept out of state was not applied.
-	memory.Intent = masked(model, model.Intent(r.Dialect.DecodeConfig(config, memory.Observed, held)))
-	maps.DeleteFunc(memory.Intent, func(address, _ string) bool {
-		_, inState := held.Wants[address]
-		return !inState && model.Field(address).Role != converge.Steering
+	intent := m.Masked(m.Intent(&r.Dialect.DecodeConfig(config, memory.Observed, applied).Desired))
+	maps.DeleteFunc(intent.Settings, func(address model.Address, _ string) bool {
+		_, inState := applied.Wants[address]
+		return !inState && m.Field(address).Role != model.ApplyOption
 	})
+	maps.DeleteFunc(intent.Devices, func(slot model.Key, _ model.Class) bool { return !applied.Devices[slot].Stated })
+	memory.LastApplied = intent.Configurable()
 	return stored(state, memory)
 }
 
-func (r *Resource) delete(ctx context.Context, before plugin.State, last, earlier converge.Settings) (plugin.State, diag.List) {
-	p := &converge.Proposal{Model: r.Dialect.Model, Intent: last, Earlier: earlier}
+func (r *Resource) delete(ctx context.Context, before plugin.State, last, lastApplied model.Object) (plugin.State, diag.List) {
+	p := &converge.Plan{Model: r.Dialect.Model, Intent: last, LastApplied: lastApplied}
 	var err error
 	if p.Observed, err = r.Driver.Read(ctx, last, BeforeWrite); err == nil {
-		change := newChange(p)
-		err = r.Driver.Delete(change.heeding(ctx), change)
+		change := NewChange(p)
+		err = r.Driver.Delete(change.withWarnings(ctx), change)
 	}
 	if err != nil && !errors.Is(err, ErrGone) {
 		return before, append(p.Diagnostics, diag.Error("Cannot destroy "+r.Dialect.Model.Describe(last), err)...)

@@ -2,32 +2,33 @@ package lifecycle_test
 
 import (
 	"context"
-	"maps"
 	"testing"
 
 	"github.com/zclconf/go-cty/cty"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/testkit/plantest"
 )
 
 // forgetful is a server that keeps one object, and accepts updates without making them.
 type forgetful struct {
-	object      c.Settings
+	object      model.Object
 	afterCreate func()
 }
 
-func (f *forgetful) Read(context.Context, c.Settings, lifecycle.Occasion) (c.Settings, error) {
+func (f *forgetful) Read(context.Context, model.Object, lifecycle.Occasion) (model.Object, error) {
 	return f.object.Clone(), nil
 }
 
 func (f *forgetful) Create(_ context.Context, change *lifecycle.Change) error {
-	f.object = c.Settings{"id": "7"}
-	change.Created(f.object)
-	maps.Copy(f.object, change.Target())
+	f.object = model.NewObject(model.Settings{"id": "7"})
+	change.Created(f.object.Settings)
+	f.object.Merge(change.Target())
 	f.afterCreate()
 	return nil
 }
@@ -36,13 +37,14 @@ func (*forgetful) Update(context.Context, *lifecycle.Change) error { return nil 
 func (*forgetful) Delete(context.Context, *lifecycle.Change) error { return nil }
 
 func thing(t *testing.T, afterCreate func()) *plantest.Instance {
-	model := &c.Model{Fields: map[string]*c.Field{"colour": {Kind: c.Text}}, Describe: func(s c.Settings) string { return "Thing " + s["id"] }}
+	root := dialect.Body(dialect.IDFrom("id"), dialect.String("colour", "colour").Of(model.Text, ""))
+	thing := &converge.Model{Schema: root.Schema(), Describe: func(o model.Object) string { return "Thing " + o.Get("id") }}
 	return plantest.Workspace{Provider: &plugin.Provider{
 		Config:    &plugin.Schema{Attributes: []plugin.Attribute{{Name: "unused", Type: cty.String}}},
 		Configure: func(context.Context, cty.Value) diag.List { return nil },
 		Resources: map[string]plugin.Resource{"thing": &lifecycle.Resource{
 			Driver:  &forgetful{afterCreate: afterCreate},
-			Dialect: &c.Dialect{Model: model, Root: c.Body(c.IDFrom("id"), c.String("colour", "colour"))},
+			Dialect: &dialect.Dialect{Model: thing, Root: root},
 		}},
 	}}.New(t, "thing")
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 	"fixpoint/internal/notice"
 )
 
@@ -29,8 +30,8 @@ const (
 // Driver does the I/O for one model.
 type Driver interface {
 	// Read returns the object that last identifies. last is the previous read, or what state or an import id says,
-	// together with the steering settings. A secret that the server hides is reported as converge.Masked.
-	Read(ctx context.Context, last converge.Settings, occasion Occasion) (converge.Settings, error)
+	// together with the apply options. A secret that the server hides is reported as model.Masked.
+	Read(ctx context.Context, last model.Object, occasion Occasion) (model.Object, error)
 	// Create makes the object and calls Change.Created as soon as it exists. It may leave steps undone: the
 	// object is then read, and Update gets whatever still differs from the configuration.
 	Create(ctx context.Context, change *Change) error
@@ -40,51 +41,38 @@ type Driver interface {
 	Delete(ctx context.Context, change *Change) error
 }
 
-// Cautious is a driver that adds warnings to the plan of an update or a destruction. It does no I/O.
-type Cautious interface {
-	// Caution gets the last read as Observed. A replacement destroys, too.
-	Caution(p *converge.Proposal, destroys bool)
+// Warner is a driver that adds warnings to the plan of an update or a destruction. It does no I/O.
+type Warner interface {
+	// AddWarnings gets the last read as Observed. A replacement destroys, too.
+	AddWarnings(p *converge.Plan, destroys bool)
 }
 
-// Change is the work that a driver is given. Its Intent has the steering settings.
+// Change is the work that a driver is given. Its Intent has the apply options.
 type Change struct {
-	*converge.Proposal
+	*converge.Plan
 	// Completing is set for the Update that follows a Create.
 	Completing bool
+	// Next is what the next Read is told. A driver alters it for a new identity, or for what the server does not keep.
+	Next model.Object
 
-	// last is what the next Read gets.
-	last   converge.Settings
 	exists bool
-	// bystanders must hold after the steps, as they do before.
-	bystanders converge.Steps
+	// invariants must hold after the steps, as they do before.
+	invariants converge.Steps
 }
 
-func newChange(p *converge.Proposal) *Change {
-	return &Change{Proposal: p, last: p.Observed.Clone()}
-}
+// NewChange returns the work of taking a plan's steps.
+func NewChange(p *converge.Plan) *Change { return &Change{Plan: p, Next: p.Observed.Clone()} }
 
-// heeding makes what the server warns of during the work a warning of the change.
-func (c *Change) heeding(ctx context.Context) context.Context {
+// withWarnings makes what the server warns of during the work a warning of the change.
+func (c *Change) withWarnings(ctx context.Context) context.Context {
 	return notice.To(ctx, func(predicate, detail string) { c.Warn(nil, predicate, detail) })
 }
 
 // Created records that the object exists, so that it reaches state even if the rest fails.
-func (c *Change) Created(identity converge.Settings) {
+func (c *Change) Created(identity model.Settings) {
 	c.exists = true
-	maps.Copy(c.last, identity)
+	maps.Copy(c.Next.Settings, identity)
 }
 
-// Remember alters what the next Read is told, such as a new identity or a fact that the server does not keep.
-func (c *Change) Remember(address, value string) { c.last.Set(address, value) }
-
-// Forget takes a key and its options out of what the next Read is told.
-func (c *Change) Forget(key string) { c.last.Remove(key) }
-
-// Target returns the values that the steps set.
-func (c *Change) Target() converge.Settings {
-	target := converge.Settings{}
-	for _, step := range c.Steps {
-		target.Set(step.Address, step.To)
-	}
-	return target
-}
+// Target returns the values and devices that the steps set.
+func (c *Change) Target() model.Object { return c.Steps.Over(model.Object{}) }

@@ -13,6 +13,8 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
 )
 
@@ -25,14 +27,14 @@ type Finder interface {
 // Listing says how to find the objects of one type.
 type Listing struct {
 	// ID is the address of an object's number.
-	ID string
+	ID model.Address
 	// Facets describes what else a filter can select by. Each name is a noun that takes an s.
 	Facets map[string]string
 	// Find returns the objects that the user may see, in any order.
 	Find func(ctx context.Context) ([]Found, error)
-	// Worth and Exact are those of converge.Style.
-	Worth func(address string, observed converge.Settings) bool
-	Exact func(address string, observed converge.Settings) cty.Value
+	// Worth and Exact are those of dialect.Style.
+	WorthStating func(address model.Address, observed model.Object) bool
+	Exact        func(address model.Address, observed model.Object) cty.Value
 }
 
 // IDFacet is the facet that every listing has.
@@ -65,7 +67,6 @@ func (r *Resource) Listing() *Listing {
 	return nil
 }
 
-// ListSchema implements plugin.Listable.
 func (r *Resource) ListSchema() *plugin.Schema {
 	listing := r.Listing()
 	if listing == nil {
@@ -81,7 +82,6 @@ func (r *Resource) ListSchema() *plugin.Schema {
 	return schema
 }
 
-// Identify implements plugin.Listable.
 func (r *Resource) Identify(state cty.Value) (id int, known bool) {
 	identity, err := r.Dialect.ParseID(idOf(state))
 	if err == nil {
@@ -90,9 +90,8 @@ func (r *Resource) Identify(state cty.Value) (id int, known bool) {
 	return id, err == nil
 }
 
-// ImportIdentity implements plugin.Listable.
 func (r *Resource) ImportIdentity(id int) plugin.State {
-	return r.adopt(converge.Memory{Observed: converge.Settings{r.Listing().ID: strconv.Itoa(id)}})
+	return r.imported(model.NewObject(model.Settings{r.Listing().ID: strconv.Itoa(id)}))
 }
 
 // Imported is an object as an import leaves it. Its Value is null if it does not exist.
@@ -107,8 +106,8 @@ func (r *Resource) Fetch(ctx context.Context, id int) (Imported, diag.List) {
 	if problems.Failed() || state.Value.IsNull() {
 		return Imported{Value: state.Value}, problems
 	}
-	known, problems := r.recall(state)
-	return Imported{state.Value, known.Memory}, problems
+	memory, problems := r.Memory(state)
+	return Imported{state.Value, memory}, problems
 }
 
 // List implements plugin.Listable. An object that cannot be read is a warning, so that one dead node hides no others.
@@ -159,11 +158,11 @@ func selects(config cty.Value, found Found) bool {
 	return true
 }
 
-// Generate returns a configuration for an imported object. secret is that of converge.Style.
-func (r *Resource) Generate(imported Imported, secret func(name, text string) bool) *converge.Generated {
-	style := converge.Style{Secret: secret, Supply: r.Supply}
+// Generate returns a configuration for an imported object. secret is that of dialect.Style.
+func (r *Resource) Generate(imported Imported, secret func(name, text string) bool) *dialect.Generated {
+	style := dialect.Style{Secret: secret, Supply: r.Supply}
 	if listing := r.Listing(); listing != nil {
-		style.Worth, style.Exact = listing.Worth, listing.Exact
+		style.WorthStating, style.Exact = listing.WorthStating, listing.Exact
 	}
 	return r.Dialect.Generate(imported.Value, imported.Memory, style)
 }

@@ -3,16 +3,16 @@ package lifecycle
 import (
 	"slices"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
 )
 
-var nestings = map[converge.Shape]plugin.Nesting{
-	converge.BlockSet: plugin.Set, converge.NestedSet: plugin.Set,
-	converge.NestedObject: plugin.Single, converge.BlockSingle: plugin.Single,
+var nestings = map[dialect.Shape]plugin.Nesting{
+	dialect.BlockSet: plugin.Set, dialect.NestedSet: plugin.Set,
+	dialect.NestedObject: plugin.Single, dialect.BlockSingle: plugin.Single,
 }
 
-// Schema implements plugin.Resource.
 func (r *Resource) Schema() *plugin.Schema {
 	r.schemaOnce.Do(func() {
 		r.schema = r.schemaOf(r.Dialect.Root, "")
@@ -22,7 +22,7 @@ func (r *Resource) Schema() *plugin.Schema {
 }
 
 // schemaOf converts a block. slot is one of those that the block can be about, to look up descriptions with.
-func (r *Resource) schemaOf(b *converge.Block, slot string) *plugin.Schema {
+func (r *Resource) schemaOf(b *dialect.Block, slot model.Key) *plugin.Schema {
 	schema := &plugin.Schema{Doc: b.Doc, Deprecated: b.Deprecated}
 	blocks := slices.Clone(b.Blocks)
 	for _, a := range b.Attrs {
@@ -31,9 +31,9 @@ func (r *Resource) schemaOf(b *converge.Block, slot string) *plugin.Schema {
 			continue
 		}
 		schema.Attributes = append(schema.Attributes, plugin.Attribute{
-			Name: a.Name, Type: a.Type, Doc: r.Dialect.Model.Explain(a, slot),
-			Required: a.IsRequired, Optional: !a.IsRequired && !a.IsSupplied && (!a.IsOutput || a.LooksOptional),
-			Computed:  a.IsComputed || a.IsOutput || a.IsSupplied,
+			Name: a.Name, Type: a.Type, Doc: a.Explain(r.Dialect.Model.Schema, slot),
+			Required: a.IsRequired, Optional: !a.IsRequired && !a.IsSupplied() && (!a.IsOutput() || a.LooksOptional),
+			Computed:  a.IsComputed || a.IsOutput() || a.IsSupplied(),
 			Sensitive: a.IsSensitive, Deprecated: a.IsDeprecated, WriteOnly: a.IsWriteOnly,
 		})
 	}
@@ -44,13 +44,13 @@ func (r *Resource) schemaOf(b *converge.Block, slot string) *plugin.Schema {
 			Deprecated: nested.Deprecated,
 		}
 		switch nested.Shape {
-		case converge.BlockList, converge.BlockSet:
+		case dialect.BlockList, dialect.BlockSet:
 			schema.Blocks = append(schema.Blocks, plugin.Block{Name: nested.Name, Nesting: nestings[nested.Shape], Min: nested.Min, Max: nested.Max, Body: body})
 			continue
-		case converge.BlockSingle:
+		case dialect.BlockSingle:
 			schema.Blocks = append(schema.Blocks, plugin.Block{Name: nested.Name, Nesting: plugin.Single, Body: body})
 			continue
-		case converge.ObjectList:
+		case dialect.ObjectList:
 			attribute.Type = nested.Type()
 		default:
 			attribute.Nested, attribute.Nesting = body, nestings[nested.Shape]

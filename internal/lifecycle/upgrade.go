@@ -10,8 +10,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
-	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
 )
 
 // StoredObject is a state as it was saved, in whatever shape its writer had. Numbers are json.Number.
@@ -61,7 +61,7 @@ func within(step string, err error) error {
 	return err
 }
 
-func fitBody(b *converge.Block, saved any) (cty.Value, error) {
+func fitBody(b *dialect.Block, saved any) (cty.Value, error) {
 	object, ok := saved.(StoredObject)
 	if !ok && saved != nil {
 		return cty.NullVal(b.ObjectType()), &misfit{want: b.ObjectType()}
@@ -72,8 +72,8 @@ func fitBody(b *converge.Block, saved any) (cty.Value, error) {
 		if members[a.Name], err = fit(a.Type, object[a.Name]); err != nil {
 			return cty.NullVal(b.ObjectType()), within("."+a.Name, err)
 		}
-		if (a.IsOutput || a.IsSupplied) && object[a.Name] == nil && a.Type.IsCollectionType() {
-			members[a.Name] = converge.Zero(a.Type)
+		if (a.IsOutput() || a.IsSupplied()) && object[a.Name] == nil && a.Type.IsCollectionType() {
+			members[a.Name] = dialect.Zero(a.Type)
 		}
 	}
 	for _, nested := range b.Blocks {
@@ -84,7 +84,7 @@ func fitBody(b *converge.Block, saved any) (cty.Value, error) {
 	return cty.ObjectVal(members), nil
 }
 
-func fitBlocks(b *converge.Block, saved any) (cty.Value, error) {
+func fitBlocks(b *dialect.Block, saved any) (cty.Value, error) {
 	items, isList := saved.([]any)
 	if object, isObject := saved.(StoredObject); isObject {
 		items = []any{object}
@@ -92,7 +92,7 @@ func fitBlocks(b *converge.Block, saved any) (cty.Value, error) {
 		return cty.NilVal, &misfit{want: b.Type()}
 	}
 	if isList && len(items) == 0 && !b.Type().IsObjectType() {
-		return converge.Zero(b.Type()), nil
+		return dialect.Zero(b.Type()), nil
 	}
 	elements := make([]cty.Value, len(items))
 	for i, item := range items {
@@ -120,7 +120,7 @@ func fit(t cty.Type, saved any) (cty.Value, error) {
 		if t == cty.Bool {
 			return cty.BoolVal(saved != "0"), nil
 		}
-		value = converge.NumberValue(saved.String())
+		value = dialect.NumberValue(saved.String())
 	case []any:
 		value, err = fitItems(t, saved)
 	case StoredObject:
@@ -140,7 +140,7 @@ func fitItems(t cty.Type, saved []any) (cty.Value, error) {
 		return cty.NilVal, &misfit{want: t}
 	}
 	if len(saved) == 0 {
-		return converge.Zero(t), nil
+		return dialect.Zero(t), nil
 	}
 	items := make([]cty.Value, len(saved))
 	for i, item := range saved {

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"errors"
 	"os"
 	"strconv"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/diag"
+	"fixpoint/internal/model"
 )
 
 // Argument is an optional attribute of a provider block, for which environment variables can stand in.
@@ -22,7 +24,6 @@ type Argument struct {
 // Arguments declares a provider block, or a block within it.
 type Arguments []Argument
 
-// Attributes returns the arguments for a schema.
 func (all Arguments) Attributes() []Attribute {
 	attributes := make([]Attribute, len(all))
 	for i, a := range all {
@@ -37,7 +38,6 @@ func (all Arguments) Attributes() []Attribute {
 // Given holds the value of each string, number and bool argument as text. A bool is "true" or "false".
 type Given map[string]string
 
-// Bool returns a bool argument.
 func (g Given) Bool(name string) bool { return g[name] == "true" }
 
 // Int returns a number argument, or the fallback if it was not given.
@@ -58,7 +58,7 @@ func (all Arguments) Read(block cty.Value) (Given, diag.List) {
 		}
 		text, source := "", a.Name
 		if !block.IsNull() {
-			text = primitiveText(block.GetAttr(a.Name))
+			text = Text(block.GetAttr(a.Name))
 		}
 		for _, variable := range a.Variables {
 			if text == "" {
@@ -66,21 +66,18 @@ func (all Arguments) Read(block cty.Value) (Given, diag.List) {
 				text, source = strings.TrimRight(os.Getenv(variable), "\r\n"), variable
 			}
 		}
-		parsed, ok := parseArgument(a.Type, text)
-		if given[a.Name] = parsed; !ok {
-			expected := "a whole number"
-			if a.Type == cty.Bool {
-				expected = "true or false"
-			}
-			problems.Fail(nil, "Invalid provider configuration", source+" must be "+expected+".")
+		var err error
+		if given[a.Name], err = parseArgument(a.Type, text); err != nil {
+			problems.Fail(nil, "Invalid provider configuration", source+" "+err.Error()+".")
 		}
 	}
 	return given, problems
 }
 
-func primitiveText(value cty.Value) string {
+// Text writes a string, a number or a bool, and gives "" for a value that is null or unknown.
+func Text(value cty.Value) string {
 	switch {
-	case value.IsNull():
+	case !value.IsKnown() || value.IsNull():
 		return ""
 	case value.Type() == cty.Bool:
 		return strconv.FormatBool(value.True())
@@ -90,20 +87,16 @@ func primitiveText(value cty.Value) string {
 	return value.AsString()
 }
 
-func parseArgument(t cty.Type, text string) (string, bool) {
+func parseArgument(t cty.Type, text string) (string, error) {
 	if t == cty.String || text == "" {
-		return text, true
+		return text, nil
+	} else if t == cty.Bool {
+		flag, err := model.Flag.Parsed(strings.TrimSpace(text))
+		return map[string]string{"1": "true", "0": "false"}[flag], err
 	}
-	text = strings.ToLower(strings.TrimSpace(text))
-	if t == cty.Number {
-		_, err := strconv.Atoi(text)
-		return text, err == nil
+	text = strings.TrimSpace(text)
+	if _, err := strconv.Atoi(text); err != nil {
+		return text, errors.New("must be a whole number")
 	}
-	switch text {
-	case "true", "1", "yes", "on":
-		return "true", true
-	case "false", "0", "no", "off":
-		return "false", true
-	}
-	return "", false
+	return text, nil
 }

@@ -2,8 +2,13 @@ package plugin
 
 import (
 	"context"
+	"errors"
+	"math"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/gocty"
 
 	"fixpoint/internal/diag"
 )
@@ -51,14 +56,57 @@ func listResult(resource Listable, found Listed, problems diag.List, withState b
 	return result
 }
 
-func (s *server) GenerateResourceConfig(_ context.Context, request *tfprotov6.GenerateResourceConfigRequest) (*tfprotov6.GenerateResourceConfigResponse, error) {
-	resource, x := lookUp(s.provider.Resources, request.TypeName)
-	config := x.decode(request.State)
-	x.run(func() diag.List {
-		if generator, ok := resource.(Generator); ok && !config.IsNull() {
-			config = generator.GenerateConfig(config)
+var identityType = cty.Object(map[string]cty.Type{"id": cty.Number})
+
+// identitySchema must stay at version 0: Terraform refuses to hand a state with a later one back to an incumbent.
+var identitySchema = &tfprotov6.ResourceIdentitySchema{IdentityAttributes: []*tfprotov6.ResourceIdentitySchemaAttribute{
+	{Name: "id", Type: tftypes.Number, RequiredForImport: true, Description: "The guest's id in its cluster or zone."},
+}}
+
+func asListable(resource Resource) (Listable, bool) {
+	listable, ok := resource.(Listable)
+	return listable, ok && listable.ListSchema() != nil
+}
+
+func (s *server) listable() map[string]Listable {
+	byName := map[string]Listable{}
+	for name, resource := range s.provider.Resources {
+		if listable, ok := asListable(resource); ok {
+			byName[name] = listable
 		}
+	}
+	return byName
+}
+
+func (s *server) GetResourceIdentitySchemas(context.Context, *tfprotov6.GetResourceIdentitySchemasRequest) (*tfprotov6.GetResourceIdentitySchemasResponse, error) {
+	schemas := map[string]*tfprotov6.ResourceIdentitySchema{}
+	for name := range s.listable() {
+		schemas[name] = identitySchema
+	}
+	return &tfprotov6.GetResourceIdentitySchemasResponse{IdentitySchemas: schemas}, nil
+}
+
+// identityOf derives the identity from the state alone, so a state that was saved without one needs no migration.
+func identityOf(resource Resource, state cty.Value) *tfprotov6.ResourceIdentityData {
+	listable, ok := asListable(resource)
+	if !ok || state == cty.NilVal {
 		return nil
-	})
-	return &tfprotov6.GenerateResourceConfigResponse{Config: x.encode(config), Diagnostics: x.report()}, nil
+	}
+	id, known := listable.Identify(state)
+	if !known {
+		return nil
+	}
+	x := &exchange{valueType: identityType}
+	return &tfprotov6.ResourceIdentityData{IdentityData: x.encode(cty.ObjectVal(map[string]cty.Value{"id": cty.NumberIntVal(int64(id))}))}
+}
+
+func importByIdentity(resource Listable, data *tfprotov6.ResourceIdentityData) (State, diag.List) {
+	x := &exchange{valueType: identityType}
+	var identity struct {
+		ID int `cty:"id"`
+	}
+	if value := x.decode(data.IdentityData); x.diagnostics.Failed() || gocty.FromCtyValue(value, &identity) != nil || identity.ID < 0 || identity.ID > math.MaxInt32 {
+		return State{}, diag.Error("Invalid import identity", errors.New("id must be the guest's number, such as 100"))
+	}
+	return resource.ImportIdentity(identity.ID), nil
 }

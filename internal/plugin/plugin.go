@@ -5,6 +5,7 @@ package plugin
 import (
 	"context"
 	"iter"
+	"maps"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -14,7 +15,7 @@ import (
 // Provider is everything that one provider program serves.
 type Provider struct {
 	Config *Schema
-	// Configure must not contact the server: values may be unknown, and a plan may never need it.
+	// Configure may get unknown values, and a plan may never need the server. So it must not wait long for one, or fail without it.
 	Configure   func(ctx context.Context, config cty.Value) diag.List
 	Resources   map[string]Resource
 	DataSources map[string]DataSource
@@ -52,7 +53,6 @@ func WithTypeName(ctx context.Context, name string) context.Context {
 	return context.WithValue(ctx, typeNameKey{}, name)
 }
 
-// TypeName returns what WithTypeName was given.
 func TypeName(ctx context.Context) string {
 	name, _ := ctx.Value(typeNameKey{}).(string)
 	return name
@@ -87,9 +87,32 @@ type Listed struct {
 	State cty.Value
 }
 
-// DataSource is a read-only type.
 type DataSource interface {
 	Schema() *Schema
 	Validate(config cty.Value) diag.List
 	Read(ctx context.Context, config cty.Value) (cty.Value, diag.List)
+}
+
+// Query is a DataSource whose state is its configuration with the outputs filled in.
+type Query struct {
+	Declared *Schema
+	// Check finds fault with the values that are known. It may be nil.
+	Check func(config cty.Value) diag.List
+	Find  func(ctx context.Context, config cty.Value) (outputs map[string]cty.Value, problems diag.List)
+}
+
+func (q Query) Schema() *Schema { return q.Declared }
+
+func (q Query) Validate(config cty.Value) diag.List {
+	if q.Check == nil {
+		return nil
+	}
+	return q.Check(config)
+}
+
+func (q Query) Read(ctx context.Context, config cty.Value) (cty.Value, diag.List) {
+	members := config.AsValueMap()
+	outputs, problems := q.Find(ctx, config)
+	maps.Copy(members, outputs)
+	return cty.ObjectVal(members), problems
 }

@@ -19,11 +19,7 @@ func (s *server) ValidateResourceConfig(_ context.Context, request *tfprotov6.Va
 
 func (s *server) UpgradeResourceState(_ context.Context, request *tfprotov6.UpgradeResourceStateRequest) (*tfprotov6.UpgradeResourceStateResponse, error) {
 	resource, x := lookUp(s.provider.Resources, request.TypeName)
-	var upgraded cty.Value
-	x.run(func() (found diag.List) {
-		upgraded, found = resource.Upgrade(request.Version, request.RawState.JSON)
-		return found
-	})
+	upgraded := produce(x, func() (cty.Value, diag.List) { return resource.Upgrade(request.Version, request.RawState.JSON) })
 	return &tfprotov6.UpgradeResourceStateResponse{UpgradedState: x.encode(upgraded), Diagnostics: x.report()}, nil
 }
 
@@ -31,14 +27,11 @@ func (s *server) ImportResourceState(ctx context.Context, request *tfprotov6.Imp
 	ctx, done := s.interruptible(ctx)
 	defer done()
 	resource, x := lookUp(s.provider.Resources, request.TypeName)
-	var state State
-	x.run(func() (found diag.List) {
+	state := produce(x, func() (State, diag.List) {
 		if listable, ok := asListable(resource); ok && request.Identity != nil && request.ID == "" {
-			state, found = importByIdentity(listable, request.Identity)
-		} else {
-			state, found = resource.Import(ctx, request.ID)
+			return importByIdentity(listable, request.Identity)
 		}
-		return found
+		return resource.Import(ctx, request.ID)
 	})
 	response := &tfprotov6.ImportResourceStateResponse{}
 	if !x.diagnostics.Failed() {
@@ -52,15 +45,11 @@ func (s *server) ImportResourceState(ctx context.Context, request *tfprotov6.Imp
 
 func (s *server) MoveResourceState(_ context.Context, request *tfprotov6.MoveResourceStateRequest) (*tfprotov6.MoveResourceStateResponse, error) {
 	resource, x := lookUp(s.provider.Resources, request.TargetTypeName)
-	var state State
-	x.run(func() (found diag.List) {
-		mover, ok := resource.(Mover)
-		if !ok {
-			found.Fail(nil, "Cannot move to "+request.TargetTypeName, "No other type can be moved to this one.")
-			return found
+	state := produce(x, func() (State, diag.List) {
+		if mover, ok := resource.(Mover); ok {
+			return mover.MoveFrom(request.SourceTypeName, request.SourceSchemaVersion, request.SourceState.JSON, request.SourcePrivate)
 		}
-		state, found = mover.MoveFrom(request.SourceTypeName, request.SourceSchemaVersion, request.SourceState.JSON, request.SourcePrivate)
-		return found
+		return State{}, diag.List{{Summary: "Cannot move to " + request.TargetTypeName, Detail: "No other type can be moved to this one."}}
 	})
 	return &tfprotov6.MoveResourceStateResponse{
 		TargetState: x.encode(state.Value), TargetPrivate: state.Private, TargetIdentity: identityOf(resource, state.Value), Diagnostics: x.report(),
@@ -84,11 +73,7 @@ func (s *server) ReadResource(ctx context.Context, request *tfprotov6.ReadResour
 func (s *server) PlanResourceChange(_ context.Context, request *tfprotov6.PlanResourceChangeRequest) (*tfprotov6.PlanResourceChangeResponse, error) {
 	resource, x := lookUp(s.provider.Resources, request.TypeName)
 	prior, config := State{x.decode(request.PriorState), request.PriorPrivate}, x.decode(request.Config)
-	var plan Plan
-	x.run(func() (found diag.List) {
-		plan, found = resource.Plan(prior, config)
-		return found
-	})
+	plan := produce(x, func() (Plan, diag.List) { return resource.Plan(prior, config) })
 	response := &tfprotov6.PlanResourceChangeResponse{
 		PlannedState:    request.PriorState,
 		PlannedPrivate:  plan.Private,
@@ -124,4 +109,16 @@ func (s *server) ApplyResourceChange(ctx context.Context, request *tfprotov6.App
 	return &tfprotov6.ApplyResourceChangeResponse{
 		NewState: x.encode(state.Value), Private: state.Private, NewIdentity: identityOf(resource, state.Value), Diagnostics: x.report(),
 	}, nil
+}
+
+func (s *server) GenerateResourceConfig(_ context.Context, request *tfprotov6.GenerateResourceConfigRequest) (*tfprotov6.GenerateResourceConfigResponse, error) {
+	resource, x := lookUp(s.provider.Resources, request.TypeName)
+	config := x.decode(request.State)
+	x.run(func() diag.List {
+		if generator, ok := resource.(Generator); ok && !config.IsNull() {
+			config = generator.GenerateConfig(config)
+		}
+		return nil
+	})
+	return &tfprotov6.GenerateResourceConfigResponse{Config: x.encode(config), Diagnostics: x.report()}, nil
 }

@@ -11,7 +11,6 @@ import (
 // Nesting says how a nested schema's objects are collected.
 type Nesting int
 
-// The nestings that the incumbents' schemas use.
 const (
 	List Nesting = iota
 	Set

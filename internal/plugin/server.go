@@ -3,8 +3,13 @@ package plugin
 import (
 	"context"
 	"os"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/diag"
@@ -18,7 +23,13 @@ type server struct {
 	stop    context.CancelFunc
 }
 
-func newServer(provider *Provider) *server {
+// ProtocolServer answers the CLI's calls to a provider.
+type ProtocolServer interface {
+	tfprotov6.ProviderServer
+	tfprotov6.ListResourceServer
+}
+
+func Protocol(provider *Provider) ProtocolServer {
 	stopped, stop := context.WithCancel(context.Background())
 	return &server{provider: provider, stopped: stopped, stop: stop}
 }
@@ -94,7 +105,8 @@ func (s *server) ConfigureProvider(ctx context.Context, request *tfprotov6.Confi
 
 func (s *server) ValidateDataResourceConfig(_ context.Context, request *tfprotov6.ValidateDataResourceConfigRequest) (*tfprotov6.ValidateDataResourceConfigResponse, error) {
 	source, x := lookUp(s.provider.DataSources, request.TypeName)
-	x.run(func() diag.List { return source.Validate(x.decode(request.Config)) })
+	config := x.decode(request.Config)
+	x.run(func() diag.List { return source.Validate(config) })
 	return &tfprotov6.ValidateDataResourceConfigResponse{Diagnostics: x.report()}, nil
 }
 
@@ -102,12 +114,8 @@ func (s *server) ReadDataSource(ctx context.Context, request *tfprotov6.ReadData
 	ctx, done := s.interruptible(ctx)
 	defer done()
 	source, x := lookUp(s.provider.DataSources, request.TypeName)
-	var value cty.Value
 	config := x.decode(request.Config)
-	x.run(func() (found diag.List) {
-		value, found = source.Read(ctx, config)
-		return found
-	})
+	value := produce(x, func() (cty.Value, diag.List) { return source.Read(ctx, config) })
 	return &tfprotov6.ReadDataSourceResponse{State: x.encode(value), Diagnostics: x.report()}, nil
 }
 
@@ -119,4 +127,30 @@ func lookUp[T interface{ Schema() *Schema }](types map[string]T, name string) (T
 		return found, x
 	}
 	return found, &exchange{valueType: found.Schema().Type()}
+}
+
+// heapFloor spaces out garbage collections: a plan keeps little and discards much. It is never touched, so it takes
+// no memory itself. A higher GC percentage would also multiply a large heap.
+const heapFloor = 32 << 20
+
+// CLIProcess is the id of the process that started this one.
+var CLIProcess = os.Getppid()
+
+// Serve answers the CLI that started this process, until it is done.
+func Serve(address string, provider *Provider) error {
+	return ServeProtocol(address, Protocol(provider))
+}
+
+// ServeProtocol is Serve for answers that are not all those of Protocol.
+func ServeProtocol(address string, answers tfprotov6.ProviderServer) error {
+	defer runtime.KeepAlive(make([]byte, heapFloor))
+	// The libraries log every call unless they are told not to, and the CLI parses each line only to drop it.
+	if !slices.ContainsFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TF_LOG") }) {
+		for _, logger := range []string{"SDK", "SDK_PROTO", "PROVIDER_" + strings.ToUpper(path.Base(address))} {
+			if err := os.Setenv("TF_LOG_"+logger, "off"); err != nil {
+				return err
+			}
+		}
+	}
+	return tf6server.Serve(address, func() tfprotov6.ProviderServer { return answers })
 }

@@ -8,7 +8,7 @@ import (
 )
 
 func TestOnlyTheEndOfTheCallAbandonsIt(t *testing.T) {
-	s := newServer(&Provider{})
+	s := Protocol(&Provider{}).(*server)
 	call, hangUp := context.WithCancel(t.Context())
 	ctx, done := s.interruptible(call)
 	defer done()

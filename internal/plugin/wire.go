@@ -52,6 +52,15 @@ func (x *exchange) run(work func() diag.List) {
 	x.diagnostics = append(x.diagnostics, work()...)
 }
 
+// produce is run for work that has a result, which is zero if the work did not return.
+func produce[T any](x *exchange, work func() (T, diag.List)) (result T) {
+	x.run(func() (found diag.List) {
+		result, found = work()
+		return found
+	})
+	return result
+}
+
 func (x *exchange) report() []*tfprotov6.Diagnostic {
 	reported := make([]*tfprotov6.Diagnostic, len(x.diagnostics))
 	for i, d := range x.diagnostics {

@@ -7,7 +7,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
-	"sync"
+
+	"fixpoint/internal/keyed"
 )
 
 const (
@@ -67,15 +68,16 @@ func sumOf(secret string) string {
 }
 
 // stretched saves repeating work that is slow on purpose. A plan compares each value several times.
-var stretched sync.Map
+var stretched keyed.Cache[string]
 
 func stretch(sum, salt string) string {
-	digest, _ := stretched.LoadOrStore([2]string{sum, salt}, sync.OnceValue(func() string {
+	// It fails only for a salt that is too short for FIPS mode, and so not one of ours.
+	digest, _ := stretched.Get(sum+":"+salt, func() (string, error) {
 		key, err := pbkdf2.Key(sha256.New, sum, []byte(salt), rounds, sha256.Size)
 		if err != nil {
-			return "" // Only a salt that is too short for FIPS mode, and so not one of ours.
+			return "", err
 		}
-		return salted + salt + ":" + hex.EncodeToString(key)
-	}))
-	return digest.(func() string)()
+		return salted + salt + ":" + hex.EncodeToString(key), nil
+	})
+	return digest
 }

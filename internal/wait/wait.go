@@ -33,6 +33,18 @@ func Afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
 	return Within(context.WithoutCancel(ctx), afterTime)
 }
 
+// Linger returns a context that outlives its parent, for work that Ctrl-C must not cut in half. It ends one of two
+// times later, as the parent is cancelled or reaches its deadline.
+func Linger(parent context.Context, afterCancel, afterDeadline time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(parent))
+	stop := context.AfterFunc(parent, func() {
+		if Sleep(ctx, map[error]time.Duration{context.Canceled: afterCancel, context.DeadlineExceeded: afterDeadline}[parent.Err()]) == nil {
+			cancel(context.Cause(parent))
+		}
+	})
+	return ctx, func() { stop(); cancel(nil) }
+}
+
 // Sleep waits, and returns the cause if ctx ends first.
 func Sleep(ctx context.Context, pause time.Duration) error {
 	select {

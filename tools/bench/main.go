@@ -18,7 +18,7 @@ import (
 	"strings"
 
 	"fixpoint/internal/command/cli"
-	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 )
 
 type bench struct {
@@ -48,7 +48,7 @@ func main() {
 
 	b.dialects = choose("-dialects", dialects, *dialectNames)
 	chosenParts := choose("-parts", parts, *partNames)
-	for _, word := range converge.Words(*sizes) {
+	for _, word := range model.Words(*sizes) {
 		size, err := strconv.Atoi(word)
 		if err != nil || size < 1 || size > maxGuests {
 			log.Fatalf("-guests takes numbers from 1 to %d, not %q", maxGuests, word)
@@ -78,7 +78,7 @@ func main() {
 }
 
 func choose[T any](flagName string, known map[string]T, list string) (chosen []T) {
-	for _, name := range converge.Words(strings.ToLower(list)) {
+	for _, name := range model.Words(strings.ToLower(list)) {
 		value, ok := known[name]
 		if !ok {
 			log.Fatalf("%s takes %s, not %q", flagName, strings.Join(slices.Sorted(maps.Keys(known)), ", "), name)

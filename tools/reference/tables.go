@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
 )
 
@@ -39,12 +39,12 @@ func tables(schema *plugin.Schema, declared *declaration, path string) string {
 	if slices.Sort(rows); rows != nil {
 		text = "| Attribute | Type | |\n|---|---|---|\n" + strings.Join(rows, "") + "\n"
 	}
-	slices.SortFunc(sections, func(a, b section) int { return converge.NaturalOrder(a.name, b.name) })
+	slices.SortFunc(sections, func(a, b section) int { return model.NaturalOrder(a.name, b.name) })
 	for i := 0; i < len(sections); i++ {
 		// Numbered blocks, such as scsi0 to scsi30, are described once.
 		first, name := sections[i], sections[i].name
-		for family := converge.Family(name); i+1 < len(sections) && converge.Family(sections[i+1].name) == family; i++ {
-			name = family + "N"
+		for family := model.Key(name).Family(); i+1 < len(sections) && model.Key(sections[i+1].name).Family() == family; i++ {
+			name = string(family) + "N"
 		}
 		heading := "### `" + path + name + "`\n\n"
 		if name != first.name {
@@ -59,7 +59,7 @@ func tables(schema *plugin.Schema, declared *declaration, path string) string {
 func objectSchema(d *declaration) *plugin.Schema {
 	schema := &plugin.Schema{Doc: d.block.Doc}
 	for _, a := range d.block.Attrs {
-		schema.Attributes = append(schema.Attributes, plugin.Attribute{Name: a.Name, Type: a.Type, Optional: !a.IsOutput, Doc: d.model.Explain(a, d.slot)})
+		schema.Attributes = append(schema.Attributes, plugin.Attribute{Name: a.Name, Type: a.Type, Optional: !a.IsOutput(), Doc: a.Explain(d.model.Schema, d.slot)})
 	}
 	return schema
 }
@@ -83,27 +83,27 @@ func (d *declaration) notes(name string) string {
 		return ""
 	}
 	a := d.block.Attr(name)
-	if a == nil || len(a.Addresses) == 0 || a.IsOutput || a.Entries != nil {
+	if a == nil || a.Setting() == nil {
 		return ""
 	}
-	field := d.model.Field(converge.Resolve(a.Addresses[0], d.slot))
+	setting, field := a.Setting(), d.model.Field(a.Address().In(d.slot))
 	var text string
 	if strings.HasPrefix(field.Kind.Takes, "one of") && a.Type == cty.String {
 		text += " Takes " + field.Kind.Takes + "."
 	}
-	values := make([]string, len(a.Addresses))
-	if copy(values, a.Defaults); values[0] == "" && !field.Chosen {
+	values := make([]string, len(setting.Addresses))
+	if copy(values, setting.Defaults); values[0] == "" && setting.Omission(field) != model.ServerChoice {
 		values[0] = field.Default
 	}
-	if values[0] != "" && !a.IsRequired && !a.IsAlias {
-		if value := a.Spell(values); value != cty.NilVal {
+	if values[0] != "" && !a.IsRequired && !setting.IsAlias {
+		if value := setting.Spell(values); value != cty.NilVal {
 			text += fmt.Sprintf(" Default `%s`.", hclwrite.TokensForValue(value).Bytes())
 		}
 	}
 	switch {
-	case field.Role == converge.Origin && !field.Spent && !a.IsWriteOnly, field.Change == converge.Fixed:
+	case field.Role == model.CreateOnly && !field.WarnsOnChange && !a.IsWriteOnly, field.Change == model.ForceNew:
 		text += " *Replaces.*"
-	case field.Change == converge.Restart:
+	case field.Change == model.Restart:
 		text += " *May restart.*"
 	}
 	return text

@@ -12,7 +12,9 @@ import (
 	"strings"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/providers"
 )
 
@@ -23,8 +25,8 @@ func main() {
 	var missing []string
 	for _, name := range slices.Sorted(maps.Keys(providers.ByName)) {
 		// The names of one type share its attributes.
-		names := map[*converge.Block][]string{}
-		dialects := map[*converge.Block]*converge.Dialect{}
+		names := map[*dialect.Block][]string{}
+		dialects := map[*dialect.Block]*dialect.Dialect{}
 		for typeName, resource := range providers.ByName[name]().Resources {
 			dialect := resource.(*lifecycle.Resource).Dialect
 			names[dialect.Root], dialects[dialect.Root] = append(names[dialect.Root], typeName), dialect
@@ -43,9 +45,9 @@ func main() {
 	}
 }
 
-func operationsOf(model *converge.Model) []string {
-	for _, field := range model.Fields {
-		if field.Role == converge.Setting && field.Change != converge.Fixed {
+func operationsOf(m *converge.Model) []string {
+	for _, field := range m.Fields {
+		if field.OnServer() && field.Change != model.ForceNew {
 			return []string{"create", "update", "destroy"}
 		}
 	}

@@ -16,8 +16,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"fixpoint/internal/command/adopt/description"
-	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/providers"
 )
@@ -68,15 +69,15 @@ type guest struct {
 	lifecycle.Found
 	kind kind
 
-	observed    converge.Settings
-	config      *converge.Generated
+	observed    model.Object
+	config      *dialect.Generated
 	unexpressed []string
 	label       string
 	// failure says why the guest could not be read.
 	failure error
 }
 
-func (g *guest) name() string    { return cmp.Or(g.observed["name"], g.observed["hostname"]) }
+func (g *guest) name() string    { return cmp.Or(g.observed.Get("name"), g.observed.Get("hostname")) }
 func (g *guest) address() string { return g.kind.typeName + "." + g.label }
 
 // Facets describes the filters of the platform, by name.
@@ -155,7 +156,7 @@ func emptyBlock(schema *plugin.Schema) cty.Value {
 		members[name] = cty.NullVal(t)
 	}
 	for _, block := range schema.Blocks {
-		members[block.Name] = converge.Zero(members[block.Name].Type())
+		members[block.Name] = dialect.Zero(members[block.Name].Type())
 	}
 	return cty.ObjectVal(members)
 }

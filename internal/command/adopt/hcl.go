@@ -12,7 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/command/cli"
-	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/release"
 )
 
@@ -85,7 +85,7 @@ func literal(value cty.Value) []byte {
 }
 
 // rank puts first what tells one block from another, and last what takes several lines.
-func rank(stated converge.Stated) int {
+func rank(stated dialect.Stated) int {
 	switch a := stated.Attr; {
 	case a.Name == "name" || a.NamesSlot():
 		return 0
@@ -95,7 +95,7 @@ func rank(stated converge.Stated) int {
 	return 1
 }
 
-func writeBody(text *bytes.Buffer, draft *converge.Draft) {
+func writeBody(text *bytes.Buffer, draft *dialect.Draft) {
 	start := text.Len()
 	gap := func() {
 		if text.Len() > start {
@@ -103,7 +103,7 @@ func writeBody(text *bytes.Buffer, draft *converge.Draft) {
 		}
 	}
 	attributes := draft.Attributes()
-	slices.SortStableFunc(attributes, func(a, b converge.Stated) int { return cmp.Compare(rank(a), rank(b)) })
+	slices.SortStableFunc(attributes, func(a, b dialect.Stated) int { return cmp.Compare(rank(a), rank(b)) })
 	for _, stated := range attributes {
 		if stated.Attr.Type.IsMapType() {
 			gap()

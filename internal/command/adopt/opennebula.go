@@ -11,8 +11,8 @@ import (
 	"sync"
 
 	"fixpoint/internal/command/adopt/description"
-	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
 )
@@ -51,7 +51,7 @@ func (s *openNebulaServer) inspect(ctx context.Context, g *guest) ([]string, err
 			s.bodies[body.Int("ID")] = body
 		}
 	})
-	names := slices.DeleteFunc(slices.Clone(g.config.Unexpressed), notASetting.MatchString)
+	names := slices.DeleteFunc(g.unexpressedAddresses(), notASetting.MatchString)
 	body, seen := s.bodies[g.ID], map[string]bool{}
 	for _, attribute := range slices.Concat(body.Child("TEMPLATE").Elements(), body.Child("USER_TEMPLATE").Elements()) {
 		if name := attribute.Name; name == "SCHED_ACTION" || seen[name] && len(attribute.Children) > 0 && !slices.Contains(repeatable, name) {
@@ -59,7 +59,7 @@ func (s *openNebulaServer) inspect(ctx context.Context, g *guest) ([]string, err
 		}
 		seen[attribute.Name] = true
 	}
-	slices.SortFunc(names, converge.NaturalOrder)
+	slices.SortFunc(names, model.NaturalOrder)
 	return slices.Compact(names), s.err
 }
 
@@ -129,7 +129,7 @@ func document(body *api.Node) string {
 				write(child)
 			}
 		case n != body.Child("NAME") && looksSecret(n.Name, n.Text), n.Name == "ONEAPP_ONEKS_CLUSTER_SPEC":
-			text.WriteString(converge.Masked)
+			text.WriteString(model.Masked)
 		default:
 			_ = xml.EscapeText(&text, []byte(n.Text)) // A builder takes everything.
 		}

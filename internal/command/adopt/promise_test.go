@@ -10,6 +10,7 @@ import (
 
 	"fixpoint/internal/command/adopt"
 	"fixpoint/internal/testkit/clitest"
+	"fixpoint/internal/testkit/sample"
 )
 
 // site is a simulator with random guests.
@@ -34,7 +35,7 @@ func eachPlatform(t *testing.T, count int, test func(*testing.T, adopt.Platform,
 }
 
 func TestRandomGuestsAreAdoptedWithAnEmptyPlan(t *testing.T) {
-	const count = 200
+	count := sample.Size(200, 20)
 	eachPlatform(t, count, func(t *testing.T, platform adopt.Platform, s site) {
 		a := mustAdopt(t, adopt.Options{Platform: platform, Save: filepath.Join(t.TempDir(), "cluster.json")})
 		guests := a.guests()
@@ -60,7 +61,7 @@ func TestRandomGuestsAreAdoptedWithAnEmptyPlan(t *testing.T) {
 }
 
 func TestTheCLIGeneratesAConfigurationWithAnEmptyPlan(t *testing.T) {
-	const count = 40
+	count := sample.Size(40, 10)
 	eachPlatform(t, count, func(t *testing.T, platform adopt.Platform, s site) {
 		a := tryAdopt(t, adopt.Options{Platform: platform})
 		clitest.Each(t, platform.Name, func(t *testing.T, cli clitest.CLI) {

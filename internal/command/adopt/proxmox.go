@@ -12,8 +12,8 @@ import (
 	"sync"
 
 	"fixpoint/internal/command/adopt/description"
-	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/bpg"
 	"fixpoint/internal/proxmox/cluster"
@@ -26,8 +26,7 @@ var Proxmox = Platform{
 	Variables: "PROXMOX_VE_ENDPOINT, and PROXMOX_VE_API_TOKEN or PROXMOX_VE_USERNAME and PROXMOX_VE_PASSWORD (PROXMOX_VE_INSECURE=true accepts any certificate)",
 	kinds:     []kind{{typeName: bpg.VMType, prefix: "vm"}, {typeName: bpg.ContainerType, prefix: "ct"}},
 	open: func(resource *lifecycle.Resource) (server, error) {
-		client, err := resource.Driver.(*pve.Driver).Session().Client()
-		return &proxmoxServer{client: client, configs: map[int]map[string]string{}}, err
+		return &proxmoxServer{client: resource.Driver.(*pve.Driver).Session().Client(), configs: map[int]map[string]string{}}, nil
 	},
 }
 
@@ -45,7 +44,7 @@ var (
 )
 
 func placeOf(g *guest) cluster.Place {
-	place := cluster.Place{ID: api.Scalar(strconv.Itoa(g.ID)), Kind: cluster.Container, Node: g.observed["node"]}
+	place := cluster.Place{ID: api.Scalar(strconv.Itoa(g.ID)), Kind: cluster.Container, Node: g.observed.Get("node")}
 	if g.kind.typeName == bpg.VMType {
 		place.Kind = cluster.VM
 	}
@@ -63,20 +62,20 @@ func (s *proxmoxServer) inspect(ctx context.Context, g *guest) ([]string, error)
 	s.configs[g.ID] = config
 	s.mu.Unlock()
 
-	known := map[string]bool{}
-	for address := range g.observed {
-		known[converge.Key(address)] = true
+	known := map[model.Key]bool{}
+	for address := range g.observed.Settings {
+		known[address.Key()] = true
 	}
-	names := slices.Clone(g.config.Unexpressed)
+	names := g.unexpressedAddresses()
 	for key, value := range config {
-		if !known[key] && strings.TrimSpace(value) != "" {
+		if !known[model.Key(key)] && strings.TrimSpace(value) != "" {
 			names = append(names, key)
 		}
 	}
-	slices.SortFunc(names, converge.NaturalOrder)
+	slices.SortFunc(names, model.NaturalOrder)
 	return slices.DeleteFunc(names, func(name string) bool {
 		// The cloud-init drive has a second address, under which it is expressed.
-		return serversOwn.MatchString(name) || slices.Contains(runtimeKeys, name) || name == g.observed[pve.CloudInitDrive+".slot"]
+		return serversOwn.MatchString(name) || slices.Contains(runtimeKeys, name) || name == g.observed.Get(pve.CloudInitDrive.At("slot"))
 	}), nil
 }
 
@@ -101,12 +100,12 @@ func withoutSecrets(config map[string]string) map[string]string {
 			variables := strings.Split(value, "\x00")
 			for i, variable := range variables {
 				if name, text, _ := strings.Cut(variable, "="); looksSecret(name, text) {
-					variables[i] = name + "=" + converge.Masked
+					variables[i] = name + "=" + model.Masked
 				}
 			}
 			config[key] = strings.Join(variables, "\x00")
 		} else if key == "cipassword" || strings.HasPrefix(key, "lxc.environment") || looksSecret("", value) {
-			config[key] = converge.Masked
+			config[key] = model.Masked
 		}
 	}
 	return config
@@ -137,7 +136,7 @@ func (s *proxmoxServer) describe(ctx context.Context, guests []*guest) (_ descri
 	for _, pool := range pools {
 		c.Pools = append(c.Pools, string(pool.PoolID))
 	}
-	sorted := func(list string) string { return strings.Join(slices.Sorted(slices.Values(converge.Words(list))), ",") }
+	sorted := func(list string) string { return strings.Join(slices.Sorted(slices.Values(model.Words(list))), ",") }
 	for _, st := range storages {
 		if !st.Disable.True() {
 			c.Storages = append(c.Storages, description.Storage{ID: st.Storage, Type: st.Type, Content: sorted(st.Content), Nodes: sorted(st.Nodes), Shared: st.Shared.True()})
@@ -149,8 +148,8 @@ func (s *proxmoxServer) describe(ctx context.Context, guests []*guest) (_ descri
 	for _, g := range guests {
 		place := placeOf(g)
 		c.Guests = append(c.Guests, description.Guest{
-			Kind: place.Kind, ID: g.ID, Node: place.Node, Pool: g.observed["pool"], Running: g.observed["power"] == pve.Running,
-			HAState: g.observed["ha.state"], Config: withoutSecrets(s.configs[g.ID]),
+			Kind: place.Kind, ID: g.ID, Node: place.Node, Pool: g.observed.Get("pool"), Running: g.observed.Get("power") == pve.Running,
+			HAState: g.observed.Get("ha.state"), Config: withoutSecrets(s.configs[g.ID]),
 		})
 	}
 	for _, listed := range nodes {
@@ -181,9 +180,9 @@ func (s *proxmoxServer) describeNode(ctx context.Context, name string, storages 
 	node := description.Node{Name: name, Bridges: map[string]int{}, Files: map[string]int64{}}
 	// A user may see a guest and not its bridge.
 	for _, g := range guests {
-		for _, slot := range g.observed.Devices(pve.NIC) {
-			if g.observed["node"] == name {
-				node.Bridges[g.observed[slot+".bridge"]] = 0
+		for _, slot := range g.observed.Devices.Of(pve.NIC) {
+			if g.observed.Get("node") == name {
+				node.Bridges[g.observed.Get(slot.At("bridge"))] = 0
 			}
 		}
 	}
@@ -196,8 +195,8 @@ func (s *proxmoxServer) describeNode(ctx context.Context, name string, storages 
 		node.Bridges[string(bridge.Iface)], _ = strconv.Atoi(string(bridge.MTU))
 	}
 	for _, storage := range storages {
-		for _, content := range converge.Words(storage.Content) {
-			if !slices.Contains(fileContents, content) || storage.Nodes != "" && !slices.Contains(converge.Words(storage.Nodes), name) {
+		for _, content := range model.Words(storage.Content) {
+			if !slices.Contains(fileContents, content) || storage.Nodes != "" && !slices.Contains(model.Words(storage.Nodes), name) {
 				continue
 			}
 			var files []struct{ VolID, Size api.Scalar }

@@ -9,10 +9,11 @@ import (
 	"fixpoint/internal/command/adopt/rehearsal"
 	"fixpoint/internal/sim/onesim"
 	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/sample"
 )
 
 // connectToCopy starts a simulator from a description, and has the environment lead to it.
-func connectToCopy(t *testing.T, path string) {
+func connectToCopy(t *testing.T, path string) (variables []string) {
 	cluster, err := description.Load(path)
 	if err != nil {
 		t.Fatal(err)
@@ -24,19 +25,22 @@ func connectToCopy(t *testing.T, path string) {
 		}
 		t.Cleanup(server.Close)
 		login := server.Login()
-		environment(t, "PROXMOX_VE_ENDPOINT="+login.Endpoint, "PROXMOX_VE_USERNAME="+login.Username, "PROXMOX_VE_PASSWORD="+login.Password, "PROXMOX_VE_INSECURE=true")
-		return
+		variables = []string{"PROXMOX_VE_ENDPOINT=" + login.Endpoint, "PROXMOX_VE_USERNAME=" + login.Username, "PROXMOX_VE_PASSWORD=" + login.Password, "PROXMOX_VE_INSECURE=true"}
+		environment(t, variables...)
+		return variables
 	}
 	server, leftOut, err := rehearsal.OpenNebula(cluster, onesim.Options{})
 	if err != nil || len(leftOut) > 0 {
 		t.Fatal(err, leftOut)
 	}
 	t.Cleanup(server.Close)
-	environment(t, cloud{server, t}.Variables()...)
+	variables = cloud{server, t}.Variables()
+	environment(t, variables...)
+	return variables
 }
 
 func TestACopyIsAdoptedAsTheOriginalWas(t *testing.T) {
-	eachPlatform(t, 100, func(t *testing.T, platform adopt.Platform, _ site) {
+	eachPlatform(t, sample.Size(100, 20), func(t *testing.T, platform adopt.Platform, _ site) {
 		original := mustAdopt(t, adopt.Options{Platform: platform, Save: filepath.Join(t.TempDir(), "cluster.json")})
 		connectToCopy(t, original.Save)
 		same(t, mustAdopt(t, adopt.Options{Platform: platform}).guests(), original.guests())

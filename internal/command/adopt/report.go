@@ -2,13 +2,11 @@ package adopt
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 
 	"fixpoint/internal/command/cli"
-	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 )
 
 // outcome is what a run has written, and what it has not.
@@ -39,8 +37,18 @@ func (g *guest) omissions() (names []string) {
 	return names
 }
 
+func (g *guest) unexpressedAddresses() (names []string) {
+	for slot := range g.config.Unexpressed.Devices {
+		names = append(names, string(slot))
+	}
+	for address := range g.config.Unexpressed.Settings {
+		names = append(names, string(address))
+	}
+	return names
+}
+
 func (g *guest) differences() (names []string) {
-	for _, step := range g.config.Differs {
+	for _, step := range g.config.Differs.All() {
 		names = append(names, step.Name())
 	}
 	return names
@@ -64,7 +72,7 @@ func (o outcome) section(title string, names func(*guest) []string) bool {
 	if len(ids) > 0 {
 		fmt.Fprintf(o.Out, "\n%s\n", title)
 	}
-	for _, name := range slices.SortedFunc(maps.Keys(ids), converge.NaturalOrder) {
+	for _, name := range model.Sorted(ids) {
 		fmt.Fprintf(o.Out, "  %s: %s\n", name, abridged(ids[name]))
 	}
 	return len(ids) > 0

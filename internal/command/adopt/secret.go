@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 )
 
 var (
@@ -19,5 +19,5 @@ func looksSecret(name, text string) bool {
 	// OpenNebula's TOKEN = YES asks for a token.
 	isSwitch := strings.EqualFold(text, "yes") || strings.EqualFold(text, "no")
 	return text != "" && !isSwitch && secretName.MatchString(name) && !publicName.MatchString(name) || secretText.MatchString(text) ||
-		text == converge.Masked // A copy of a cluster has that in a secret's place.
+		text == model.Masked // A copy of a cluster has that in a secret's place.
 }

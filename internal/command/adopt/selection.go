@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 )
 
 // maxShown is how many names a message lists.
@@ -39,9 +39,9 @@ var rangeSign = regexp.MustCompile(`\s*(-|–|\.\.)\s*`)
 func (s Selection) parse(blanksInNames bool) (criteria []criterion, err error) {
 	for _, facet := range slices.Sorted(maps.Keys(s)) {
 		for _, typed := range s[facet] {
-			texts := converge.Words(typed)
+			texts := model.Words(typed)
 			if facet == lifecycle.IDFacet {
-				texts = converge.Words(rangeSign.ReplaceAllString(typed, "-"))
+				texts = model.Words(rangeSign.ReplaceAllString(typed, "-"))
 			} else if blanksInNames {
 				texts = strings.FieldsFunc(typed, func(r rune) bool { return r == ',' || r == ';' || r == '\n' })
 			}
@@ -111,7 +111,7 @@ func knownValues(all []*guest, facet string) string {
 	if len(known) == 0 {
 		return ", or any other"
 	}
-	return ". There are: " + abridged(slices.SortedFunc(maps.Keys(known), converge.NaturalOrder))
+	return ". There are: " + abridged(model.Sorted(known))
 }
 
 func abridged(names []string) string {

@@ -9,7 +9,9 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
 )
@@ -49,7 +51,7 @@ func (p rulePart) number(text string) (number uint64, err error) {
 	words, selector := strings.ToUpper(text), strings.TrimSpace(text)
 	if p.names != nil {
 		words, selector, _ = strings.Cut(words, "/")
-		for _, word := range converge.Words(strings.ReplaceAll(words, "+", " ")) {
+		for _, word := range model.Words(strings.ReplaceAll(words, "+", " ")) {
 			if !slices.Contains(p.names, word) {
 				return 0, invalid
 			}
@@ -90,35 +92,35 @@ func (p rulePart) text(number uint64) string {
 	return strings.Join(parts, "/")
 }
 
-func (p rulePart) kind() converge.Kind {
+func (p rulePart) address() model.Address { return model.Key("rule").At(p.name) }
+
+func (p rulePart) kind() model.Kind {
 	parse := func(text string) (string, error) {
 		number, err := p.number(text)
 		return p.text(number), err
 	}
-	return converge.Kind{Parse: parse, Takes: p.takes, Samples: p.samples}
+	return model.Kind{Parse: parse, Takes: p.takes, Samples: p.samples}
 }
 
-// ACL is opennebula_acl.
 func ACL() object.Type {
-	f := object.NewFields()
-	body := converge.Members{converge.IDFrom("id")}
+	body := dialect.Members{dialect.IDFrom("id")}
 	for _, part := range ruleParts {
-		a := f.Fixed(f.String(part.name, "rule."+part.name, part.kind(), part.doc))
+		a := dialect.String(part.name, part.address()).Of(part.kind(), part.doc).ForceNew()
 		if a.IsRequired = part.name != "zone"; !a.IsRequired {
-			a.Loose().Alias()
+			a.IfOmitted(model.WhateverIsThere).Alias()
 		}
 		body = append(body, a)
 	}
 	return object.Type{
-		Pool: object.ACLs, Doc: "An access rule.", Fields: f, Body: body, Verbatim: []string{"rule.zone"},
-		Rivals: isRule, Check: checkRule, Fetch: fetchRule, Allocate: addRule, Delete: func(j *object.Job) error { return j.Do("delrule") },
+		Pool: object.ACLs, Doc: "An access rule.", Body: body, StatedInState: []model.Address{"rule.zone"},
+		ConflictsWith: isRule, Check: checkRule, Fetch: fetchRule, Allocate: addRule, Delete: func(j *object.Job) error { return j.Do("delrule") },
 		Observe: func(r *object.Reading) error {
 			for _, part := range ruleParts {
 				number, err := strconv.ParseUint(r.Body.Get(strings.ToUpper(part.name)), 16, 64)
 				if err != nil {
 					return fmt.Errorf("the rule's %s is not a number: %w", part.name, err)
 				}
-				r.Out["rule."+part.name] = part.text(number)
+				r.Out.Settings[part.address()] = part.text(number)
 			}
 			return nil
 		},
@@ -130,9 +132,7 @@ var federated = strings.Fields("USER GROUP ZONE ACL VDC")
 
 // checkRule finds at plan what the server would refuse after the old rule has gone.
 func checkRule(d *converge.Desired) diag.List {
-	zone, _ := d.Stated("rule.zone")
-	resource, _ := d.Stated("rule.resource")
-	if types, selector, _ := strings.Cut(resource, "/"); zone == "*" && strings.HasPrefix(selector, "#") &&
+	if types, selector, _ := strings.Cut(d.Get("rule.resource"), "/"); d.Get("rule.zone") == "*" && strings.HasPrefix(selector, "#") &&
 		len(object.Without(strings.Split(types, "+"), federated)) > 0 {
 		return object.Invalid(d, "rule.zone", "A rule for one object can hold in all zones only for these types: "+strings.Join(federated, ", ")+".")
 	}
@@ -146,7 +146,7 @@ func fetchRule(r *object.Reading) (*api.Node, error) {
 		read = r.Shared
 	}
 	listing, err := read(r.Context, "acl.info")
-	rule := listing.Find(object.ACLs.Element, "ID", r.Last["id"])
+	rule := listing.Find(object.ACLs.Element, "ID", r.Last.Get("id"))
 	if err == nil && rule == nil {
 		err = lifecycle.ErrGone
 	}
@@ -157,7 +157,7 @@ func fetchRule(r *object.Reading) (*api.Node, error) {
 func isRule(j *object.Job, rule *api.Node) bool {
 	return !slices.ContainsFunc(ruleParts, func(part rulePart) bool {
 		number, _ := strconv.ParseUint(rule.Get(strings.ToUpper(part.name)), 16, 64) // No text equals that of 0.
-		if want := j.Intent["rule."+part.name]; want != "" {
+		if want := j.Intent.Get(part.address()); want != "" {
 			return part.text(number) != want
 		}
 		return !strings.HasPrefix(part.text(number), "#")
@@ -167,11 +167,16 @@ func isRule(j *object.Job, rule *api.Node) bool {
 func addRule(j *object.Job) error {
 	var texts []string
 	for _, part := range ruleParts {
-		if text := j.Intent["rule."+part.name]; text != "" {
+		if text := j.Intent.Get(part.address()); text != "" {
 			texts = append(texts, text)
 		}
 	}
 	return j.MakeWith("acl.addrule", RuleArguments(texts)...)
+}
+
+// KnownRights reads rights as the daemon reads them from oned.conf, and spells them as a rule does.
+func KnownRights(text string) string {
+	return strings.Join(object.Common(rights, strings.Split(text, "+")), "+")
 }
 
 // RuleArguments returns what acl.addrule takes for a rule's user, resource, rights and, if it is given, zone.

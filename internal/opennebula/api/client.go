@@ -46,15 +46,15 @@ type Login struct {
 type Client struct {
 	endpoint       *url.URL
 	session        string
-	reader, writer lane
+	reader, writer connections
 	maxReply       int64
-	dog            *watchdog
+	watchdog       *watchdog
 }
 
-// lane is a set of connections. A call waits for its seat before its silence counts.
-type lane struct {
+// connections is a set of connections. A call waits for one before its silence counts.
+type connections struct {
 	*http.Client
-	seats chan struct{}
+	inUse chan struct{}
 }
 
 // Clean takes off what an editor or a shell leaves around a value: a byte order mark, blanks and line ends.
@@ -73,36 +73,35 @@ func New(login Login) (*Client, error) {
 		endpoint: endpoint,
 		maxReply: maxReplyBytes,
 		session:  Clean(login.Username) + ":" + Clean(login.Password),
-		reader:   newLane(login.Insecure, true),
+		reader:   newConnections(login.Insecure, true),
 		// A write on a connection that the daemon is closing could not be repeated safely.
-		writer: newLane(login.Insecure, false),
+		writer: newConnections(login.Insecure, false),
 	}
 	version, err := encodeCall("one.system.version", []any{c.session})
 	if err != nil {
 		return nil, fmt.Errorf("the username or password cannot be sent: %w", err)
 	}
-	c.dog = &watchdog{patience: usualPatience, endpoint: c.Endpoint(), version: version, ask: func(ctx context.Context, call []byte) error {
+	c.watchdog = &watchdog{patience: usualPatience, endpoint: c.Endpoint(), version: version, ask: func(ctx context.Context, call []byte) error {
 		_, _, err := c.post(ctx, c.writer, call, func(body io.Reader) io.Reader { return body })
 		return err
 	}}
 	return c, nil
 }
 
-func newLane(insecure, reuse bool) lane {
+func newConnections(insecure, reuse bool) connections {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: insecure}
 	transport.MaxIdleConnsPerHost = maxConnections
 	// The watchdog ends a wait for a connection, once for all calls.
 	transport.DialContext, transport.TLSHandshakeTimeout = new(net.Dialer).DialContext, callTime
 	transport.DisableKeepAlives, transport.IdleConnTimeout = !reuse, idleTime
-	return lane{seats: make(chan struct{}, maxConnections), Client: &http.Client{
+	return connections{inUse: make(chan struct{}, maxConnections), Client: &http.Client{
 		Transport: transport, Timeout: callTime,
 		// The body holds the password, so it goes to the endpoint and nowhere else.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 }
 
-// Endpoint returns the daemon's URL.
 func (c *Client) Endpoint() string { return c.endpoint.Redacted() }
 
 // Version returns the daemon's, such as 7.4.0.
@@ -150,22 +149,24 @@ func (c *Client) call(ctx context.Context, method string, args []any) (string, e
 	if err != nil {
 		return "", fmt.Errorf("one.%s: %w", method, err)
 	}
-	for attempt := 0; ; attempt++ {
-		if ctx.Err() != nil {
-			return "", fmt.Errorf("one.%s: %w", method, context.Cause(ctx))
-		}
-		result, err := c.exchange(ctx, method, body, reads)
+	policy := func(err error, attempts int) (time.Duration, bool) {
 		if errors.As(err, new(*outage)) {
-			return "", err
+			return 0, false
+		} else if attempts > networkRetries && cannotConnect(err) {
+			_ = c.watchdog.declare(errors.Unwrap(err), c.watchdog.version)
 		}
-		if attempt >= networkRetries && cannotConnect(err) && ctx.Err() == nil {
-			_ = c.dog.declare(errors.Unwrap(err), c.dog.version)
-		}
-		again := attempt < networkRetries && (cannotConnect(err) || reads && Unanswered(err)) || attempt < len(retryPauses) && leaderless(err)
-		if !again || wait.Sleep(ctx, retryPauses[attempt]) != nil {
-			return result, err
-		}
+		again := attempts <= networkRetries && (cannotConnect(err) || reads && Unanswered(err)) || attempts <= len(retryPauses) && leaderless(err)
+		return retryPauses[min(attempts, len(retryPauses))-1], again
 	}
+	if ctx.Err() != nil {
+		return "", fmt.Errorf("one.%s: %w", method, context.Cause(ctx))
+	}
+	var result string
+	err = wait.Retry(ctx, policy, func(error) (err error) {
+		result, err = c.exchange(ctx, method, body, reads)
+		return err
+	})
+	return result, err
 }
 
 // readsLittle matches the reads of single objects, which a daemon that works answers at once.
@@ -176,7 +177,7 @@ type status struct {
 	text string
 }
 
-func (c *Client) post(ctx context.Context, on lane, call []byte, through func(io.Reader) io.Reader) (status, []byte, error) {
+func (c *Client) post(ctx context.Context, on connections, call []byte, through func(io.Reader) io.Reader) (status, []byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.endpoint.String(), bytes.NewReader(call))
 	if err != nil {
 		return status{}, nil, err
@@ -197,12 +198,12 @@ func (c *Client) exchange(ctx context.Context, method string, body []byte, reads
 		on = c.writer
 	}
 	select {
-	case on.seats <- struct{}{}:
-		defer func() { <-on.seats }()
+	case on.inUse <- struct{}{}:
+		defer func() { <-on.inUse }()
 	case <-ctx.Done():
 		return "", fmt.Errorf("one.%s: %w", method, context.Cause(ctx))
 	}
-	if err := c.dog.admit(ctx); err != nil {
+	if err := c.watchdog.admit(ctx); err != nil {
 		return "", &transportError{method, err}
 	}
 	if !reads {
@@ -213,7 +214,7 @@ func (c *Client) exchange(ctx context.Context, method string, body []byte, reads
 	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	call := &watched{dog: c.dog, call: body, reads: reads, brief: readsLittle.MatchString(method)}
+	call := &watched{watchdog: c.watchdog, call: body, reads: reads, brief: readsLittle.MatchString(method)}
 	call.heard.mark()
 	go call.guard(ctx, end)
 	started := time.Now()

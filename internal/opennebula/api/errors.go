@@ -15,9 +15,8 @@ type transportError struct {
 
 func (e *transportError) Error() string {
 	text := fmt.Sprintf("one.%s: %s", e.method, e.cause)
-	var certificate *tls.CertificateVerificationError
 	switch {
-	case errors.As(e.cause, &certificate):
+	case untrusted(e.cause):
 		return text + ". Trust the server's certificate authority, or set insecure = true"
 	case cannotConnect(e.cause):
 		return text + ". Check the endpoint's host and port, and that this machine can reach it"
@@ -60,10 +59,7 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("one.%s: %s", e.Method, message)
 }
 
-func hasCode(err error, code int) bool {
-	var refusal *Error
-	return errors.As(err, &refusal) && refusal.Code == code
-}
+func hasCode(err error, code int) bool { return says(err, code, "") }
 
 // IsMissing reports whether the daemon said that an object does not exist.
 func IsMissing(err error) bool { return hasCode(err, codeNoSuchObject) }
@@ -80,19 +76,22 @@ func IsFault(err error) bool {
 // LacksSpace reports whether a datastore has refused an image for its size.
 func LacksSpace(err error) bool { return says(err, codeAction, "Not enough space in datastore") }
 
-// IsUnreachable reports whether a call failed on its way to the daemon or back.
-func IsUnreachable(err error) bool {
-	var lost *transportError
-	return errors.As(err, &lost)
+// IsLatePlacement reports whether a VM's ERROR says only that the scheduler has placed it again after its start.
+func IsLatePlacement(message string) bool {
+	return strings.Contains(message, "Deploy action is not available for state")
 }
+
+// IsUnreachable reports whether a call failed on its way to the daemon or back.
+func IsUnreachable(err error) bool { return errors.As(err, new(*transportError)) }
 
 // Unanswered reports whether a call that failed may have taken effect all the same.
 func Unanswered(err error) bool {
-	var certificate *tls.CertificateVerificationError
 	// A follower in a cluster of front-ends passes a call on, and may give up on the leader's answer.
-	return IsUnreachable(err) && !cannotConnect(err) && !errors.Is(err, errNotSent) && !errors.As(err, &certificate) ||
+	return IsUnreachable(err) && !cannotConnect(err) && !errors.Is(err, errNotSent) && !untrusted(err) ||
 		hasCode(err, codeReplication) || says(err, codeInternal, "RPC call timed out")
 }
+
+func untrusted(err error) bool { return errors.As(err, new(*tls.CertificateVerificationError)) }
 
 func cannotConnect(err error) bool {
 	var network *net.OpError

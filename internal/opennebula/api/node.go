@@ -20,7 +20,6 @@ type Node struct {
 // maxDepth bounds the nesting of a document. The daemon's have fewer than a dozen levels.
 const maxDepth = 100
 
-// Parse reads a document.
 func Parse(document string) (*Node, error) {
 	decoder := xml.NewDecoder(strings.NewReader(document))
 	var open []*Node
@@ -79,7 +78,6 @@ func (n *Node) Child(path ...string) *Node {
 	return n
 }
 
-// Elements returns all children.
 func (n *Node) Elements() []*Node {
 	if n == nil {
 		return nil
@@ -87,7 +85,6 @@ func (n *Node) Elements() []*Node {
 	return n.Children
 }
 
-// All returns the children of that name.
 func (n *Node) All(name string) (found []*Node) {
 	for _, child := range n.Elements() {
 		if child.Name == name {
@@ -107,7 +104,6 @@ func (n *Node) Find(name, key, value string) *Node {
 	return nil
 }
 
-// Get returns the text at a path.
 func (n *Node) Get(path ...string) string {
 	if n = n.Child(path...); n == nil {
 		return ""
@@ -135,7 +131,6 @@ func (n *Node) IDs(collection string) (ids []string) {
 	return ids
 }
 
-// Add appends children.
 func (n *Node) Add(children ...*Node) {
 	n.Text, n.Children = "", append(n.Children, children...)
 }

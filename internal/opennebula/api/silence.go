@@ -12,21 +12,21 @@ import (
 
 // patience says how long the daemon may be silent.
 type patience struct {
-	// doubt is the silence of a call after which the daemon is asked for its version. It has probe to answer that.
-	doubt, probe time.Duration
+	// probeAfter is the silence of a call after which the daemon is asked for its version. It has probe to answer that.
+	probeAfter, probe time.Duration
 	// stall is the silence that ends the read of one object, or any answer that has begun, although the daemon is alive.
 	stall time.Duration
-	// glance is how long a call waits to see whether a daemon that was found down is back.
-	glance time.Duration
+	// recheckWait is how long a call waits to see whether a daemon that was found down is back.
+	recheckWait time.Duration
 }
 
-var usualPatience = patience{doubt: 10 * time.Second, probe: 30 * time.Second, stall: 45 * time.Second, glance: time.Second}
+var usualPatience = patience{probeAfter: 10 * time.Second, probe: 30 * time.Second, stall: 45 * time.Second, recheckWait: time.Second}
 
 // outage is the finding that the endpoint does not answer. Calls share it, so that only the first ones wait.
 type outage struct {
 	error
-	// witness is the read whose answer ends the outage.
-	witness []byte
+	// probeCall is the read whose answer ends the outage.
+	probeCall []byte
 }
 
 func (o *outage) Unwrap() error { return o.error }
@@ -57,10 +57,7 @@ type watchdog struct {
 
 type moment struct{ at atomic.Pointer[time.Time] }
 
-func (m *moment) mark() {
-	now := time.Now()
-	m.at.Store(&now)
-}
+func (m *moment) mark() { m.at.Store(new(time.Now())) }
 
 func (m *moment) within(span time.Duration) bool {
 	at := m.at.Load()
@@ -73,10 +70,10 @@ func (w *watchdog) current() *outage {
 	return w.outage
 }
 
-func (w *watchdog) declare(cause error, witness []byte) *outage {
+func (w *watchdog) declare(cause error, probeCall []byte) *outage {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.outage = &outage{cause, witness}
+	w.outage = &outage{cause, probeCall}
 	return w.outage
 }
 
@@ -91,11 +88,10 @@ func (w *watchdog) check(ctx context.Context) *probe {
 	if w.probing != nil {
 		return w.probing
 	}
-	p, call := &probe{time.Now(), make(chan struct{})}, w.version
-	if w.outage != nil {
-		call = w.outage.witness
+	p, known, call := &probe{time.Now(), make(chan struct{})}, w.outage, w.version
+	if known != nil {
+		call = known.probeCall
 	}
-	known := w.outage
 	w.probing = p
 	go func() {
 		defer close(p.done)
@@ -110,7 +106,7 @@ func (w *watchdog) check(ctx context.Context) *probe {
 				w.outage = nil
 			}
 		case ctx.Err() != nil && w.outage == nil && !w.heard.within(w.probe):
-			w.outage = &outage{w.silentFor(w.doubt + w.probe), w.version}
+			w.outage = &outage{w.silentFor(w.probeAfter + w.probe), w.version}
 		}
 	}()
 	return p
@@ -125,7 +121,7 @@ func (w *watchdog) admit(ctx context.Context) error {
 	select {
 	case <-p.done:
 	case <-ctx.Done():
-	case <-time.After(w.glance - time.Since(p.began)):
+	case <-time.After(w.recheckWait - time.Since(p.began)):
 	}
 	if found := w.current(); found != nil {
 		return fmt.Errorf("%w: %w", errNotSent, found)
@@ -135,8 +131,8 @@ func (w *watchdog) admit(ctx context.Context) error {
 
 // watched is a call under way.
 type watched struct {
-	dog  *watchdog
-	call []byte
+	watchdog *watchdog
+	call     []byte
 	// reads is set if the call changes nothing, and brief if the daemon has little to do for it.
 	reads, brief bool
 	heard        moment
@@ -146,7 +142,7 @@ type watched struct {
 // guard ends the call with an outage as its cause, unless ctx ends first.
 func (c *watched) guard(ctx context.Context, end context.CancelCauseFunc) {
 	const looks = 20
-	w, ticker := c.dog, time.NewTicker(c.dog.doubt/looks)
+	w, ticker := c.watchdog, time.NewTicker(c.watchdog.probeAfter/looks)
 	defer ticker.Stop()
 	for {
 		select {
@@ -156,13 +152,13 @@ func (c *watched) guard(ctx context.Context, end context.CancelCauseFunc) {
 		}
 		switch found := w.current(); {
 		// A call that has its connection may yet be answered, and so may a write while only another call has stalled.
-		case found != nil && !cannotConnect(found) && (c.reads || !w.heard.within(w.probe) && !c.heard.within(w.doubt)):
+		case found != nil && !cannotConnect(found) && (c.reads || !w.heard.within(w.probe) && !c.heard.within(w.probeAfter)):
 			end(found)
 		case !c.heard.within(w.stall) && c.reads && (c.brief || c.begun.Load()):
 			end(w.declare(w.silentFor(w.stall), c.call))
 		case !c.heard.within(w.stall) && c.begun.Load():
 			end(w.declare(w.silentFor(w.stall), w.version))
-		case !c.heard.within(w.doubt) && !w.heard.within(w.doubt):
+		case !c.heard.within(w.probeAfter) && !w.heard.within(w.probeAfter):
 			w.check(ctx)
 		}
 	}
@@ -181,7 +177,7 @@ func (a answer) Read(buffer []byte) (int, error) {
 	n, err := a.Reader.Read(buffer)
 	if n > 0 {
 		a.to.heard.mark()
-		a.to.dog.heard.mark()
+		a.to.watchdog.heard.mark()
 	}
 	return n, err
 }

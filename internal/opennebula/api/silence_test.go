@@ -19,7 +19,7 @@ func impatient(t *testing.T, endpoint string, p patience) *Client {
 	if err != nil {
 		t.Fatal(err)
 	}
-	client.dog.patience = p
+	client.watchdog.patience = p
 	return client
 }
 
@@ -55,7 +55,7 @@ func TestSilenceIsLearnedOnce(t *testing.T) {
 			fmt.Fprint(w, result(1, "7.4.0", 0))
 		}),
 	} {
-		client := impatient(t, endpoint, patience{doubt: 20 * time.Millisecond, probe: 100 * time.Millisecond, stall: 300 * time.Millisecond})
+		client := impatient(t, endpoint, patience{probeAfter: 20 * time.Millisecond, probe: 100 * time.Millisecond, stall: 300 * time.Millisecond})
 		var sent atomic.Int32
 		var calls sync.WaitGroup
 		for range 50 {
@@ -89,7 +89,7 @@ func TestLongCallOfADaemonThatLivesIsNotCutOff(t *testing.T) {
 			}
 		}
 		fmt.Fprint(w, result(1, "&lt;POOL/&gt;", 0))
-	}), patience{doubt: 20 * time.Millisecond, probe: time.Hour, stall: 60 * time.Millisecond})
+	}), patience{probeAfter: 20 * time.Millisecond, probe: time.Hour, stall: 60 * time.Millisecond})
 	if _, err := client.Read(t.Context(), "vmpool.infoextended"); err != nil {
 		t.Error(err)
 	}
@@ -100,8 +100,8 @@ func TestLongCallOfADaemonThatLivesIsNotCutOff(t *testing.T) {
 
 func TestOutageEndsWhenTheDaemonAnswers(t *testing.T) {
 	client, _ := serve(t, result(1, "7.4.0", 0))
-	client.dog.glance = time.Hour
-	_ = client.dog.declare(io.EOF, client.dog.version)
+	client.watchdog.recheckWait = time.Hour
+	_ = client.watchdog.declare(io.EOF, client.watchdog.version)
 	if _, err := client.Version(t.Context()); err != nil {
 		t.Error(err)
 	}

@@ -12,16 +12,7 @@ const lingerTime = 20 * time.Second
 
 // Linger returns a context that ends a little after its parent, for work that Ctrl-C must not cut in half.
 func Linger(parent context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(context.WithoutCancel(parent))
-	stop := context.AfterFunc(parent, func() {
-		if wait.Sleep(ctx, lingerTime) == nil {
-			cancel(context.Cause(parent))
-		}
-	})
-	return ctx, func() {
-		stop()
-		cancel(nil)
-	}
+	return wait.Linger(parent, lingerTime, lingerTime)
 }
 
 // Await polls until check has nothing left to wait for. When the context ends, the error says what was awaited.

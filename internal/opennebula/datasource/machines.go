@@ -10,8 +10,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
 	"fixpoint/internal/opennebula/vm"
@@ -26,7 +26,7 @@ func capacityColumns() (amounts, presence []column) {
 		amount.Computed = true
 		amount.matches = func(body *api.Node, want cty.Value) bool {
 			wanted, _ := want.AsBigFloat().Float32()
-			return wanted == 0 || object.Rounded(0, "%.6g").Same(fmt.Sprint(wanted), body.Get("TEMPLATE", key), nil)
+			return wanted == 0 || object.Rounded(0, "%.6g").Same(fmt.Sprint(wanted), body.Get("TEMPLATE", key), model.Object{})
 		}
 		present := argument("has_"+amount.Name, cty.Bool, "Take only templates that set "+key+".")
 		present.matches = func(body *api.Node, want cty.Value) bool { return want.False() || body.Get("TEMPLATE", key) != "" }
@@ -46,8 +46,7 @@ func devices() []column {
 		var options []column
 		for _, a := range vm.DeviceTypes()[element] {
 			options = append(options, output(a.Name, a.Type, "", func(device *api.Node) cty.Value {
-				_, key := converge.Split(a.Addresses[0])
-				return a.Spell([]string{device.Get(key)})
+				return a.Codec().Spell([]string{device.Get(a.Address().Option())})
 			}))
 		}
 		columns = append(columns, table(strings.ToLower(element), "Its "+element+" vectors.", options, vectors(element)))
@@ -61,8 +60,6 @@ func templates() *source {
 	return several(object.Templates, "templates", "ASC", hasCapacity, registered)
 }
 
-func machines() *source { return several(object.VMs, "virtual_machines", "DESC", nil) }
-
 // several lists the objects that fit. descending is the order that puts the highest value first.
 func several(pool object.Pool, listName, descending string, moreFilters []column, moreKeys ...column) *source {
 	keys := slices.Concat([]column{id, name}, capacity, moreKeys)
@@ -70,7 +67,7 @@ func several(pool object.Pool, listName, descending string, moreFilters []column
 	for _, key := range keys {
 		keyNames = append(keyNames, key.Name)
 	}
-	choices := map[string]converge.Kind{"sort_on": converge.OneOf(keyNames...), "order": converge.OneOf("ASC", "DESC")}
+	choices := map[string]model.Kind{"sort_on": model.OneOf(keyNames...), "order": model.OneOf("ASC", "DESC")}
 	list := table(listName, "Those that fit.", slices.Concat(keys, []column{tags}, devices()), (*api.Node).Elements)
 	filters := append([]column{tags}, slices.Concat(capacity, moreFilters)...)
 	s := newSource(pool.Noun+"s", "The "+pool.Noun+"s that fit all the arguments. It is an error if none does.", append(slices.Clone(filters), list, summaryID,
@@ -101,7 +98,7 @@ func several(pool object.Pool, listName, descending string, moreFilters []column
 		}
 		found := slices.DeleteFunc(selected(all, filters, config), func(body *api.Node) bool { return !expression.MatchString(body.Get("NAME")) })
 		if len(found) == 0 {
-			return nil, fmt.Errorf("no %s that this user can see fits the arguments", pool.Noun)
+			return nil, noneFits(pool)
 		}
 		for i := range found {
 			if found[i], err = cloud.WithIDs(ctx, found[i]); err != nil {
@@ -125,10 +122,7 @@ func several(pool object.Pool, listName, descending string, moreFilters []column
 var summaryID = column{Attribute: plugin.Attribute{Name: "id", Type: cty.String, Doc: "The id of the result.", Optional: true, Computed: true}}
 
 func stringOf(config cty.Value, attribute string) string {
-	if value := config.GetAttr(attribute); given(value) {
-		return value.AsString()
-	}
-	return ""
+	return plugin.Text(config.GetAttr(attribute))
 }
 
 func compare(a, b cty.Value) int {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/network"
 	"fixpoint/internal/opennebula/object"
@@ -27,7 +28,7 @@ func rangeColumns() []column {
 			return cty.BoolVal(object.YesNo.Canonical(found.Get("SHARED")) == "YES")
 		}),
 		output("held_ips", cty.Set(cty.String), "The addresses that are on hold or leased.", func(found *api.Node) cty.Value {
-			return object.CollectionValue(cty.Set(cty.String), network.Leased(found))
+			return dialect.Collection(cty.Set(cty.String), network.Leased(found))
 		}),
 		output("custom", cty.Map(cty.String), "Its further attributes, with keys in lower case.", func(found *api.Node) cty.Value {
 			custom := map[string]string{}
@@ -36,7 +37,7 @@ func rangeColumns() []column {
 					custom[strings.ToLower(field.Name)] = field.Text
 				}
 			}
-			return object.StringMap(custom)
+			return dialect.StringMap(custom)
 		}),
 	}
 	for _, name := range []string{"ip4", "ip6", "ip6_global", "ip6_ula", "mac"} {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
 )
@@ -20,7 +20,7 @@ func text(path ...string) func(*api.Node) cty.Value {
 }
 
 func number(path ...string) func(*api.Node) cty.Value {
-	return func(body *api.Node) cty.Value { return converge.NumberValue(body.Get(path...)) }
+	return func(body *api.Node) cty.Value { return dialect.NumberValue(body.Get(path...)) }
 }
 
 var (
@@ -32,24 +32,24 @@ var (
 	primaryGroup = filter("primary_group", cty.Number, "The primary group.", number("GID"))
 
 	mtu = output("mtu", cty.Number, "The MTU.", func(body *api.Node) cty.Value {
-		return converge.NumberValue(cmp.Or(body.Get("TEMPLATE", "MTU"), "1500"))
+		return dialect.NumberValue(cmp.Or(body.Get("TEMPLATE", "MTU"), "1500"))
 	})
 	admins = output("admins", numbers, "The ids of its administrators.", func(body *api.Node) cty.Value {
-		return object.CollectionValue(numbers, body.IDs("ADMINS"))
+		return dialect.Collection(numbers, body.IDs("ADMINS"))
 	})
 	secondaryGroups = column{
 		Attribute: argument("groups", numbers, "Groups that the user must be in. Afterwards, the secondary groups.").Attribute,
 		value: func(body *api.Node) cty.Value {
-			return object.CollectionValue(numbers, object.Without(body.IDs("GROUPS"), []string{body.Get("GID")}))
+			return dialect.Collection(numbers, object.Without(body.IDs("GROUPS"), []string{body.Get("GID")}))
 		},
 		matches: func(body *api.Node, want cty.Value) bool {
-			all := object.CollectionValue(numbers, body.IDs("GROUPS")).AsValueSlice()
+			all := dialect.Collection(numbers, body.IDs("GROUPS")).AsValueSlice()
 			return !slices.ContainsFunc(want.AsValueSlice(), func(group cty.Value) bool { return !slices.ContainsFunc(all, group.RawEquals) })
 		},
 	}
 	tags = column{
 		Attribute: argument("tags", cty.Map(cty.String), "Values that its template must have. Afterwards, all its single values.").Attribute,
-		value:     func(body *api.Node) cty.Value { return object.StringMap(singleValues(body)) },
+		value:     func(body *api.Node) cty.Value { return dialect.StringMap(singleValues(body)) },
 		matches: func(body *api.Node, want cty.Value) bool {
 			have := singleValues(body)
 			for key, value := range want.AsValueMap() {
@@ -74,6 +74,10 @@ func singleValues(body *api.Node) map[string]string {
 	return found
 }
 
+func noneFits(pool object.Pool) error {
+	return fmt.Errorf("no %s that this user can see fits the arguments", pool.Noun)
+}
+
 // single finds exactly one object.
 func single(pool object.Pool, more ...column) *source {
 	columns := append([]column{id, name}, more...)
@@ -94,7 +98,7 @@ func single(pool object.Pool, more ...column) *source {
 		}
 		switch {
 		case len(found) == 0:
-			return nil, fmt.Errorf("no %s that this user can see fits the arguments", pool.Noun)
+			return nil, noneFits(pool)
 		case len(found) > 1:
 			return nil, fmt.Errorf("%d fit the arguments, among them the ids %s", len(found), strings.Join(ids, ", "))
 		}

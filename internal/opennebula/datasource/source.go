@@ -3,18 +3,17 @@ package datasource
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
 	"fixpoint/internal/plugin"
 )
 
-// All returns the data sources by name.
 func All(cloud *object.Cloud) map[string]plugin.DataSource {
 	sources := map[string]plugin.DataSource{}
 	for name, s := range map[string]*source{
@@ -24,15 +23,14 @@ func All(cloud *object.Cloud) map[string]plugin.DataSource {
 		"group": single(object.Groups, tags, admins), "user": single(object.Users, tags, primaryGroup, secondaryGroups),
 		"virtual_network": single(object.Networks, tags, mtu), "zone": single(object.Zones, endpoint),
 		"template":  single(object.Templates, slices.Concat([]column{tags}, capacity, hasCapacity, devices())...),
-		"templates": templates(), "virtual_machines": machines(),
+		"templates": templates(), "virtual_machines": several(object.VMs, "virtual_machines", "DESC", nil),
 		"virtual_network_address_range": addressRange(), "virtual_network_address_ranges": addressRanges(),
 	} {
-		s.cloud, sources["opennebula_"+name] = cloud, s
+		sources["opennebula_"+name] = s.in(cloud)
 	}
 	return sources
 }
 
-// column is an attribute of a data source.
 type column struct {
 	plugin.Attribute
 	// value reads it from an object. It is nil for an attribute that only filters.
@@ -59,7 +57,6 @@ func filter(name string, t cty.Type, doc string, value func(*api.Node) cty.Value
 }
 
 type source struct {
-	cloud   *object.Cloud
 	what    string
 	schema  *plugin.Schema
 	check   func(config cty.Value) diag.List
@@ -74,27 +71,17 @@ func newSource(what, doc string, columns []column) *source {
 	return s
 }
 
-func (s *source) Schema() *plugin.Schema { return s.schema }
-
-func (s *source) Validate(config cty.Value) diag.List {
-	if s.check == nil {
-		return nil
-	}
-	return s.check(config)
-}
-
-func (s *source) Read(ctx context.Context, config cty.Value) (cty.Value, diag.List) {
-	var results map[string]cty.Value
-	err := s.cloud.Ready(ctx)
-	if err == nil {
-		results, err = s.results(ctx, s.cloud, config)
-	}
-	if err != nil {
-		return config, diag.Error("Cannot find the "+s.what, err)
-	}
-	members := config.AsValueMap()
-	maps.Copy(members, results)
-	return cty.ObjectVal(members), nil
+func (s *source) in(cloud *object.Cloud) plugin.Query {
+	return plugin.Query{Declared: s.schema, Check: s.check, Find: func(ctx context.Context, config cty.Value) (results map[string]cty.Value, _ diag.List) {
+		err := cloud.Ready(ctx)
+		if err == nil {
+			results, err = s.results(ctx, cloud, config)
+		}
+		if err != nil {
+			return nil, diag.Error("Cannot find the "+s.what, err)
+		}
+		return results, nil
+	}}
 }
 
 // given reports whether a configuration has a value. As in the incumbent, "" and -1 are none.
@@ -131,6 +118,6 @@ func table(name, doc string, columns []column, rows func(*api.Node) []*api.Node)
 		for _, row := range rows(body) {
 			elements = append(elements, cty.ObjectVal(values(row, columns)))
 		}
-		return object.ObjectList(cty.Object(types), elements)
+		return dialect.Collect(cty.List(cty.Object(types)), elements)
 	})
 }

@@ -11,16 +11,18 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
 )
 
 const (
 	// ownRange is the key of the range that a resource of its own stands for.
-	ownRange = "AR"
-	holds    = "holds"
-	leased   = "@leased"
+	ownRange model.Key     = "AR"
+	holds    model.Address = "holds"
+	leased   model.Fact    = "leased"
 
 	// leaseGrace is how long a delete waits for VMs that are already terminating to give up their leases.
 	leaseGrace = time.Minute
@@ -30,18 +32,16 @@ const (
 var RangeKeys = strings.Fields(`AR_ID TYPE SIZE IP IP6 MAC GLOBAL_PREFIX ULA_PREFIX SHARED NEXT_INDEX USED_LEASES LEASES ALLOCATED
 	IP_END IP6_END MAC_END IP6_GLOBAL IP6_GLOBAL_END IP6_ULA IP6_ULA_END PARENT_NETWORK_AR_ID`)
 
-func rangeAttrs(f object.Fields, key string) []*converge.Attr {
-	return []*converge.Attr{
-		f.Of(converge.String("ar_type", key+".TYPE"), converge.Field{
-			Kind: converge.OneOf("IP4", "IP6", "IP6_STATIC", "IP4_6", "IP4_6_STATIC", "ETHER"), Default: "IP4", Doc: "Which addresses it has.",
-		}),
-		f.Number("size", key+".SIZE", object.Count.Sampled("16", "32"), "The number of addresses.").Required(),
-		f.String("ip4", key+".IP", object.IP4, "The first IPv4 address."),
-		f.String("ip6", key+".IP6", object.IP6, "The first IPv6 address of a static range."),
-		f.Chosen(f.String("mac", key+".MAC", object.MAC, "The first MAC address.")),
-		f.String("global_prefix", key+".GLOBAL_PREFIX", object.IP6.Sampled("2001:db8:1::", "2001:db8:2::"), "The prefix of global IPv6 addresses that are derived from MACs."),
-		f.String("ula_prefix", key+".ULA_PREFIX", object.IP6.Sampled("fd00:1::", "fd00:2::"), "The prefix of unique local IPv6 addresses that are derived from MACs."),
-		f.String("prefix_length", key+".PREFIX_LENGTH", converge.Whole(1, 128).Sampled("64", "80"), "The prefix length of a static IPv6 range."),
+func rangeAttrs(key model.Key) dialect.Attrs {
+	return dialect.Attrs{
+		dialect.String("ar_type", key.At("TYPE")).Of(model.OneOf("IP4", "IP6", "IP6_STATIC", "IP4_6", "IP4_6_STATIC", "ETHER"), "Which addresses it has.").Absent("IP4"),
+		dialect.Number("size", key.At("SIZE")).Of(object.Count.Sampled("16", "32"), "The number of addresses.").Required(),
+		dialect.String("ip4", key.At("IP")).Of(object.IP4, "The first IPv4 address."),
+		dialect.String("ip6", key.At("IP6")).Of(object.IP6, "The first IPv6 address of a static range."),
+		dialect.String("mac", key.At("MAC")).Of(object.MAC, "The first MAC address.").ServerChosen(),
+		dialect.String("global_prefix", key.At("GLOBAL_PREFIX")).Of(object.IP6.Sampled("2001:db8:1::", "2001:db8:2::"), "The prefix of global IPv6 addresses that are derived from MACs."),
+		dialect.String("ula_prefix", key.At("ULA_PREFIX")).Of(object.IP6.Sampled("fd00:1::", "fd00:2::"), "The prefix of unique local IPv6 addresses that are derived from MACs."),
+		dialect.String("prefix_length", key.At("PREFIX_LENGTH")).Of(model.Whole(1, 128).Sampled("64", "80"), "The prefix length of a static IPv6 range."),
 	}
 }
 
@@ -58,65 +58,60 @@ func hasOption(rangeType, option string) bool {
 	return true
 }
 
-func checkRange(d *converge.Desired, key string) diag.List {
-	if d.Wants[key+".TYPE"].Unknown {
+func checkRange(d *converge.Desired, key model.Key) diag.List {
+	if d.Wants[key.At("TYPE")].Unknown {
 		return nil
 	}
-	rangeType := cmp.Or(d.Wants[key+".TYPE"].Value, "IP4")
+	rangeType := cmp.Or(d.Wants[key.At("TYPE")].Value, "IP4")
 	for _, option := range []string{"IP", "IP6", "PREFIX_LENGTH"} {
-		switch value, _ := d.Stated(key + "." + option); {
-		case hasOption(rangeType, option) && !d.Gives(key+"."+option):
-			return object.Invalid(d, key+"."+option, "A range of type "+rangeType+" needs it.")
+		switch value := d.Get(key.At(option)); {
+		case hasOption(rangeType, option) && !d.Gives(key.At(option)):
+			return object.Invalid(d, key.At(option), "A range of type "+rangeType+" needs it.")
 		case !hasOption(rangeType, option) && value != "" && option != "PREFIX_LENGTH":
-			return object.Invalid(d, key+"."+option, "A range of type "+rangeType+" has no such address.")
+			return object.Invalid(d, key.At(option), "A range of type "+rangeType+" has no such address.")
 		}
 	}
 	return nil
 }
 
-func reviewRange(p *converge.Proposal, key string) {
-	for _, step := range p.Steps.Of(key) {
-		if _, option := converge.Split(step.Address); !p.Creating && !hasOption(p.After(key+".TYPE"), option) {
-			object.Keep(p, step, "A range of this type has none.")
-		}
-	}
+func reviewRange(p *converge.Plan, key model.Key) {
+	object.KeepIf(p, func(step converge.Step) bool {
+		return !p.Creating && step.Address.Key() == key && !hasOption(p.After(key.At("TYPE")), step.Address.Option())
+	}, "A range of this type has none.")
 }
 
 // AddressRange is opennebula_virtual_network_address_range.
 func AddressRange() object.Type {
-	f := object.NewFields()
-	f.Declare(ownRange+".*", converge.Field{Doc: "Further attributes of the range, such as GATEWAY. Attributes that others add are left alone."})
-	body := converge.Members{
-		converge.IDFrom("id"), f.Timeouts("create", "delete"), holdAttr(f, cty.Set(cty.String)),
-		f.Fixed(f.Number("virtual_network_id", "network", object.ID, "The network that it belongs to.")).Required(),
-		f.Fixed(f.Flag("shared", ownRange+".SHARED", "Let several NICs have the same address.")),
-		f.Fixed(f.Text("ipam", ownRange+".IPAM_MAD", "The driver of an external address manager.")).Loose(),
-		f.SharedMap("custom", ownRange, object.VectorOption, RangeKeys...),
-		object.Collection("held_ips", cty.Set(cty.String), leased).Output().Doc("The addresses that are on hold or leased."),
+	body := dialect.Members{
+		dialect.IDFrom("id"), object.Timeouts("create", "delete"), holdAttr(cty.Set(cty.String)),
+		dialect.Number("virtual_network_id", "network").Of(object.ID, "The network that it belongs to.").ForceNew().Required(),
+		object.Flag("shared", ownRange.At("SHARED"), "Let several NICs have the same address.").ForceNew(),
+		dialect.String("ipam", ownRange.At("IPAM_MAD")).Of(object.Text, "The driver of an external address manager.").ForceNew().IfOmitted(model.WhateverIsThere),
+		object.SharedMap("custom", ownRange, object.VectorOption, RangeKeys...).
+			Of(object.Text, "Further attributes of the range, such as GATEWAY. Attributes that others add are left alone."),
+		dialect.Fact("held_ips", cty.Set(cty.String), leased).Doc("The addresses that are on hold or leased."),
 	}
-	for _, a := range rangeAttrs(f, ownRange) {
+	for _, a := range rangeAttrs(ownRange) {
 		if body = append(body, a); slices.Contains([]string{"ar_type", "ip4", "ip6", "mac"}, a.Name) {
-			f.Fixed(a)
+			a.ForceNew()
 		}
 		a.IsComputed = a.Name == "mac"
 	}
 	return object.Type{
 		Pool: object.Networks, Part: "address range", Parent: "network", ImportID: "NETWORK_ID:RANGE_ID",
-		Doc: "A range of addresses in a virtual network.", Fields: f, Body: body,
+		Doc: "A range of addresses in a virtual network.", Body: body,
 		Check: func(d *converge.Desired) diag.List { return checkRange(d, ownRange) },
-		Review: func(p *converge.Proposal) {
+		Review: func(p *converge.Plan) {
 			if reviewRange(p, ownRange); p.Steps.Has(holds) {
-				p.Unknown(leased)
+				p.UnknownFact(leased)
 			}
 		},
 		Observe:  observeRange,
-		Allocate: createRange, Bystanders: rangeBystanders, Output: leased,
+		Allocate: createRange, DestroyWarning: rangeDestroyWarning, NoteAttr: "held_ips",
 		Update: func(j *object.Job) error {
-			return object.InTurn(func() error { return release(j) }, func() error { return updateRange(j, ownRange, j.Observed["id"]) }, func() error { return hold(j) })
+			return j.Run(release, func(j *object.Job) error { return updateRange(j, ownRange, j.Observed.Get("id")) }, hold)
 		},
-		Delete: func(j *object.Job) error {
-			return removeRange(j, j.Observed["id"])
-		},
+		Delete: func(j *object.Job) error { return removeRange(j, j.Observed.Get("id")) },
 	}
 }
 
@@ -126,7 +121,7 @@ func rangeClass(addressRange *api.Node) string {
 
 func createRange(j *object.Job) error {
 	sent := object.Vector("AR", ownRange, j.Wanted())
-	sent.Set("TYPE", j.After(ownRange+".TYPE"))
+	sent.Set("TYPE", j.After(ownRange.At("TYPE")))
 	part := object.NewPart{Class: rangeClass(sent), Addressed: sent.Get("IP")+sent.Get("IP6")+sent.Get("MAC") != ""}
 	if part.Addressed {
 		sent.Remove("SIZE")
@@ -134,9 +129,7 @@ func createRange(j *object.Job) error {
 	part.Alike = func(network *api.Node) (ids []string) {
 		for _, each := range network.Child("AR_POOL").All("AR") {
 			// A replacement that creates first differs from its predecessor in one of these.
-			if isRange(j, ownRange, sent, each) && !slices.ContainsFunc([]string{"SHARED", "IPAM_MAD"}, func(option string) bool {
-				return !j.Model.Same(ownRange+"."+option, sent.Get(option), each.Get(option), nil)
-			}) {
+			if isRange(j, ownRange, sent, each) && agree(j.Model, ownRange, sent, each, "SHARED", "IPAM_MAD") {
 				ids = append(ids, each.Get("AR_ID"))
 			}
 		}
@@ -153,23 +146,19 @@ func createRange(j *object.Job) error {
 }
 
 func observeRange(r *object.Reading) error {
-	found := r.Body.Child("AR_POOL").Find("AR", "AR_ID", r.Last["id"])
+	found := r.Body.Child("AR_POOL").Find("AR", "AR_ID", r.Last.Get("id"))
 	// The server gives the id of a removed range out again, and a range's first addresses never change.
-	another := slices.ContainsFunc([]string{"IP", "IP6", "MAC"}, func(key string) bool {
-		last := r.Last[ownRange+"."+key]
-		return last != "" && !r.Model.Same(ownRange+"."+key, last, found.Get(key), nil)
-	})
-	if found == nil || another {
+	if last := object.Vector("AR", ownRange, r.Last.Settings); found == nil || !agree(r.Model, ownRange, last, found, present(last, "IP", "IP6", "MAC")...) {
 		return lifecycle.ErrGone
 	}
 	r.Carry("network")
 	r.ObserveClaim(rangeClass(found))
 	for _, field := range found.Children {
-		if address := ownRange + "." + field.Name; r.Model.Fields[address] != nil || !slices.Contains(RangeKeys, field.Name) {
+		if address := ownRange.At(field.Name); r.Model.Fields[address] != nil || !slices.Contains(RangeKeys, field.Name) {
 			r.Out.Set(address, field.Text)
 		}
 	}
-	r.Out.Set(leased, strings.Join(Leased(found), ","))
+	r.Out.Facts.Set(leased, strings.Join(Leased(found), ","))
 	observeHolds(r, found)
 	return nil
 }
@@ -184,14 +173,10 @@ func Leased(addressRange *api.Node) (addresses []string) {
 	return addresses
 }
 
-func addRange(j *object.Job, key string) (added *api.Node, err error) {
+func addRange(j *object.Job, key model.Key) (added *api.Node, err error) {
 	vector := object.Vector("AR", key, j.Wanted())
-	vector.Set("TYPE", j.After(key+".TYPE"))
-	err = j.Alone(j.Context, object.Networks.Name(j.ID), func() error {
-		before, err := j.Fresh()
-		if err != nil {
-			return err
-		}
+	vector.Set("TYPE", j.After(key.At("TYPE")))
+	err = j.WithFresh(object.Networks.Name(j.ID), func(before *api.Node) error {
 		find := func(external bool) (bool, error) {
 			after, err := j.Fresh()
 			for _, each := range after.Child("AR_POOL").All("AR") {
@@ -211,7 +196,7 @@ func addRange(j *object.Job, key string) (added *api.Node, err error) {
 			return err
 		}
 		// An external address manager may choose other addresses.
-		if err := j.Seek(func() (bool, error) { return find(vector.Get("IPAM_MAD") != "") }); err != nil {
+		if err := j.AwaitEffect(func() (bool, error) { return find(vector.Get("IPAM_MAD") != "") }); err != nil {
 			return fmt.Errorf("the server accepted the range, but its id is not known, so import or remove it: %w", err)
 		}
 		return nil
@@ -220,15 +205,21 @@ func addRange(j *object.Job, key string) (added *api.Node, err error) {
 }
 
 // isRange tells the range that was made from a vector from one that somebody else has added meanwhile.
-func isRange(j *object.Job, key string, vector, candidate *api.Node) bool {
-	return !slices.ContainsFunc([]string{"TYPE", "SIZE", "IP", "IP6", "MAC"}, func(option string) bool {
-		return vector.Get(option) != "" && !j.Model.Same(key+"."+option, vector.Get(option), candidate.Get(option), nil)
-	})
+func isRange(j *object.Job, key model.Key, vector, candidate *api.Node) bool {
+	return agree(j.Model, key, vector, candidate, present(vector, "TYPE", "SIZE", "IP", "IP6", "MAC")...)
+}
+
+func agree(m *converge.Model, key model.Key, a, b *api.Node, options ...string) bool {
+	return !slices.ContainsFunc(options, func(option string) bool { return !m.Same(key.At(option), a.Get(option), b.Get(option), model.Object{}) })
+}
+
+func present(vector *api.Node, options ...string) []string {
+	return slices.DeleteFunc(options, func(option string) bool { return vector.Get(option) == "" })
 }
 
 // updateRange sends the whole range, since the server drops the optional keys that are not sent again.
-func updateRange(j *object.Job, key, id string) error {
-	if len(j.Steps.Of(key)) == 0 {
+func updateRange(j *object.Job, key model.Key, id string) error {
+	if !j.Steps.Touches(key) {
 		return nil
 	}
 	body, err := j.Fresh()
@@ -237,21 +228,19 @@ func updateRange(j *object.Job, key, id string) error {
 	}
 	vector := body.Child("AR_POOL").Find("AR", "AR_ID", id).Clone()
 	vector.Remove(object.Without(RangeKeys, []string{"AR_ID", "SIZE", "GLOBAL_PREFIX", "ULA_PREFIX"})...)
-	for _, step := range j.Steps.Of(key) {
-		_, option := converge.Split(step.Address)
-		vector.Set(option, step.To)
+	for _, step := range j.Steps.Of(key).Settings {
+		vector.Set(step.Address.Option(), step.To)
 	}
 	return j.Do("update_ar", api.Template(vector))
 }
 
-func holdAttr(f object.Fields, t cty.Type) *converge.Attr {
-	return f.Of(object.Collection("hold_ips", t, holds), converge.Field{
-		Kind: object.Portion(object.IP, "10.0.0.12", "10.0.0.12,10.0.0.13"), Doc: "Addresses to keep from being leased. Other holds are left alone.",
-	})
+func holdAttr(t cty.Type) *dialect.Attr {
+	return object.Collection("hold_ips", t, holds).Of(object.SharedSet(object.IP, "10.0.0.12", "10.0.0.12,10.0.0.13"),
+		"Addresses to keep from being leased. Other holds are left alone.")
 }
 
 func observeHolds(r *object.Reading, ranges ...*api.Node) {
-	r.Out.Set(holds, object.ObservedPortion(onHold(ranges), object.Ours(r.Last[holds])))
+	r.Out.Set(holds, object.ObservedSharedSet(onHold(ranges), object.Ours(r.Last.Get(holds))))
 }
 
 func onHold(ranges []*api.Node) (held []string) {
@@ -274,7 +263,7 @@ func eachLease(j *object.Job, verb string, addresses []string) error {
 			lease = api.Vector("LEASES", "IP6", address)
 		}
 		if j.Type.Parent != "" {
-			lease.Set("AR_ID", j.Observed["id"])
+			lease.Set("AR_ID", j.Observed.Get("id"))
 		}
 		if err := j.Do(verb, api.Template(lease)); err != nil {
 			return fmt.Errorf("%s: %w", address, err)
@@ -285,12 +274,12 @@ func eachLease(j *object.Job, verb string, addresses []string) error {
 
 func release(j *object.Job) error {
 	step, _ := j.Steps.Find(holds)
-	_, removed := object.PortionChange(step.To, step.From)
+	_, removed := object.SetChange(step.To, step.From)
 	return eachLease(j, "release", removed)
 }
 
-// vacate releases the holds in ranges that are about to go, once nothing else stands in the way of that.
-func vacate(j *object.Job, goes func(addressRange *api.Node) bool) error {
+// releaseHolds releases the holds in ranges that are about to go, once nothing else stands in the way of that.
+func releaseHolds(j *object.Job, goes func(addressRange *api.Node) bool) error {
 	var held []*api.Node
 	started := time.Now()
 	err := j.Until(func(body *api.Node) (string, error) {
@@ -319,7 +308,7 @@ func vacate(j *object.Job, goes func(addressRange *api.Node) bool) error {
 }
 
 func removeRange(j *object.Job, id string) error {
-	if err := vacate(j, func(each *api.Node) bool { return each.Get("AR_ID") == id }); err != nil {
+	if err := releaseHolds(j, func(each *api.Node) bool { return each.Get("AR_ID") == id }); err != nil {
 		return err
 	}
 	return j.Do("rm_ar", api.Number(id))
@@ -327,19 +316,19 @@ func removeRange(j *object.Job, id string) error {
 
 // hold also restores the holds that went with a range which has been made anew.
 func hold(j *object.Job) error {
-	wanted := j.Wanted()[holds]
+	wanted := j.Wanted().Get(holds)
 	if step, ok := j.Steps.Find(holds); ok {
 		wanted = step.To
-	} else if len(j.Removed(inlineRange)) == 0 {
+	} else if len(object.Removed(j.Plan, inlineRange)) == 0 {
 		return nil
 	}
-	j.Remember(holds, wanted)
+	j.Next.Set(holds, wanted)
 	body, err := j.Fresh()
 	if err != nil {
 		return err
 	}
 	ranges := slices.DeleteFunc(body.Child("AR_POOL").All("AR"), func(each *api.Node) bool {
-		return j.Type.Parent != "" && each.Get("AR_ID") != j.Observed["id"]
+		return j.Type.Parent != "" && each.Get("AR_ID") != j.Observed.Get("id")
 	})
 	return eachLease(j, "hold", object.Without(object.Members(wanted), onHold(ranges)))
 }

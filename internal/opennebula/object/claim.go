@@ -31,7 +31,7 @@ func claimOn(body *api.Node) claim { return parseClaim(editable(body).Get(string
 
 // Claim adds a claim to the template of a new object. source is what it is made from, if that matters.
 func (j *Job) Claim(template *api.Node, source string) {
-	j.claim = &claim{j.current().id, rand.Text(), strings.TrimSpace(source + " " + j.Intent["name"])}
+	j.claim = &claim{j.run.Load().id, rand.Text(), strings.TrimSpace(source + " " + j.Intent.Get("name"))}
 	template.Set(string(Claim), j.claim.String())
 }
 
@@ -68,8 +68,8 @@ func (j *Job) MakeWith(method string, args ...any) error {
 		}
 		return err
 	}
-	if j.Type.Twins != nil {
-		return j.AmongTwins(send)
+	if j.Type.Duplicates != nil {
+		return j.MakeUnlessLeftOver(send)
 	}
 	return j.makeUnique(send)
 }
@@ -79,10 +79,10 @@ func (j *Job) MakeWith(method string, args ...any) error {
 func (j *Job) makeUnique(send func() error) error {
 	absent := false
 	// A name is unique for each owner, so the server would not refuse that of an object which was given away.
-	if j.claim == nil || j.Intent["user"] != "" {
-		rival, err := j.rival()
-		if rival != nil {
-			return j.inTheWay(rival, "")
+	if j.claim == nil || j.Intent.Get("user") != "" {
+		conflicting, err := j.conflicting()
+		if conflicting != nil {
+			return j.alreadyExists(conflicting, "")
 		} else if err != nil && !api.IsDenied(err) {
 			return err
 		}
@@ -91,7 +91,7 @@ func (j *Job) makeUnique(send func() error) error {
 	err := send()
 	if api.Unanswered(err) && absent && j.claim == nil {
 		err = j.Confirm(err, func() (bool, error) {
-			found, err := j.rival()
+			found, err := j.conflicting()
 			if found == nil || j.equals != nil && !j.equals(found) {
 				return false, err
 			}
@@ -100,34 +100,36 @@ func (j *Job) makeUnique(send func() error) error {
 		})
 	}
 	if err != nil && j.Context.Err() == nil {
-		if rival, _ := j.rival(); rival != nil {
-			return j.inTheWay(rival, err.Error()+"\n\n")
+		if conflicting, _ := j.conflicting(); conflicting != nil {
+			return j.alreadyExists(conflicting, err.Error()+"\n\n")
 		}
 	}
 	return err
 }
 
-func (j *Job) inTheWay(rival *api.Node, preface string) error {
-	err := fmt.Errorf("%sThe server has such %s already, with the id %s, and allows no second one", preface, j.Type.Pool.indefinite(), rival.Get("ID"))
-	return lifecycle.Importable(err, rival.Get("ID"))
+func (j *Job) alreadyExists(conflicting *api.Node, preface string) error {
+	err := fmt.Errorf("%sThe server has such %s already, with the id %s, and allows no second one", preface, j.Type.Pool.indefinite(), conflicting.Get("ID"))
+	return lifecycle.Importable(err, conflicting.Get("ID"))
 }
 
-// rival returns the object that the new one cannot exist beside, or nil.
-func (j *Job) rival() (*api.Node, error) {
-	for _, owner := range []string{"", j.Intent["user"]} {
-		whose := Mine
-		if owner != "" {
-			whose = AllVisible
-		}
-		method, filter := j.Type.Pool.listing(whose, AnyID)
-		listing, err := j.Read(j.Context, method, filter...)
-		for _, body := range listing.All(j.Type.Pool.Element) {
-			if j.Type.Rivals != nil && j.Type.Rivals(j, body) ||
-				j.Type.Rivals == nil && body.Get("NAME") == j.Intent["name"] && (owner == "" || body.Get("UNAME") == owner) {
+// listed reads the objects of the job's pool afresh, from an id on.
+func (j *Job) listed(whose, first int) ([]*api.Node, error) {
+	method, filter := j.Type.Pool.listing(whose, first)
+	listing, err := j.Read(j.Context, method, filter...)
+	return listing.All(j.Type.Pool.Element), err
+}
+
+// conflicting returns the object that the new one cannot exist beside, or nil.
+func (j *Job) conflicting() (*api.Node, error) {
+	owner := j.Intent.Get("user")
+	for _, whose := range []int{Mine, AllVisible} {
+		all, err := j.listed(whose, AnyID)
+		for _, body := range all {
+			if j.Type.ConflictsWith(j, body) && (whose == Mine || body.Get("UNAME") == owner) {
 				return body, nil
 			}
 		}
-		if err != nil || j.Intent["user"] == "" {
+		if err != nil || owner == "" {
 			return nil, err
 		}
 	}
@@ -138,9 +140,8 @@ func (j *Job) rival() (*api.Node, error) {
 func (j *Job) FindClaimed(callErr error) error {
 	next := 0
 	err := j.Confirm(callErr, func() (bool, error) {
-		method, filter := j.Type.Pool.listing(Mine, next)
-		listing, err := j.Read(j.Context, method, filter...)
-		for _, body := range listing.All(j.Type.Pool.Element) {
+		all, err := j.listed(Mine, next)
+		for _, body := range all {
 			if next = max(next, body.Int("ID")+1); j.Claimed(body) {
 				j.Made(body.Int("ID"))
 				return true, nil

@@ -10,12 +10,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/zclconf/go-cty/cty"
 
+	"fixpoint/internal/keyed"
 	"fixpoint/internal/opennebula/api"
 )
 
@@ -38,21 +38,17 @@ type Cloud struct {
 
 	run atomic.Pointer[run]
 
-	mu     sync.Mutex
-	shared map[string]sharedRead
-	turns  map[string]chan struct{}
-}
-
-type sharedRead struct {
-	started time.Time
-	result  func() (*api.Node, error)
+	// Locks keep two resources from working on one object at once. The daemon does not return the id of a new range
+	// or router NIC, so it is found by comparing reads before and after.
+	Locks  keyed.Locks
+	shared keyed.Cache[*api.Node]
 }
 
 // NewCloud returns a cloud that is not configured yet.
 func NewCloud() *Cloud {
 	c := &Cloud{
 		Unusable: errors.New("the provider is not configured"), DefaultTags: cty.MapValEmpty(cty.String), Patience: 10 * time.Second,
-		shared: map[string]sharedRead{}, turns: map[string]chan struct{}{},
+		shared: keyed.Cache[*api.Node]{MaxAge: sharingTime},
 	}
 	c.Begin()
 	return c
@@ -61,49 +57,17 @@ func NewCloud() *Cloud {
 // Shared is Read for a document that many refreshes need. The caller must not change it.
 func (c *Cloud) Shared(ctx context.Context, method string, args ...any) (*api.Node, error) {
 	key := fmt.Sprint(method, args)
-	c.mu.Lock()
-	read := c.shared[key]
-	if time.Since(read.started) > sharingTime {
-		read = sharedRead{time.Now(), sync.OnceValues(func() (*api.Node, error) { return c.Read(ctx, method, args...) })}
-		c.shared[key] = read
-	}
-	c.mu.Unlock()
-	body, err := read.result()
+	body, err := c.shared.Get(key, func() (*api.Node, error) { return c.Read(ctx, method, args...) })
 	// Only these two answers would be the same next time.
 	if err != nil && !api.IsMissing(err) && !api.IsDenied(err) {
-		c.mu.Lock()
-		delete(c.shared, key)
-		c.mu.Unlock()
+		c.shared.Forget(key)
 	}
 	return body, err
 }
 
 // Unshare ends the sharing of what has been read, after a write or for another login.
-func (c *Cloud) Unshare() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	clear(c.shared)
-}
+func (c *Cloud) Unshare() { c.shared.Clear() }
 
-// Alone runs work while no other resource of this provider works on the same object. The daemon does not return the
-// id of a new range or router NIC, so it is found by comparing reads before and after.
-func (c *Cloud) Alone(ctx context.Context, object string, work func() error) error {
-	c.mu.Lock()
-	if c.turns[object] == nil {
-		c.turns[object] = make(chan struct{}, 1)
-	}
-	turn := c.turns[object]
-	c.mu.Unlock()
-	select {
-	case turn <- struct{}{}:
-		defer func() { <-turn }()
-		return work()
-	case <-ctx.Done():
-		return fmt.Errorf("waiting for other changes to %s: %w", object, context.Cause(ctx))
-	}
-}
-
-// Pool is one kind of object in the API.
 type Pool struct {
 	// Method starts the names of its calls, and Element is its tag in a listing.
 	Method, Element, Noun string
@@ -111,7 +75,6 @@ type Pool struct {
 	Owned bool
 }
 
-// Name names one object.
 func (p Pool) Name(id int) string { return fmt.Sprintf("%s %d", p.Noun, id) }
 
 func (p Pool) indefinite() string {
@@ -121,7 +84,6 @@ func (p Pool) indefinite() string {
 	return "a " + p.Noun
 }
 
-// The pools that the provider uses.
 var (
 	ACLs           = Pool{"acl", "ACL", "ACL rule", false}
 	Clusters       = Pool{"cluster", "CLUSTER", "cluster", false}
@@ -140,7 +102,6 @@ var (
 	Zones          = Pool{"zone", "ZONE", "zone", false}
 )
 
-// Arguments of listings.
 const (
 	AllVisible = -2
 	Mine       = -3
@@ -177,6 +138,9 @@ func (c *Cloud) List(ctx context.Context, pool Pool) ([]*api.Node, error) {
 	return listing.All(pool.Element), err
 }
 
+// Caller returns the user that the provider acts as.
+func (c *Cloud) Caller(ctx context.Context) (*api.Node, error) { return c.Shared(ctx, "user.info", -1) }
+
 // Named returns the id of the one object that has a name.
 func (c *Cloud) Named(ctx context.Context, pool Pool, name string) (int, error) {
 	all, err := c.List(ctx, pool)
@@ -196,4 +160,52 @@ func (c *Cloud) Named(ctx context.Context, pool Pool, name string) (int, error) 
 		return ids[0], nil
 	}
 	return 0, fmt.Errorf("the name %q fits more than one %s: ids %v", name, pool.Noun, ids)
+}
+
+// references are the keys with which a template's device may name an object in place of giving its id.
+var references = []struct {
+	vector, key, prefix string
+	pool                Pool
+}{
+	{"DISK", "IMAGE", "IMAGE", Images}, {"VMGROUP", "VMGROUP_NAME", "VMGROUP", VMGroups},
+	{"NIC", "NETWORK", "NETWORK", Networks}, {"NIC_ALIAS", "NETWORK", "NETWORK", Networks},
+}
+
+// WithIDs returns a template with the id of each object that it names and the caller can see. Another body stays as it is.
+func (c *Cloud) WithIDs(ctx context.Context, body *api.Node) (*api.Node, error) {
+	if body.Name != Templates.Element {
+		return body, nil
+	}
+	body = body.Clone()
+	for _, each := range references {
+		for _, device := range body.Child("TEMPLATE").All(each.vector) {
+			if device.Get(each.prefix+"_ID") != "" || device.Get(each.key) == "" {
+				continue
+			}
+			id, err := c.resolve(ctx, each.pool, device.Get(each.key), device.Get(each.prefix+"_UID"), device.Get(each.prefix+"_UNAME"))
+			if err != nil {
+				return nil, err
+			}
+			device.Set(each.prefix+"_ID", id)
+		}
+	}
+	return body, nil
+}
+
+// resolve looks a name up as the server does: among the objects of the owner that is given, or else the caller's.
+func (c *Cloud) resolve(ctx context.Context, pool Pool, name, uid, owner string) (string, error) {
+	if uid == "" && owner == "" {
+		caller, err := c.Caller(ctx)
+		if err != nil {
+			return "", err
+		}
+		uid = caller.Get("ID")
+	}
+	all, err := c.List(ctx, pool)
+	for _, body := range all {
+		if body.Get("NAME") == name && (body.Get("UID") == uid || uid == "" && body.Get("UNAME") == owner) {
+			return body.Get("ID"), nil
+		}
+	}
+	return "", err
 }

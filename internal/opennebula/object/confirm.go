@@ -8,7 +8,7 @@ import (
 	"fixpoint/internal/opennebula/api"
 )
 
-// ErrNoEffect is Seek's finding that a call has not changed anything.
+// ErrNoEffect is AwaitEffect's finding that a call has not changed anything.
 var ErrNoEffect = errors.New("the server shows no sign of having acted on it")
 
 // Confirm returns a call's error, unless that is a lost answer and tookEffect soon finds that the server has acted.
@@ -16,17 +16,17 @@ func (j *Job) Confirm(callErr error, tookEffect func() (bool, error)) error {
 	if !api.Unanswered(callErr) {
 		return callErr
 	}
-	if err := j.Seek(tookEffect); err != nil {
+	if err := j.AwaitEffect(tookEffect); err != nil {
 		return fmt.Errorf("%w; %w", callErr, err)
 	}
 	return nil
 }
 
-// Seek looks for the effect of a call until it is found. It outlasts Ctrl-C and a failed read, because an object that
+// AwaitEffect looks for the effect of a call until it is found. It outlasts Ctrl-C and a failed read, because an object that
 // it misses is in nobody's state.
-func (j *Job) Seek(find func() (bool, error)) error {
+func (j *Job) AwaitEffect(find func() (bool, error)) error {
 	started, looks := time.Now(), 0
-	return j.Lingering(func() error {
+	return j.WithGracePeriod(func() error {
 		return api.Await(j.Context, func() (string, error) {
 			found, err := find()
 			switch looks++; {
@@ -44,8 +44,8 @@ func (j *Job) Seek(find func() (bool, error)) error {
 	})
 }
 
-// Lingering runs work that goes on for a moment after Ctrl-C or the time limit, because half of it would do harm.
-func (j *Job) Lingering(work func() error) error {
+// WithGracePeriod runs work that goes on for a moment after Ctrl-C or the time limit, because half of it would do harm.
+func (j *Job) WithGracePeriod(work func() error) error {
 	own := j.Context
 	ctx, cancel := api.Linger(own)
 	defer cancel()

@@ -5,32 +5,39 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"time"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/plugin"
 )
 
-const defaultMinutes = "20"
+const (
+	timeouts model.Key = "timeouts"
 
-// The modes of an update call.
+	defaultMinutes = "20"
+
+	ownerID model.Fact = "uid"
+	groupID model.Fact = "gid"
+	// ReadFact is on every object that has come from the server, and not from a state or an import id.
+	ReadFact model.Fact = "read"
+)
+
+// WasRead reports whether an object has the ReadFact.
+func WasRead(o model.Object) bool { return o.Facts[ReadFact] != "" }
+
 const (
 	Replace = 0
 	Merge   = 1
 )
 
-// Unchanged keeps the owner or the group in a chown call.
-const Unchanged = -1
-
 type driver struct {
 	*Type
 	cloud *Cloud
-	model *converge.Model
 }
 
 // Reading is one read of an object.
@@ -41,50 +48,58 @@ type Reading struct {
 	Model    *converge.Model
 	Occasion lifecycle.Occasion
 	// Last is the previous read, or what state says. Out is the result so far.
-	Last, Out converge.Settings
+	Last, Out model.Object
 	// ID and Body are those of the object, which for a part is its parent.
 	ID   int
 	Body *api.Node
 }
 
 // Importing reports whether nothing but the object's id is known.
-func (r *Reading) Importing() bool { return r.Last["@read"] == "" && r.Last["name"] == "" }
+func (r *Reading) Importing() bool { return !WasRead(r.Last) && r.Last.Get("name") == "" }
 
-// Carry keeps facts from the last read.
-func (r *Reading) Carry(addresses ...string) {
+// Carry keeps settings from the last read.
+func (r *Reading) Carry(addresses ...model.Address) {
 	for _, address := range addresses {
-		r.Out.Set(address, r.Last[address])
+		r.Out.Set(address, r.Last.Get(address))
 	}
 }
 
-func (d *driver) Read(ctx context.Context, last converge.Settings, occasion lifecycle.Occasion) (converge.Settings, error) {
+// CarryFacts is Carry for facts.
+func (r *Reading) CarryFacts(facts ...model.Fact) {
+	for _, fact := range facts {
+		r.Out.Facts.Set(fact, r.Last.Facts[fact])
+	}
+}
+
+func (d *driver) Read(ctx context.Context, last model.Object, occasion lifecycle.Occasion) (model.Object, error) {
 	if err := d.cloud.Ready(ctx); err != nil {
-		return nil, err
+		return model.Object{}, err
 	}
 	r := &Reading{
 		Cloud: d.cloud, Context: ctx, Type: d.Type, Model: d.model, Occasion: occasion,
-		Last: last, Out: converge.Settings{"id": last["id"], "@read": "1"}, ID: api.Number(last[cmp.Or(d.Parent, "id")]),
+		Last: last, Out: model.NewObject(model.Settings{"id": last.Get("id")}), ID: api.Number(last.Get(cmp.Or(d.Parent, "id"))),
 	}
+	r.Out.Facts[ReadFact] = "1"
 	var err error
 	switch {
 	case d.Parent != "" && r.ID < 0:
-		return nil, errors.New("the import id takes the form " + d.ImportID)
+		return model.Object{}, errors.New("the import id takes the form " + d.ImportID)
 	case d.Fetch != nil:
 		r.Body, err = d.Fetch(r)
 	default:
 		r.Body, err = d.cloud.Info(ctx, d.Pool, r.ID)
 	}
 	if api.IsMissing(err) {
-		return nil, lifecycle.ErrGone
+		return model.Object{}, lifecycle.ErrGone
 	} else if err != nil {
-		return nil, err
+		return model.Object{}, err
 	}
 	if d.Part == "" {
 		r.readCommon()
 	}
 	if d.Observe != nil {
 		if err := d.Observe(r); err != nil {
-			return nil, err
+			return model.Object{}, err
 		}
 	}
 	r.restoreExpanded()
@@ -97,17 +112,17 @@ func (r *Reading) readCommon() {
 	body, out := r.Body, r.Out
 	out.Set("name", body.Get("NAME"))
 	if r.Type.Pool.Owned {
-		for address, key := range map[string]string{"@uid": "UID", "@gid": "GID", "user": "UNAME", "group": "GNAME"} {
-			out.Set(address, body.Get(key))
-		}
+		out.Facts[ownerID], out.Facts[groupID] = body.Get("UID"), body.Get("GID")
+		out.Set("user", body.Get("UNAME"))
+		out.Set("group", body.Get("GNAME"))
 		bits := 0
 		for _, key := range permissionBits {
 			bits = bits<<1 | max(body.Int("PERMISSIONS", key), 0)
 		}
-		out["permissions"] = fmt.Sprintf("%03o", bits)
+		out.Settings["permissions"] = fmt.Sprintf("%03o", bits)
 	}
 	if level := body.Int("LOCK", "LOCKED"); level > 0 && level < len(lockLevels) {
-		out["lock"] = lockLevels[level]
+		out.Settings["lock"] = lockLevels[level]
 	}
 	// A user's TOKEN_PASSWORD signs login tokens.
 	skip := append(r.observeNotes(), "TOKEN_PASSWORD")
@@ -115,17 +130,15 @@ func (r *Reading) readCommon() {
 		skip = append(skip, list.Vector)
 		r.readList(list, editable(body).All(list.Vector))
 	}
-	Flatten(out, editable(body), skip...)
+	Flatten(out.Settings, editable(body), skip...)
 }
 
 // editable returns the template that an update call replaces.
-func editable(body *api.Node) *api.Node { return body.Child(editableName(body.Name)) }
-
-func editableName(element string) string {
-	if element == VMs.Element {
-		return "USER_TEMPLATE"
+func editable(body *api.Node) *api.Node {
+	if body.Name == VMs.Element {
+		return body.Child("USER_TEMPLATE")
 	}
-	return "TEMPLATE"
+	return body.Child("TEMPLATE")
 }
 
 // Job is one create, update or delete.
@@ -149,24 +162,20 @@ func (d *driver) run(ctx context.Context, change *lifecycle.Change, operation st
 	if err := d.cloud.Ready(ctx); err != nil {
 		return err
 	}
-	limit, _ := time.ParseDuration(cmp.Or(change.Intent["timeouts."+operation], defaultMinutes+"m"))
-	if minutes := change.Intent["timeout"]; minutes != defaultMinutes && api.Number(minutes) > 0 {
+	limit, _ := time.ParseDuration(cmp.Or(change.Intent.Get(timeouts.At(operation)), defaultMinutes+"m"))
+	if minutes := change.Intent.Get("timeout"); minutes != defaultMinutes && api.Number(minutes) > 0 {
 		limit = time.Duration(api.Number(minutes)) * time.Minute
 	}
 	limited, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the time limit of %s for %s has passed", limit, operation))
 	defer cancel()
 	defer d.cloud.Unshare()
 	own := cmp.Or(d.Parent, "id")
-	return work(&Job{Cloud: d.cloud, Change: change, Context: limited, caller: ctx, Type: d.Type, ID: api.Number(cmp.Or(change.Observed[own], change.Intent[own]))})
+	return work(&Job{Cloud: d.cloud, Change: change, Context: limited, caller: ctx, Type: d.Type, ID: api.Number(cmp.Or(change.Observed.Get(own), change.Intent.Get(own)))})
 }
 
 func (d *driver) Create(ctx context.Context, change *lifecycle.Change) error {
 	return d.run(ctx, change, "create", func(j *Job) error {
-		allocate := d.Allocate
-		if allocate == nil {
-			allocate = func(j *Job) error { return j.AllocateDraft() }
-		}
-		err := allocate(j)
+		err := d.Allocate(j)
 		return cmp.Or(err, j.settleClaim(err == nil))
 	})
 }
@@ -178,7 +187,7 @@ func (d *driver) Update(ctx context.Context, change *lifecycle.Change) error {
 	}
 	err := d.run(ctx, change, operation, func(j *Job) error {
 		if d.Part != "" {
-			return InTurn(j.particular(d.Type.Update), j.erasePartClaim)
+			return j.Run(d.Type.Update, removePartClaim)
 		}
 		return j.unlocked(j.update)
 	})
@@ -186,26 +195,22 @@ func (d *driver) Update(ctx context.Context, change *lifecycle.Change) error {
 		// State has it as tainted, and its successor must not take it for a leftover.
 		lingering, cancel := api.Linger(ctx)
 		defer cancel()
-		_ = d.run(lingering, change, operation, func(j *Job) error { return j.Erase(Claim) })
+		_ = d.run(lingering, change, operation, func(j *Job) error { return j.RemoveNote(Claim) })
 	}
 	return err
 }
 
 func (d *driver) Delete(ctx context.Context, change *lifecycle.Change) error {
 	return d.run(ctx, change, "delete", func(j *Job) error {
-		if lock := j.Observed["lock"]; lock == "USE" || lock == "MANAGE" {
+		if lock := j.Observed.Get("lock"); lock == "USE" || lock == "MANAGE" {
 			return fmt.Errorf(`it is locked at level %s. Apply lock = "UNLOCK" first`, lock)
 		}
-		remove := d.Type.Delete
-		if remove == nil {
-			remove = func(j *Job) error { return j.Do("delete") }
-		}
 		if d.Part != "" {
-			if err := j.erasePartClaim(); err != nil {
+			if err := removePartClaim(j); err != nil {
 				return err
 			}
 		}
-		err := remove(j)
+		err := d.Type.Delete(j)
 		if err == nil {
 			return nil
 		}
@@ -229,7 +234,7 @@ func (j *Job) AllocateDraft(args ...any) error {
 // Made records the id of what has been created.
 func (j *Job) Made(id int) {
 	j.made = strconv.Itoa(id)
-	identity := converge.Settings{"id": j.made}
+	identity := model.Settings{"id": j.made}
 	if j.Type.Parent == "" {
 		j.ID = id
 	} else {
@@ -243,8 +248,18 @@ func (j *Job) Do(verb string, args ...any) error {
 	return j.Write(j.Context, j.Type.Pool.Method+"."+verb, append([]any{j.ID}, args...)...)
 }
 
-// Fresh reads the object.
 func (j *Job) Fresh() (*api.Node, error) { return j.Info(j.Context, j.Type.Pool, j.ID) }
+
+// WithFresh is Locks.Do for work that starts from a fresh read of the object.
+func (j *Job) WithFresh(mutex string, work func(body *api.Node) error) error {
+	return j.Locks.Do(j.Context, mutex, func() error {
+		body, err := j.Fresh()
+		if err != nil {
+			return err
+		}
+		return work(body)
+	})
+}
 
 // Until polls the object until check has nothing left to wait for.
 func (j *Job) Until(check func(body *api.Node) (awaited string, err error)) error {
@@ -257,8 +272,11 @@ func (j *Job) Until(check func(body *api.Node) (awaited string, err error)) erro
 	})
 }
 
-// UntilGone waits for the end of a delete that a driver carries out. failed is the state that shows its failure.
-func (j *Job) UntilGone(failed int) error {
+// DeleteAndWait is for an object that a driver deletes after the call. failed is the state that shows its failure.
+func (j *Job) DeleteAndWait(failed int) error {
+	if err := j.Do("delete"); err != nil {
+		return err
+	}
 	err := j.Until(func(body *api.Node) (string, error) {
 		if body.Int("STATE") == failed {
 			return "", Failure(body, "the driver could not delete it")
@@ -280,63 +298,35 @@ func Failure(body *api.Node, problem string) error {
 }
 
 // Wanted returns the stated values together with those of the steps.
-func (j *Job) Wanted() converge.Settings {
+func (j *Job) Wanted() model.Settings {
 	wanted := j.Intent.Clone()
-	maps.Copy(wanted, j.Target())
-	return wanted
-}
-
-// Added returns the slots of a family that the steps fill.
-func (j *Job) Added(family string) []string { return Added(j.Proposal, family) }
-
-// Removed returns the slots of a family that the steps empty.
-func (j *Job) Removed(family string) []string { return Removed(j.Proposal, family) }
-
-// Added returns the slots of a family that the steps fill.
-func Added(p *converge.Proposal, family string) []string {
-	return slotsWhere(p, family, func(step converge.Step) bool { return step.To == family && !InOption(step) })
-}
-
-// Removed returns the slots of a family that the steps empty.
-func Removed(p *converge.Proposal, family string) []string {
-	return slotsWhere(p, family, func(step converge.Step) bool { return step.To == "" && !InOption(step) })
-}
-
-// Altered returns the slots of a family whose device stays and has steps.
-func Altered(p *converge.Proposal, family string) []string {
-	return slotsWhere(p, family, func(step converge.Step) bool { return !p.Steps.Has(converge.Key(step.Address)) })
-}
-
-// InOption reports whether a step changes an option rather than a key or a device as a whole.
-func InOption(step converge.Step) bool { return converge.Key(step.Address) != step.Address }
-
-func slotsWhere(p *converge.Proposal, family string, holds func(converge.Step) bool) (slots []string) {
-	for _, step := range p.Steps {
-		if slot := converge.Key(step.Address); slot != family && converge.Family(slot) == family && holds(step) {
-			slots = append(slots, slot)
-		}
-	}
-	return slices.Compact(slots)
+	wanted.Merge(j.Target())
+	return wanted.Settings
 }
 
 // Adjust takes the step for a set of ids, if there is one, by adding and then removing members.
-func (j *Job) Adjust(address string, add, remove func(id int) error) error {
+func (j *Job) Adjust(address model.Address, add, remove func(id int) error) error {
 	step, ok := j.Steps.Find(address)
 	if !ok {
 		return nil
 	}
-	added, removed := PortionChange(j.Model.Effective(address, step.To, nil), j.Model.Effective(address, step.From, nil))
+	added, removed := SetChange(j.Model.Effective(address, step.To, model.Object{}), j.Model.Effective(address, step.From, model.Object{}))
 	return errors.Join(EachID(added, add), EachID(removed, remove))
 }
 
-// EachID stops at the first error.
-func EachID(ids []string, visit func(id int) error) error {
-	for _, id := range ids {
-		if err := visit(api.Number(id)); err != nil {
+// Each stops at the first error.
+func Each[T any](items []T, visit func(T) error) error {
+	for _, item := range items {
+		if err := visit(item); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// EachID is Each for ids as the server writes them.
+func EachID(ids []string, visit func(id int) error) error {
+	return Each(ids, func(id string) error { return visit(api.Number(id)) })
 }
 
 // Call returns a function that calls a method of the pool on the object and one more id.
@@ -344,12 +334,12 @@ func (j *Job) Call(verb string, before ...any) func(id int) error {
 	return func(id int) error { return j.Do(verb, append(slices.Clone(before), id)...) }
 }
 
-// InTurn stops at the first error.
-func InTurn(stages ...func() error) error {
-	for _, stage := range stages {
-		if err := stage(); err != nil {
-			return err
+// Run stops at the first error. It skips a stage that is nil.
+func (j *Job) Run(stages ...func(*Job) error) error {
+	return Each(stages, func(stage func(*Job) error) error {
+		if stage == nil {
+			return nil
 		}
-	}
-	return nil
+		return stage(j)
+	})
 }

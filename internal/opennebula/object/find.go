@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 )
 
@@ -18,7 +18,7 @@ func (d *driver) Listing() *lifecycle.Listing {
 	if d.Pool != VMs || d.model.Fields["router_id"] != nil {
 		return nil
 	}
-	return &lifecycle.Listing{ID: "id", Find: d.findVMs, Worth: d.worthStating, Facets: map[string]string{
+	return &lifecycle.Listing{ID: "id", Find: d.findVMs, WorthStating: d.worthStating, Facets: map[string]string{
 		"node":  "The name of the host that the VM is on, or was last on.",
 		"group": "The name of the group that the VM belongs to.",
 		"tag":   "A label of the VM, or an attribute of its user template as KEY or KEY=VALUE.",
@@ -62,22 +62,22 @@ const stockMachine = "q35"
 var daemonsSections = strings.Fields("OS GRAPHICS CONTEXT RAW CPU_MODEL VMGROUP PCI NUMA_NODE SNAPSHOT SCHED_ACTION BACKUP_CONFIG BACKUP_IDS")
 
 // worthStating picks, of the values that the server can choose for a VM, those that a person would miss in a new one.
-func (d *driver) worthStating(address string, vm converge.Settings) bool {
-	slot, option := converge.Split(address)
-	if isSection := option != "" && slot == strings.ToUpper(slot); isSection && !slices.Contains(daemonsSections, slot) {
+func (d *driver) worthStating(address model.Address, vm model.Object) bool {
+	slot, option := address.Split()
+	if isSection := option != "" && isServerName(slot); isSection && !slices.Contains(daemonsSections, string(slot)) {
 		return true
 	}
 	switch option {
 	case "":
-		return address == "name" || vm[address] != map[string]string{"permissions": "600", "power_state": "running", "group": "oneadmin"}[address]
+		return address == "name" || vm.Get(address) != model.Settings{"permissions": "600", "power_state": "running", "group": "oneadmin"}[address]
 	case "MACHINE":
-		return vm[address] != stockMachine
+		return vm.Get(address) != stockMachine
 	case "cpu", "vcpu", "memory", "SIZE", "IP", "IP6", "NETWORK_ID":
-		return !d.model.Same(address, "", vm[address], vm)
+		return !d.model.Same(address, "", vm.Get(address), vm)
 	case "FORMAT":
-		return vm[slot+".IMAGE_ID"] == ""
+		return vm.Get(slot.At("IMAGE_ID")) == ""
 	case "NAME":
-		return vm[slot+".ALIAS_IDS"] != "" || !strings.HasPrefix(vm[address], "NIC")
+		return vm.Get(slot.At("ALIAS_IDS")) != "" || !strings.HasPrefix(vm.Get(address), "NIC")
 	}
 	return false
 }

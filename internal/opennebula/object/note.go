@@ -1,9 +1,12 @@
 package object
 
 import (
+	"cmp"
 	"strings"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 )
 
@@ -15,7 +18,6 @@ type Note string
 // NotePrefix starts the key of every note.
 const NotePrefix = "FIXPOINT_"
 
-// The notes.
 const (
 	// Claim is on a new object until its creation is complete.
 	Claim Note = NotePrefix + "CLAIM"
@@ -27,18 +29,16 @@ const (
 	Rules Note = NotePrefix + "RULES"
 )
 
-// indelible is the fact that the caller may make the object, but not update it, so that its claim stays.
-const indelible = "@indelible"
+// claimStays is the fact that the caller may make the object, but not update it, so that its claim stays.
+const claimStays model.Fact = "indelible"
 
 var notes = []Note{Claim, Restart, Replug, Rules}
 
-func (n Note) address() string { return strings.ToLower(string(n)) }
+func (n Note) address() model.Address { return model.Address(strings.ToLower(string(n))) }
 
-// Text returns what a read has found in the note.
-func (n Note) Text(observed converge.Settings) string { return observed[n.address()] }
+func (n Note) Text(observed model.Object) string { return observed.Get(n.address()) }
 
-// In reports whether a read has found the note.
-func (n Note) In(observed converge.Settings) bool { return n.Text(observed) != "" }
+func (n Note) In(observed model.Object) bool { return n.Text(observed) != "" }
 
 // observeNotes returns the keys that are notes, those about the object's parts included.
 func (r *Reading) observeNotes() (keys []string) {
@@ -47,9 +47,9 @@ func (r *Reading) observeNotes() (keys []string) {
 			keys = append(keys, attribute.Name)
 		}
 	}
-	r.Carry(indelible)
+	r.CarryFacts(claimStays)
 	for _, note := range notes {
-		if text := editable(r.Body).Get(string(note)); note != Claim || parseClaim(text).run != "" && r.Out[indelible] == "" {
+		if text := editable(r.Body).Get(string(note)); note != Claim || parseClaim(text).run != "" && r.Out.Facts[claimStays] == "" {
 			r.Out.Set(note.address(), text)
 		}
 		keys = append(keys, string(note))
@@ -57,29 +57,43 @@ func (r *Reading) observeNotes() (keys []string) {
 	return keys
 }
 
-// reviewNotes makes an output unknown, because the CLI applies only what changes state.
-func reviewNotes(p *converge.Proposal, output string) {
+// reviewNotes makes an attribute unknown, because the CLI applies only what changes state.
+func (t *Type) reviewNotes(p *converge.Plan) {
 	for _, note := range notes {
 		if !note.In(p.Observed) || p.Replaces() {
 			continue
 		}
-		if p.Unknown(output); !p.Steps.Has(note.address()) {
-			p.Steps = append(p.Steps, converge.Step{Address: note.address(), From: p.Observed[note.address()]})
+		if showUnknown(p, t.root.Attr(cmp.Or(t.NoteAttr, "uid"))); !p.Steps.Has(note.address()) {
+			p.Steps.Add(converge.Step{Address: note.address(), From: note.Text(p.Observed)})
 		}
 		p.Warn(nil, "has the mark of an apply that did not finish", "This apply completes it, and removes "+string(note)+".")
 	}
 }
 
-// Leave writes a note. A site may reserve updates for administrators, and the work then goes on without one.
-func (j *Job) Leave(note Note, text string) error {
+func showUnknown(p *converge.Plan, a *dialect.Attr) {
+	if a == nil {
+		return
+	}
+	switch binding := a.Binding.(type) {
+	case *dialect.FactOutput:
+		p.UnknownFact(binding.Fact)
+	case *dialect.Output:
+		p.Unknown(a.Address())
+	default:
+		p.ForceUpdate(a.Address())
+	}
+}
+
+// WriteNote writes a note. A site may reserve updates for administrators, and the work then goes on without one.
+func (j *Job) WriteNote(note Note, text string) error {
 	if err := j.Do("update", api.Vector("TEMPLATE", string(note), text), Merge); !api.IsDenied(err) {
 		return err
 	}
 	return nil
 }
 
-// Erase takes a note out, also just after Ctrl-C. It tries twice, since nothing else may be left to try again for.
-func (j *Job) Erase(note Note) error {
+// RemoveNote takes a note out, also just after Ctrl-C. It tries twice, since nothing else may be left to try again for.
+func (j *Job) RemoveNote(note Note) error {
 	erase := func() error {
 		body, err := j.Fresh()
 		if err != nil || editable(body).Child(string(note)) == nil {
@@ -88,7 +102,7 @@ func (j *Job) Erase(note Note) error {
 		editable(body).Remove(string(note))
 		return j.Do("update", editable(body), Replace)
 	}
-	return j.Lingering(func() error {
+	return j.WithGracePeriod(func() error {
 		if erase() == nil {
 			return nil
 		}
@@ -96,13 +110,13 @@ func (j *Job) Erase(note Note) error {
 	})
 }
 
-func (j *Job) eraseNotes() error {
+func removeNotes(j *Job) error {
 	for _, note := range notes {
 		if !j.Steps.Has(note.address()) {
 			continue
 		}
-		if err := j.Erase(note); api.IsDenied(err) && j.Completing {
-			j.Remember(indelible, "1")
+		if err := j.RemoveNote(note); api.IsDenied(err) && j.Completing {
+			j.Next.Facts.Set(claimStays, "1")
 			j.Warn(nil, "keeps the tag "+string(note), "Until that is removed, another one like it is taken for a repeat of this creation. "+err.Error())
 		} else if err != nil {
 			return err

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 )
 
 // Release is a version of OpenNebula. Later ones are greater.
@@ -42,7 +42,7 @@ func (c *Cloud) Ready(ctx context.Context) error {
 	if c.Unusable != nil {
 		return c.Unusable
 	}
-	return c.Alone(ctx, "the provider", func() error {
+	return c.Locks.Do(ctx, "the provider", func() error {
 		if c.version == "" || c.versionOf != c.Endpoint() {
 			version, err := c.Version(ctx)
 			if err == nil {
@@ -60,13 +60,13 @@ func (c *Cloud) Ready(ctx context.Context) error {
 	})
 }
 
-const releaseFact = "@release"
+const releaseFact model.Fact = "release"
 
 // ObserveRelease records the server's release, for a plan to know what the server can change.
-func (r *Reading) ObserveRelease() { r.Out[releaseFact] = strconv.Itoa(int(r.release)) }
+func (r *Reading) ObserveRelease() { r.Out.Facts[releaseFact] = strconv.Itoa(int(r.release)) }
 
 // Lacks reports whether the last read came from a server that is older than a release.
-func Lacks(observed converge.Settings, release Release) bool {
-	seen, err := strconv.Atoi(observed[releaseFact])
+func Lacks(observed model.Object, release Release) bool {
+	seen, err := strconv.Atoi(observed.Facts[releaseFact])
 	return err == nil && Release(seen) < release
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/secret"
 )
@@ -16,8 +16,10 @@ import (
 // justWritten stands for the stored form until the read that follows a write.
 const justWritten = "?"
 
+const storedPrefix = "stored."
+
 // StoredForm is the fact that has what the server made of the value at an address, or a digest of that.
-func StoredForm(address string) string { return "@stored." + address }
+func StoredForm(address model.Address) model.Fact { return storedPrefix + model.Fact(address) }
 
 // Reference matches $NAME, $NAME[KEY] and $NAME[KEY, KEY=value], and also an escaped character.
 var Reference = regexp.MustCompile(`\\(?s:.)|\$(\w+)(\[[ \t]*\w+[ \t]*(?:,[ \t]*\w+[ \t]*=[ \t]*(?:"[^"]*"|[A-Za-z0-9]+)[ \t]*)?\])?`)
@@ -56,38 +58,38 @@ func CouldExpand(sent, stored string, known map[string]string) bool {
 	return fits && len(references) > 0
 }
 
-func (t *Type) expands(address, value string) bool {
+func (t *Type) expands(address model.Address, value string) bool {
 	return t.Expands != nil && t.Expands(address) && len(References(value)) > 0
 }
 
 // RememberSent tells the next read which of the written steps have values that the server does not keep as they are.
-func (j *Job) RememberSent(written func(address string) bool) {
-	for _, step := range j.Steps {
+func (j *Job) RememberSent(written func(address model.Address) bool) {
+	for _, step := range j.Steps.Settings {
 		switch {
 		case !written(step.Address):
 			continue
 		case j.Type.encrypts(step.Address) && step.To != "":
-			j.Remember(step.Address, secret.Digest(step.To, ""))
+			j.Next.Set(step.Address, secret.Digest(step.To, ""))
 		case j.Type.expands(step.Address, step.To):
-			j.Remember(step.Address, step.To)
+			j.Next.Set(step.Address, step.To)
 		default:
 			if j.Type.expands(step.Address, step.From) {
-				j.Remember(step.Address, "")
+				j.Next.Set(step.Address, "")
 			}
-			j.Remember(StoredForm(step.Address), "")
+			j.Next.Facts.Set(StoredForm(step.Address), "")
 			continue
 		}
-		j.Remember(StoredForm(step.Address), justWritten)
+		j.Next.Facts.Set(StoredForm(step.Address), justWritten)
 	}
 }
 
-func (t *Type) encrypts(address string) bool {
-	field := t.Fields.all[address]
+func (t *Type) encrypts(address model.Address) bool {
+	field := t.model.Fields[address]
 	return field != nil && field.Secret && InTemplate(address) && address != ConsolePassword
 }
 
 // ConsolePassword is the one secret in a template that the server returns in clear.
-const ConsolePassword = "GRAPHICS.PASSWD"
+const ConsolePassword model.Address = "GRAPHICS.PASSWD"
 
 // publicReferences are the usual ones. They are spared the digest, which is slow on purpose.
 var publicReferences = strings.Fields("NAME VMID UID UNAME GID GNAME USER[SSH_PUBLIC_KEY]")
@@ -100,38 +102,40 @@ func mayExpandToSecret(sent string) bool {
 
 // restoreExpanded reports expanded values as they were sent.
 func (r *Reading) restoreExpanded() {
-	for address, sent := range r.Last {
-		if written, ok := strings.CutPrefix(address, StoredForm("")); ok && r.Out[address] == "" && !r.Type.encrypts(written) {
-			r.Out[address] = secret.Salted(sent)
+	for fact, form := range r.Last.Facts {
+		if address, ok := strings.CutPrefix(string(fact), storedPrefix); ok && r.Out.Facts[fact] == "" && !r.Type.encrypts(model.Address(address)) {
+			r.Out.Facts[fact] = secret.Salted(form)
 		}
+	}
+	for address, sent := range r.Last.Settings {
 		if !r.Type.expands(address, sent) || r.Type.encrypts(address) {
 			continue
 		}
-		stored, form := "="+r.Out[address], r.Last[StoredForm(address)]
-		if form == justWritten || form == stored || secret.Matches(form, stored) || form == "" && CouldExpand(sent, r.Out[address], nil) {
+		stored, form := "="+r.Out.Get(address), r.Last.Facts[StoredForm(address)]
+		if form == justWritten || form == stored || secret.Matches(form, stored) || form == "" && CouldExpand(sent, r.Out.Get(address), nil) {
 			if mayExpandToSecret(sent) {
 				stored = secret.Digest(stored, form)
 			}
-			r.Out[address], r.Out[StoredForm(address)] = sent, stored
+			r.Out.Settings[address], r.Out.Facts[StoredForm(address)] = sent, stored
 		}
 	}
 }
 
 // hideSecrets replaces each secret with a digest of its clear text, or with the mask where that is not known.
 func (r *Reading) hideSecrets() error {
-	var clearText converge.Settings
-	for address := range r.Type.Fields.all {
-		stored := r.Out[address]
+	var clearText model.Settings
+	for address := range r.Model.Fields {
+		stored := r.Out.Get(address)
 		if address == ConsolePassword {
-			r.Out.Set(address, secret.Digest(stored, r.Last[address]))
+			r.Out.Set(address, secret.Digest(stored, r.Last.Get(address)))
 		}
 		if stored == "" || !r.Type.encrypts(address) {
 			continue
 		}
-		form := r.Last[StoredForm(address)]
-		r.Out[StoredForm(address)] = secret.Digest(stored, form)
-		if r.Last[address] != "" && (form == "" || form == justWritten || secret.Matches(form, stored)) {
-			r.Out[address] = secret.Salted(r.Last[address])
+		form := r.Last.Facts[StoredForm(address)]
+		r.Out.Facts[StoredForm(address)] = secret.Digest(stored, form)
+		if r.Last.Get(address) != "" && (form == "" || form == justWritten || secret.Matches(form, stored)) {
+			r.Out.Settings[address] = secret.Salted(r.Last.Get(address))
 			continue
 		}
 		if clearText == nil {
@@ -141,20 +145,20 @@ func (r *Reading) hideSecrets() error {
 			}
 		}
 		// Only an administrator gets the clear text. To others a changed secret differs from every value.
-		if r.Out[address] = secret.Digest(clearText[address], r.Last[address]); clearText[address] == stored && form == "" {
-			r.Out[address] = converge.Masked
+		if r.Out.Settings[address] = secret.Digest(clearText.Get(address), r.Last.Get(address)); clearText.Get(address) == stored && form == "" {
+			r.Out.Settings[address] = model.Masked
 		}
 	}
 	return nil
 }
 
-func (r *Reading) decrypted() (converge.Settings, error) {
-	args := []any{api.Number(r.Last["id"]), true}
+func (r *Reading) decrypted() (model.Settings, error) {
+	args := []any{api.Number(r.Last.Get("id")), true}
 	if r.Type.Pool == Templates {
 		args = []any{args[0], false, true}
 	}
 	body, err := r.Read(r.Context, r.Type.Pool.Method+".info", args...)
-	settings := converge.Settings{}
+	settings := model.Settings{}
 	Flatten(settings, body.Child("TEMPLATE"))
 	Flatten(settings, body.Child("USER_TEMPLATE"))
 	return settings, err

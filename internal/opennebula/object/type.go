@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,49 +12,53 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 )
 
 // Type declares a resource type. The shared driver handles its id, name, ownership, lock and template; the functions
 // add what is particular to it, and each may be nil.
 type Type struct {
-	Pool   Pool
-	Doc    string
-	Fields Fields
-	Body   converge.Members
+	Pool Pool
+	Doc  string
+	Body dialect.Members
 	// Lists has the repeated vectors of the template.
 	Lists []List
 	// Part names a resource that is only a part of an object of the pool. It has no name, owner or template.
 	Part string
 	// Parent is the address of that object's id, if the part has an id of its own.
-	Parent string
+	Parent model.Address
 	// ImportID shows the form of an import id that ParseID takes, if it is not a number.
 	ImportID string
-	ParseID  func(id string) (converge.Settings, error)
+	ParseID  func(id string) (model.Settings, error)
 
-	// HoldsData, Check and Review are those of the model.
-	HoldsData bool
-	Check     func(*converge.Desired) diag.List
-	Review    func(*converge.Proposal)
-	// Verbatim has the declared addresses that the incumbent's state has only as they were stated. Map entries and
+	// These are the model's.
+	HoldsData      bool
+	Check          func(*converge.Desired) diag.List
+	Review         func(*converge.Plan)
+	DescribeDevice func(model.Object, model.Key) string
+	Foreign        func(model.Object, model.Key) bool
+
+	// StatedInState has the declared addresses that the incumbent's state has only as they were stated. Map entries and
 	// devices count as such, unless ReadsAllDevices is set.
-	Verbatim        []string
+	StatedInState   []model.Address
 	ReadsAllDevices bool
 	Reshape         func(lifecycle.StoredObject) error
-	// Elsewhere reports whether an address lies outside the template that the update call writes.
-	Elsewhere func(address string) bool
+	// OutsideUpdate reports whether an address lies outside the template that the update call writes.
+	OutsideUpdate func(address model.Address) bool
 	// Expands reports whether the server expands $NAME in the value at an address.
-	Expands func(address string) bool
+	Expands func(address model.Address) bool
 
-	// Twins is set if the server allows several objects that are alike.
-	Twins *Twins
-	// Rivals reports whether an object keeps the server from making the new one. If it is nil, the same name does.
-	Rivals func(j *Job, body *api.Node) bool
-	// Output is the address of an output, if the type has no uid. See reviewNotes.
-	Output string
-	// Bystanders says what else changes when the object is destroyed, or returns "".
-	Bystanders func(observed converge.Settings, replaced bool) string
+	// Duplicates is set if the server allows several objects that are alike.
+	Duplicates *Duplicates
+	// ConflictsWith reports whether an object keeps the server from making the new one. If it is nil, the same name does.
+	ConflictsWith func(j *Job, body *api.Node) bool
+	// NoteAttr names the attribute that a plan shows as unknown while the object has a Note. The default is uid.
+	NoteAttr string
+	// DestroyWarning says what else changes when the object is destroyed, or returns "".
+	DestroyWarning func(observed model.Object, replaced bool) string
 
 	// Fetch replaces the info call.
 	Fetch func(*Reading) (*api.Node, error)
@@ -71,81 +76,105 @@ type Type struct {
 	Chmod func(j *Job, chmod func() error) error
 	// Delete replaces the delete call.
 	Delete func(*Job) error
+
+	root  *dialect.Block
+	model *converge.Model
 }
 
-// Resource joins the type to a cloud.
 func (t Type) Resource(cloud *Cloud) *lifecycle.Resource {
-	model := &converge.Model{Fields: t.Fields.all, Describe: t.describe, HoldsData: t.HoldsData, Check: t.Check, Review: t.review}
-	dialect := &converge.Dialect{
-		Model: model, Doc: t.Doc, Root: converge.Body(t.Body), ParseID: t.parseID, ImportIDs: []string{cmp.Or(t.ImportID, "ID")},
+	if t.Allocate == nil {
+		t.Allocate = func(j *Job) error { return j.AllocateDraft() }
 	}
-	resource := &lifecycle.Resource{Dialect: dialect, Driver: &driver{&t, cloud, model}, Reshape: t.reshape}
-	resource.Verbatim = func(address string) bool {
-		if model.Field(converge.Key(address)).Role == converge.Device {
-			// The incumbent writes a disk's size as it reads it.
-			return !t.ReadsAllDevices && !model.Field(address).GrowOnly
+	if t.Delete == nil {
+		t.Delete = func(j *Job) error { return j.Do("delete") }
+	}
+	if t.ConflictsWith == nil {
+		t.ConflictsWith = func(j *Job, body *api.Node) bool { return body.Get("NAME") == j.Intent.Get("name") }
+	}
+	t.root = dialect.Body(t.Body)
+	t.model = &converge.Model{
+		Schema: t.root.Schema(), Describe: t.describe, DescribeDevice: t.DescribeDevice, Foreign: t.Foreign, HoldsData: t.HoldsData, Check: t.Check, Review: t.review,
+	}
+	for _, a := range t.root.Attrs {
+		if entries := a.Entries(); entries != nil && entries.Shared {
+			// The options that have a field of their own stay out of a shared map.
+			hidden := entries.Hidden
+			entries.Hidden = func(option string) bool { return t.model.Fields[entries.Key.At(option)] != nil || hidden(option) }
 		}
-		return slices.Contains(t.Verbatim, address) || model.Fields[address] == nil && InTemplate(address)
 	}
-	if dialect.Root.Attr("default_tags") != nil {
+	resource := &lifecycle.Resource{
+		Dialect: &dialect.Dialect{Model: t.model, Doc: t.Doc, Root: t.root, ParseID: t.parseID, ImportIDs: []string{cmp.Or(t.ImportID, "ID")}},
+		Driver:  &driver{&t, cloud}, Reshape: t.reshape, StatedInState: t.statedInState,
+	}
+	if t.root.Attr("default_tags") != nil {
 		resource.Supply = cloud.supplyDefaultTags
 	}
 	return resource
 }
 
-func (t *Type) describe(settings converge.Settings) string {
+func (t *Type) statedInState(key model.Key, option string) bool {
+	address := key.Own()
+	if option != "" {
+		address = key.At(option)
+	}
+	if t.model.IsSlot(key) {
+		// The incumbent writes a disk's size as it reads it.
+		return !t.ReadsAllDevices && !t.model.Field(address).GrowOnly
+	}
+	return slices.Contains(t.StatedInState, address) || t.model.Fields[address] == nil && InTemplate(address)
+}
+
+func (t *Type) describe(settings model.Object) string {
 	name := t.Pool.Noun
-	if id := settings[cmp.Or(t.Parent, "id")]; id != "" {
+	if id := settings.Get(cmp.Or(t.Parent, "id")); id != "" {
 		name += " " + id
 	}
 	switch {
 	case t.Parent != "":
-		return strings.TrimSpace(t.Part+" "+settings["id"]) + " of " + name
+		return strings.TrimSpace(t.Part+" "+settings.Get("id")) + " of " + name
 	case t.Part != "":
 		return t.Part + " of " + name
-	case settings["name"] != "":
-		return fmt.Sprintf("%s (%s)", name, settings["name"])
+	case settings.Get("name") != "":
+		return fmt.Sprintf("%s (%s)", name, settings.Get("name"))
 	}
 	return name
 }
 
-func (t *Type) parseID(id string) (converge.Settings, error) {
+func (t *Type) parseID(id string) (model.Settings, error) {
 	if t.ParseID != nil {
 		return t.ParseID(id)
 	}
-	identity := converge.Settings{}
-	addresses, parts := []string{"id"}, []string{id}
+	identity := model.Settings{"id": id}
 	if parent, own, both := strings.Cut(id, ":"); both && t.Parent != "" {
-		addresses, parts = []string{t.Parent, "id"}, []string{parent, own}
+		identity = model.Settings{t.Parent: parent, "id": own}
 	}
-	for i, part := range parts {
+	for address, part := range identity {
 		number, err := ID.Parse(part)
 		if err != nil {
 			return nil, errors.New("an id is a whole number")
 		}
-		identity[addresses[i]] = number
+		identity[address] = number
 	}
 	return identity, nil
 }
 
-func (t *Type) review(p *converge.Proposal) {
-	for name, fact := range map[string]string{"user": "@uid", "group": "@gid"} {
+func (t *Type) review(p *converge.Plan) {
+	for name, fact := range map[model.Address]model.Fact{"user": ownerID, "group": groupID} {
 		if p.Steps.Has(name) {
-			p.Unknown(fact)
+			p.UnknownFact(fact)
 		}
 	}
 	if t.Review != nil {
 		t.Review(p)
 	}
-	reviewNotes(p, cmp.Or(t.Output, "@uid"))
+	t.reviewNotes(p)
 }
 
-// Caution implements lifecycle.Cautious.
-func (d *driver) Caution(p *converge.Proposal, destroys bool) {
-	if !destroys || d.Bystanders == nil {
+func (d *driver) AddWarnings(p *converge.Plan, destroys bool) {
+	if !destroys || d.DestroyWarning == nil {
 		return
 	}
-	if detail := d.Bystanders(p.Observed, p.Replaces()); detail != "" {
+	if detail := d.DestroyWarning(p.Observed, p.Replaces()); detail != "" {
 		p.Warn(nil, "will be destroyed, which affects others", detail)
 	}
 }
@@ -177,11 +206,10 @@ func (c *Cloud) supplyDefaultTags(config cty.Value) cty.Value {
 		}
 	}
 	defaults := c.DefaultTags.AsValueMap()
-	for key := range defaults {
-		if option, _ := TagOption(key); overridden[option] {
-			delete(defaults, key)
-		}
-	}
+	maps.DeleteFunc(defaults, func(key string, _ cty.Value) bool {
+		option, _ := TagOption(key)
+		return overridden[option]
+	})
 	if members["default_tags"] = cty.MapValEmpty(cty.String); len(defaults) > 0 {
 		members["default_tags"] = cty.MapVal(defaults)
 	}
@@ -189,25 +217,45 @@ func (c *Cloud) supplyDefaultTags(config cty.Value) cty.Value {
 }
 
 // Keep drops a step that cannot be taken, and says why.
-func Keep(p *converge.Proposal, step converge.Step, reason string) {
-	p.Drop(step.Address)
-	field := p.Model.Field(step.Address)
-	detail := fmt.Sprintf("%s is %s, not %s. %s", step.Name(), field.Show(step.From), field.Show(step.To), reason)
-	if step.Unknown || field.Role == converge.Device {
-		detail = reason
+func Keep(p *converge.Plan, step converge.Step, reason string) {
+	if field := p.Model.Field(step.Address); !step.Unknown {
+		reason = fmt.Sprintf("%s is %s, not %s. %s", step.Name(), field.Show(step.From), field.Show(step.To), reason)
 	}
-	p.Warn(step.Path, "keeps its "+step.Name(), detail)
+	p.Keep(step, reason)
+}
+
+// KeepIf is Keep for the steps that pass a test.
+func KeepIf(p *converge.Plan, test func(converge.Step) bool, reason string) {
+	for _, step := range p.Steps.Filter(test).Settings {
+		Keep(p, step, reason)
+	}
+}
+
+// KeepDevice is Keep for the step that fills or empties a slot.
+func KeepDevice(p *converge.Plan, slot model.Key, reason string) {
+	step, _ := p.Steps.Device(slot)
+	p.Steps.DropKey(slot)
+	p.Warn(step.Path, "keeps its "+step.Name(), reason)
+}
+
+// LeaveToServer is for a setting that the server chooses for this object: omitting it is neither a step nor a warning.
+func LeaveToServer(p *converge.Plan, address model.Address) {
+	if step, _ := p.Steps.Find(address); !step.Stated {
+		p.Steps.Drop(address)
+	}
+	p.Drift.Drop(address)
+	p.Undescribed.Drop(address)
 }
 
 // Edited reports whether a step comes from a known change to a value that an earlier apply stated.
-func Edited(p *converge.Proposal, step converge.Step) bool {
-	earlier, stated := p.Earlier[step.Address]
+func Edited(p *converge.Plan, step converge.Step) bool {
+	earlier, stated := p.LastApplied.Settings[step.Address]
 	return stated && step.Stated && !step.Unknown && !p.Model.Same(step.Address, step.To, earlier, p.Observed)
 }
 
 // ReplaceIfEdited handles steps that only a new object can take. An import or a change outside never costs the object.
-func ReplaceIfEdited(p *converge.Proposal, addresses ...string) {
-	for _, step := range p.Steps {
+func ReplaceIfEdited(p *converge.Plan, addresses ...model.Address) {
+	for _, step := range p.Steps.Settings {
 		switch {
 		case p.Creating || !slices.Contains(addresses, step.Address):
 		case Edited(p, step):
@@ -215,27 +263,26 @@ func ReplaceIfEdited(p *converge.Proposal, addresses ...string) {
 		case step.Stated:
 			Keep(p, step, "The server cannot change it. Write the server's value to accept it, or use -replace to start again.")
 		default:
-			p.Drop(step.Address)
+			p.Steps.Drop(step.Address)
 		}
 	}
 }
 
-// Invalid returns an error about the attribute behind an address.
-func Invalid(d *converge.Desired, address, problem string) diag.List {
+// Invalid returns an error about the attribute behind an address, or the block behind a slot's.
+func Invalid(d *converge.Desired, address model.Address, problem string) diag.List {
 	path := d.Wants[address].Path
+	if device := d.Devices[model.Key(address)]; device.Stated {
+		path = device.Path
+	}
 	return diag.List{{Path: path, Summary: "Invalid " + cmp.Or(diag.PathString(path), "configuration"), Detail: problem}}
 }
 
-// Exclusive refuses a configuration that has known values at an address and at any of the others.
-func Exclusive(d *converge.Desired, address string, others ...string) diag.List {
+// Exclusive refuses a configuration that has known values at an address and at any of the others, which may be slots.
+func Exclusive(d *converge.Desired, address model.Address, others ...model.Address) diag.List {
 	for _, other := range others {
-		first, _ := d.Stated(address)
-		if second, _ := d.Stated(other); first != "" && first != "NO" && second != "" && second != "NO" {
+		if first, second := d.Get(address), cmp.Or(d.Get(other), string(d.Devices[model.Key(other)].Class)); first != "" && first != "NO" && second != "" && second != "NO" {
 			return Invalid(d, other, "It cannot be set together with "+diag.PathString(d.Wants[address].Path)+".")
 		}
 	}
 	return nil
 }
-
-// Slots returns the slots of a family that a configuration has.
-func Slots(d *converge.Desired, family string) []string { return d.Settings().Devices(family) }

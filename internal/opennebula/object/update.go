@@ -6,13 +6,14 @@ import (
 	"strconv"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 )
 
 // unlocked lifts a lock that the configuration owns for the time of the work. Somebody else's lock stays in the way.
 func (j *Job) unlocked(work func() error) error {
-	before, after := j.Observed["lock"], j.After("lock")
-	if _, stated := j.Intent["lock"]; !stated && !j.Steps.Has("lock") {
+	before, after := j.Observed.Get("lock"), j.After("lock")
+	if _, stated := j.Intent.Settings["lock"]; !stated && !j.Steps.Has("lock") {
 		return work()
 	}
 	if before != "" {
@@ -27,15 +28,15 @@ func (j *Job) unlocked(work func() error) error {
 	if after == "" {
 		return err
 	}
-	return errors.Join(err, j.Lingering(func() error { return j.Do("lock", slices.Index(lockLevels, after)) }))
+	return errors.Join(err, j.WithGracePeriod(func() error { return j.Do("lock", slices.Index(lockLevels, after)) }))
 }
 
 // update leaves ownership for last, since it may cost us the right to do the rest.
 func (j *Job) update() error {
-	return InTurn(j.rename, j.particular(j.Type.Prepare), j.storeTemplate, j.particular(j.Type.Update), j.eraseNotes, j.chmod, j.chown)
+	return j.Run(rename, j.Type.Prepare, storeTemplate, j.Type.Update, removeNotes, chmod, chown)
 }
 
-func (j *Job) rename() error {
+func rename(j *Job) error {
 	if step, ok := j.Steps.Find("name"); ok {
 		return j.Do("rename", step.To)
 	}
@@ -43,14 +44,14 @@ func (j *Job) rename() error {
 }
 
 // updates reports whether the update call writes an address.
-func (t *Type) updates(address string) bool {
-	return InTemplate(address) && (t.Elsewhere == nil || !t.Elsewhere(address))
+func (t *Type) updates(address model.Address) bool {
+	return InTemplate(address) && (t.OutsideUpdate == nil || !t.OutsideUpdate(address))
 }
 
 // storeTemplate merges where it can, so that what others write at the same moment survives. A merge cannot delete.
-func (j *Job) storeTemplate() error {
+func storeTemplate(j *Job) error {
 	updated := func(step converge.Step) bool { return j.Type.updates(step.Address) }
-	if j.Type.Amend == nil && !slices.ContainsFunc(j.Steps, updated) && !slices.ContainsFunc(j.Type.Lists, j.touches) {
+	if j.Type.Amend == nil && !j.Steps.Any(updated) && !slices.ContainsFunc(j.Type.Lists, j.touches) {
 		return nil
 	}
 	body, err := j.Fresh()
@@ -94,16 +95,7 @@ func equal(a, b *api.Node) bool {
 	return a.Name == b.Name && a.Text == b.Text && slices.EqualFunc(a.Children, b.Children, equal)
 }
 
-func (j *Job) particular(stage func(*Job) error) func() error {
-	return func() error {
-		if stage == nil {
-			return nil
-		}
-		return stage(j)
-	}
-}
-
-func (j *Job) chmod() error {
+func chmod(j *Job) error {
 	step, ok := j.Steps.Find("permissions")
 	if !ok {
 		return nil
@@ -119,15 +111,16 @@ func (j *Job) chmod() error {
 	return j.Do("chmod", bits...)
 }
 
-func (j *Job) chown() error {
+func chown(j *Job) error {
 	if !j.Steps.Has("user", "group") {
 		return nil
 	}
-	ids := []any{Unchanged, Unchanged}
-	for i, pool := range []Pool{Users, Groups} {
-		if step, ok := j.Steps.Find(pool.Method); ok {
+	const unchanged = -1
+	ids := []any{unchanged, unchanged}
+	for i, address := range []model.Address{"user", "group"} {
+		if step, ok := j.Steps.Find(address); ok {
 			var err error
-			if ids[i], err = j.Named(j.Context, pool, step.To); err != nil {
+			if ids[i], err = j.Named(j.Context, []Pool{Users, Groups}[i], step.To); err != nil {
 				return err
 			}
 		}

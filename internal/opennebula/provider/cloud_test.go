@@ -280,7 +280,7 @@ func idOf(instance *plantest.Instance) int { return api.Number(strings.Trim(inst
 // writes returns the calls that were not reads.
 func (c *cloud) writes() (methods []string) {
 	for _, request := range c.Requests() {
-		if !strings.Contains(request.Method, ".info") && request.Method != "one.system.version" {
+		if !strings.Contains(request.Method, ".info") && request.Method != "one.system.version" && request.Method != "one.system.config" {
 			methods = append(methods, request.Method)
 		}
 	}

@@ -125,6 +125,11 @@ func vmLives(t *testing.T, c *cloud, starts ...string) {
 		return w.outside(name, false, func(id int) (string, []any) { return "vm.action", []any{name, id} })
 	}
 	w.run(t, machine, plantest.Histories{
+		// An alias that was attached outside keeps its NIC from being exchanged.
+		Intended: map[string][]string{
+			"which has an alias": {"nic", "nic_alias"}, "needs cpu and memory": {"cpu", "memory"},
+			"cannot get nic_alias": {"nic_alias"}, "cannot get disk": {"disk"}, "will be replaced": {"disk", "template_id"},
+		},
 		Walk: plantest.Walk{Skip: bodies{
 			"pending": "TestPendingHoldsUntilReleased", "*.ip6": "it can contradict ip", "*.mac": "it can contradict ip",
 			"nic.sched_requirements": "it keeps the scheduler from the networks of others",

@@ -2,18 +2,15 @@
 package provider
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/zclconf/go-cty/cty"
 
-	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/opennebula/account"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/datasource"
@@ -60,31 +57,26 @@ func New() *plugin.Provider {
 		resources["opennebula_"+name] = declare().Resource(cloud)
 	}
 	return &plugin.Provider{
-		Config: schema(), Resources: resources, DataSources: datasource.All(cloud),
+		Config: schema, Resources: resources, DataSources: datasource.All(cloud),
 		Configure: func(ctx context.Context, config cty.Value) diag.List { return configure(ctx, cloud, config) },
 	}
 }
 
-func variable(name string) string { return "OPENNEBULA_" + strings.ToUpper(name) }
+var arguments = plugin.Arguments{
+	{Name: "endpoint", Type: cty.String, Variables: []string{"OPENNEBULA_ENDPOINT"}, Doc: "The URL of the XML-RPC API."},
+	{Name: "username", Type: cty.String, Variables: []string{"OPENNEBULA_USERNAME"}, Doc: "The user to act as."},
+	{Name: "password", Type: cty.String, Variables: []string{"OPENNEBULA_PASSWORD"}, Doc: "The user's password or login token."},
+	{Name: "insecure", Type: cty.Bool, Variables: []string{"OPENNEBULA_INSECURE"}, Doc: "Accept any TLS certificate."},
+}
 
-func schema() *plugin.Schema {
-	setting := func(name string, t cty.Type, doc string) plugin.Attribute {
-		return plugin.Attribute{Name: name, Type: t, Optional: true, Doc: doc + " The default is $" + variable(name) + "."}
-	}
-	return &plugin.Schema{
-		Doc: "The connection to OpenNebula.",
-		Attributes: []plugin.Attribute{
-			setting("endpoint", cty.String, "The URL of the XML-RPC API."),
-			setting("username", cty.String, "The user to act as."),
-			setting("password", cty.String, "The user's password or login token."),
-			setting("insecure", cty.Bool, "Accept any TLS certificate."),
-			{Name: "flow_endpoint", Type: cty.String, Optional: true, Doc: "Has no effect. This provider has no OneFlow types."},
-		},
-		Blocks: []plugin.Block{{Name: "default_tags", Nesting: plugin.Set, Body: &plugin.Schema{
-			Doc:        "Tags for every object that has tags.",
-			Attributes: []plugin.Attribute{{Name: "tags", Type: cty.Map(cty.String), Optional: true, Doc: "The tags. An object's own tags override them."}},
-		}}},
-	}
+var schema = &plugin.Schema{
+	Doc: "The connection to OpenNebula.",
+	Attributes: append(arguments.Attributes(),
+		plugin.Attribute{Name: "flow_endpoint", Type: cty.String, Optional: true, Doc: "Has no effect. This provider has no OneFlow types."}),
+	Blocks: []plugin.Block{{Name: "default_tags", Nesting: plugin.Set, Body: &plugin.Schema{
+		Doc:        "Tags for every object that has tags.",
+		Attributes: []plugin.Attribute{{Name: "tags", Type: cty.Map(cty.String), Optional: true, Doc: "The tags. An object's own tags override them."}},
+	}}},
 }
 
 func configure(ctx context.Context, cloud *object.Cloud, config cty.Value) (problems diag.List) {
@@ -92,31 +84,20 @@ func configure(ctx context.Context, cloud *object.Cloud, config cty.Value) (prob
 	if cloud.DefaultTags, problems = defaultTags(config.GetAttr("default_tags")); problems.Failed() {
 		return problems
 	}
-	settings := map[string]string{}
-	for _, name := range []string{"endpoint", "username", "password", "insecure"} {
-		switch value := config.GetAttr(name); {
-		case !value.IsKnown():
-			cloud.Unusable = errors.New("the provider's " + name + " is not known until apply")
+	settings, problems := arguments.Read(config)
+	for _, a := range arguments {
+		if !config.GetAttr(a.Name).IsKnown() {
+			cloud.Unusable = errors.New("the provider's " + a.Name + " is not known until apply")
 			return nil
-		case value.IsNull():
-			settings[name] = os.Getenv(variable(name))
-		case value.Type() == cty.Bool:
-			settings[name] = fmt.Sprint(value.True())
-		default:
-			settings[name] = cmp.Or(value.AsString(), os.Getenv(variable(name)))
 		}
-		if settings[name] = api.Clean(settings[name]); settings[name] == "" && name != "insecure" {
-			problems.Fail(cty.GetAttrPath(name), "Missing "+name, "Set "+name+" in the provider block, or "+variable(name)+" in the environment.")
+		if settings[a.Name] = api.Clean(settings[a.Name]); settings[a.Name] == "" && a.Type == cty.String {
+			problems.Fail(cty.GetAttrPath(a.Name), "Missing "+a.Name, "Set "+a.Name+" in the provider block, or "+a.Variables[0]+" in the environment.")
 		}
-	}
-	insecure, err := converge.Flag.Parse(cmp.Or(settings["insecure"], "false"))
-	if err != nil {
-		problems.Fail(nil, "Invalid "+variable("insecure"), fmt.Sprintf("It %s.", err))
 	}
 	if problems.Failed() {
 		return problems
 	}
-	login := api.Login{Endpoint: settings["endpoint"], Username: settings["username"], Password: settings["password"], Insecure: insecure == "1"}
+	login := api.Login{Endpoint: settings["endpoint"], Username: settings["username"], Password: settings["password"], Insecure: settings.Bool("insecure")}
 	if cloud.Client, cloud.Unusable = api.New(login); cloud.Unusable != nil {
 		return diag.Error("Invalid provider configuration", cloud.Unusable)
 	}
@@ -142,7 +123,7 @@ func defaultTags(blocks cty.Value) (tags cty.Value, problems diag.List) {
 		return unknown, nil
 	}
 	entries, seen := map[string]cty.Value{}, map[string]bool{}
-	for _, block := range (&converge.Block{}).Elements(blocks) {
+	for _, block := range (&dialect.Block{}).Elements(blocks) {
 		if !block.IsKnown() || !block.GetAttr("tags").IsKnown() {
 			return unknown, nil
 		}

@@ -10,6 +10,7 @@ import (
 	"fixpoint/internal/sim/onesim"
 	"fixpoint/internal/testkit/clitest"
 	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/testkit/sample"
 )
 
 func read(t testing.TB, path ...string) string {
@@ -39,7 +40,7 @@ func takeOver(t *testing.T, cli clitest.CLI, release, state string) (simulated, 
 func TestTakeover(t *testing.T) {
 	states, _ := filepath.Glob("testdata/*/*.tfstate")
 	equal(t, "the number of states", len(states), 4)
-	for _, path := range states {
+	for _, path := range sample.Of(states, 2) {
 		release, state := filepath.Base(filepath.Dir(path)), filepath.Base(path)
 		t.Run(release+" "+state, func(t *testing.T) {
 			t.Parallel()

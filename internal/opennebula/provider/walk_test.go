@@ -53,7 +53,7 @@ var (
 	}
 	// localSamples take the place of the declarations' own where those name other objects.
 	localSamples = samples{
-		"disk.image_id": {"{img0}", "{img1}"}, "vmgroup.vmgroup_id": {"{g0}", "{g1}"}, "instance_template_id": {"{tpl0}", "{tpl1}"},
+		"disk.image_id": {"{img0}", "{img1}"}, "vmgroup.vmgroup_id": {"{g0}", "{g1}"}, "vmgroup.role": {`"one"`, `"two"`}, "instance_template_id": {"{tpl0}", "{tpl1}"},
 		"*.network_id": {"{net0}", "{net1}"}, "network_id": {"{net0}", "{net1}"}, "virtual_network_id": {"{net0}", "{net1}"},
 		"*.security_groups": {"[{sg0}]", "[{sg0}, {sg1}]"}, "security_groups": {"[{sg0}]", "[0, {sg0}]"},
 		"datastore_id": {"{images}"}, "cluster_id": {"{second}", "0"}, "cluster_ids": {"[{second}]", "[0, {second}]"},

@@ -10,6 +10,8 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
 )
@@ -18,53 +20,52 @@ import (
 var imageTypes = []string{"OS", "CDROM", "DATABLOCK", "KERNEL", "RAMDISK", "CONTEXT"}
 
 const (
+	// copied is the fact that the image was made of a file.
+	copied model.Fact = "copied"
+
 	imageFailed = 5
 	// probeTime is how long a datastore may take to report its capacity. One whose driver fails never does.
 	probeTime = 2 * time.Minute
 )
 
-// Image is opennebula_image.
 func Image() object.Type {
-	f := object.NewFields()
-	persistent := f.Flag("persistent", "persistent", "Whether one VM at a time uses the image itself, and its changes stay.").Default("NO")
-	f.Field(persistent).Insists = true
+	persistent := object.Flag("persistent", "persistent", "Whether one VM at a time uses the image itself, and its changes stay.").Default("NO")
+	persistent.Field.IfOmitted = model.AlwaysTheDefault
 	return object.Type{
-		Pool: object.Images, Doc: "A disk image or a file.", Fields: f, HoldsData: true, Verbatim: []string{"size", "datastore"},
-		Body: converge.Members{
-			f.Identity(), f.Ownership(), f.Lock(), f.Description(), f.Tags(), f.Sections(), f.Timeouts("create", "delete"), f.Minutes(), persistent,
-			f.Number("datastore_id", "datastore", object.ID.Sampled("1"), "The datastore that holds it.").Required(),
-			f.Of(converge.String("clone_from_image", "original"), converge.Field{Role: converge.Origin, Source: true, Doc: "The id or name of an image to copy."}),
-			f.Of(converge.String("path", "path"), converge.Field{Role: converge.Origin, Doc: "A URL, or a path on the front-end, to fetch it from."}).Computed(),
-			f.Chosen(f.String("type", "type", converge.OneOf(imageTypes...).Sampled("DATABLOCK", "OS"), "What it is used as.")).Computed(),
-			f.Chosen(f.Number("size", "size", object.Count.Sampled("64", "128"), "The size in MiB of an empty image.")).Unset(0).Computed(),
-			f.Chosen(f.String("format", "format", object.Word.Sampled("qcow2", "raw"), "The format of an empty image, such as raw or qcow2.")).Computed(),
-			f.Chosen(f.String("dev_prefix", "tags.dev_prefix", object.Text.Sampled("vd", "sd"), "The prefix of its device name in a guest.")).Computed(),
-			f.String("driver", "tags.driver", object.Word.Sampled("qcow2", "raw"), "The format that older servers tell the hypervisor.").Computed().Loose(),
-			object.Unchosen(f.String("target", "tags.target", object.Text.Sampled("vdx", "vdy"), "Its device name in a guest.")),
+		Pool: object.Images, Doc: "A disk image or a file.", HoldsData: true, StatedInState: []model.Address{"size", "datastore"},
+		Body: dialect.Members{
+			object.Identity(object.Name), object.Ownership(), object.Lock(), object.Description(), object.Tags(), object.Sections(), object.Timeouts("create", "delete"), object.Minutes(), persistent,
+			dialect.Number("datastore_id", "datastore").Of(object.ID.Sampled("1"), "The datastore that holds it.").Required(),
+			dialect.String("clone_from_image", "original").Of(object.Text, "The id or name of an image to copy.").Role(model.CreateOnly).Where(object.CloneSource),
+			dialect.String("path", "path").Of(object.Text, "A URL, or a path on the front-end, to fetch it from.").Role(model.CreateOnly).Computed(),
+			dialect.String("type", "type").Of(model.OneOf(imageTypes...).Sampled("DATABLOCK", "OS"), "What it is used as.").ServerChosen().Computed(),
+			dialect.Number("size", "size").Of(object.Count.Sampled("64", "128"), "The size in MiB of an empty image.").ServerChosen().Unset(0).Computed(),
+			dialect.String("format", "format").Of(object.Word.Sampled("qcow2", "raw"), "The format of an empty image, such as raw or qcow2.").ServerChosen().Computed(),
+			dialect.String("dev_prefix", "tags.dev_prefix").Of(object.Text.Sampled("vd", "sd"), "The prefix of its device name in a guest.").ServerChosen().Computed(),
+			dialect.String("driver", "tags.driver").Of(object.Word.Sampled("qcow2", "raw"), "The format that older servers tell the hypervisor.").Computed().IfOmitted(model.WhateverIsThere),
+			object.ComputedWithDefault(dialect.String("target", "tags.target").Of(object.Text.Sampled("vdx", "vdy"), "Its device name in a guest.")),
 		},
 		Check:  func(d *converge.Desired) diag.List { return object.Exclusive(d, "original", "path", "size") },
 		Review: reviewImage, Observe: observeImage, Allocate: createImage, Update: updateImage,
-		Delete: func(j *object.Job) error {
-			return object.InTurn(func() error { return j.Do("delete") }, func() error { return j.UntilGone(imageFailed) })
-		},
+		Delete: func(j *object.Job) error { return j.DeleteAndWait(imageFailed) },
 	}
 }
 
 func observeImage(r *object.Reading) error {
-	for address, key := range map[string]string{"datastore": "DATASTORE_ID", "size": "SIZE", "format": "FORMAT"} {
+	for address, key := range map[model.Address]string{"datastore": "DATASTORE_ID", "size": "SIZE", "format": "FORMAT"} {
 		r.Out.Set(address, r.Body.Get(key))
 	}
-	r.Out["persistent"] = object.YesNo.Canonical(r.Body.Get("PERSISTENT"))
+	r.Out.Settings["persistent"] = object.YesNo.Canonical(r.Body.Get("PERSISTENT"))
 	if number := r.Body.Int("TYPE"); number >= 0 && number < len(imageTypes) {
-		r.Out["type"] = imageTypes[number]
+		r.Out.Settings["type"] = imageTypes[number]
 	}
 	if r.Body.Get("PATH") != "" {
-		r.Out["@copied"] = "1"
+		r.Out.Facts[copied] = "1"
 	}
 	return nil
 }
 
-func reviewImage(p *converge.Proposal) {
+func reviewImage(p *converge.Plan) {
 	if p.Creating {
 		// A datastore that has a driver gives it to an empty image.
 		p.Unknown("tags.driver")
@@ -72,16 +73,12 @@ func reviewImage(p *converge.Proposal) {
 			p.Warn(step.Path, "takes its size from its file", "The server ignores size for an image that has a path.")
 		}
 	}
-	for _, step := range p.Steps {
-		switch {
-		case p.Creating:
-		case (step.Address == "size" || step.Address == "format") && p.Observed["@copied"] != "" && !object.Edited(p, step):
-			p.Drop(step.Address)
-		case (step.Address == "size" || step.Address == "format") && p.Observed["@copied"] != "":
-			object.Keep(p, step, "The server takes it from the file that the image was made of.")
-		case step.Address == "format":
-			object.Keep(p, step, "The server cannot convert an image. Write the server's value to accept it, or use -replace to start again.")
-		}
+	if p.Observed.Facts[copied] != "" {
+		fromFile := func(step converge.Step) bool { return step.Address == "size" || step.Address == "format" }
+		p.Steps.DropIf(func(step converge.Step) bool { return fromFile(step) && !object.Edited(p, step) })
+		object.KeepIf(p, fromFile, "The server takes it from the file that the image was made of.")
+	} else if step, ok := p.Steps.Find("format"); ok && !p.Creating {
+		object.Keep(p, step, "The server cannot convert an image. Write the server's value to accept it, or use -replace to start again.")
 	}
 	object.ReplaceIfEdited(p, "size", "datastore")
 }
@@ -114,7 +111,7 @@ func awaitCapacity(j *object.Job) error {
 	ctx, cancel := context.WithTimeoutCause(j.Context, probeTime, errors.New("it has not. Look for its driver's error in oned.log"))
 	defer cancel()
 	return api.Await(ctx, func() (string, error) {
-		datastore, err := j.Info(ctx, object.Datastores, api.Number(j.Intent["datastore"]))
+		datastore, err := j.Info(ctx, object.Datastores, api.Number(j.Intent.Get("datastore")))
 		if err != nil || datastore.Int("TOTAL_MB") > 0 {
 			return "", err
 		}
@@ -123,8 +120,8 @@ func awaitCapacity(j *object.Job) error {
 }
 
 func allocateImage(j *object.Job) error {
-	datastore := api.Number(j.Intent["datastore"])
-	if original := j.Intent["original"]; original != "" {
+	datastore := api.Number(j.Intent.Get("datastore"))
+	if original := j.Intent.Get("original"); original != "" {
 		id := api.Number(original)
 		if id < 0 {
 			var err error
@@ -133,11 +130,11 @@ func allocateImage(j *object.Job) error {
 			}
 		}
 		j.Recognise(func(image *api.Node) bool { return image.Int("DATASTORE_ID") == datastore && image.Get("PATH") != "" })
-		return j.MakeWith("image.clone", id, j.Intent["name"], datastore)
+		return j.MakeWith("image.clone", id, j.Intent.Get("name"), datastore)
 	}
 	template := j.Draft()
-	for key, address := range map[string]string{"TYPE": "type", "SIZE": "size", "FORMAT": "format", "PATH": "path", "PERSISTENT": "persistent"} {
-		if value := j.Intent[address]; value != "" {
+	for key, address := range map[string]model.Address{"TYPE": "type", "SIZE": "size", "FORMAT": "format", "PATH": "path", "PERSISTENT": "persistent"} {
+		if value := j.Intent.Get(address); value != "" {
 			template.Set(key, value)
 		}
 	}

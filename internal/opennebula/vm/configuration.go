@@ -2,19 +2,21 @@ package vm
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
 )
 
-// home says which call changes a value of a VM's template.
-type home int
+// updateCall says which call changes a value of a VM's template.
+type updateCall int
 
 const (
-	userTemplate home = iota
+	userTemplate updateCall = iota
 	configuration
 	capacity
 	placement
@@ -22,7 +24,7 @@ const (
 )
 
 // configurable has the keys that updateconf takes. It drops others without a word. CONTEXT takes any.
-var configurable = map[string][]string{
+var configurable = map[model.Key][]string{
 	"OS":            strings.Fields("ARCH MACHINE KERNEL INITRD BOOTLOADER BOOT KERNEL_CMD ROOT SD_DISK_BUS UUID FIRMWARE FIRMWARE_FORMAT"),
 	"FEATURES":      strings.Fields("PAE ACPI APIC LOCALTIME HYPERV GUEST_AGENT VIRTIO_SCSI_QUEUES VIRTIO_BLK_QUEUES IOTHREADS GIC RAS MIGRATE_AUTO_CONVERGE MIGRATE_COMPRESSED"),
 	"INPUT":         {"TYPE", "BUS"},
@@ -40,8 +42,8 @@ var (
 	fixedVectors = strings.Fields("TOPOLOGY NUMA_NODE PCI NIC_DEFAULT HYPERV_OPTIONS SPICE_OPTIONS TPM MEMORY_ENCRYPTION IOMMU SCHED_ACTION")
 )
 
-func homeOf(address string) home {
-	key, option := converge.Split(address)
+func callFor(address model.Address) updateCall {
+	key, option := address.Split()
 	keys, isConfiguration := configurable[key]
 	switch {
 	case address == cpu, address == vcpu, address == memory:
@@ -50,74 +52,68 @@ func homeOf(address string) home {
 		return placement
 	case key == "CONTEXT", slices.Contains(keys, option):
 		return configuration
-	case isConfiguration, slices.Contains(fixedVectors, key), key == object.Tags && slices.Contains(fixedValues, strings.ToUpper(option)):
+	case isConfiguration, slices.Contains(fixedVectors, string(key)), key == object.TagsKey && slices.Contains(fixedValues, strings.ToUpper(option)):
 		return creationOnly
 	}
 	return userTemplate
 }
 
-func stepsAt(p *converge.Proposal, at home) converge.Steps {
-	return slices.DeleteFunc(slices.Clone(p.Steps), func(step converge.Step) bool { return homeOf(step.Address) != at })
+func stepsAt(p *converge.Plan, at updateCall) []converge.Step {
+	return p.Steps.Filter(func(step converge.Step) bool { return callFor(step.Address) == at }).Settings
 }
 
 // understoodSince has the vectors that older servers leave in the user's template.
-var understoodSince = map[string]object.Release{"TPM": object.Release701, "MEMORY_ENCRYPTION": object.Release72, "IOMMU": object.Release72}
+var understoodSince = map[model.Key]object.Release{"TPM": object.Release701, "MEMORY_ENCRYPTION": object.Release72, "IOMMU": object.Release72}
 
 // observeConfiguration reads the values that are in force. Copies in the user's template have no effect.
 func observeConfiguration(r *object.Reading) {
-	inForce := converge.Settings{}
+	inForce := model.Settings{}
 	object.Flatten(inForce, r.Body.Child("TEMPLATE"), "DISK", "NIC", "NIC_ALIAS", "SECURITY_GROUP_RULE", "SCHED_ACTION")
 	object.Flatten(inForce, r.Body.Child("BACKUPS"))
-	for address := range r.Out {
-		if homeOf(address) != userTemplate && !object.Lacks(r.Out, understoodSince[converge.Key(address)]) {
-			delete(r.Out, address)
+	maps.DeleteFunc(inForce, func(address model.Address, _ string) bool { return callFor(address) == userTemplate })
+	maps.DeleteFunc(r.Out.Settings, func(address model.Address, _ string) bool {
+		return callFor(address) != userTemplate && !object.Lacks(r.Out, understoodSince[address.Key()])
+	})
+	maps.Copy(r.Out.Settings, inForce)
+	for derived, source := range map[model.Address]model.Address{"OS.KERNEL": "OS.KERNEL_DS", "OS.INITRD": "OS.INITRD_DS"} {
+		if r.Out.Get(source) != "" {
+			delete(r.Out.Settings, derived)
 		}
 	}
-	for address, value := range inForce {
-		if homeOf(address) != userTemplate {
-			r.Out[address] = value
-		}
-	}
-	for derived, source := range map[string]string{"OS.KERNEL": "OS.KERNEL_DS", "OS.INITRD": "OS.INITRD_DS"} {
-		if r.Out[source] != "" {
-			delete(r.Out, derived)
-		}
-	}
-	if object.YesNo.Canonical(r.Out["GRAPHICS.RANDOM_PASSWD"]) == "YES" {
-		delete(r.Out, object.ConsolePassword)
+	if object.YesNo.Canonical(r.Out.Get("GRAPHICS.RANDOM_PASSWD")) == "YES" {
+		delete(r.Out.Settings, object.ConsolePassword)
 	}
 	// A scheduled action becomes an object of its own with other values, so it counts as it was sent.
 	for option := range r.Last.Options("SCHED_ACTION") {
-		r.Carry("SCHED_ACTION." + option)
+		r.Carry(model.Key("SCHED_ACTION").At(option))
 	}
 }
 
 // reviewConfiguration drops what no call can change. That is never worth the VM.
-func reviewConfiguration(p *converge.Proposal) {
+func reviewConfiguration(p *converge.Plan) {
 	// The incumbent leaves an omitted vcpu alone, so a VM that we did not make may rely on that.
-	if step, ok := p.Steps.Find(vcpu); ok && !step.Stated && p.Observed[madeHere] == "" && p.Earlier[vcpu] == "" {
-		p.Drop(vcpu)
+	if step, ok := p.Steps.Find(vcpu); ok && !step.Stated && p.Observed.Facts[madeHere] == "" && p.LastApplied.Get(vcpu) == "" {
+		p.Steps.Drop(vcpu)
 	}
 	console, changes := p.Steps.Find("GRAPHICS.TYPE")
 	losesConsole := changes && console.To == "" && !console.Unknown
-	for _, step := range stepsAt(p, creationOnly) {
-		if !losesConsole || converge.Key(step.Address) != "GRAPHICS" {
-			object.Keep(p, step, "The server sets it only at creation. Use -replace to start again.")
-		}
-	}
-	for i, step := range p.Steps {
+	object.KeepIf(p, func(step converge.Step) bool {
+		return callFor(step.Address) == creationOnly && (!losesConsole || step.Address.Key() != "GRAPHICS")
+	}, "The server sets it only at creation. Use -replace to start again.")
+	if losesConsole {
 		// The defaults of a console go with it.
-		if losesConsole && converge.Key(step.Address) == "GRAPHICS" {
-			p.Steps[i].To = ""
+		for _, step := range p.Steps.Of("GRAPHICS").Settings {
+			step.To = ""
+			p.Steps.Add(step)
 		}
 	}
-	if p.Steps.Has("GRAPHICS.TYPE") && p.Observed["GRAPHICS.PORT"] == "" && !losesConsole {
+	if p.Steps.Has("GRAPHICS.TYPE") && p.Observed.Get("GRAPHICS.PORT") == "" && !losesConsole {
 		p.Unknown("GRAPHICS.PORT")
 	}
 }
 
 // changeableSince has the values that older servers set only at creation.
-var changeableSince = map[string]object.Release{
+var changeableSince = map[model.Address]object.Release{
 	"OS.FIRMWARE_FORMAT": object.Release701,
 	"FEATURES.GIC":       object.Release74, "FEATURES.RAS": object.Release74,
 	"FEATURES.MIGRATE_AUTO_CONVERGE": object.Release74, "FEATURES.MIGRATE_COMPRESSED": object.Release74,
@@ -125,8 +121,8 @@ var changeableSince = map[string]object.Release{
 	groupID: object.Release74, groupRole: object.Release74,
 }
 
-func reviewRelease(p *converge.Proposal) {
-	for _, step := range p.Steps {
+func reviewRelease(p *converge.Plan) {
+	for _, step := range p.Steps.Settings {
 		if release, listed := changeableSince[step.Address]; listed && object.Lacks(p.Observed, release) {
 			object.Keep(p, step, "Before OpenNebula "+release.String()+" the server sets it only at creation. Use -replace to start again.")
 		}
@@ -135,15 +131,15 @@ func reviewRelease(p *converge.Proposal) {
 
 // missingBootDevice returns a device that the boot order names and the VM does not have. The server then refuses any
 // configuration that leaves the order as it is.
-func missingBootDevice(p *converge.Proposal) string {
+func missingBootDevice(p *converge.Plan) string {
 	present := map[string]bool{}
 	for _, f := range []family{disks, nics} {
-		for _, slot := range p.Observed.Devices(f.name) {
-			present[f.name+p.Observed[slot+"."+f.id]] = true
+		for _, slot := range f.slots(p.Observed) {
+			present[f.bootName(p.Observed, slot)] = true
 		}
 	}
-	for _, device := range converge.Words(strings.ToLower(p.Observed[bootOrder])) {
-		if !present[device] && p.Observed["@read"] != "" {
+	for _, device := range model.Words(strings.ToLower(p.Observed.Get(bootOrder))) {
+		if !present[device] && object.WasRead(p.Observed) {
 			return device
 		}
 	}
@@ -151,27 +147,28 @@ func missingBootDevice(p *converge.Proposal) string {
 }
 
 // reviewBootOrder leaves out what the server would refuse, unless the plan may bring the missing device back.
-func reviewBootOrder(p *converge.Proposal) {
+func reviewBootOrder(p *converge.Plan) {
 	device := missingBootDevice(p)
 	order, reordered := p.Steps.Find(bootOrder)
-	if device == "" || reordered && !order.Unknown || len(object.Added(p, converge.Family(device))) > 0 {
+	kind := model.Key(device).Family()
+	if device == "" || reordered && !order.Unknown || len(object.Added(p, kind)) > 0 {
 		return
 	}
 	for _, step := range stepsAt(p, configuration) {
-		if reordered || slices.Contains(p.Undecided, converge.Family(device)) {
-			p.Defer(step.Address)
+		if reordered || slices.Contains(p.Undecided, model.Class(kind)) {
+			p.Steps.Defer(step.Address)
 		} else {
 			object.Keep(p, step, "The server takes no such change while os.boot names "+device+", which the VM does not have. Set os.boot to devices that it has.")
 		}
 	}
 }
 
-func announceConfiguration(p *converge.Proposal) {
-	if p.Observed[power] != running || p.After(power) != running || restarts(p) {
+func announceConfiguration(p *converge.Plan) {
+	if p.Observed.Get(power) != running || p.After(power) != running || restarts(p) {
 		return
 	}
 	for _, step := range stepsAt(p, configuration) {
-		if key := converge.Key(step.Address); key != "CONTEXT" && key != "BACKUP_CONFIG" {
+		if key := step.Address.Key(); key != "CONTEXT" && key != "BACKUP_CONFIG" {
 			p.Warn(step.Path, "needs a power cycle for "+step.Name(), "The server stores the change now, and the guest gets it at its next start.")
 			return
 		}
@@ -180,21 +177,21 @@ func announceConfiguration(p *converge.Proposal) {
 
 // sentAlong has what even a merge must repeat with its section. The server takes a restricted value that is missing
 // for a change, and checks RAW.DATA for the RAW.TYPE of the same call, unless that call says not to.
-var sentAlong = []string{"CONTEXT.FILES", "RAW.TYPE", "RAW.DATA", "RAW.VALIDATE"}
+var sentAlong = []model.Address{"CONTEXT.FILES", "RAW.TYPE", "RAW.DATA", "RAW.VALIDATE"}
 
 func configure(j *object.Job) error {
-	steps := stepsAt(j.Proposal, configuration)
+	steps := stepsAt(j.Plan, configuration)
 	if len(steps) == 0 {
 		return nil
 	}
-	_, err := actWith(j, false, "updateconf", func(before *api.Node) error {
+	err := act(j, false, "updateconf", func(before *api.Node) error {
 		template, mode := api.Template(), object.Merge
 		if slices.ContainsFunc(steps, func(step converge.Step) bool { return step.To == "" }) {
 			template, mode = wholeConfiguration(j, before), object.Replace
 		}
 		for _, address := range sentAlong {
-			if section, option := converge.Split(address); len(steps.Of(section)) > 0 {
-				object.Put(template, address, before.Get("TEMPLATE", section, option))
+			if section, option := address.Split(); slices.ContainsFunc(steps, func(step converge.Step) bool { return step.Address.Key() == section }) {
+				object.Put(template, address, before.Get("TEMPLATE", string(section), option))
 			}
 		}
 		for _, step := range steps {
@@ -206,7 +203,7 @@ func configure(j *object.Job) error {
 		return j.Do("updateconf", template, mode)
 	})
 	if err == nil {
-		j.RememberSent(func(address string) bool { return homeOf(address) == configuration })
+		j.RememberSent(func(address model.Address) bool { return callFor(address) == configuration })
 	}
 	return err
 }
@@ -216,15 +213,16 @@ func configure(j *object.Job) error {
 func wholeConfiguration(j *object.Job, body *api.Node) *api.Node {
 	template := api.Template()
 	for _, section := range slices.Concat(body.Child("TEMPLATE").Elements(), body.Child("BACKUPS").Elements()) {
-		_, ok := configurable[section.Name]
+		key := model.Key(section.Name)
+		_, ok := configurable[key]
 		// The context and the backup settings stay when they are left out.
-		untouched := (section.Name == "CONTEXT" || section.Name == "BACKUP_CONFIG") && len(j.Steps.Of(section.Name)) == 0
+		untouched := (key == "CONTEXT" || key == "BACKUP_CONFIG") && !j.Steps.Touches(key)
 		if ok && !untouched && len(section.Children) > 0 {
 			template.Add(section.Clone())
 		}
 	}
 	// The server takes the list of files only in the form that it was first given in.
-	if files := j.Observed[contextFiles]; template.Child("CONTEXT") != nil && len(object.References(files)) > 0 {
+	if files := j.Observed.Get(contextFiles); template.Child("CONTEXT") != nil && len(object.References(files)) > 0 {
 		object.Put(template, contextFiles, files)
 	}
 	return template
@@ -233,23 +231,23 @@ func wholeConfiguration(j *object.Job, body *api.Node) *api.Node {
 const restartEffect = "a power cycle"
 
 // fitsLive reports whether a running guest can take a new size: it must have been made for that, with room to spare.
-func fitsLive(p *converge.Proposal, step converge.Step) bool {
+func fitsLive(p *converge.Plan, step converge.Step) bool {
 	if step.Address == cpu {
-		return p.Observed["TOPOLOGY.PIN_POLICY"] == "" || strings.EqualFold(p.Observed["TOPOLOGY.PIN_POLICY"], "NONE")
+		return p.Observed.Get("TOPOLOGY.PIN_POLICY") == "" || strings.EqualFold(p.Observed.Get("TOPOLOGY.PIN_POLICY"), "NONE")
 	}
-	permission := map[string]string{vcpu: "HOT_RESIZE.CPU_HOT_ADD_ENABLED", memory: "HOT_RESIZE.MEMORY_HOT_ADD_ENABLED"}[step.Address]
+	permission := map[model.Address]model.Address{vcpu: "HOT_RESIZE.CPU_HOT_ADD_ENABLED", memory: "HOT_RESIZE.MEMORY_HOT_ADD_ENABLED"}[step.Address]
 	size := api.Number(step.To)
-	return object.YesNo.Canonical(p.Observed[permission]) == "YES" && !step.Unknown &&
-		size >= api.Number(step.From) && size <= api.Number(p.Observed[step.Address+"_max"])
+	return object.YesNo.Canonical(p.Observed.Get(permission)) == "YES" && !step.Unknown &&
+		size >= api.Number(step.From) && size <= api.Number(p.Observed.Get(step.Address+"_max"))
 }
 
-func restarts(p *converge.Proposal) bool {
-	unplaced := p.Observed[power] == running && p.Observed["@state"] != "3"
+func restarts(p *converge.Plan) bool {
+	unplaced := p.Observed.Get(power) == running && p.Observed.Facts[stateNumber] != "3"
 	return workState(p) == running && !unplaced &&
 		slices.ContainsFunc(stepsAt(p, capacity), func(step converge.Step) bool { return !fitsLive(p, step) })
 }
 
-func announceResize(p *converge.Proposal) {
+func announceResize(p *converge.Plan) {
 	if restarts(p) {
 		p.Announce(restartEffect, stepsAt(p, capacity)[0].Path, "will be powered off and started again",
 			"A running VM can only grow, and only with HOT_RESIZE turned on and within the VCPU_MAX or MEMORY_MAX that it was made with.")
@@ -258,28 +256,28 @@ func announceResize(p *converge.Proposal) {
 
 func resize(j *object.Job) error {
 	size := api.Template()
-	for _, step := range stepsAt(j.Proposal, capacity) {
+	for _, step := range stepsAt(j.Plan, capacity) {
 		object.Put(size, step.Address, j.After(step.Address))
 	}
 	if len(size.Children) == 0 {
 		return nil
 	}
 	const enforceCapacity = true
-	if !restarts(j.Proposal) {
-		_, err := act(j, false, "resize", size, enforceCapacity)
-		return err
+	send := func(*api.Node) error { return j.Do("resize", size, enforceCapacity) }
+	if !restarts(j.Plan) {
+		return act(j, false, "resize", send)
 	}
-	if err := j.Leave(object.Restart, "YES"); err != nil {
+	if err := j.WriteNote(object.Restart, "YES"); err != nil {
 		return err
 	}
 	if err := drive(j, poweroff); err != nil {
 		return err
 	}
-	_, err := act(j, false, "resize", size, enforceCapacity)
+	err := act(j, false, "resize", send)
 	// A VM that the host has no room for starts again as it was.
 	restartErr := drive(j, running)
 	if restartErr == nil {
-		restartErr = j.Erase(object.Restart)
+		restartErr = j.RemoveNote(object.Restart)
 	}
 	return errors.Join(err, restartErr)
 }

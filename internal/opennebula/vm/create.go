@@ -7,62 +7,64 @@ import (
 	"strings"
 	"time"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
 )
 
-func startsOnHold(j *object.Job) bool { return j.Intent["pending"] == "1" || j.Intent[power] == hold }
+func startsOnHold(j *object.Job) bool {
+	return j.Intent.Get("pending") == "1" || j.Intent.Get(power) == hold
+}
 
 // sourceOf names what a new VM is made from.
 func sourceOf(j *object.Job) string {
-	if router := j.Intent[fromRouter]; router != "" {
+	if router := j.Intent.Get(fromRouter); router != "" {
 		return "router-" + router
-	} else if template := j.Intent[fromTemplate]; template != "" {
+	} else if template := j.Intent.Get(fromTemplate); template != "" {
 		return "template-" + template
 	}
 	return "plain"
 }
 
-// twinAge is how long a VM may pass for one whose state a killed apply has lost.
-const twinAge = 24 * time.Hour
+// duplicateAge is how long a VM may pass for one whose state a killed apply has lost.
+const duplicateAge = 24 * time.Hour
 
-var twins = &object.Twins{
+var duplicates = &object.Duplicates{
 	Alike: func(j *object.Job, vm *api.Node) bool {
 		conf, name := vm.Child("TEMPLATE"), vm.Get("NAME")
-		named := name == j.Intent["name"]
-		if j.Intent["name"] == "" {
+		named := name == j.Intent.Get("name")
+		if j.Intent.Get("name") == "" {
 			named = strings.HasSuffix(name, "-"+vm.Get("ID")) || conf.Get("VROUTER_ID") != "" && strings.HasPrefix(name, "vr-")
 		}
-		return named && conf.Get("VROUTER_ID") == j.Intent[fromRouter] && (j.Intent[fromRouter] != "" || conf.Get("TEMPLATE_ID") == j.Intent[fromTemplate]) &&
-			time.Since(time.Unix(int64(vm.Int("STIME")), 0)) < twinAge
+		return named && conf.Get("VROUTER_ID") == j.Intent.Get(fromRouter) && (j.Intent.Get(fromRouter) != "" || conf.Get("TEMPLATE_ID") == j.Intent.Get(fromTemplate)) &&
+			time.Since(time.Unix(int64(vm.Int("STIME")), 0)) < duplicateAge
 	},
 	Starting: func(vm *api.Node) (queued, busy bool) { return stateOf(vm).unplaced(), stateOf(vm).busy() },
 }
 
 func create(j *object.Job) error {
 	onHold := startsOnHold(j)
-	if j.Intent[fromTemplate] == "" {
+	if j.Intent.Get(fromTemplate) == "" {
 		return started(j, j.Allocate(draft(j, nil), onHold))
 	}
-	id := api.Number(j.Intent[fromTemplate])
+	id := api.Number(j.Intent.Get(fromTemplate))
 	source, err := j.Info(j.Context, object.Templates, id)
 	if err != nil {
 		return err
 	}
-	if len(j.Added(disks.name)) > 0 {
+	if len(object.Added(j.Plan, disks.name)) > 0 {
 		// A block inherits the options of a disk whose image the template only names.
 		if source, err = j.WithIDs(j.Context, source); err != nil {
 			return err
 		}
 	}
 	const persistentCopy = false
-	return started(j, j.MakeWith("template.instantiate", id, j.Intent["name"], onHold, draft(j, source.Child("TEMPLATE")), persistentCopy))
+	return started(j, j.MakeWith("template.instantiate", id, j.Intent.Get("name"), onHold, draft(j, source.Child("TEMPLATE")), persistentCopy))
 }
 
 func createInRouter(j *object.Job) error {
-	id := api.Number(j.Intent[fromRouter])
-	return started(j, j.Alone(j.Context, object.Routers.Name(id), func() error {
+	id := api.Number(j.Intent.Get(fromRouter))
+	return started(j, j.Locks.Do(j.Context, object.Routers.Name(id), func() error {
 		before, err := j.Info(j.Context, object.Routers, id)
 		if err != nil {
 			return err
@@ -72,11 +74,11 @@ func createInRouter(j *object.Job) error {
 			return err
 		}
 		overrides := draft(j, source.Child("TEMPLATE"))
-		return j.AmongTwins(func() error {
-			if err := j.Write(j.Context, "vrouter.instantiate", id, 1, source.Int("ID"), j.Intent["name"], startsOnHold(j), overrides); err != nil {
+		return j.MakeUnlessLeftOver(func() error {
+			if err := j.Write(j.Context, "vrouter.instantiate", id, 1, source.Int("ID"), j.Intent.Get("name"), startsOnHold(j), overrides); err != nil {
 				return j.FindClaimed(err)
 			}
-			if err := j.Seek(func() (bool, error) { return findInRouter(j, before) }); err != nil {
+			if err := j.AwaitEffect(func() (bool, error) { return findInRouter(j, before) }); err != nil {
 				return fmt.Errorf("a VM was made, but its id is not known. The next apply names it and gives its import block: %w", err)
 			}
 			return nil
@@ -103,7 +105,7 @@ func started(j *object.Job, err error) error {
 	if err != nil {
 		return err
 	}
-	body, err := settle(j, true)
+	body, err := settle(j, j.ID, true)
 	if now := stateOf(body).power(); err == nil && now != running && now != hold {
 		return object.Failure(body, "it did not start, and its state is "+now)
 	}
@@ -114,31 +116,31 @@ func started(j *object.Job, err error) error {
 // stated option is laid over the inherited ones here.
 func draft(j *object.Job, inherited *api.Node) *api.Node {
 	wanted := j.Wanted()
-	for _, step := range j.Steps {
-		if _, option := converge.Split(step.Address); isDefaultTag(step) && inherited.Get(strings.ToUpper(option)) != "" {
+	for _, step := range j.Steps.Settings {
+		if option := step.Address.Option(); isDefaultTag(step) && inherited.Get(strings.ToUpper(option)) != "" {
 			delete(wanted, step.Address)
 		}
 	}
-	template := api.Vector("TEMPLATE", "NAME", j.Intent["name"])
+	template := api.Vector("TEMPLATE", "NAME", j.Intent.Get("name"))
 	for _, address := range slices.Sorted(maps.Keys(wanted)) {
 		if !object.InTemplate(address) {
 			continue
 		}
-		key := converge.Key(address)
+		key := string(address.Key())
 		if vector := inherited.Child(key); vector != nil && template.Child(key) == nil {
 			template.Add(vector.Clone())
 		}
-		if object.Put(template, address, guardEnding(address, wanted[address])); key == "SCHED_ACTION" {
-			j.Remember(address, wanted[address])
+		if object.Put(template, address, guardEnding(address, wanted.Get(address))); key == "SCHED_ACTION" {
+			j.Next.Set(address, wanted.Get(address))
 		}
 	}
-	if wanted[groupID] != "" {
+	if wanted.Get(groupID) != "" {
 		template.Section("VMGROUP").Remove("VMGROUP_NAME", "VMGROUP_UID", "VMGROUP_UNAME")
 	}
 	for _, each := range []family{disks, nics, aliases} {
-		slots := j.Added(each.name)
+		slots := object.Added(j.Plan, each.name)
 		if len(slots) == 0 && inherited != nil {
-			j.Remember(each.inheritedFact(), allInherited)
+			j.Next.Facts.Set(each.inheritedFact(), allInherited)
 		}
 		for _, slot := range slots {
 			template.Add(overInherited(each.vector(slot, wanted), inherited))
@@ -146,8 +148,8 @@ func draft(j *object.Job, inherited *api.Node) *api.Node {
 	}
 	j.Claim(template, sourceOf(j))
 	j.RememberSent(object.InTemplate)
-	j.Remember(madeHere, "1")
-	recordTemplate(inherited, j.Remember)
+	j.Next.Facts.Set(madeHere, "1")
+	recordTemplate(inherited, j.Next.Facts)
 	return template
 }
 
@@ -164,7 +166,7 @@ func overInherited(device, inherited *api.Node) *api.Node {
 	return device
 }
 
-func recordTemplate(template *api.Node, set func(address, value string)) {
+func recordTemplate(template *api.Node, facts model.Facts) {
 	values, vectors := map[string]string{}, map[string]string{}
 	for _, attribute := range template.Elements() {
 		if len(attribute.Children) == 0 {
@@ -173,6 +175,6 @@ func recordTemplate(template *api.Node, set func(address, value string)) {
 			vectors[attribute.Name] = ""
 		}
 	}
-	set(templateTags, toJSON(values))
-	set(templateSections, toJSON(vectors))
+	facts.Set(templateTags, toJSON(values))
+	facts.Set(templateSections, toJSON(vectors))
 }

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,28 +9,33 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
 )
 
 // family is a kind of device that can be plugged into a VM.
 type family struct {
-	name, element string
+	name    model.Family
+	element string
 	// id is the option that the server numbers a device with. It gives a freed number out again.
 	id string
 	// identity has the options that make a device the one it is, and mark tells apart those that share them.
 	identity []string
 	mark     string
 	// source is the option that names the image or network in a template_ output.
-	source         string
+	source string
+	// inPlace is the one option that the server changes while the device is attached.
+	inPlace        string
 	attach, detach string
 }
 
 var (
-	disks   = family{"disk", "DISK", "DISK_ID", []string{"IMAGE_ID", "TYPE"}, "TARGET", "IMAGE_ID", "attach", "detach"}
-	nics    = family{"nic", "NIC", "NIC_ID", []string{"NETWORK_ID"}, "IP", "NETWORK", "attachnic", "detachnic"}
-	aliases = family{"alias", "NIC_ALIAS", "NIC_ID", []string{"PARENT"}, "IP", "NETWORK", "attachnic", "detachnic"}
+	disks   = family{"disk", "DISK", "DISK_ID", []string{"IMAGE_ID", "TYPE"}, "TARGET", "IMAGE_ID", "SIZE", "attach", "detach"}
+	nics    = family{"nic", "NIC", "NIC_ID", []string{"NETWORK_ID"}, "IP", "NETWORK", securityGroups, "attachnic", "detachnic"}
+	aliases = family{"alias", "NIC_ALIAS", "NIC_ID", []string{"PARENT"}, "IP", "NETWORK", securityGroups, "attachnic", "detachnic"}
 )
 
 // Options that say more of a device than the server's keys do.
@@ -43,7 +49,25 @@ const (
 // allInherited stands for the inherited devices until a new VM is first read.
 const allInherited = "*"
 
-func (f family) inheritedFact() string { return "@template_" + f.name }
+func (f family) inheritedFact() model.Fact { return "template_" + model.Fact(f.name) }
+
+// slots returns those of the family that hold a device.
+func (f family) slots(vm model.Object) []model.Key { return object.Slots(vm, f.name) }
+
+// describeDevice names a device as onevm show does. Its slot is only ours.
+func describeDevice(vm model.Object, slot model.Key) string {
+	noun, id, source := "NIC", vm.Get(slot.At(nics.id)), "network "+cmp.Or(vm.Get(slot.At(resolvedNetwork)), vm.Get(slot.At("NETWORK_ID")), "not picked yet")
+	switch slot.Family() {
+	case aliases.name:
+		noun = "alias"
+	case disks.name:
+		noun, id, source = "disk", vm.Get(slot.At(disks.id)), "volatile"
+		if image := vm.Get(slot.At("IMAGE_ID")); image != "" {
+			source = "image " + image
+		}
+	}
+	return fmt.Sprintf("%s %s (%s)", noun, id, source)
+}
 
 // comparable returns a device as a block would describe it.
 func (f family) comparable(vector *api.Node) *api.Node {
@@ -71,25 +95,25 @@ func (f family) observe(r *object.Reading) error {
 		vectors = append(vectors, f.comparable(vector))
 	}
 	groups := [][]string{append([]string{f.id}, f.identity...)}
-	if r.Last["@read"] == "" {
+	if !object.WasRead(r.Last) {
 		// Old releases of the incumbent wrote wrong ids to state.
 		groups = append(groups, append([]string{f.mark}, f.identity...), f.identity)
 	}
-	recorded := fromJSON[[]map[string]string](r.Last[f.inheritedFact()])
+	recorded := fromJSON[[]map[string]string](r.Last.Facts[f.inheritedFact()])
 	var inherited []map[string]string
 	for i, slot := range r.Place(f.name, vectors, groups...) {
 		isSame := func(options map[string]string) bool {
 			return options[f.id] == vectors[i].Get(f.id) && (options[f.source] == "" || options[f.source] == vectors[i].Get(f.source))
 		}
-		if r.Last[f.inheritedFact()] == allInherited || slices.ContainsFunc(recorded, isSame) {
+		if r.Last.Facts[f.inheritedFact()] == allInherited || slices.ContainsFunc(recorded, isSame) {
 			inherited = append(inherited, r.Out.Options(slot))
-			r.Out[slot+"."+isInherited] = "1"
+			r.Out.Settings[slot.At(isInherited)] = "1"
 		}
 		f.observeUnstated(r, slot, vectors[i])
-		if r.Occasion == lifecycle.BeforeWrite && r.Last["@read"] != "" && slices.ContainsFunc([]string{f.mark, "MAC", "SIZE"}, func(option string) bool {
-			return r.Last[slot+"."+option] != "" && r.Last[slot+"."+option] != r.Out[slot+"."+option]
+		if r.Occasion == lifecycle.BeforeWrite && object.WasRead(r.Last) && slices.ContainsFunc([]string{f.mark, "MAC", "SIZE"}, func(option string) bool {
+			return r.Last.Get(slot.At(option)) != "" && r.Last.Get(slot.At(option)) != r.Out.Get(slot.At(option))
 		}) {
-			r.Out[swapped+slot] = "1"
+			r.Out.Transient[swapped(slot)] = "1"
 		}
 		if f.name != disks.name {
 			if err := observeGroups(r, slot, vectors[i]); err != nil {
@@ -97,67 +121,60 @@ func (f family) observe(r *object.Reading) error {
 			}
 		}
 	}
-	r.Out.Set(f.inheritedFact(), toJSON(inherited))
+	r.Out.Facts.Set(f.inheritedFact(), toJSON(inherited))
 	f.observeDetached(r, vectors)
 	return nil
 }
 
-// swapped starts the fact that a device is not as the plan saw it. It may be another, which has got a freed id.
-const swapped = converge.Once + "swapped_"
+// swapped is the fact that a device is not as the plan saw it. It may be another, which has got a freed id.
+func swapped(slot model.Key) model.Fact { return "swapped_" + model.Fact(slot) }
 
-func refuseSwapped(p *converge.Proposal) {
+func refuseSwapped(p *converge.Plan) {
 	for _, slot := range slices.Concat(p.Steps.Keys(), nics.replugged(p), aliases.replugged(p)) {
-		if p.Observed[swapped+slot] != "" {
-			p.Refuse(nil, "has changed since the plan", slot+" is not the device that the plan saw. Nothing was changed. Make a new plan.")
+		if p.Observed.Transient[swapped(slot)] != "" {
+			p.Refuse(nil, "has changed since the plan", string(slot)+" is not the device that the plan saw. Nothing was changed. Make a new plan.")
 			return
 		}
 	}
 }
 
 // unchanged fails if the VM's device is no longer the slot's. The server gives a freed id out again.
-func (f family) unchanged(j *object.Job, slot string, vm *api.Node) error {
-	id := j.Observed[slot+"."+f.id]
+func (f family) unchanged(j *object.Job, slot model.Key, vm *api.Node) error {
+	id := j.Observed.Get(slot.At(f.id))
 	device := f.comparable(vm.Child("TEMPLATE").Find(f.element, f.id, id))
-	differs := func(option string) bool { return device.Get(option) != j.Observed[slot+"."+option] }
-	if slices.ContainsFunc(f.identity, differs) || j.Observed[slot+"."+f.mark] != "" && differs(f.mark) {
+	differs := func(option string) bool { return device.Get(option) != j.Observed.Get(slot.At(option)) }
+	if slices.ContainsFunc(f.identity, differs) || j.Observed.Get(slot.At(f.mark)) != "" && differs(f.mark) {
 		return fmt.Errorf("%s %s has changed since the plan, and was left as it is. Make a new plan", f.element, id)
 	}
 	return nil
 }
 
 // actOn is act for a call that takes the id of a device first.
-func (f family) actOn(j *object.Job, slot string, placed bool, verb string, arg any) error {
-	_, err := actWith(j, placed, verb, func(before *api.Node) error {
+func (f family) actOn(j *object.Job, slot model.Key, placed bool, verb string, arg any) error {
+	return act(j, placed, verb, func(before *api.Node) error {
 		if err := f.unchanged(j, slot, before); err != nil {
 			return err
 		}
-		return j.Do(verb, api.Number(j.Observed[slot+"."+f.id]), arg)
+		return j.Do(verb, api.Number(j.Observed.Get(slot.At(f.id))), arg)
 	})
-	return err
 }
 
-// output declares an output that shows an option of a device.
-func output(f object.Fields, a *converge.Attr, doc string) *converge.Attr {
-	if f.Field(a) == nil {
-		f.Declare(a.Addresses[0], converge.Field{Doc: doc})
-	}
-	return a.Output().Doc(doc)
-}
+// output shows an option of a device. Its field counts only if no attribute before it has declared the option.
+func output(a *dialect.Attr, doc string) *dialect.Attr { return a.Of(object.Text, doc).Output() }
 
 // inheritedOutput lists the devices that a VM got from its template. State is the only record of which they are.
-func (f family) inheritedOutput(name string, outputs ...*converge.Attr) *converge.Attr {
+func (f family) inheritedOutput(name string, outputs ...*dialect.Attr) *dialect.Attr {
 	types := map[string]cty.Type{}
 	for _, a := range outputs {
 		types[a.Name] = a.Type
 	}
-	option := func(a *converge.Attr) string { return a.Addresses[0][len("%."):] }
 	decode := func(list cty.Value) (string, error) {
 		var devices []map[string]string
 		for _, element := range list.AsValueSlice() {
 			options := map[string]string{}
 			for _, a := range outputs {
-				if key := option(a); (key == f.id || key == f.source) && !element.IsNull() && !element.GetAttr(a.Name).IsNull() {
-					if texts, _ := a.Decode(element.GetAttr(a.Name)); texts[0] != "-1" {
+				if key := a.Address().Option(); (key == f.id || key == f.source) && !element.IsNull() && !element.GetAttr(a.Name).IsNull() {
+					if texts, _ := a.Codec().Decode(element.GetAttr(a.Name)); texts[0] != "-1" {
 						options[key] = texts[0]
 					}
 				}
@@ -171,40 +188,33 @@ func (f family) inheritedOutput(name string, outputs ...*converge.Attr) *converg
 		for _, options := range fromJSON[[]map[string]string](text) {
 			members := map[string]cty.Value{}
 			for _, a := range outputs {
-				members[a.Name] = a.Spell([]string{options[option(a)]})
+				members[a.Name] = a.Codec().Spell([]string{options[a.Address().Option()]})
 			}
 			elements = append(elements, cty.ObjectVal(members))
 		}
-		return object.ObjectList(cty.Object(types), elements)
+		return dialect.Collect(cty.List(cty.Object(types)), elements)
 	}
-	return converge.Converted(name, cty.List(cty.Object(types)), f.inheritedFact(), decode, encode).Output().
+	return dialect.FactWith(name, cty.List(cty.Object(types)), f.inheritedFact(), dialect.Single(decode, encode)).
 		Doc("The devices of this kind that the VM got from its template.")
 }
 
-func members(attrs []*converge.Attr) (all converge.Members) {
-	for _, a := range attrs {
-		all = append(all, a)
-	}
-	return all
-}
-
 // undecided reports whether unknown values may hide which devices of the family the blocks are about.
-func (f family) undecided(p *converge.Proposal) bool {
-	return p.Partial && len(p.Intent.Devices(f.name)) == 0
+func (f family) undecided(p *converge.Plan) bool {
+	return p.Partial && len(f.slots(p.Intent)) == 0
 }
 
 // markUnknown says that options of a device will be the server's choice.
-func (f family) markUnknown(p *converge.Proposal, slot string, options ...string) {
+func (f family) markUnknown(p *converge.Plan, slot model.Key, options ...string) {
 	for _, option := range options {
-		p.Unknown(slot + "." + option)
+		p.Unknown(slot.At(option))
 	}
-	if p.Observed[slot+"."+isInherited] != "" {
-		p.Unknown(f.inheritedFact())
+	if p.Observed.Get(slot.At(isInherited)) != "" {
+		p.UnknownFact(f.inheritedFact())
 	}
 }
 
 // vector returns what to send for a device. The server takes only one of a NIC's addresses, and derives the others.
-func (f family) vector(slot string, settings converge.Settings) *api.Node {
+func (f family) vector(slot model.Key, settings model.Settings) *api.Node {
 	vector := object.Vector(f.element, slot, settings)
 	if vector.Get("IP") != "" {
 		vector.Remove("IP6", "MAC")
@@ -242,7 +252,7 @@ func (f family) gained(before, after, vector *api.Node) (best *api.Node) {
 }
 
 // plug attaches a device and ties it to its slot.
-func (f family) plug(j *object.Job, slot string, vector *api.Node) error {
+func (f family) plug(j *object.Job, slot model.Key, vector *api.Node) error {
 	attach := func(before *api.Node) error {
 		return confirm(j, j.Do(f.attach, api.Template(vector)), before, func(now *api.Node) bool { return f.gained(before, now, vector) != nil })
 	}
@@ -250,7 +260,7 @@ func (f family) plug(j *object.Job, slot string, vector *api.Node) error {
 	if err != nil {
 		return err
 	}
-	after, err := settle(j, false)
+	after, err := settle(j, j.ID, false)
 	if err != nil {
 		return err
 	}
@@ -258,17 +268,14 @@ func (f family) plug(j *object.Job, slot string, vector *api.Node) error {
 	if device == nil {
 		return object.Failure(after, fmt.Sprintf("the server accepted the new %s, but the hypervisor did not attach it", f.element))
 	}
-	j.Forget(slot)
-	j.Remember(slot, f.name)
-	for _, option := range append([]string{f.id}, f.identity...) {
-		j.Remember(slot+"."+option, f.comparable(device).Get(option))
-	}
+	j.Next.Remove(slot)
+	object.Identify(j.Next, slot, f.comparable(device), append([]string{f.id}, f.identity...)...)
 	return nil
 }
 
-func (f family) unplug(j *object.Job, slot string) error {
-	id := j.Observed[slot+"."+f.id]
-	after, err := actWith(j, true, f.detach, func(before *api.Node) error {
+func (f family) unplug(j *object.Job, slot model.Key) error {
+	id := j.Observed.Get(slot.At(f.id))
+	after, err := actAndRead(j, true, f.detach, func(before *api.Node) error {
 		if err := f.unchanged(j, slot, before); err != nil {
 			return err
 		}
@@ -282,25 +289,6 @@ func (f family) unplug(j *object.Job, slot string) error {
 	if after.Child("TEMPLATE").Find(f.element, f.id, id) != nil {
 		return object.Failure(after, fmt.Sprintf("the server accepted the call, but the hypervisor did not detach %s %s", f.element, id))
 	}
-	j.Forget(slot)
-	return nil
-}
-
-// leaveToServer takes out the steps that unset an option of a device that was plugged in again: its image or
-// network may supply a value.
-func leaveToServer(j *object.Job, slot string) {
-	for _, step := range j.Steps.Of(slot) {
-		if step.To == "" {
-			j.Drop(step.Address)
-		}
-	}
-}
-
-func eachSlot(slots []string, visit func(slot string) error) error {
-	for _, slot := range slots {
-		if err := visit(slot); err != nil {
-			return err
-		}
-	}
+	j.Next.Remove(slot)
 	return nil
 }

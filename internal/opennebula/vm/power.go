@@ -2,19 +2,20 @@ package vm
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
+	"fixpoint/internal/wait"
 )
 
-const power = "power_state"
+const power model.Address = "power_state"
 
 // The values of power_state. A VM in transition has the one that it is heading for.
 const (
@@ -76,12 +77,9 @@ func (s state) busy() bool {
 	return s.major == stateActive && s.stage != stageRunning && s.stage != stageUnknown && s.power() != failed
 }
 
-// latePlacement is what a VM gets in ERROR when the scheduler places it once more after it has started.
-const latePlacement = "Deploy action is not available for state"
-
 func hasNewError(before, after *api.Node) bool {
 	message := after.Get("USER_TEMPLATE", "ERROR")
-	return message != "" && message != before.Get("USER_TEMPLATE", "ERROR") && !strings.Contains(message, latePlacement)
+	return message != "" && message != before.Get("USER_TEMPLATE", "ERROR") && !api.IsLatePlacement(message)
 }
 
 func (s state) awaited(body *api.Node) string {
@@ -93,70 +91,67 @@ func (s state) awaited(body *api.Node) string {
 	return fmt.Sprintf("the VM to leave state %d/%d", s.major, s.stage)
 }
 
-// settle waits until no driver is at work on the VM and, if placed is set, until the scheduler is done with it.
-func settle(j *object.Job, placed bool) (settled *api.Node, err error) {
-	err = j.Until(func(body *api.Node) (string, error) {
-		if s := stateOf(body); s.busy() || placed && s.unplaced() {
+// settle waits until no driver is at work on a VM and, if placed is set, until the scheduler is done with it.
+func settle(j *object.Job, id int, placed bool) (settled *api.Node, err error) {
+	err = api.Await(j.Context, func() (string, error) {
+		body, err := j.Info(j.Context, object.VMs, id)
+		if s := stateOf(body); err == nil && (s.busy() || placed && s.unplaced()) {
 			return s.awaited(body), nil
 		}
 		settled = body
-		return "", nil
+		return "", err
 	})
 	return settled, err
 }
 
+// awaitEach visits the VMs that have not terminated, once each is at rest as settle has it.
+func awaitEach(j *object.Job, ids []string, placed bool, visit func(vm *api.Node) error) error {
+	return object.EachID(ids, func(id int) error {
+		body, err := settle(j, id, placed)
+		if err != nil || stateOf(body).power() == done {
+			return err
+		}
+		return visit(body)
+	})
+}
+
 // AwaitPluggable returns the VMs once each is running or powered off. It leaves out those that have terminated.
-func AwaitPluggable(ctx context.Context, cloud *object.Cloud, ids []string) (vms []*api.Node, err error) {
-	err = object.EachID(ids, func(id int) error {
-		return api.Await(ctx, func() (string, error) {
-			body, err := cloud.Info(ctx, object.VMs, id)
-			switch s := stateOf(body); {
-			case err != nil, s.power() == done:
-			case s.busy() || s.unplaced():
-				return s.awaited(body), nil
-			case s.power() == running, s.power() == poweroff:
-				vms = append(vms, body)
-			default:
-				err = fmt.Errorf("the state of VM %d is %s, and a NIC can only change while it is running or powered off", id, s.power())
-			}
-			return "", err
-		})
+func AwaitPluggable(j *object.Job, ids []string) (vms []*api.Node, err error) {
+	err = awaitEach(j, ids, true, func(vm *api.Node) error {
+		if now := stateOf(vm).power(); now != running && now != poweroff {
+			return fmt.Errorf("the state of VM %s is %s, and a NIC can only change while it is running or powered off", vm.Get("ID"), now)
+		}
+		vms = append(vms, vm)
+		return nil
 	})
 	return vms, err
 }
 
-// AwaitSurvivors names the VMs that have not terminated, once no driver is at work on them.
-func AwaitSurvivors(ctx context.Context, cloud *object.Cloud, ids []string) (names []string, err error) {
-	err = object.EachID(ids, func(id int) error {
-		return api.Await(ctx, func() (string, error) {
-			body, err := cloud.Info(ctx, object.VMs, id)
-			switch s := stateOf(body); {
-			case err != nil, s.power() == done:
-			case s.busy():
-				return s.awaited(body), nil
-			default:
-				names = append(names, fmt.Sprintf("VM %d (%s)", id, body.Get("NAME")))
-			}
-			return "", err
-		})
+// AwaitRemaining names the VMs that have not terminated, once no driver is at work on them.
+func AwaitRemaining(j *object.Job, ids []string) (names []string, err error) {
+	err = awaitEach(j, ids, false, func(vm *api.Node) error {
+		names = append(names, fmt.Sprintf("VM %s (%s)", vm.Get("ID"), vm.Get("NAME")))
+		return nil
 	})
 	return names, err
 }
 
 // call makes a call once the VM is at rest, and again if it was refused because something else had just begun.
 func call(j *object.Job, placed bool, send func(before *api.Node) error) (before *api.Node, err error) {
-	for {
-		if before, err = settle(j, placed); err != nil {
-			return nil, err
+	overtaken := func(err error) bool {
+		if before == nil || !errors.As(err, new(*api.Error)) || api.Unanswered(err) {
+			return false
 		}
-		var refusal *api.Error
-		if err = send(before); !errors.As(err, &refusal) || api.Unanswered(err) {
-			return before, err
-		}
-		if now, readErr := j.Fresh(); readErr != nil || !stateOf(now).busy() {
-			return before, err
-		}
+		now, err := j.Fresh()
+		return err == nil && stateOf(now).busy()
 	}
+	err = wait.Retry(j.Context, wait.UpTo(math.MaxInt, 0, overtaken), func(error) (err error) {
+		if before, err = settle(j, j.ID, placed); err != nil {
+			return err
+		}
+		return send(before)
+	})
+	return before, err
 }
 
 // confirm forgives a call its lost answer if the VM shows its effect, or a failure of its driver.
@@ -167,18 +162,18 @@ func confirm(j *object.Job, callErr error, before *api.Node, shows func(now *api
 	})
 }
 
-// act makes a call that keeps the power state, and returns the VM once the driver is done.
-func act(j *object.Job, placed bool, verb string, args ...any) (*api.Node, error) {
-	return actWith(j, placed, verb, func(*api.Node) error { return j.Do(verb, args...) })
+// act makes a call that keeps the power state, and returns once the driver is done.
+func act(j *object.Job, placed bool, verb string, send func(before *api.Node) error) error {
+	_, err := actAndRead(j, placed, verb, send)
+	return err
 }
 
-// actWith is act for a call that depends on the VM as it is just then.
-func actWith(j *object.Job, placed bool, verb string, send func(before *api.Node) error) (*api.Node, error) {
+func actAndRead(j *object.Job, placed bool, verb string, send func(before *api.Node) error) (*api.Node, error) {
 	before, err := call(j, placed, send)
 	if err != nil {
 		return nil, err
 	}
-	after, err := settle(j, false)
+	after, err := settle(j, j.ID, false)
 	if err == nil && hasNewError(before, after) {
 		err = object.Failure(after, "the server accepted one.vm."+verb+", but the hypervisor failed")
 	}
@@ -187,7 +182,7 @@ func actWith(j *object.Job, placed bool, verb string, send func(before *api.Node
 
 // perform sends an action and waits until the VM rests in the state that it leads to.
 func perform(j *object.Job, action, target string) error {
-	if j.Intent["hard_shutdown"] == "1" && slices.Contains([]string{poweroff, undeployed, done}, target) {
+	if j.Intent.Get("hard_shutdown") == "1" && slices.Contains([]string{poweroff, undeployed, done}, target) {
 		action += "-hard"
 	}
 	before, err := call(j, target != done, func(before *api.Node) error {
@@ -212,12 +207,14 @@ func perform(j *object.Job, action, target string) error {
 	})
 }
 
-// switchTo is drive for a plan that changes the power state.
-func switchTo(j *object.Job, target string) error {
-	if !j.Steps.Has(power) || target == j.Observed[power] {
-		return nil
+// switchTo returns the stage that drives the VM to a state, if the plan changes its power state.
+func switchTo(target string) func(*object.Job) error {
+	return func(j *object.Job) error {
+		if !j.Steps.Has(power) || target == j.Observed.Get(power) {
+			return nil
+		}
+		return drive(j, target)
 	}
-	return drive(j, target)
 }
 
 var actions = map[string]string{running: "resume", poweroff: "poweroff", undeployed: "undeploy", suspended: "suspend", stopped: "stop"}
@@ -228,7 +225,7 @@ func direct(from, to string) bool {
 }
 
 func drive(j *object.Job, target string) error {
-	body, err := settle(j, true)
+	body, err := settle(j, j.ID, true)
 	if err != nil {
 		return err
 	}
@@ -236,7 +233,7 @@ func drive(j *object.Job, target string) error {
 	case from == target:
 		return nil
 	case !direct(from, target):
-		return object.InTurn(func() error { return drive(j, running) }, func() error { return drive(j, target) })
+		return object.Each([]string{running, target}, func(next string) error { return drive(j, next) })
 	case from == hold:
 		return perform(j, "release", running)
 	}
@@ -257,9 +254,9 @@ func terminate(j *object.Job) error {
 
 // possibleIn reports whether the server takes a step while the VM is in a state.
 func possibleIn(state string, step converge.Step) bool {
-	key, option := converge.Split(step.Address)
-	isDevice := key != converge.Family(key) && slices.Contains([]string{disks.name, nics.name, aliases.name}, converge.Family(key))
-	switch at := homeOf(step.Address); {
+	key, option := step.Address.Split()
+	isDevice := key.Suffix() != "" && slices.Contains([]model.Family{disks.name, nics.name, aliases.name}, key.Family())
+	switch at := callFor(step.Address); {
 	case state == running, state == poweroff:
 		return true
 	case at == configuration:
@@ -275,11 +272,11 @@ func possibleIn(state string, step converge.Step) bool {
 }
 
 // workState is the power state in which the steps are taken: the present one, or else the next.
-func workState(p *converge.Proposal) string {
+func workState(p *converge.Plan) string {
 	fits := func(state string) bool {
-		return !slices.ContainsFunc(p.Steps, func(step converge.Step) bool { return !possibleIn(state, step) })
+		return !slices.ContainsFunc(p.Steps.All(), func(step converge.Step) bool { return !possibleIn(state, step) })
 	}
-	now, next := p.Observed[power], p.After(power)
+	now, next := p.Observed.Get(power), p.After(power)
 	if next != "" && fits(next) && (next != running || !fits(now)) {
 		return next
 	}
@@ -287,21 +284,21 @@ func workState(p *converge.Proposal) string {
 	return cmp.Or(now, running)
 }
 
-func reviewPower(p *converge.Proposal) {
-	now := p.Observed[power]
-	if now == hold && p.Earlier["pending"] == "1" && p.Intent["pending"] == "0" && !p.Steps.Has(power) {
-		p.Steps = append(p.Steps, converge.Step{Address: power, From: hold, To: running})
+func reviewPower(p *converge.Plan) {
+	now := p.Observed.Get(power)
+	if now == hold && p.LastApplied.Get("pending") == "1" && p.Intent.Get("pending") == "0" && !p.Steps.Has(power) {
+		p.Steps.Add(converge.Step{Address: power, From: hold, To: running})
 	}
-	if now == poweroff && object.Restart.In(p.Observed) && p.Intent[power] == "" && !p.Steps.Has(power) {
-		p.Steps = append(p.Steps, converge.Step{Address: power, From: poweroff, To: running})
+	if now == poweroff && object.Restart.In(p.Observed) && p.Intent.Get(power) == "" && !p.Steps.Has(power) {
+		p.Steps.Add(converge.Step{Address: power, From: poweroff, To: running})
 		p.Warn(nil, "will be started", `An earlier apply powered it off for a resize and did not finish. Set power_state = "poweroff" to leave it off.`)
 	}
 	if now == failed || now == unknown {
-		p.Drop(power)
-		p.Warn(nil, "is in a "+now+" state", "Its LCM_STATE is "+p.Observed["@lcmstate"]+". Recover it with onevm recover, or use -replace to start again.")
+		p.Steps.Drop(power)
+		p.Warn(nil, "is in a "+now+" state", "Its LCM_STATE is "+p.Observed.Facts[lcmState]+". Recover it with onevm recover, or use -replace to start again.")
 	}
 	if step, ok := p.Steps.Find(power); ok {
-		p.Unknown("@state", "@lcmstate")
+		p.UnknownFact(stateNumber, lcmState)
 		if slices.ContainsFunc([]string{undeployed, stopped, hold}, func(state string) bool { return state == now || state == step.To }) {
 			markPlacementUnknown(p)
 		}
@@ -310,27 +307,29 @@ func reviewPower(p *converge.Proposal) {
 		}
 	}
 	at := workState(p)
-	for _, step := range p.Steps {
-		if p.Steps.Has(step.Address) && !possibleIn(at, step) && (!step.Unknown || !p.Steps.Has(power)) {
-			p.Drop(step.Address)
-			p.Announce("leaving out "+step.Address, step.Path, "cannot change "+step.Name()+" while its state is "+at,
+	for _, step := range p.Steps.All() {
+		if key, option := step.Address.Split(); p.Steps.Touches(key) && !possibleIn(at, step) && (!step.Unknown || !p.Steps.Has(power)) {
+			if p.Steps.Drop(step.Address); option == "" {
+				p.Steps.DropKey(key)
+			}
+			p.Announce("leaving out "+string(step.Address), step.Path, "cannot change "+step.Name()+" while its state is "+at,
 				`The change is left out until the VM is running or powered off. Set power_state to "running" or "poweroff" to make it now.`)
 		}
 	}
 }
 
 // markPlacementUnknown names what the server fills in when it deploys a VM.
-func markPlacementUnknown(p *converge.Proposal) {
+func markPlacementUnknown(p *converge.Plan) {
 	if p.After("GRAPHICS.TYPE") != "" {
 		p.Unknown("GRAPHICS.PORT")
 	}
-	for _, slot := range p.Observed.Devices(disks.name) {
-		if p.Observed[slot+".TYPE"] != "" && p.Observed[slot+".DRIVER"] == "" {
+	for _, slot := range disks.slots(p.Observed) {
+		if p.Observed.Get(slot.At("TYPE")) != "" && p.Observed.Get(slot.At("DRIVER")) == "" {
 			disks.markUnknown(p, slot, "DRIVER", "FORMAT")
 		}
 	}
-	for _, slot := range p.Observed.Devices(nics.name) {
-		if p.Observed[slot+".NETWORK_MODE"] != "" && p.Observed[slot+".MAC"] == "" {
+	for _, slot := range nics.slots(p.Observed) {
+		if p.Observed.Get(slot.At("NETWORK_MODE")) != "" && p.Observed.Get(slot.At("MAC")) == "" {
 			markNICUnknown(p, nics, slot)
 		}
 	}

@@ -32,6 +32,19 @@ func loggedIn(c *pvetest.Cluster, user, password string) plantest.Workspace {
 	return plantest.Workspace{Provider: provider.New(), Block: fmt.Sprintf("endpoint = %q\ninsecure = true\nusername = %q\npassword = %q", c.Login().Endpoint, user, password)}
 }
 
+func TestANameMayHoldTheSeparatorsOfAnID(t *testing.T) {
+	c := furnished(t)
+	for _, object := range []struct{ typeName, user, rest string }{
+		{"proxmox_user_token", "me!@pve", `token_name = "ci"`},
+		{"proxmox_acl", "who?@pve", "path = \"/vms\"\nrole_id = \"PVEAuditor\""},
+	} {
+		c.Do("POST /access/users", "userid", object.user)
+		body, made := fmt.Sprintf("user_id = %q\n%s", object.user, object.rest), c.New(t, object.typeName)
+		made.Apply(body)
+		c.New(t, object.typeName).Import(strings.Trim(made.Get("id"), `"`)).Expect(plantest.Nothing, body)
+	}
+}
+
 func TestSpellingsAreQuiet(t *testing.T) {
 	c := furnished(t)
 	user := c.New(t, userType)

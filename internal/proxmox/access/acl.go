@@ -5,13 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	o "fixpoint/internal/proxmox/object"
+	"fixpoint/internal/proxmox/property"
 )
 
 const (
@@ -21,48 +25,46 @@ const (
 	rootHasAll = "root@pam has every privilege everywhere, so the server stores no permission for it."
 )
 
-var subjects = []string{"users", "groups", "tokens"}
-
-func aclPathField() *o.Field {
-	return o.String("path", "path", aclPath, "The path of the objects that the role applies to.")
+func aclPathField() *dialect.Attr {
+	return dialect.String("path", "path").Of(aclPath, "The path of the objects that the role applies to.")
 }
 
-func propagateField() *o.Field {
-	return o.Bool("propagate", "propagate", "Whether the role also applies below the path.")
+func propagateField() *dialect.Attr {
+	return dialect.Bool("propagate", "propagate").Of(model.Flag, "Whether the role also applies below the path.")
 }
 
 var acl = &o.Type{
 	Noun: "Permission", Doc: "Grants a role on a path to a user, a group or a token.",
 	ID: "{path}?{users}{groups}{tokens}?{roles}", ImportIDs: []string{"PATH?USER?ROLE", "PATH?GROUP?ROLE", "PATH?USER!TOKEN?ROLE"}, ParseID: parseACLID,
-	Name:   func(s c.Settings) string { return o.Fill("{roles} of {users}{groups}{tokens} on {path}", s) },
+	Name:   func(s model.Object) string { return o.Fill("{roles} of {users}{groups}{tokens} on {path}", s.Settings) },
 	Create: "PUT " + aclList, Update: "PUT " + aclList, File: userFile,
-	Login: o.Login{Keys: []string{"propagate"}, Needs: func(login string, grant c.Settings) bool {
-		return grant["tokens"] == login || grant["users"] == userOf(login) && grant["users"] != root
+	Login: o.Login{Keys: []model.Address{"propagate"}, Needs: func(login string, grant model.Object) bool {
+		return grant.Get("tokens") == login || grant.Get("users") == userOf(login) && grant.Get("users") != root
 	}},
-	Members: o.Members{
-		aclPathField().Identity().Resent(),
-		o.String("role_id", "roles", roleID, "The role to grant.").Identity().Resent(),
-		o.String("user_id", "users", userID, "The user who gets the role.").Fixed().Resent(),
-		o.String("group_id", "groups", plainName, "The group that gets the role.").Fixed().Resent(),
-		o.String("token_id", "tokens", tokenID, "The token that gets the role.").Fixed().Resent(),
-		propagateField().Computed().Absent("1").Resent(),
+	Members: dialect.Members{
+		aclPathField().With(o.Identity, o.Resent),
+		dialect.String("role_id", "roles").Of(roleID, "The role to grant.").With(o.Identity, o.Resent),
+		dialect.String("user_id", "users").Of(userID, "The user who gets the role.").ForceNew().With(o.Resent),
+		dialect.String("group_id", "groups").Of(plainName, "The group that gets the role.").ForceNew().With(o.Resent),
+		dialect.String("token_id", "tokens").Of(tokenID, "The token that gets the role.").ForceNew().With(o.Resent),
+		propagateField().Computed().Absent("1").With(o.Resent),
 	},
-	Check: func(desired *c.Desired) diag.List {
+	Check: func(desired *converge.Desired) diag.List {
 		if name, _ := desired.Stated("users"); name == root {
 			return diag.List{{Warning: true, Summary: "A permission for root@pam has no effect", Detail: rootHasAll}}
 		}
-		return o.ExactlyOne(desired, "user_id, group_id and token_id", subjects...)
+		return o.ExactlyOne("user_id, group_id and token_id", "users", "groups", "tokens")(desired)
 	},
 	OnRead: readACL,
 	OnCreate: func(ctx context.Context, d o.Driver, change *lifecycle.Change) error {
-		if change.Intent["users"] == root {
+		if change.Intent.Get("users") == root {
 			change.Created(d.Type.Identity(change.Intent))
 			return nil
 		}
 		return d.Create(ctx, change)
 	},
 	OnUpdate: func(ctx context.Context, d o.Driver, change *lifecycle.Change) error {
-		change.Remember("propagate", change.After("propagate"))
+		change.Next.Set("propagate", change.After("propagate"))
 		return d.Update(ctx, change)
 	},
 	OnDelete: func(ctx context.Context, d o.Driver, change *lifecycle.Change) error {
@@ -72,96 +74,95 @@ var acl = &o.Type{
 	},
 }
 
-func parseACLID(id string) (c.Settings, error) {
-	parts := strings.Split(id, "?")
-	if len(parts) != 3 {
+// A user's name may hold a question mark.
+var aclID = regexp.MustCompile(`^([^?]*)\?(.*)\?([^?]*)$`)
+
+func parseACLID(id string) (model.Settings, error) {
+	parts := aclID.FindStringSubmatch(id)
+	if parts == nil {
 		return nil, errors.New("it must have three parts")
 	}
-	subject := "groups"
-	if strings.Contains(parts[1], "!") {
+	subject := model.Address("groups")
+	if userOf(parts[2]) != parts[2] {
 		subject = "tokens"
-	} else if strings.Contains(parts[1], "@") {
+	} else if strings.Contains(parts[2], "@") {
 		subject = "users"
 	}
-	path, err := aclPath.Parse(parts[0])
-	if err != nil || parts[1] == "" || parts[2] == "" {
+	path, err := aclPath.Parse(parts[1])
+	if err != nil || path == "" || parts[2] == "" || parts[3] == "" {
 		return nil, errors.New("it must name a path, a holder and a role")
 	}
-	return c.Settings{"path": path, subject: parts[1], "roles": parts[2]}, nil
+	return model.Settings{"path": path, subject: parts[2], "roles": parts[3]}, nil
 }
 
-func readACL(ctx context.Context, d o.Driver, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
-	now := d.Type.Identity(last)
-	now["path"] = aclPath.Canonical(now["path"])
-	if now["users"] == root {
-		now.Set("propagate", last["propagate"])
+func readACL(ctx context.Context, d o.Driver, last model.Object, occasion lifecycle.Occasion) (model.Object, error) {
+	now := model.NewObject(d.Type.Identity(last))
+	now.Settings["path"] = aclPath.Canonical(now.Get("path"))
+	if now.Get("users") == root {
+		now.Set("propagate", last.Get("propagate"))
 		return now, nil
 	}
 	entries, err := d.Listing(ctx, aclList, occasion)
 	if err != nil {
-		return nil, err
+		return model.Object{}, err
 	}
 	for _, entry := range entries {
-		if entry.Text("path") == now["path"] && entry.Text("roleid") == now["roles"] && entry.Text("ugid") == now[entry.Text("type")+"s"] {
+		if entry.Text("path") == now.Get("path") && entry.Text("roleid") == now.Get("roles") && entry.Text("ugid") == now.Get(model.Address(entry.Text("type")+"s")) {
 			now.Set("propagate", entry.Text("propagate"))
 			return now, nil
 		}
 	}
-	if err := seesGrantsOn(ctx, d, now["path"]); err != nil {
-		return nil, err
+	if err := checkACLVisible(ctx, d, now.Get("path")); err != nil {
+		return model.Object{}, err
 	}
-	return nil, lifecycle.ErrGone
+	return model.Object{}, lifecycle.ErrGone
 }
 
-// seesGrantsOn fails unless the list of permissions is complete for a path. It shows only what the caller may change.
-func seesGrantsOn(ctx context.Context, d o.Driver, path string) error {
+// checkACLVisible fails unless the list of permissions is complete for a path. It shows only what the caller may change.
+func checkACLVisible(ctx context.Context, d o.Driver, path string) error {
 	area, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
 	delegated := map[string]string{"vms": "VM.Allocate", "storage": "Datastore.Allocate", "pool": "Pool.Allocate"}[area]
 	for _, need := range [][]string{{"/access", "Sys.Audit"}, {path, "Permissions.Modify", delegated}} {
-		var held map[string]o.Reply
-		if err := d.Client.Get(ctx, "/access/permissions", url.Values{"path": {need[0]}}, &held); err != nil {
+		held, err := d.Client.Privileges(ctx, need[0])
+		if err != nil || slices.ContainsFunc(need[1:], func(name string) bool { return held[name] != "" }) {
 			return err
-		}
-		if slices.ContainsFunc(need[1:], func(name string) bool { return held[need[0]][name] != "" }) {
-			return nil
 		}
 	}
 	return fmt.Errorf("cannot tell whether the permission on %s is gone: %s needs Permissions.Modify there, or Sys.Audit on /access, to see it", path, d.Client.User())
 }
 
 // holder gives a user or a group its inline acl blocks. A grant is a record with path, roles and propagate.
-type holder struct{ kind, key string }
+type holder struct {
+	kind string
+	key  model.Address
+}
 
 const grants = "acl"
 
-func (h holder) blocks() *o.Field {
-	field := o.Records(c.Block{
-		Name: grants, Shape: c.BlockSet, Deprecated: true,
+func (h holder) blocks() *dialect.Attr {
+	field := o.Records(dialect.Block{
+		Name: grants, Shape: dialect.BlockSet, Deprecated: true,
 		Doc: "All permissions of the " + h.kind + ". Without any block they are left to proxmox_acl.",
-	}, grants, aclPathField().Required(), o.String("role_id", "roles", roleID, "The role to grant.").Required(), propagateField().Default("0"))
-	field.Setting.Overridden = func(_, _ string, context c.Settings) string {
-		if context["userid"] == root {
+	}, grants, aclPathField().Required(), dialect.String("role_id", "roles").Of(roleID, "The role to grant.").Required(), propagateField().Default("0"))
+	field.Field.Overridden = func(_, _ string, context model.Object) string {
+		if context.Get("userid") == root {
 			return rootHasAll
 		}
 		return ""
 	}
-	return field.Local().Loose().Samples("path=/vms,propagate=1,roles=PVEAuditor\npath=/,propagate=0,roles=PVEVMUser", "path=/vms,propagate=0,roles=PVEAuditor")
+	return field.With(o.Local).IfOmitted(model.WhateverIsThere).Samples("path=/vms,propagate=1,roles=PVEAuditor\npath=/,propagate=0,roles=PVEVMUser", "path=/vms,propagate=0,roles=PVEAuditor")
 }
 
-func (h holder) read(ctx context.Context, d o.Driver, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
-	now, err := d.Read(ctx, last, occasion)
-	if err != nil {
-		return nil, err
-	}
+func (h holder) read(ctx context.Context, d o.Driver, _, now model.Object, occasion lifecycle.Occasion) error {
 	entries, err := d.Listing(ctx, aclList, occasion)
 	var held []map[string]string
 	for _, entry := range entries {
-		if entry.Text("type") == h.kind && entry.Text("ugid") == now[h.key] {
+		if entry.Text("type") == h.kind && entry.Text("ugid") == now.Get(h.key) {
 			held = append(held, map[string]string{"path": entry.Text("path"), "roles": entry.Text("roleid"), "propagate": entry.Text("propagate")})
 		}
 	}
 	now.Set(grants, o.JoinRecords(held))
-	return now, err
+	return err
 }
 
 // without returns the grants whose path and role are not among the others.
@@ -174,21 +175,22 @@ func without(all, others string) []map[string]string {
 	})
 }
 
-func (h holder) review(p *c.Proposal) {
-	i := slices.IndexFunc(p.Steps, func(step c.Step) bool { return step.Address == grants })
-	if i < 0 || p.Steps[i].Unknown {
+func (h holder) review(p *converge.Plan) {
+	step, ok := p.Steps.Find(grants)
+	if !ok || step.Unknown {
 		return
 	}
-	step := &p.Steps[i]
 	if !step.Stated {
 		// The last block is gone, which takes away only what the blocks granted.
-		if step.To = o.JoinRecords(without(step.From, p.Earlier[grants])); step.To == step.From {
-			p.Drop(grants)
+		if step.To = o.JoinRecords(without(step.From, p.LastApplied.Get(grants))); step.To == step.From {
+			p.Steps.Drop(grants)
+		} else {
+			p.Steps.Add(step)
 		}
 		return
 	}
 	// While there was no block, state did not follow the server, so the plan's own lines may not show these.
-	for _, grant := range without(o.JoinRecords(without(step.From, step.To)), p.Earlier[grants]) {
+	for _, grant := range without(o.JoinRecords(without(step.From, step.To)), p.LastApplied.Get(grants)) {
 		p.Warn(step.Path, "loses "+grant["roles"]+" on "+grant["path"], "The acl blocks list all its permissions, and this one is not among them.")
 	}
 }
@@ -200,13 +202,13 @@ func (h holder) update(ctx context.Context, d o.Driver, change *lifecycle.Change
 	}
 	step, _ := change.Steps.Find(grants)
 	had := strings.Split(step.From, "\n")
-	calls := slices.DeleteFunc(o.SplitRecords(step.To), func(grant map[string]string) bool { return slices.Contains(had, o.FormatProperties(grant)) })
+	calls := slices.DeleteFunc(o.SplitRecords(step.To), func(grant map[string]string) bool { return slices.Contains(had, property.Format(grant, "")) })
 	for _, grant := range without(step.From, step.To) {
 		grant["delete"] = "1"
 		calls = append(calls, grant)
 	}
 	for _, grant := range calls {
-		params := url.Values{h.kind + "s": {change.Observed[h.key]}}
+		params := url.Values{h.kind + "s": {change.Observed.Get(h.key)}}
 		for name, value := range grant {
 			params.Set(name, value)
 		}

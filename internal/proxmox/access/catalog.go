@@ -1,19 +1,12 @@
 // Package access has bpg's types for users, groups, roles, permissions, tokens, realms and pool members.
 package access
 
-import (
-	"fixpoint/internal/lifecycle"
-	"fixpoint/internal/plugin"
-	"fixpoint/internal/proxmox/cluster"
-	o "fixpoint/internal/proxmox/object"
-)
+import o "fixpoint/internal/proxmox/object"
 
 // userFile holds users, groups, roles, tokens, permissions and pools.
 const userFile = "user.cfg"
 
-// Catalog returns the types by name.
-func Catalog(session *cluster.Session) (map[string]*lifecycle.Resource, map[string]plugin.DataSource) {
-	catalog := o.NewCatalog(session)
+func Register(catalog *o.Catalog) {
 	catalog.Resource(user, o.Long("user"))
 	catalog.Resource(group, o.Long("group"))
 	catalog.Resource(role, o.Long("role"))
@@ -24,12 +17,11 @@ func Catalog(session *cluster.Session) (map[string]*lifecycle.Resource, map[stri
 	catalog.Resource(openIDRealm, o.Both("realm_openid"))
 
 	catalog.Source(userSource(), o.Long("user"))
-	catalog.Source(usersSource(), o.Long("users"))
+	catalog.Source(usersSource, o.Long("users"))
 	catalog.Source(group.Lookup("Reads a group."), o.Long("group"))
-	catalog.Source(groupsSource(), o.Long("groups"))
+	catalog.Source(groupsSource, o.Long("groups"))
 	catalog.Source(role.Lookup("Reads a role."), o.Long("role"))
-	catalog.Source(rolesSource(), o.Long("roles"))
-	catalog.Source(poolSource(session), o.Long("pool"))
-	catalog.Source(poolsSource(), o.Long("pools"))
-	return catalog.Resources, catalog.DataSources
+	catalog.Source(rolesSource, o.Long("roles"))
+	catalog.Source(poolSource, o.Long("pool"))
+	catalog.Source(poolsSource, o.Long("pools"))
 }

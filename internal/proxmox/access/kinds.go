@@ -2,14 +2,14 @@ package access
 
 import (
 	"errors"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/zclconf/go-cty/cty"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 	o "fixpoint/internal/proxmox/object"
 )
 
@@ -19,31 +19,18 @@ const (
 )
 
 var (
-	userID    = c.Matching(userPattern, "a user's name with its realm, such as alice@pve", "one@pve", "two@pve")
-	tokenID   = c.Matching(userPattern+"!"+namePattern, "a token's id such as alice@pve!ci", "one@pve!ci", "two@pve!ci")
-	plainName = c.Matching(`[\w.-]+`, "letters, digits, dots, hyphens and underscores", "one", "two")
-	longName  = c.Matching(namePattern, "a letter followed by letters, digits, dots, hyphens and underscores", "one", "two")
-	privilege = c.Matching(`[A-Za-z]+(\.[A-Za-z]+)+`, "a privilege such as VM.Audit", "VM.Audit", "Sys.Audit")
+	userID    = model.Matching(userPattern, "a user's name with its realm, such as alice@pve", "one@pve", "two@pve")
+	tokenID   = model.Matching(userPattern+"!"+namePattern, "a token's id such as alice@pve!ci", "one@pve!ci", "two@pve!ci")
+	plainName = model.Matching(`[\w.-]+`, "letters, digits, dots, hyphens and underscores", "one", "two")
+	longName  = model.Matching(namePattern, "a letter followed by letters, digits, dots, hyphens and underscores", "one", "two")
+	privilege = model.Matching(`[A-Za-z]+(\.[A-Za-z]+)+`, "a privilege such as VM.Audit", "VM.Audit", "Sys.Audit")
 	roleID    = plainName.Sampled("PVEAuditor", "PVEVMUser")
+	aclPath   = model.Matching(`[\w./-]+`, "a path such as /vms/100", "/vms", "/storage/shared").After(o.CleanPath)
 )
 
-var aclPathForm = regexp.MustCompile(`^[\w./-]+$`)
-
-// aclPath is written as the server stores it: one slash in front, none doubled, none behind.
-var aclPath = c.Kind{
-	Parse: func(text string) (string, error) {
-		if text = strings.TrimSpace(text); !aclPathForm.MatchString(text) {
-			return "", errors.New("must be a path such as /vms/100")
-		}
-		return "/" + strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == '/' }), "/"), nil
-	},
-	Takes:   "a path such as /vms/100",
-	Samples: []string{"/vms", "/storage/shared"},
-}
-
 // expiry is a time that the server keeps in seconds. Zero means never.
-func expiry(name, doc string) *o.Field {
-	attr := c.Converted(name, cty.String, "expire", func(value cty.Value) (string, error) {
+func expiry(name, doc string) *dialect.Attr {
+	attr := dialect.Converted(name, cty.String, "expire", func(value cty.Value) (string, error) {
 		text := strings.ToUpper(strings.TrimSpace(value.AsString()))
 		if text == "" {
 			return "", nil
@@ -57,5 +44,5 @@ func expiry(name, doc string) *o.Field {
 		seconds, _ := strconv.ParseInt(text, 10, 64)
 		return cty.StringVal(time.Unix(seconds, 0).UTC().Format(time.RFC3339))
 	})
-	return o.New(attr, c.Text.Sampled("4000000000", "4100000000"), doc).Absent("0")
+	return attr.Of(model.Text.Sampled("4000000000", "4100000000"), doc).Absent("0")
 }

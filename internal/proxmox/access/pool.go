@@ -8,9 +8,9 @@ import (
 	"regexp"
 	"slices"
 
-	c "fixpoint/internal/converge"
-	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/bpg"
 	"fixpoint/internal/proxmox/cluster"
@@ -19,24 +19,22 @@ import (
 	"fixpoint/internal/proxmox/pool"
 )
 
-func poolID() *o.Field {
-	return o.String("pool_id", "poolid", guest.PoolID.Sampled("one", "two"), "The pool's name.").Identity()
+func poolID() *dialect.Attr {
+	return dialect.String("pool_id", "poolid").Of(guest.PoolID.Sampled("one", "two"), "The pool's name.").With(o.Identity)
 }
 
 var membership = &o.Type{
 	Noun: "Membership", Doc: "Puts a guest or a storage into a pool. A guest leaves the pool that it was in.",
 	ID: "{poolid}/{type}/{vms}{storage}", ImportIDs: []string{"POOL/vm/ID", "POOL/storage/ID"}, ParseID: parseMembershipID,
-	Name:   func(s c.Settings) string { return o.Fill("of {vms}{storage} in pool {poolid}", s) },
+	Name:   func(s model.Object) string { return o.Fill("of {vms}{storage} in pool {poolid}", s.Settings) },
 	Create: "PUT /pools", Overwrites: true, Gone: []string{"does not exist"}, File: userFile,
-	Members: o.Members{
-		poolID().Resent(),
-		o.Number("vm_id", "vms", o.GuestID, "The id of the VM or container.").Fixed().Resent(),
-		o.String("storage_id", "storage", o.Storage, "The id of the storage.").Fixed().Resent(),
-		o.String("type", "type", c.Text, "What the member is: vm or storage.").Output(),
+	Members: dialect.Members{
+		poolID().With(o.Resent),
+		dialect.Number("vm_id", "vms").Of(o.GuestID, "The id of the VM or container.").ForceNew().With(o.Resent),
+		dialect.String("storage_id", "storage").Of(o.Storage, "The id of the storage.").ForceNew().With(o.Resent),
+		dialect.String("type", "type").Of(model.Text, "What the member is: vm or storage.").Output(),
 	},
-	Check: func(desired *c.Desired) diag.List {
-		return o.ExactlyOne(desired, "vm_id and storage_id", "vms", "storage")
-	},
+	Check: o.ExactlyOne("vm_id and storage_id", "vms", "storage"),
 	Prepare: func(change *lifecycle.Change, params url.Values) {
 		if !change.Creating {
 			params.Set("delete", "1")
@@ -53,35 +51,35 @@ var membership = &o.Type{
 
 var membershipID = regexp.MustCompile(`^(.+)/(?:vm/(\d+)|storage/([^/]+))$`)
 
-func parseMembershipID(id string) (c.Settings, error) {
+func parseMembershipID(id string) (model.Settings, error) {
 	parts := membershipID.FindStringSubmatch(id)
 	if parts == nil {
 		return nil, errors.New("it has another form")
 	}
-	return typed(c.Settings{"poolid": parts[1], "vms": parts[2], "storage": parts[3]}), nil
+	return withType(model.Settings{"poolid": parts[1], "vms": parts[2], "storage": parts[3]}), nil
 }
 
-func typed(member c.Settings) c.Settings {
-	if member["type"] = "storage"; member["vms"] != "" {
+func withType(member model.Settings) model.Settings {
+	if member["type"] = "storage"; member.Get("vms") != "" {
 		member["type"] = "vm"
 	}
 	return member
 }
 
-func readMembership(ctx context.Context, d o.Driver, last c.Settings, _ lifecycle.Occasion) (c.Settings, error) {
-	var found [1]struct{ Members []pool.Member }
-	if err := d.Call(ctx, "GET /pools?poolid={poolid}", last, nil, &found); err != nil {
-		return nil, d.Proven(err)
+func readMembership(ctx context.Context, d o.Driver, last model.Object, occasion lifecycle.Occasion) (model.Object, error) {
+	found, err := pool.Read(ctx, d, last, occasion)
+	if err != nil {
+		return found, err
 	}
-	if !slices.ContainsFunc(found[0].Members, func(m pool.Member) bool { return string(m.VMID) == last["vms"] && m.Storage == last["storage"] }) {
-		return nil, lifecycle.ErrGone
+	if !slices.ContainsFunc(pool.Members(found.Facts[pool.FactMembers]), func(m pool.Member) bool { return string(m.VMID) == last.Get("vms") && m.Storage == last.Get("storage") }) {
+		return model.Object{}, lifecycle.ErrGone
 	}
-	return typed(d.Type.Identity(last)), nil
+	return model.NewObject(withType(d.Type.Identity(last))), nil
 }
 
 func addMember(ctx context.Context, d o.Driver, change *lifecycle.Change) error {
 	// The server would take the id, not list it, and hand the pool to whichever guest gets that id later.
-	if id := typed(change.Intent)["vms"]; id != "" {
+	if id := withType(change.Intent.Settings).Get("vms"); id != "" {
 		if free, err := cluster.IDIsFree(ctx, d.Client, id); err != nil {
 			return err
 		} else if free {
@@ -91,27 +89,22 @@ func addMember(ctx context.Context, d o.Driver, change *lifecycle.Change) error 
 	return d.Create(ctx, change)
 }
 
-func poolSource(session *cluster.Session) *o.Source {
-	return &o.Source{
-		Doc: "Reads a resource pool.", SDK: true, ID: "{poolid}", Inputs: o.Members{poolID()},
-		Outputs: o.Members{
-			o.String("comment", "comment", c.Text, "The pool's comment."),
-			o.Plain(bpg.PoolMembers("members").Doc("The guests and storages in the pool."), nil),
-		},
-		Read: func(ctx context.Context, _ *api.Client, inputs c.Settings) (c.Settings, error) {
-			found, err := pool.Driver{Session: session}.Read(ctx, inputs, lifecycle.Refresh)
-			if err != nil {
-				return nil, fmt.Errorf("pool %s: %w", inputs["poolid"], err)
-			}
-			return found, nil
-		},
-	}
+var poolSource = &o.Source{
+	Doc: "Reads a resource pool.", SDK: true, ID: "{poolid}", Inputs: dialect.Members{poolID()},
+	Outputs: dialect.Members{
+		dialect.String("comment", "comment").Of(model.Text, "The pool's comment."),
+		bpg.PoolMembers("members").Doc("The guests and storages in the pool."),
+	},
+	Read: func(ctx context.Context, client *api.Client, inputs model.Object) (model.Object, error) {
+		found, err := pool.Read(ctx, o.Driver{Type: pool.Type, Client: client}, inputs, lifecycle.Refresh)
+		if err != nil {
+			return model.Object{}, fmt.Errorf("pool %s: %w", inputs.Get("poolid"), err)
+		}
+		return found, nil
+	},
 }
 
-func poolsSource() *o.Source {
-	listed := &o.Type{ID: "{poolid}", Members: o.Members{poolID()}}
-	return &o.Source{
-		Doc: "Lists the resource pools.", SDK: true, ID: "pools", List: listed.ListAt("/pools"),
-		Columns: []o.Column{o.ListColumn("pool_ids", poolID())},
-	}
+var poolsSource = &o.Source{
+	Doc: "Lists the resource pools.", SDK: true, ID: "pools", List: pool.Type.ListAt("/pools"),
+	Columns: []o.Column{o.ListColumn("pool_ids", poolID())},
 }

@@ -2,16 +2,15 @@ package access
 
 import (
 	"context"
+	"errors"
 	"maps"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/zclconf/go-cty/cty"
-
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	o "fixpoint/internal/proxmox/object"
 )
@@ -23,12 +22,12 @@ var (
 
 // factTokens has the names of a user's tokens, and factHolders those who are granted a role.
 const (
-	factTokens  = "@tokens"
-	factHolders = "@holders"
+	factTokens  model.Fact = "tokens"
+	factHolders model.Fact = "holders"
 )
 
-// naming completes a sentence with a list, unless that is empty.
-func naming(sentence, list string) string {
+// sentenceWith completes a sentence with a list, unless that is empty.
+func sentenceWith(sentence, list string) string {
 	if list == "" {
 		return ""
 	}
@@ -40,38 +39,40 @@ var user = &o.Type{
 	ID: "{userid}", Path: "/access/users/{userid}", Create: "POST /access/users",
 	Gone: []string{"no such user"}, Unset: o.ByBlank, File: userFile,
 	Login: o.Login{
-		Keys:  []string{"enable", "expire", "groups", grants},
-		Needs: func(login string, have c.Settings) bool { return have["userid"] == userOf(login) },
+		Keys:  []model.Address{"enable", "expire", "groups", grants},
+		Needs: func(login string, have model.Object) bool { return have.Get("userid") == userOf(login) },
 	},
-	Members: o.Members{
-		o.String("user_id", "userid", userID, "The user's name with its realm.").Identity(),
-		o.String("comment", "comment", o.Comment, "A comment."),
-		o.String("email", "email", o.Line.Sampled("one@example.com", "Two@Example.com"), "The user's email address."),
-		o.String("first_name", "firstname", o.Comment, "The user's first name."),
-		o.String("last_name", "lastname", o.Comment, "The user's last name."),
-		o.Bool("enabled", "enable", "Whether the user may log in.").Absent("1"),
+	Members: dialect.Members{
+		dialect.String("user_id", "userid").Of(userID, "The user's name with its realm.").With(o.Identity),
+		dialect.String("comment", "comment").Of(o.Comment, "A comment."),
+		dialect.String("email", "email").Of(o.Line.Sampled("one@example.com", "Two@Example.com"), "The user's email address."),
+		dialect.String("first_name", "firstname").Of(o.Comment, "The user's first name."),
+		dialect.String("last_name", "lastname").Of(o.Comment, "The user's last name."),
+		dialect.Bool("enabled", "enable").Of(model.Flag, "Whether the user may log in.").Absent("1"),
 		expiry("expiration_date", "When the account expires, in RFC 3339 form. The start of 1970 means never."),
-		o.Set("groups", "groups", plainName, "All groups that the user is in. If it was never given, membership is left to others.").Loose().Verbatim(),
-		o.String("keys", "keys", o.Line, "The keys for the realm's second factor."),
-		o.String("password", "password", o.Password.Sampled("password one", "password two"),
+		o.Set("groups", "groups", plainName, "All groups that the user is in. If it was never given, membership is left to others.").IfOmitted(model.WhateverIsThere).With(o.StatedInState),
+		dialect.String("keys", "keys").Of(o.Line, "The keys for the realm's second factor."),
+		dialect.String("password", "password").Of(o.Password.Sampled("password one", "password two"),
 			"The password, in the pve realm. It cannot be read, so it is set once after an import, and taking it out leaves it in force.").Secret(),
 		userGrants.blocks(),
 	},
 	Review: userGrants.review,
-	Observe: func(reply o.Reply, now c.Settings) {
-		now.Set(factTokens, strings.Join(slices.Sorted(maps.Keys(reply.Options("tokens", ""))), ","))
+	Observe: func(reply o.Reply, now model.Object) {
+		now.Facts.Set(factTokens, strings.Join(slices.Sorted(maps.Keys(reply.Options("tokens", ""))), ","))
 	},
-	Losses: func(have c.Settings) string { return naming("These tokens of the user are deleted", have[factTokens]) },
+	AlsoDeleted: func(have model.Object) string {
+		return sentenceWith("These tokens of the user are deleted", have.Facts[factTokens])
+	},
 	Prepare: func(change *lifecycle.Change, params url.Values) {
 		if !change.Creating {
 			params.Del("password")
 		}
 	},
-	OnRead: userGrants.read,
+	AfterRead: userGrants.read,
 	OnUpdate: func(ctx context.Context, d o.Driver, change *lifecycle.Change) error {
 		if step, ok := change.Steps.Find("password"); ok {
 			if step.To != "" {
-				if err := d.Client.ChangePassword(ctx, change.Observed["userid"], step.To); err != nil {
+				if err := d.Client.ChangePassword(ctx, change.Observed.Get("userid"), step.To); err != nil {
 					return err
 				}
 			}
@@ -81,13 +82,15 @@ var user = &o.Type{
 	},
 }
 
-// userOf returns the user behind a login, which may be a token.
+// userOf returns the user behind a login, which may be a token. Only a realm cannot hold an exclamation mark.
 func userOf(login string) string {
-	name, _, _ := strings.Cut(login, "!")
-	return name
+	if mark := strings.LastIndex(login, "!"); mark > strings.LastIndex(login, "@") {
+		return login[:mark]
+	}
+	return login
 }
 
-func groupList() *o.Field {
+func groupList() *dialect.Attr {
 	return o.List("groups", "groups", plainName, "The groups that the user is in.")
 }
 
@@ -97,60 +100,56 @@ func userSource() *o.Source {
 	return source
 }
 
-func usersSource() *o.Source {
-	return &o.Source{
-		Doc: "Lists the users. The lists share one order.", SDK: true, ID: "users", List: user.ListAt("/access/users?full=1"),
-		Columns: []o.Column{
-			o.ListColumn("user_ids", user.Field("user_id")), o.ListColumn("comments", user.Field("comment")),
-			o.ListColumn("emails", user.Field("email")), o.ListColumn("enabled", user.Field("enabled")),
-			o.ListColumn("expiration_dates", user.Field("expiration_date")), o.ListColumn("first_names", user.Field("first_name")),
-			o.ListColumn("last_names", user.Field("last_name")), o.ListColumn("keys", user.Field("keys")), o.ListColumn("groups", groupList()),
-		},
-	}
+var usersSource = &o.Source{
+	Doc: "Lists the users. The lists share one order.", SDK: true, ID: "users", List: user.ListAt("/access/users?full=1"),
+	Columns: []o.Column{
+		o.ListColumn("user_ids", user.Field("user_id")), o.ListColumn("comments", user.Field("comment")),
+		o.ListColumn("emails", user.Field("email")), o.ListColumn("enabled", user.Field("enabled")),
+		o.ListColumn("expiration_dates", user.Field("expiration_date")), o.ListColumn("first_names", user.Field("first_name")),
+		o.ListColumn("last_names", user.Field("last_name")), o.ListColumn("keys", user.Field("keys")), o.ListColumn("groups", groupList()),
+	},
 }
 
 var group = &o.Type{
 	Noun: "Group", Doc: "A group of users.", SDK: true,
 	ID: "{groupid}", Path: "/access/groups/{groupid}", Create: "POST /access/groups",
 	Gone: []string{"does not exist"}, Unset: o.ByBlank, File: userFile,
-	Login: o.Login{Keys: []string{grants}, Needs: func(login string, have c.Settings) bool {
-		return have[grants] != "" && userOf(login) != root && slices.Contains(c.Words(have["members"]), userOf(login))
+	Login: o.Login{Keys: []model.Address{grants}, Needs: func(login string, have model.Object) bool {
+		return have.Get(grants) != "" && userOf(login) != root && slices.Contains(model.Words(have.Get("members")), userOf(login))
 	}},
-	Members: o.Members{
-		o.String("group_id", "groupid", plainName, "The group's name.").Identity(),
-		o.String("comment", "comment", o.Comment, "A comment."),
+	Members: dialect.Members{
+		dialect.String("group_id", "groupid").Of(plainName, "The group's name.").With(o.Identity),
+		dialect.String("comment", "comment").Of(o.Comment, "A comment."),
 		o.Set("members", "members", userID, "The users in the group.").Output(),
 		groupGrants.blocks(),
 	},
-	Review: groupGrants.review, OnRead: groupGrants.read, OnUpdate: groupGrants.update,
-	Losses: func(have c.Settings) string {
-		return naming("These members lose the group and its permissions", have["members"])
+	Review: groupGrants.review, AfterRead: groupGrants.read, OnUpdate: groupGrants.update,
+	AlsoDeleted: func(have model.Object) string {
+		return sentenceWith("These members lose the group and its permissions", have.Get("members"))
 	},
 }
 
-func groupsSource() *o.Source {
-	return &o.Source{
-		Doc: "Lists the groups. The lists share one order.", SDK: true, ID: "groups", List: group.ListAt("/access/groups"),
-		Columns: []o.Column{o.ListColumn("group_ids", group.Field("group_id")), o.ListColumn("comments", group.Field("comment"))},
-	}
+var groupsSource = &o.Source{
+	Doc: "Lists the groups. The lists share one order.", SDK: true, ID: "groups", List: group.ListAt("/access/groups"),
+	Columns: []o.Column{o.ListColumn("group_ids", group.Field("group_id")), o.ListColumn("comments", group.Field("comment"))},
 }
 
 var role = &o.Type{
 	Noun: "Role", Doc: "A named set of privileges.", SDK: true,
 	ID: "{roleid}", Path: "/access/roles/{roleid}", Create: "POST /access/roles",
 	Gone: []string{"does not exist"}, Unset: o.ByBlank, File: userFile,
-	Members: o.Members{
-		o.String("role_id", "roleid", plainName, "The role's name. Names that start with PVE are reserved.").Identity(),
+	Members: dialect.Members{
+		dialect.String("role_id", "roleid").Of(plainName, "The role's name. Names that start with PVE are reserved.").With(o.Identity),
 		o.Set("privileges", "privs", privilege, "The privileges that the role grants.").Required(),
 	},
-	OnRead: readRole,
-	Losses: func(have c.Settings) string {
-		return naming("These lose the permissions that grant it", have[factHolders])
+	AfterRead: readHolders,
+	AlsoDeleted: func(have model.Object) string {
+		return sentenceWith("These lose the permissions that grant it", have.Facts[factHolders])
 	},
-	Login: o.Login{Keys: []string{"privs"}, Needs: func(login string, have c.Settings) bool {
-		return slices.ContainsFunc(c.Words(have[factHolders]), func(holder string) bool { return holder == login || holder == userOf(login) })
+	Login: o.Login{Keys: []model.Address{"privs"}, Needs: func(login string, have model.Object) bool {
+		return slices.ContainsFunc(model.Words(have.Facts[factHolders]), func(holder string) bool { return holder == login || holder == userOf(login) })
 	}},
-	Observe: func(reply o.Reply, now c.Settings) {
+	Observe: func(reply o.Reply, now model.Object) {
 		if reply["roleid"] != "" {
 			now.Set("special", reply.Text("special"))
 		} else {
@@ -160,30 +159,24 @@ var role = &o.Type{
 	},
 }
 
-func readRole(ctx context.Context, d o.Driver, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
-	now, err := d.Read(ctx, last, occasion)
-	if err != nil {
-		return nil, err
-	}
+func readHolders(ctx context.Context, d o.Driver, _, now model.Object, occasion lifecycle.Occasion) error {
 	entries, err := d.Listing(ctx, aclList, occasion)
 	holders := map[string]bool{}
 	for _, entry := range entries {
-		if entry.Text("roleid") == now["roleid"] {
+		if entry.Text("roleid") == now.Get("roleid") {
 			holders[entry.Text("ugid")] = true
 		}
 	}
-	now.Set(factHolders, strings.Join(slices.Sorted(maps.Keys(holders)), ","))
-	return now, err
+	now.Facts.Set(factHolders, strings.Join(slices.Sorted(maps.Keys(holders)), ","))
+	return err
 }
 
-func rolesSource() *o.Source {
-	return &o.Source{
-		Doc: "Lists the roles. The lists share one order.", SDK: true, ID: "roles", List: role.ListAt("/access/roles"),
-		Columns: []o.Column{
-			o.ListColumn("role_ids", role.Field("role_id")), o.ListColumn("privileges", role.Field("privileges")),
-			o.ListColumn("special", o.Bool("special", "special", "Whether the role is built in.")),
-		},
-	}
+var rolesSource = &o.Source{
+	Doc: "Lists the roles. The lists share one order.", SDK: true, ID: "roles", List: role.ListAt("/access/roles"),
+	Columns: []o.Column{
+		o.ListColumn("role_ids", role.Field("role_id")), o.ListColumn("privileges", role.Field("privileges")),
+		o.ListColumn("special", dialect.Bool("special", "special").Of(model.Flag, "Whether the role is built in.")),
+	},
 }
 
 const tokenPath = "/access/users/{userid}/token/{tokenid}"
@@ -193,35 +186,42 @@ var token = &o.Type{
 	ID: "{userid}!{tokenid}", Path: tokenPath, Create: "POST " + tokenPath,
 	Gone: []string{"no such token", "no such user"}, Unset: o.ByBlank, File: userFile, OnRead: readToken,
 	Login: o.Login{
-		Keys:  []string{"expire", "privsep"},
-		Needs: func(login string, have c.Settings) bool { return o.Fill("{userid}!{tokenid}", have) == login },
+		Keys: []model.Address{"expire", "privsep"},
+		Needs: func(login string, have model.Object) bool {
+			return o.Fill("{userid}!{tokenid}", have.Settings) == login
+		},
 	},
-	Members: o.Members{
-		o.String("user_id", "userid", userID, "The user whom the token belongs to.").Identity(),
-		o.String("token_name", "tokenid", longName, "The token's name.").Identity(),
-		o.String("comment", "comment", o.Comment, "A comment."),
+	Members: dialect.Members{
+		dialect.String("user_id", "userid").Of(userID, "The user whom the token belongs to.").With(o.Identity),
+		dialect.String("token_name", "tokenid").Of(longName, "The token's name.").With(o.Identity),
+		dialect.String("comment", "comment").Of(o.Comment, "A comment."),
 		expiry("expiration_date", "When the token expires, in RFC 3339 form."),
-		o.Bool("privileges_separation", "privsep", "Limits the token to the permissions that are granted to the token itself.").Computed().Absent("1"),
-		o.New(c.Bound("value", cty.String, c.Binding{
-			Addresses: []string{"value", "userid", "tokenid"},
-			Encode:    func(parts []string) cty.Value { return cty.StringVal(parts[1] + "!" + parts[2] + "=" + parts[0]) },
-		}), c.Text, "The whole token, as USER!NAME=SECRET. The server shows it only once, so it is empty after an import.").Once(),
+		dialect.Bool("privileges_separation", "privsep").Of(model.Flag, "Limits the token to the permissions that are granted to the token itself.").Computed().Absent("1"),
+	},
+	ShownOnce: o.ShownOnce{
+		Name: "value", Doc: "The whole token, as USER!NAME=SECRET. The server shows it only once, so it is empty after an import.",
+		From: func(reply o.Reply, intent model.Object) string {
+			if reply["value"] == "" {
+				return ""
+			}
+			return o.Fill("{userid}!{tokenid}=", intent.Settings) + reply.Text("value")
+		},
 	},
 }
 
 // readToken falls back on the user's entry, which an auditor may read and which lists all its tokens.
-func readToken(ctx context.Context, d o.Driver, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
+func readToken(ctx context.Context, d o.Driver, last model.Object, occasion lifecycle.Occasion) (model.Object, error) {
 	now, err := d.Read(ctx, last, occasion)
-	if !api.HasStatus(err, http.StatusForbidden) {
+	if !errors.Is(err, api.ErrForbidden) {
 		return now, err
 	}
 	var owner struct{ Tokens map[string]o.Reply }
-	if err := d.Call(ctx, "GET /access/users/{userid}", last, nil, &owner); err != nil {
-		return nil, d.Proven(err)
+	if err := d.Call(ctx, "GET /access/users/{userid}", last.Settings, nil, &owner); err != nil {
+		return model.Object{}, d.AsGone(err)
 	}
-	reply, found := owner.Tokens[last["tokenid"]]
+	reply, found := owner.Tokens[last.Get("tokenid")]
 	if !found {
-		return nil, lifecycle.ErrGone
+		return model.Object{}, lifecycle.ErrGone
 	}
 	return d.Settings(reply, last, occasion)
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
+	"fixpoint/internal/keyed"
 	"fixpoint/internal/readonly"
 	"fixpoint/internal/wait"
 )
@@ -60,6 +61,9 @@ type Config struct {
 
 // Client is safe for concurrent use. It logs in with its first call.
 type Client struct {
+	// Locks keep the resources that share the client from writing to one thing at once.
+	Locks keyed.Locks
+
 	config     Config
 	bases      []string
 	serverTime atomic.Int64
@@ -68,13 +72,16 @@ type Client struct {
 	http                  *http.Client
 	// reading has a place for each connection.
 	reading chan struct{}
-	parties parties
-	// aside has connections of its own, for calls that may hang.
-	aside   *http.Client
-	login   login
-	release knownRelease
-	writes  atomic.Uint64
+	peers   peers
+	// unqueued has connections of its own, for calls that may hang.
+	unqueued *http.Client
+	login    login
+	release  knownRelease
+	writes   atomic.Uint64
 }
+
+// Unconfigured is the client of a provider whose block has values that are not known yet.
+var Unconfigured = &Client{reading: make(chan struct{}, maxConnections)}
 
 // New checks the configuration without contacting the server.
 func New(config Config) (*Client, error) {
@@ -110,7 +117,7 @@ func New(config Config) (*Client, error) {
 	unlimited.MaxConnsPerHost = 0
 	return &Client{
 		config: config, bases: bases, reading: make(chan struct{}, maxConnections),
-		http: &http.Client{Transport: transport, CheckRedirect: stay}, aside: &http.Client{Transport: unlimited, CheckRedirect: stay},
+		http: &http.Client{Transport: transport, CheckRedirect: stay}, unqueued: &http.Client{Transport: unlimited, CheckRedirect: stay},
 	}, nil
 }
 
@@ -161,12 +168,19 @@ func (c *Client) GetRelayed(ctx context.Context, path string, params url.Values,
 	return c.read(ctx, call{method: http.MethodGet, path: path, params: params, relayed: true}, result)
 }
 
+// Privileges returns those that the login has on a path. Each is true if it holds below the path too.
+func (c *Client) Privileges(ctx context.Context, path string) (map[string]Scalar, error) {
+	var byPath map[string]map[string]Scalar
+	err := c.Get(ctx, "/access/permissions", url.Values{"path": {path}}, &byPath)
+	return byPath[path], err
+}
+
 // Whole is a result that takes all of a reply, for the few that have something beside their data.
 type Whole struct{ Reply any }
 
 // GetOnce is Get without a second try, for what a caller can do without. If it hangs, it holds up no other call.
 func (c *Client) GetOnce(ctx context.Context, path string, result any) error {
-	return c.once(ctx, call{method: http.MethodGet, path: path, aside: true}, result)
+	return c.once(ctx, call{method: http.MethodGet, path: path, unqueued: true}, result)
 }
 
 // Do makes a call and decodes its data into result, which may be nil. It repeats a call only if that is harmless.
@@ -179,21 +193,19 @@ func (c *Client) Do(ctx context.Context, method, path string, params url.Values,
 }
 
 func (c *Client) repeat(ctx context.Context, request call, result any) error {
-	var previous error
-	for attempt := 1; ; attempt++ {
-		err := c.once(ctx, request, result)
-		switch {
-		case err == nil:
-			return nil
-		case previous != nil && !request.writes() && errors.Is(ctx.Err(), context.DeadlineExceeded):
-			return previous // It says more than that time ran out.
-		case attempt < len(c.bases) && neverSent(err) && ctx.Err() == nil:
-		case attempt >= attemptsAfter(err)+len(c.bases)-1 || !repeatable(request.method, err),
-			wait.Sleep(ctx, time.Duration(min(attempt*attempt, 9))*100*time.Millisecond) != nil:
-			return err
+	policy := func(err error, attempts int) (time.Duration, bool) {
+		if attempts < len(c.bases) && neverSent(err) {
+			return 0, true // The next endpoint may answer.
 		}
-		previous = err
+		return time.Duration(min(attempts*attempts, 9)) * 100 * time.Millisecond, attempts < attemptsAfter(err)+len(c.bases)-1 && repeatable(request, err)
 	}
+	return wait.Retry(ctx, policy, func(previous error) error {
+		err := c.once(ctx, request, result)
+		if err != nil && previous != nil && !request.writes() && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return previous // It says more than that time ran out.
+		}
+		return err
+	})
 }
 
 // Stream is a request body that is not held in memory. Open is called again if the call is repeated.
@@ -209,15 +221,18 @@ func (c *Client) Send(ctx context.Context, path string, body Stream, result any)
 }
 
 type call struct {
-	method, path   string
-	params         url.Values
-	stream         *Stream
-	aside, relayed bool
+	method, path      string
+	params            url.Values
+	stream            *Stream
+	unqueued, relayed bool
 }
 
 func (c call) writes() bool { return c.method != http.MethodGet && c.path != ticketPath }
 
 func (c *Client) once(ctx context.Context, request call, result any) error {
+	if c == Unconfigured {
+		return errors.New("the provider's configuration depends on values that are not known yet: apply what they come from first, with -target")
+	}
 	if request.method != http.MethodGet {
 		if err := readonly.Check(); err != nil {
 			return fmt.Errorf("%s %s: %w", request.method, request.path, err)
@@ -238,7 +253,7 @@ func (c *Client) loggedIn(ctx context.Context, request call, result any) error {
 		return err
 	}
 	err = c.exchange(ctx, request, credentials, result)
-	if HasStatus(err, http.StatusUnauthorized) && c.config.usesPassword() {
+	if errors.Is(err, ErrUnauthorized) && c.config.usesPassword() {
 		if credentials, err = c.credentials(ctx, credentials); err == nil {
 			err = c.exchange(ctx, request, credentials, result)
 		}
@@ -257,8 +272,8 @@ func (c *Client) exchange(ctx context.Context, request call, credentials *ticket
 	}
 	c.authorize(outgoing, credentials)
 	sender := c.http
-	if request.aside {
-		sender = c.aside
+	if request.unqueued {
+		sender = c.unqueued
 	}
 	response, err := sender.Do(outgoing)
 	if err != nil {

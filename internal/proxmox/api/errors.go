@@ -15,9 +15,6 @@ import (
 	"strings"
 )
 
-// StatusNodeUnreachable is what a node answers when it cannot pass a call on to another.
-const StatusNodeUnreachable = 595
-
 // Error is a call that failed. Its text holds no secret.
 type Error struct {
 	Method, Path string
@@ -44,11 +41,9 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.cause }
 
-var rootOnly = regexp.MustCompile(`(?i)only root|only allowed for root@pam|user != root@pam`)
-
 func (e *Error) advice() string {
 	switch {
-	case e.Status == StatusNodeUnreachable:
+	case e.Status == statusNodeUnreachable:
 		return " (the node is down or cannot be reached)"
 	case e.Status == http.StatusUnauthorized:
 		return " (the credentials are wrong or have expired: check the API token, or the user name and password)"
@@ -104,47 +99,18 @@ func (c *Client) scrubber(params url.Values) *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }
 
-// HasStatus reports whether the server answered with that status.
-func HasStatus(err error, status int) bool {
-	var failure *Error
-	return errors.As(err, &failure) && failure.Status == status
-}
-
-// Says reports whether the server's words about a failed call or task contain one of the phrases.
-func Says(err error, phrases ...string) bool {
-	var words string
-	var failure *Error
-	var task *TaskError
-	switch {
-	case errors.As(err, &failure):
-		words = failure.Message
-	case errors.As(err, &task):
-		words = task.Status
-	}
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(words, phrase) })
-}
-
 // Unanswered reports whether a call may have reached the server although no verdict came back.
 func Unanswered(err error) bool {
 	var failure *Error
-	return errors.As(err, &failure) && !neverSent(err) && (failure.Status == 0 || failure.Status > http.StatusNotImplemented && failure.Status != StatusNodeUnreachable)
-}
-
-// Busy reports whether the server gave up waiting for a lock. The call may be repeated unless it allocates several
-// volumes: each takes its storage's lock anew, and the earlier ones stay.
-func Busy(err error) bool {
-	return Says(err, "got lock request timeout") || Says(err, "can't lock file") && Says(err, "got timeout")
+	return errors.As(err, &failure) && !neverSent(err) && (failure.Status == 0 || failure.Status > http.StatusNotImplemented && failure.Status != statusNodeUnreachable)
 }
 
 func attemptsAfter(err error) int {
-	if Busy(err) && Says(err, "/var/lock/qemu-server/") {
+	if errors.Is(err, errVMBusy) {
 		return vmLockAttempts
 	}
 	return attempts
 }
-
-// NoWorker reports whether the server failed to start a task, as a busy one does now and then. None of its work is done.
-func NoWorker(err error) bool { return Says(err, "start worker failed") }
 
 // transient reports whether asking again later may get an answer.
 func transient(err error) bool {
@@ -158,20 +124,9 @@ func neverSent(err error) bool {
 	return errors.As(err, &network) && network.Op == "dial" || errors.As(err, &certificate)
 }
 
-func repeatable(method string, err error) bool {
+func repeatable(request call, err error) bool {
+	listsVMs := strings.HasSuffix(request.path, "/qemu")
 	var network *net.OpError
 	unconnected := errors.As(err, &network) && network.Op == "dial" && !network.Timeout()
-	return unconnected || Busy(err) || method == http.MethodGet && (Unanswered(err) || lostVolume(err) || lostVM(err))
-}
-
-// lostVolume reports whether a storage's listing failed because one of its volumes was deleted or renamed meanwhile.
-func lostVolume(err error) bool {
-	return Says(err, "qemu-img: Could not open") && Says(err, "No such file or directory")
-}
-
-// lostVM reports whether a node's listing failed because one of its VMs was deleted or migrated meanwhile.
-func lostVM(err error) bool {
-	var failure *Error
-	return errors.As(err, &failure) && strings.HasSuffix(failure.Path, "/qemu") &&
-		(Says(err, "unable to find configuration file") || Says(err, ".conf' does not exist"))
+	return unconnected || errors.Is(err, ErrBusy) || request.method == http.MethodGet && (Unanswered(err) || errors.Is(err, errVolumeVanished) || listsVMs && errors.Is(err, errVMVanished))
 }

@@ -87,7 +87,7 @@ func (c *Client) credentials(ctx context.Context, rejected *ticket) (*ticket, er
 			return c.login.current, nil
 		}
 	}
-	if c.login.current, err = c.logIn(ctx); HasStatus(err, http.StatusUnauthorized) {
+	if c.login.current, err = c.logIn(ctx); errors.Is(err, ErrUnauthorized) {
 		c.login.refused = err
 	}
 	return c.login.current, err
@@ -120,4 +120,22 @@ func (c *Client) authorize(request *http.Request, credentials *ticket) {
 		request.Header.Set("Cookie", "PVEAuthCookie="+url.PathEscape(credentials.Ticket))
 		request.Header.Set("CSRFPreventionToken", credentials.CSRFToken)
 	}
+}
+
+// ChangePassword sets a user's password. Anybody but root@pam has to confirm that with their own.
+func (c *Client) ChangePassword(ctx context.Context, user, password string) error {
+	if c.config.Token != "" {
+		return errors.New("no API token may change a password: log in with a user name and a password, or put the password in ignore_changes")
+	}
+	params := url.Values{"userid": {user}, "password": {password}}
+	if c.User() != "root@pam" && c.config.Password != "" {
+		params.Set("confirmation-password", c.config.Password)
+	}
+	err := c.Do(ctx, http.MethodPut, "/access/password", params, nil)
+	if errors.Is(err, errNoConfirmation) {
+		// It came with 8.2.
+		params.Del("confirmation-password")
+		err = c.Do(ctx, http.MethodPut, "/access/password", params, nil)
+	}
+	return err
 }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"sync/atomic"
@@ -23,7 +24,6 @@ func ParseRelease(text string) (r Release) {
 	return r
 }
 
-// Known reports whether r is a release.
 func (r Release) Known() bool { return r != Release{} }
 
 // Before reports whether r is known to be older than a release.
@@ -46,14 +46,16 @@ func (c *Client) Release() Release {
 	return Release{}
 }
 
-type vouchedKey struct{}
+type releaseCheckedKey struct{}
 
-// Vouched returns a context whose calls do not ask for the release, since an earlier run has.
-func Vouched(ctx context.Context) context.Context { return context.WithValue(ctx, vouchedKey{}, true) }
+// ReleaseChecked returns a context whose calls do not ask for the release, since an earlier run has.
+func ReleaseChecked(ctx context.Context) context.Context {
+	return context.WithValue(ctx, releaseCheckedKey{}, true)
+}
 
 // checkRelease fails for a server that is too old. One that does not say is given the call, and asked again later.
 func (c *Client) checkRelease(ctx context.Context) error {
-	if c.config.CheckRelease && c.release.answer.Load() == nil && ctx.Value(vouchedKey{}) == nil {
+	if c.config.CheckRelease && c.release.answer.Load() == nil && ctx.Value(releaseCheckedKey{}) == nil {
 		var err error
 		began := time.Now()
 		select {
@@ -62,7 +64,7 @@ func (c *Client) checkRelease(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 		// The call itself would only meet the same, after the same wait.
-		if neverSent(err) || HasStatus(err, http.StatusUnauthorized) || time.Since(began) > c.patience()/20 && Unanswered(err) {
+		if neverSent(err) || errors.Is(err, ErrUnauthorized) || time.Since(began) > c.patience()/20 && Unanswered(err) {
 			return err
 		}
 	}

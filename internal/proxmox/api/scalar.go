@@ -6,7 +6,6 @@ import "encoding/json"
 // how the value was last written. A list or an object is kept as JSON.
 type Scalar string
 
-// UnmarshalJSON implements json.Unmarshaler.
 func (s *Scalar) UnmarshalJSON(data []byte) error {
 	switch text := string(data); {
 	case text[0] == '"':
@@ -23,5 +22,4 @@ func (s *Scalar) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// True reports whether a flag is set.
 func (s Scalar) True() bool { return s != "" && s != "0" }

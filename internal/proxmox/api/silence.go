@@ -9,67 +9,69 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"fixpoint/internal/wait"
 )
 
 const (
 	// defaultPatience lets a plan end within a minute, and outlasts the 30 s after which the server gives up on a node.
 	defaultPatience = 50 * time.Second
-	// reprieve is when an apply tries again what was silent. It may last hours, and has work to finish.
-	reprieve = 30 * time.Second
+	// retrySilentAfter is when an apply tries again what was silent. It may last hours, and has work to finish.
+	retrySilentAfter = 30 * time.Second
 	// graceTime is how long a write's reply is waited for after Ctrl-C, so that state can say what it did.
 	graceTime = 10 * time.Second
 )
 
-// A party is the endpoint, or a node behind it. Once it is found silent, its context ends with the reason.
-type party struct {
+// A peer is the endpoint, or a node behind it. Once it is found silent, its context ends with the reason.
+type peer struct {
 	context.Context
 	giveUp           context.CancelCauseFunc
 	answered, silent time.Time
 }
 
-// parties has them by the node's name, and the endpoint by none.
-type parties struct {
+// peers has them by the node's name, and the endpoint by none.
+type peers struct {
 	mu        sync.Mutex
-	byName    map[string]*party
+	byName    map[string]*peer
 	anySilent bool
 }
 
 // ForgetSilence begins a new run, in which the endpoint and each node get another chance.
 func (c *Client) ForgetSilence() {
-	c.parties.mu.Lock()
-	defer c.parties.mu.Unlock()
-	c.parties.byName, c.parties.anySilent = nil, false
+	c.peers.mu.Lock()
+	defer c.peers.mu.Unlock()
+	c.peers.byName, c.peers.anySilent = nil, false
 }
 
 func (c *Client) hasWritten() bool { return c.writes.Load() > 0 }
 
 func (c *Client) patience() time.Duration { return cmp.Or(c.config.Patience, defaultPatience) }
 
-// partiesTo returns who has to answer a call. For a path that names no node, both are the endpoint.
-func (c *Client) partiesTo(path string) (endpoint, node *party) {
-	c.parties.mu.Lock()
-	defer c.parties.mu.Unlock()
-	if c.parties.byName == nil {
-		c.parties.byName = map[string]*party{}
+// peersOf returns who has to answer a call. For a path that names no node, both are the endpoint.
+func (c *Client) peersOf(path string) (endpoint, node *peer) {
+	c.peers.mu.Lock()
+	defer c.peers.mu.Unlock()
+	if c.peers.byName == nil {
+		c.peers.byName = map[string]*peer{}
 	}
-	named := func(name string) *party {
-		p := c.parties.byName[name]
-		if p == nil || p.Err() != nil && c.hasWritten() && time.Since(p.silent) > reprieve {
-			p = &party{}
+	named := func(name string) *peer {
+		p := c.peers.byName[name]
+		if p == nil || p.Err() != nil && c.hasWritten() && time.Since(p.silent) > retrySilentAfter {
+			p = &peer{}
 			p.Context, p.giveUp = context.WithCancelCause(context.Background())
-			c.parties.byName[name] = p
+			c.peers.byName[name] = p
 		}
 		return p
 	}
 	return named(""), named(nodeIn(path))
 }
 
-// isSuspect holds for a party that has not answered yet in a plan that has failed already, which has little to gain
+// isSuspect holds for a peer that has not answered yet in a plan that has failed already, which has little to gain
 // from waiting for it.
-func (c *Client) isSuspect(p *party) bool {
-	c.parties.mu.Lock()
-	defer c.parties.mu.Unlock()
-	return c.parties.anySilent && p.answered.IsZero()
+func (c *Client) isSuspect(p *peer) bool {
+	c.peers.mu.Lock()
+	defer c.peers.mu.Unlock()
+	return c.peers.anySilent && p.answered.IsZero()
 }
 
 func nodeIn(path string) string {
@@ -81,7 +83,7 @@ func nodeIn(path string) string {
 	return node
 }
 
-// silenceError is why a party is no longer asked.
+// silenceError is why a peer is no longer asked.
 type silenceError struct {
 	text   string
 	status int
@@ -89,9 +91,9 @@ type silenceError struct {
 
 func (e *silenceError) Error() string { return e.text }
 
-// read is repeat for a GET. The first that waits in vain ends all others to the same party, now and later.
+// read is repeat for a GET. The first that waits in vain ends all others to the same peer, now and later.
 func (c *Client) read(caller context.Context, request call, result any) error {
-	endpoint, node := c.partiesTo(request.path)
+	endpoint, node := c.peersOf(request.path)
 	verdict := func() error {
 		var found *silenceError
 		if !errors.As(cmp.Or(context.Cause(endpoint), context.Cause(node)), &found) {
@@ -125,18 +127,18 @@ func (c *Client) read(caller context.Context, request call, result any) error {
 	if caller.Err() != nil || request.relayed {
 		return err
 	}
-	c.judge(endpoint, node, began, hurried, err)
+	c.noteOutcome(endpoint, node, began, hurried, err)
 	if err == nil {
 		return nil
 	}
 	return cmp.Or(verdict(), err)
 }
 
-// judge notes that a read was answered, or whom it has waited for in vain. A failure that came quickly costs little
+// noteOutcome notes that a read was answered, or whom it has waited for in vain. A failure that came quickly costs little
 // to meet again.
-func (c *Client) judge(endpoint, node *party, began time.Time, hurried bool, err error) {
-	c.parties.mu.Lock()
-	defer c.parties.mu.Unlock()
+func (c *Client) noteOutcome(endpoint, node *peer, began time.Time, hurried bool, err error) {
+	c.peers.mu.Lock()
+	defer c.peers.mu.Unlock()
 	var failure *Error
 	if !errors.As(err, &failure) || failure.Status != 0 && failure.Status <= http.StatusNotImplemented {
 		endpoint.answered, node.answered = time.Now(), time.Now()
@@ -147,7 +149,7 @@ func (c *Client) judge(endpoint, node *party, began time.Time, hurried bool, err
 		return
 	}
 	blamed, who := endpoint, "the endpoint "+c.hosts()
-	if name := nodeIn(failure.Path); name != "" && (failure.Status >= StatusNodeUnreachable || hurried) {
+	if name := nodeIn(failure.Path); name != "" && (failure.Status >= statusNodeUnreachable || hurried) {
 		blamed, who = node, "node "+name
 	} else if name != "" {
 		who += ", or node " + name + " behind it,"
@@ -156,7 +158,7 @@ func (c *Client) judge(endpoint, node *party, began time.Time, hurried bool, err
 	if c.hasWritten() && blamed.answered.After(began) {
 		return
 	}
-	blamed.silent, c.parties.anySilent = time.Now(), true
+	blamed.silent, c.peers.anySilent = time.Now(), true
 	blamed.giveUp(&silenceError{
 		status: failure.Status,
 		text:   fmt.Sprintf("%s does not answer, so it was not asked again. The first to find that waited %s: %v", who, waited.Round(time.Second), failure),
@@ -173,26 +175,12 @@ func (c *Client) limit(ctx context.Context, request call, failovers int64) (cont
 	case request.stream != nil:
 		return ctx, func() {}
 	case request.writes() && ctx.Err() == nil:
-		return graceful(ctx)
+		lasting, release := wait.Linger(ctx, graceTime, 0)
+		lasting, cancel := context.WithTimeout(lasting, requestTime)
+		return lasting, func() { cancel(); release() }
 	case len(c.bases) > 1 && c.heardAfter.Load() != failovers+1:
 		// An endpoint that has not answered yet leaves time for the others.
 		return context.WithTimeout(ctx, c.patience()/time.Duration(len(c.bases)))
 	}
 	return context.WithTimeout(ctx, requestTime)
-}
-
-// graceful outlives a cancellation by graceTime, and a deadline not at all.
-func graceful(ctx context.Context) (context.Context, context.CancelFunc) {
-	lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTime)
-	lasting, end := context.WithCancelCause(lasting)
-	release := context.AfterFunc(ctx, func() {
-		if errors.Is(ctx.Err(), context.Canceled) {
-			select {
-			case <-lasting.Done():
-			case <-time.After(graceTime):
-			}
-		}
-		end(context.Cause(ctx))
-	})
-	return lasting, func() { release(); cancel() }
 }

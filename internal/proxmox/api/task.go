@@ -19,7 +19,6 @@ const (
 	statusOutage = 2 * time.Minute
 )
 
-// TaskError is a task that ran and failed.
 type TaskError struct {
 	Call, Node, Status string
 	Log                []string
@@ -33,10 +32,12 @@ func (e *TaskError) Error() string {
 	return text
 }
 
-// Died reports whether a task's process ended without a verdict, and so without undoing anything.
-func Died(err error) bool {
-	var failed *TaskError
-	return errors.As(err, &failed) && failed.Status == "unexpected status"
+type ActiveTask struct{ UPID, Type string }
+
+// ActiveTasks lists those of a node that pass one of its filters.
+func (c *Client) ActiveTasks(ctx context.Context, node, filter, value string) (tasks []ActiveTask, err error) {
+	err = c.Get(ctx, Path("nodes", node, "tasks"), url.Values{"source": {"active"}, filter: {value}}, &tasks)
+	return tasks, err
 }
 
 // Task is work that the server has begun. The zero Task is work that was done at once.
@@ -65,20 +66,24 @@ func (c *Client) TaskOf(id, call string) Task {
 
 // Run makes a call and waits for its task. A task that could not start, or could not get its lock, is run again.
 func (c *Client) Run(ctx context.Context, method, path string, params url.Values) error {
-	for attempt := 1; ; attempt++ {
-		task, err := c.Start(ctx, method, path, params)
-		if err == nil {
-			if err = task.Wait(ctx); !Busy(err) {
-				return err
-			}
-		} else if !NoWorker(err) {
-			return err
-		}
-		if attempt >= attemptsAfter(err) {
-			return err
-		}
+	// A call that could not get its lock has been repeated already.
+	policy := func(err error, attempts int) (time.Duration, bool) {
+		ran := errors.As(err, new(*TaskError))
+		return 0, attempts < attemptsAfter(err) && (ran && errors.Is(err, ErrBusy) || !ran && errors.Is(err, ErrNoWorker))
 	}
+	return wait.Retry(ctx, policy, func(error) error {
+		task, err := c.Start(ctx, method, path, params)
+		if err != nil {
+			return err
+		}
+		return task.Wait(ctx)
+	})
 }
+
+const taskOK = "OK"
+
+// Succeeded reports whether a task that ended with a status has done its work.
+func Succeeded(status string) bool { return status == taskOK || strings.HasPrefix(status, "WARNINGS") }
 
 func (t Task) node() string { return strings.Split(t.id, ":")[1] }
 
@@ -103,11 +108,11 @@ func (t Task) Wait(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("%s: waiting for task %s, which may still be running: %w", t.call, t.id, err)
-	case state.ExitStatus == "OK":
+	case state.ExitStatus == taskOK:
 		return nil
 	}
 	log, _ := t.Log(ctx) // The outcome is worth reporting without it.
-	if strings.HasPrefix(state.ExitStatus, "WARNINGS") {
+	if Succeeded(state.ExitStatus) {
 		notice.Warn(ctx, "has warnings from Proxmox", fmt.Sprintf("%s: the task on node %s succeeded, with %s\n  %s",
 			t.call, t.node(), state.ExitStatus, strings.Join(warningsIn(log), "\n  ")))
 		return nil
@@ -129,7 +134,6 @@ func warningsIn(log []string) (lines []string) {
 	return lines
 }
 
-// Log returns what the task has written.
 func (t Task) Log(ctx context.Context) ([]string, error) {
 	if t.id == "" {
 		return nil, nil

@@ -6,15 +6,15 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	c "fixpoint/internal/converge"
+	d "fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/datadisk"
 	"fixpoint/internal/proxmox/guest"
 	"fixpoint/internal/proxmox/pool"
 )
 
-// The names of the types.
 const (
 	VMType        = "proxmox_virtual_environment_vm"
 	ContainerType = "proxmox_virtual_environment_container"
@@ -23,69 +23,68 @@ const (
 	DataDiskType = "proxmox_data_disk"
 )
 
-// Resources returns the types by name.
 func Resources(session *cluster.Session) map[string]*lifecycle.Resource {
 	return map[string]*lifecycle.Resource{
 		VMType:        {Dialect: vmDialect(), Driver: guest.NewDriver(guest.VM, session)},
 		ContainerType: {Dialect: containerDialect(), Driver: guest.NewDriver(guest.Container, session)},
 		DataDiskType:  {Dialect: dataDiskDialect(), Driver: datadisk.Driver{Session: session}},
-		PoolType:      {Dialect: poolDialect(), Driver: pool.Driver{Session: session}},
+		PoolType:      {Dialect: poolDialect(), Driver: pool.NewDriver(session)},
 	}
 }
 
 var guestImportIDs = []string{"NODE/ID", "ID"}
 
 // guestMembers are the same on a VM and on a container.
-func guestMembers() c.Members {
-	return c.Members{
-		c.IDFrom("vmid"),
-		c.Number("vm_id", "vmid").Computed().Unset(-1),
-		c.String("node_name", "node").Required(),
-		c.String("pool_id", "pool").Loose().Doc("The pool that the guest is in. If it was never given, membership is left to others."),
-		c.String("description", "description").HiddenOnCopy(),
-		c.Strings("tags", "tags", ";").HiddenOnCopy(),
-		c.String("hook_script_file_id", "hookscript").HiddenOnCopy(),
-		c.Bool("protection", "protection").HiddenOnCopy(),
-		c.Bool("template", "template").HiddenOnCopy(),
-		c.Either("started", "power", guest.Running, guest.Stopped).Default(guest.Running),
-		c.Number("timeout_create", "timeout.create").Default("1800"),
-		c.Number("timeout_clone", "timeout.clone").Default("1800"),
-		c.Group("startup", "When the guest starts and stops with its node. -1 leaves a value unset.",
-			c.Number("order", "startup.order").Unset(-1),
-			c.Number("up_delay", "startup.up").Unset(-1),
-			c.Number("down_delay", "startup.down").Unset(-1),
+func guestMembers() d.Members {
+	return d.Members{
+		d.IDFrom("vmid"),
+		d.Number("vm_id", "vmid").Computed().Unset(-1),
+		d.String("node_name", "node").Required(),
+		d.String("pool_id", "pool").IfOmitted(model.WhateverIsThere).Doc("The pool that the guest is in. If it was never given, membership is left to others."),
+		d.String("description", "description").HiddenOnClone(),
+		d.Strings("tags", "tags", ";").HiddenOnClone(),
+		d.String("hook_script_file_id", "hookscript").HiddenOnClone(),
+		d.Bool("protection", "protection").HiddenOnClone(),
+		d.Bool("template", "template").HiddenOnClone(),
+		d.Either("started", "power", guest.Running, guest.Stopped).Default(guest.Running),
+		d.Number("timeout_create", "timeout.create").Default("1800"),
+		d.Number("timeout_clone", "timeout.clone").Default("1800"),
+		d.Group("startup", "When the guest starts and stops with its node. -1 leaves a value unset.",
+			d.Number("order", "startup.order").Unset(-1),
+			d.Number("up_delay", "startup.up").Unset(-1),
+			d.Number("down_delay", "startup.down").Unset(-1),
 		),
 	}
 }
 
-func cloneBlock(more ...c.Member) *c.Block {
-	return c.Group("clone", "Makes the guest as a copy of another. It inherits whatever the configuration omits.",
-		c.Number("vm_id", "clone.id").Required(),
-		c.String("node_name", "clone.node"),
-		c.String("datastore_id", "clone.storage"),
-		c.Bool("full", "clone.full").Default("1"),
-		c.Members(more),
+func cloneBlock(more ...d.Member) *d.Block {
+	return d.Group("clone", "Makes the guest as a copy of another. It inherits whatever the configuration omits.",
+		d.Number("vm_id", "clone.id").Required(),
+		d.String("node_name", "clone.node"),
+		d.String("datastore_id", "clone.storage"),
+		d.Bool("full", "clone.full").Default("1"),
+		d.Members(more),
 	)
 }
 
-func passwordMembers(address string) c.Members {
-	return c.Members{
-		c.String("password", address).Sensitive(),
-		c.String("password_wo", address).WriteOnly(address + "-version").Doc("The password, kept out of plans and state. It takes OpenTofu or Terraform 1.11."),
-		c.Number("password_wo_version", address+"-version").Alias(),
+func passwordMembers(address model.Address) d.Members {
+	return d.Members{
+		d.String("password", address).Sensitive(),
+		d.String("password_wo", address).WriteOnly(address + "-version").Doc("The password, kept out of plans and state. It takes OpenTofu or Terraform 1.11."),
+		d.Number("password_wo_version", address+"-version").Alias(),
 	}
 }
 
-func addressBlocks() c.Members {
-	return c.Members{
-		c.Group("ipv4", "IPv4.", c.String("address", "%.ip"), c.String("gateway", "%.gw")),
-		c.Group("ipv6", "IPv6.", c.String("address", "%.ip6"), c.String("gateway", "%.gw6")),
+func addressBlocks() d.Members {
+	return d.Members{
+		d.Group("ipv4", "IPv4.", d.String("address", "%.ip"), d.String("gateway", "%.gw")),
+		d.Group("ipv6", "IPv6.", d.String("address", "%.ip6"), d.String("gateway", "%.gw6")),
 	}
 }
 
 // gibibytes is a size. State rounds it down, because bpg reads a whole number there.
-func gibibytes(name, address string) *c.Attr {
-	return c.Converted(name, cty.Number, address, func(value cty.Value) (string, error) {
+func gibibytes(name string, address model.Address) *d.Attr {
+	return d.Converted(name, cty.Number, address, func(value cty.Value) (string, error) {
 		size, _ := value.AsBigFloat().Float64()
 		return strconv.FormatFloat(size, 'f', -1, 64) + "G", nil
 	}, func(size string) cty.Value { return cty.NumberIntVal(guest.Bytes(size) / guest.GiB) }).
@@ -95,14 +94,14 @@ func gibibytes(name, address string) *c.Attr {
 func inGiB(size int64) string { return strconv.FormatInt(size*guest.GiB, 10) }
 
 // reported is an output that follows from what the guest says of its network. Until it has, state stays as it is.
-func reported(name string, t cty.Type, encode func([]guest.Interface) cty.Value) *c.Attr {
-	return c.Derived(name, t, guest.FactInterfaces, func(fact string) cty.Value {
+func reported(name string, t cty.Type, encode func([]guest.Interface) cty.Value) *d.Attr {
+	return d.DerivedFact(name, t, guest.FactInterfaces, func(fact string) cty.Value {
 		if fact == "" {
 			return cty.NilVal
 		}
 		if value := encode(guest.Interfaces(fact)); value != cty.NilVal {
 			return value
 		}
-		return c.Zero(t)
+		return d.Zero(t)
 	})
 }

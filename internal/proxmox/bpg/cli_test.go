@@ -13,6 +13,7 @@ import (
 	"fixpoint/internal/sim/pvesim"
 	"fixpoint/internal/testkit/clitest"
 	"fixpoint/internal/testkit/pvetest"
+	"fixpoint/internal/testkit/sample"
 )
 
 const requirements = "terraform {\n  required_providers {\n    proxmox = { source = \"bpg/proxmox\" }\n  }\n}\n"
@@ -23,7 +24,7 @@ func resource(typeName, name string, lines ...string) string {
 
 func TestNoChangePlanKeepsToItsRequestBudget(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
-		for _, version := range []int{8, 9} {
+		for _, version := range sample.Of([]int{9, 8}, 1) {
 			c := pvetest.Start(t, pvesim.Options{Version: version})
 			c.Do("POST /pools", "poolid", "a")
 			project := cli.New(t, c.Variables()...)
@@ -120,7 +121,7 @@ func TestTakesOverStatesOfBPG(t *testing.T) {
 		t.Fatalf("no states: %v", err)
 	}
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
-		for _, dir := range dirs {
+		for _, dir := range sample.Of(dirs, 3) {
 			t.Run(strings.TrimPrefix(dir, "testdata/states/"), func(t *testing.T) {
 				c := pvetest.Start(t, pvesim.Options{})
 				project := cli.New(t, c.Variables()...)

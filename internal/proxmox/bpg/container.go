@@ -6,53 +6,54 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	c "fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	d "fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/guest"
 )
 
-func containerDialect() *c.Dialect {
+func containerDialect() *d.Dialect {
 	interfaces := containerInterfaces()
-	return &c.Dialect{
+	return &d.Dialect{
 		Model: guest.Container.Model, Doc: "A container or a container template.", ParseID: guest.ParseID, ImportIDs: guestImportIDs,
-		Check: distinctMountPaths, Respell: respellMounts,
-		Root: c.Body(
+		Check: distinctMountPaths, Normalize: normalizeMounts,
+		Root: d.Body(
 			guestMembers(), cloneBlock(), interfaces, containerInitialization(interfaces), containerMounts(), containerDevices(),
-			c.Bool("start_on_boot", "onboot").Default("1"),
-			c.Bool("unprivileged", "unprivileged").HiddenOnCopy().Doc("Whether root in the container is an ordinary user on the host. Changing it replaces the container."),
+			d.Bool("start_on_boot", "onboot").Default("1"),
+			d.Bool("unprivileged", "unprivileged").HiddenOnClone().Doc("Whether root in the container is an ordinary user on the host. Changing it replaces the container."),
 			// An OCI image brings its own.
-			c.Map("environment_variables", "env", guest.EnvironmentOption).Loose(),
-			c.Number("timeout_start", "timeout.start").Default("300").Deprecated(),
-			c.Number("timeout_update", "timeout.update").Default("1800"),
-			c.Number("timeout_delete", "timeout.shutdown").Default("60"),
+			d.Map("environment_variables", "env", guest.EnvironmentOption).IfOmitted(model.WhateverIsThere),
+			d.Number("timeout_start", "timeout.start").Default("300").Deprecated(),
+			d.Number("timeout_update", "timeout.update").Default("1800"),
+			d.Number("timeout_delete", "timeout.shutdown").Default("60"),
 			firstAddresses("ipv4", "IPv4", func(i guest.Interface) []string { return i.IPv4 }),
 			firstAddresses("ipv6", "IPv6", func(i guest.Interface) []string { return i.IPv6 }),
-			c.Group("wait_for_ip", "Which addresses an apply waits for, up to two minutes, after it starts the container.",
-				c.Bool("ipv4", "wait.ipv4"), c.Bool("ipv6", "wait.ipv6")),
-			c.Group("operating_system", "What the container is made from.",
-				c.String("template_file_id", "ostemplate").Required(),
-				c.String("type", "ostype").Default("unmanaged").Loose(),
+			d.Group("wait_for_ip", "Which addresses an apply waits for, up to two minutes, after it starts the container.",
+				d.Bool("ipv4", "wait.ipv4"), d.Bool("ipv6", "wait.ipv6")),
+			d.Group("operating_system", "What the container is made from.",
+				d.String("template_file_id", "ostemplate").Required(),
+				d.String("type", "ostype").UnlessZero().Default("unmanaged").IfOmitted(model.WhateverIsThere),
 			),
-			c.Group("cpu", "The processors.",
-				c.String("architecture", "arch"),
-				c.Number("cores", "cores").Default("1").Unset(0),
-				c.Number("limit", "cpulimit"),
+			d.Group("cpu", "The processors.",
+				d.String("architecture", "arch"),
+				d.Number("cores", "cores").Default("1").Unset(0),
+				d.Number("limit", "cpulimit"),
 				cpuUnits(),
 			),
-			c.Group("memory", "The memory.", c.Number("dedicated", "memory"), c.Number("swap", "swap").Default("0")),
-			c.Group("console", "The console.", c.Bool("enabled", "console"), c.String("type", "cmode"), c.Number("tty_count", "tty")),
-			c.Group("features", "What the container may do.",
-				c.Bool("nesting", "features.nesting"),
-				c.Bool("fuse", "features.fuse"),
-				c.Bool("keyctl", "features.keyctl"),
-				c.Bool("mknod", "features.mknod"),
-				c.Strings("mount", "features.mount", ";"),
+			d.Group("memory", "The memory.", d.Number("dedicated", "memory"), d.Number("swap", "swap").Default("0")),
+			d.Group("console", "The console.", d.Bool("enabled", "console"), d.String("type", "cmode"), d.Number("tty_count", "tty")),
+			d.Group("features", "What the container may do.",
+				d.Bool("nesting", "features.nesting"),
+				d.Bool("fuse", "features.fuse"),
+				d.Bool("keyctl", "features.keyctl"),
+				d.Bool("mknod", "features.mknod"),
+				d.Strings("mount", "features.mount", ";"),
 			),
 		),
 	}
 }
 
-func firstAddresses(name, version string, of func(guest.Interface) []string) *c.Attr {
+func firstAddresses(name, version string, of func(guest.Interface) []string) *d.Attr {
 	return reported(name, cty.Map(cty.String), func(interfaces []guest.Interface) cty.Value {
 		byName := map[string]cty.Value{}
 		for _, i := range interfaces {
@@ -67,73 +68,73 @@ func firstAddresses(name, version string, of func(guest.Interface) []string) *c.
 	}).Doc("The first " + version + " address of each interface, while the container runs.")
 }
 
-func containerInterfaces() *c.Block {
-	return c.Block{
+func containerInterfaces() *d.Block {
+	return d.Block{
 		Name: "network_interface", Doc: "A network interface. It is identified by its name, so the order of blocks does not matter.",
-		Max: 10, Class: guest.NIC, Slots: c.Matched("net", 32, []string{"name"}, []string{"mac_address"}),
+		Max: 10, Class: guest.NIC, Slots: d.Matched("net", 32, []string{"name"}, []string{"mac_address"}),
 	}.With(
-		c.Enabled("enabled", true),
-		c.String("name", "%.name").Required(),
-		c.String("bridge", "%.bridge").Default("vmbr0"),
-		c.Bool("firewall", "%.firewall"),
-		c.Bool("host_managed", "%.host-managed"),
-		c.String("mac_address", "%.hwaddr").Computed(),
-		c.Number("mtu", "%.mtu").Unset(0),
-		c.Number("rate_limit", "%.rate").Unset(0),
-		c.Number("vlan_id", "%.tag").Unset(0),
+		d.Enabled("enabled", true),
+		d.String("name", "%.name").Required(),
+		d.String("bridge", "%.bridge").Default("vmbr0"),
+		d.Bool("firewall", "%.firewall"),
+		d.Bool("host_managed", "%.host-managed"),
+		d.String("mac_address", "%.hwaddr").Computed(),
+		d.Number("mtu", "%.mtu").Unset(0),
+		d.Number("rate_limit", "%.rate").Unset(0),
+		d.Number("vlan_id", "%.tag").Unset(0),
 	)
 }
 
-func containerInitialization(interfaces *c.Block) *c.Block {
-	return c.Group("initialization", "What the server writes into the container.",
-		c.String("hostname", "hostname"),
-		c.String("entrypoint", "entrypoint").Loose(),
-		c.Group("dns", "Name resolution.",
-			c.String("domain", "searchdomain"),
-			c.Strings("servers", "nameserver", " "),
-			c.String("server", "nameserver").Alias().Deprecated().Doc("An older name for servers."),
+func containerInitialization(interfaces *d.Block) *d.Block {
+	return d.Group("initialization", "What the server writes into the container.",
+		d.String("hostname", "hostname"),
+		d.String("entrypoint", "entrypoint").IfOmitted(model.WhateverIsThere),
+		d.Group("dns", "Name resolution.",
+			d.String("domain", "searchdomain"),
+			d.Strings("servers", "nameserver", " "),
+			d.String("server", "nameserver").Alias().Deprecated().Doc("An older name for servers."),
 		),
-		c.Group("user_account", "The first credentials of root. Changing one replaces the container.",
+		d.Group("user_account", "The first credentials of root. Changing one replaces the container.",
 			passwordMembers("password"),
-			c.Strings("keys", "ssh-public-keys", "\n"),
+			d.Strings("keys", "ssh-public-keys", "\n"),
 		),
-		c.Block{Name: "ip_config", Doc: "The addresses of the network interface at the same position.", Max: 10, Slots: c.Following(interfaces)}.With(addressBlocks()),
+		d.Block{Name: "ip_config", Doc: "The addresses of the network interface at the same position.", Max: 10, Slots: d.Following(interfaces)}.With(addressBlocks()),
 	)
 }
 
-func containerMounts() c.Members {
-	options := func() c.Members {
-		return c.Members{
-			c.Bool("acl", "%.acl"),
-			c.Bool("quota", "%.quota"),
-			c.Bool("replicate", "%.replicate"),
-			c.Strings("mount_options", "%.mountoptions", ";"),
+func containerMounts() d.Members {
+	options := func() d.Members {
+		return d.Members{
+			d.Bool("acl", "%.acl"),
+			d.Bool("quota", "%.quota"),
+			d.Bool("replicate", "%.replicate"),
+			d.Strings("mount_options", "%.mountoptions", ";"),
 			volumeID("path_in_datastore").Output().Doc("The volume's id."),
 		}
 	}
-	return c.Members{
-		c.Block{Name: "disk", Doc: "The root volume.", Max: 1, Permanent: true, Class: guest.RootFS, Slots: c.At("rootfs")}.With(
-			c.String("datastore_id", "%.storage").Default("local"),
+	return d.Members{
+		d.Block{Name: "disk", Doc: "The root volume.", Max: 1, IfOmitted: model.ServerChoice, Class: guest.RootFS, Slots: d.At("rootfs")}.With(
+			d.String("datastore_id", "%.storage").Default("local"),
 			gibibytes("size", "%.size").Default(inGiB(4)),
 			options(),
 		),
-		c.Block{
+		d.Block{
 			Name: "mount_point", Doc: "A further volume or a host path. It is identified by its path; a block whose path alone changes keeps its volume. A volume that leaves the configuration is detached, not deleted.",
-			Max: 256, Class: guest.Mount, Guarded: true,
-			Slots: c.Matched("mp", 256, []string{"path_in_datastore"}, []string{"path", "volume"}, []string{"path"}),
+			Max: 256, Class: guest.Mount, HoldsData: true,
+			Slots: d.Matched("mp", 256, []string{"path_in_datastore"}, []string{"path", "volume"}, []string{"path"}),
 		}.With(
-			c.String("path", "%.mp").Required(),
+			d.String("path", "%.mp").Required(),
 			volumeID("volume").Required().Completed().
 				Doc("A storage to make the volume on, the id of an existing volume, or a path on the host. Another storage moves the volume. State has the volume's id."),
-			c.Converted("size", cty.String, "%.size", mountSize, func(size string) cty.Value {
+			d.Converted("size", cty.String, "%.size", mountSize, func(size string) cty.Value {
 				if size == "" {
 					return cty.StringVal("")
 				}
 				return cty.StringVal(guest.ShowSize(size))
 			}).Doc("The size, such as 8G. A number without a unit is in GiB. It can grow, but not shrink."),
-			c.Bool("backup", "%.backup"),
-			c.Bool("read_only", "%.ro"),
-			c.Bool("shared", "%.shared"),
+			d.Bool("backup", "%.backup"),
+			d.Bool("read_only", "%.ro"),
+			d.Bool("shared", "%.shared"),
 			options(),
 		),
 	}
@@ -149,8 +150,8 @@ func mountSize(value cty.Value) (string, error) {
 
 var sizedStorage = regexp.MustCompile(`^\s*([^:/]+):(\d+(?:\.\d+)?)\s*$`)
 
-// respellMounts turns the server's way to ask for a new volume, STORAGE:GIB, into a storage and a size.
-func respellMounts(config cty.Value) cty.Value {
+// normalizeMounts turns the server's way to ask for a new volume, STORAGE:GIB, into a storage and a size.
+func normalizeMounts(config cty.Value) cty.Value {
 	list := config.GetAttr("mount_point")
 	if !list.IsKnown() || list.IsNull() || list.LengthInt() == 0 {
 		return config
@@ -175,38 +176,37 @@ func respellMounts(config cty.Value) cty.Value {
 }
 
 // volumeID is an attribute that holds STORAGE:NAME, a host path, or only a storage.
-func volumeID(name string) *c.Attr {
-	return c.Bound(name, cty.String, c.Binding{
-		Addresses: []string{"%.storage", "%.volume"},
+func volumeID(name string) *d.Attr {
+	return d.Bound(name, cty.String, d.Codec{
 		Decode: func(value cty.Value) ([]string, error) {
 			id := strings.TrimSpace(value.AsString())
 			storage, volume := guest.SplitVolumeID(id)
 			if storage == "" && !strings.HasPrefix(id, "/") {
-				storage, volume = id, c.Unstated
+				storage, volume = id, d.Unstated
 			}
 			return []string{storage, volume}, nil
 		},
 		Encode: func(values []string) cty.Value { return cty.StringVal(guest.VolumeID(values[0], values[1])) },
-	})
+	}, "%.storage", "%.volume")
 }
 
-func containerDevices() c.Members {
-	return c.Members{
-		c.Block{Name: "device_passthrough", Doc: "A device of the host.", Max: 128, Class: guest.HostNode, Slots: c.Matched("dev", 256, []string{"path"})}.With(
-			c.String("path", "%.path").Required(),
-			c.Number("uid", "%.uid"),
-			c.Number("gid", "%.gid"),
-			c.String("mode", "%.mode"),
-			c.Bool("deny_write", "%.deny-write"),
+func containerDevices() d.Members {
+	return d.Members{
+		d.Block{Name: "device_passthrough", Doc: "A device of the host.", Max: 128, Class: guest.HostNode, Slots: d.Matched("dev", 256, []string{"path"})}.With(
+			d.String("path", "%.path").Required(),
+			d.Number("uid", "%.uid"),
+			d.Number("gid", "%.gid"),
+			d.String("mode", "%.mode"),
+			d.Bool("deny_write", "%.deny-write"),
 		),
-		c.Block{
+		d.Block{
 			Name: "idmap", Doc: "A range of user or group ids. Writing it needs the provider's ssh block.",
-			Class: guest.IDMapping, Slots: c.Positional("idmap", 680),
+			Class: guest.IDMapping, Slots: d.Positional("idmap", 680),
 		}.With(
-			c.String("type", "%.type").Required(),
-			c.Number("container_id", "%.container").Required(),
-			c.Number("host_id", "%.host").Required(),
-			c.Number("size", "%.count").Required(),
+			d.String("type", "%.type").Required(),
+			d.Number("container_id", "%.container").Required(),
+			d.Number("host_id", "%.host").Required(),
+			d.Number("size", "%.count").Required(),
 		),
 	}
 }

@@ -15,9 +15,10 @@ func guestSpellings(more map[string][]string) map[string][]string {
 	return more
 }
 
-func TestHistoriesVM(t *testing.T) {
-	t.Parallel()
-	c := furnish(t, pvetest.OpenForGuests(t))
+func TestHistoriesVM(t *testing.T) { pvetest.OnEachRelease(t, historiesVM) }
+
+func historiesVM(t *testing.T, c *pvetest.Cluster) {
+	furnish(t, c)
 	walk := vmWalk(c, "false")
 	walk.Skip = map[string]string{
 		"clone": "a start has it", "protection": "it would stop the destroy", "template": "a start has it", "vm_id": "a start has it",
@@ -48,9 +49,10 @@ func TestHistoriesVM(t *testing.T) {
 	}).Run(t)
 }
 
-func TestHistoriesContainer(t *testing.T) {
-	t.Parallel()
-	c := furnish(t, pvetest.OpenForGuests(t))
+func TestHistoriesContainer(t *testing.T) { pvetest.OnEachRelease(t, historiesContainer) }
+
+func historiesContainer(t *testing.T, c *pvetest.Cluster) {
+	furnish(t, c)
 	walk := containerWalk(c.Workspace, "false")
 	walk.Skip = map[string]string{
 		"clone": "a start has it", "protection": "it would stop the destroy", "template": "it cannot be undone", "vm_id": "a start has it",

@@ -32,7 +32,7 @@ func TestOnlyAnnouncedChangesRestart(t *testing.T) {
 			outcome := vm.Apply(edited(t, base, test.old, test.edit))
 			wantEqual(t, "announced", outcome.Says("will be restarted"), test.restarts)
 			wantEqual(t, "restarted", c.Starts(200) == 2, test.restarts)
-			wantEqual(t, "pending", vm.Observed()["@pending"], "")
+			wantEqual(t, "pending", vm.Observed().Facts["pending"], "")
 		})
 	}
 }

@@ -3,93 +3,82 @@ package bpg
 import (
 	"github.com/zclconf/go-cty/cty"
 
-	c "fixpoint/internal/converge"
+	d "fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/guest"
 )
 
-func vmDevices() c.Members {
-	return c.Members{
-		c.Block{
+func vmDevices() d.Members {
+	return d.Members{
+		d.Block{
 			Name: "network_device", Doc: "A network card. The first is net0; one with enabled = false leaves its slot empty.",
-			Shape: c.ObjectList, Computed: true, Max: 32, Class: guest.NIC, Slots: c.Positional("net", 32),
+			Shape: d.ObjectList, Computed: true, Max: 32, Class: guest.NIC, Slots: d.Positional("net", 32),
 		}.With(
-			c.Enabled("enabled", true),
-			c.String("bridge", "%.bridge").Default("vmbr0"),
-			c.Bool("disconnected", "%.link_down"),
-			c.Bool("firewall", "%.firewall"),
-			c.String("mac_address", "%.macaddr").Computed(),
-			c.String("model", "%.model").Default("virtio"),
-			c.Number("mtu", "%.mtu").Unset(0),
-			c.Number("queues", "%.queues"),
-			c.Number("rate_limit", "%.rate").Unset(0),
-			c.String("trunks", "%.trunks"),
-			c.Number("vlan_id", "%.tag").Unset(0),
+			d.Enabled("enabled", true),
+			d.String("bridge", "%.bridge").Default("vmbr0"),
+			d.Bool("disconnected", "%.link_down"),
+			d.Bool("firewall", "%.firewall"),
+			d.String("mac_address", "%.macaddr").Computed(),
+			d.String("model", "%.model").Default("virtio"),
+			d.Number("mtu", "%.mtu").Unset(0),
+			d.Number("queues", "%.queues"),
+			d.Number("rate_limit", "%.rate").Unset(0),
+			d.String("trunks", "%.trunks"),
+			d.Number("vlan_id", "%.tag").Unset(0),
 		),
-		c.Block{Name: "hostpci", Doc: "A PCI device of the host.", Max: 16, Class: guest.PCI, Slots: c.Keyed("device", "", c.Families{"hostpci": 16})}.With(
-			c.SlotName("device", cty.String).Required().Doc("The slot, hostpci0 to hostpci15."),
-			c.String("id", "%.host"),
-			c.String("mapping", "%.mapping"),
-			c.String("mdev", "%.mdev"),
-			c.Bool("pcie", "%.pcie"),
-			c.String("rom_file", "%.romfile"),
-			c.Bool("rombar", "%.rombar").Tolerate("0"),
-			c.Bool("xvga", "%.x-vga"),
+		d.Block{Name: "hostpci", Doc: "A PCI device of the host.", Max: 16, Class: guest.PCI, Slots: d.Keyed("device", "", model.Families{"hostpci": 16})}.With(
+			d.SlotName("device", cty.String).Required().Doc("The slot, hostpci0 to hostpci15."),
+			d.String("id", "%.host"),
+			d.String("mapping", "%.mapping"),
+			d.String("mdev", "%.mdev"),
+			d.Bool("pcie", "%.pcie"),
+			d.String("rom_file", "%.romfile"),
+			d.Bool("rombar", "%.rombar").AlsoDefault("0"),
+			d.Bool("xvga", "%.x-vga"),
 		),
-		c.Block{Name: "usb", Doc: "A USB device of the host. The first is usb0.", Class: guest.USB, Slots: c.Positional("usb", 14)}.With(
-			c.String("host", "%.host").Gate(),
-			c.String("mapping", "%.mapping").Gate(),
-			c.Bool("usb3", "%.usb3"),
+		d.Block{Name: "usb", Doc: "A USB device of the host. The first is usb0.", Class: guest.USB, Slots: d.Positional("usb", 14)}.With(
+			d.String("host", "%.host").EnablesDevice(),
+			d.String("mapping", "%.mapping").EnablesDevice(),
+			d.Bool("usb3", "%.usb3"),
 		),
-		c.Block{Name: "serial_device", Doc: "A serial port. The first is serial0.", Max: 4, Class: guest.Serial, Slots: c.Positional("serial", 4)}.With(
-			c.String("device", "%.device").Default("socket").Gate(),
+		d.Block{Name: "serial_device", Doc: "A serial port. The first is serial0.", Max: 4, Class: guest.Serial, Slots: d.Positional("serial", 4)}.With(
+			d.String("device", "%.device").Default("socket").EnablesDevice(),
 		),
-		c.Block{Name: "numa", Doc: "A NUMA node.", Class: guest.NUMANode, Slots: c.Keyed("device", "", c.Families{"numa": 8})}.With(
-			c.SlotName("device", cty.String).Required().Doc("The slot, numa0 to numa7."),
-			c.String("cpus", "%.cpus").Required(),
-			c.String("hostnodes", "%.hostnodes"),
-			c.Number("memory", "%.memory").Required(),
-			c.String("policy", "%.policy").Default("preferred"),
+		d.Block{Name: "numa", Doc: "A NUMA node.", Class: guest.NUMANode, Slots: d.Keyed("device", "", model.Families{"numa": 8})}.With(
+			d.SlotName("device", cty.String).Required().Doc("The slot, numa0 to numa7."),
+			d.String("cpus", "%.cpus").Required(),
+			d.String("hostnodes", "%.hostnodes"),
+			d.Number("memory", "%.memory").Required(),
+			d.String("policy", "%.policy").Default("preferred"),
 		),
-		c.Block{Name: "rng", Doc: "A random number generator. A VM has at most one.", Class: guest.RNG, Slots: c.At("rng0")}.With(
-			c.String("source", "%.source").Required(),
-			zeroIsOmitted(c.Number("max_bytes", "%.max_bytes")).Computed().Adoptable(),
-			zeroIsOmitted(c.Number("period", "%.period")).Computed().Adoptable(),
+		d.Block{Name: "rng", Doc: "A random number generator. A VM has at most one.", Class: guest.RNG, Slots: d.At("rng0")}.With(
+			d.String("source", "%.source").Required(),
+			d.Number("max_bytes", "%.max_bytes").UnlessZero().Computed().IfOmitted(model.DefaultUnlessAdopted),
+			d.Number("period", "%.period").UnlessZero().Computed().IfOmitted(model.DefaultUnlessAdopted),
 		),
-		c.Block{Name: "audio_device", Doc: "A sound card.", Max: 1, Class: guest.Audio, Slots: c.At("audio0")}.With(
-			c.Enabled("enabled", true),
-			c.String("device", "%.device").Default("intel-hda"),
-			c.String("driver", "%.driver"),
+		d.Block{Name: "audio_device", Doc: "A sound card.", Max: 1, Class: guest.Audio, Slots: d.At("audio0")}.With(
+			d.Enabled("enabled", true),
+			d.String("device", "%.device").Default("intel-hda"),
+			d.String("driver", "%.driver"),
 		),
-		c.Block{Name: "watchdog", Doc: "A watchdog. It exists only with enabled = true.", Max: 1, Class: guest.Watchdog, Slots: c.At("watchdog")}.With(
-			c.Enabled("enabled", false),
-			c.String("model", "%.model"),
-			c.String("action", "%.action").Default("none"),
+		d.Block{Name: "watchdog", Doc: "A watchdog. It exists only with enabled = true.", Max: 1, Class: guest.Watchdog, Slots: d.At("watchdog")}.With(
+			d.Enabled("enabled", false),
+			d.String("model", "%.model"),
+			d.String("action", "%.action").Default("none"),
 		),
-		c.Block{Name: "virtiofs", Doc: "A directory of the host. The first is virtiofs0.", Max: 8, Class: guest.VirtioFS, Slots: c.Positional("virtiofs", 10)}.With(
-			c.String("mapping", "%.dirid").Required().Gate(),
-			c.String("cache", "%.cache"),
-			c.Bool("direct_io", "%.direct-io"),
-			c.Bool("expose_acl", "%.expose-acl"),
-			c.Bool("expose_xattr", "%.expose-xattr"),
+		d.Block{Name: "virtiofs", Doc: "A directory of the host. The first is virtiofs0.", Max: 8, Class: guest.VirtioFS, Slots: d.Positional("virtiofs", 10)}.With(
+			d.String("mapping", "%.dirid").Required().EnablesDevice(),
+			d.String("cache", "%.cache"),
+			d.Bool("direct_io", "%.direct-io"),
+			d.Bool("expose_acl", "%.expose-acl"),
+			d.Bool("expose_xattr", "%.expose-xattr"),
 		),
-		c.Block{Name: "amd_sev", Doc: "AMD's memory encryption.", Max: 1, Class: guest.SEV, Slots: c.At("amd-sev")}.With(
-			c.String("type", "%.type").Default("std"),
-			c.Bool("allow_smt", "%.allow-smt"),
-			c.Bool("kernel_hashes", "%.kernel-hashes"),
-			c.Bool("no_debug", "%.no-debug"),
-			c.Bool("no_key_sharing", "%.no-key-sharing"),
+		d.Block{Name: "amd_sev", Doc: "AMD's memory encryption.", Max: 1, Class: guest.SEV, Slots: d.At("amd-sev")}.With(
+			d.String("type", "%.type").Default("std"),
+			d.Bool("allow_smt", "%.allow-smt"),
+			d.Bool("kernel_hashes", "%.kernel-hashes"),
+			d.Bool("no_debug", "%.no-debug"),
+			d.Bool("no_key_sharing", "%.no-key-sharing"),
 		),
 	}
-}
-
-// zeroIsOmitted is for a number that bpg replaces with its default when it is 0.
-func zeroIsOmitted(a *c.Attr) *c.Attr {
-	decode := a.Decode
-	a.Decode = func(value cty.Value) ([]string, error) {
-		if value.AsBigFloat().Sign() == 0 {
-			return []string{c.Unstated}, nil
-		}
-		return decode(value)
-	}
-	return a
 }

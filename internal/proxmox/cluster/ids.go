@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"net/http"
 	"net/url"
 	"strconv"
 
 	"fixpoint/internal/proxmox/api"
 )
 
-// maxProbes bounds the search for a free id.
 const maxProbes = 2000
 
 // IDRange includes both its ends.
@@ -20,7 +18,7 @@ type IDRange struct{ First, Last int }
 // IDIsFree reports whether no guest has the id. It needs no privilege, and works while the guest's node is down.
 func IDIsFree(ctx context.Context, client *api.Client, id string) (bool, error) {
 	err := client.Get(ctx, "/cluster/nextid", url.Values{"vmid": {id}}, nil)
-	if api.HasStatus(err, http.StatusBadRequest) && api.Says(err, "already exists") {
+	if errors.Is(err, api.ErrIDInUse) {
 		return false, nil
 	}
 	return err == nil, err
@@ -28,11 +26,7 @@ func IDIsFree(ctx context.Context, client *api.Client, id string) (bool, error) 
 
 // ClaimID returns a free id that this session gives to nobody else. The server does not reserve it, so another
 // client may still take it first.
-func (s *Session) ClaimID(ctx context.Context) (string, error) {
-	client, err := s.Client()
-	if err != nil {
-		return "", err
-	}
+func (s *Session) ClaimID(ctx context.Context, client *api.Client) (string, error) {
 	var next api.Scalar
 	if s.RandomIDs.Last == 0 {
 		if err := client.Get(ctx, "/cluster/nextid", nil, &next); err != nil {
@@ -60,21 +54,17 @@ func (s *Session) ClaimID(ctx context.Context) (string, error) {
 	return "", errors.New("found no free guest id")
 }
 
+// claimedID is a key of the session's notes.
+type claimedID int
+
 // Claim keeps ClaimID from returning an id, and reports whether it was unclaimed.
 func (s *Session) Claim(id int) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.claimed == nil {
-		s.claimed = map[int]bool{}
-	}
-	unclaimed := !s.claimed[id]
-	s.claimed[id] = true
-	return unclaimed
+	_, claimed := s.Notes.LoadOrStore(claimedID(id), true)
+	return !claimed
 }
 
 // Claimed reports whether a resource of this run has claimed an id.
 func (s *Session) Claimed(id int) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.claimed[id]
+	_, claimed := s.Notes.Load(claimedID(id))
+	return claimed
 }

@@ -2,13 +2,13 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
-	"sync"
 	"sync/atomic"
 
+	"fixpoint/internal/keyed"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/api"
 )
@@ -21,13 +21,16 @@ const (
 
 const largeCluster = 200 // guests
 
-// Place is where a guest is. It has only what the cluster's listing gives without lag.
+// Place is where a guest is. It comes from the cluster's listing.
 type Place struct {
 	ID      api.Scalar `json:"vmid"`
 	Kind    string     `json:"type"`
 	Node    string     `json:"node"`
 	Pool    string     `json:"pool"`
 	HAState string     `json:"hastate"`
+	// Tags and Lock may be some seconds old.
+	Tags api.Scalar `json:"tags"`
+	Lock string     `json:"lock"`
 }
 
 // Path returns the guest's API path, followed by more segments.
@@ -67,36 +70,22 @@ type TagStyle struct {
 type Index struct {
 	client     *api.Client
 	generation uint64
-
-	places    memo[map[string]Place]
-	statuses  memo[map[string]Status]
-	resources memo[map[string]HAResource]
-	tagStyle  memo[TagStyle]
-	members   memo[[]Place]
-	storages  memo[map[string]Storage]
-	asked     atomic.Bool
+	fetched    keyed.Cache[any]
+	asked      atomic.Bool
 }
 
-// memo shares one fetch for each key. A failure is shared too, so that a dead node is asked once.
-type memo[T any] struct{ fetches sync.Map }
-
-func (m *memo[T]) get(key string, fetch func() (T, error)) (T, error) {
-	shared, _ := m.fetches.LoadOrStore(key, sync.OnceValues(fetch))
-	return shared.(func() (T, error))()
-}
-
-// Index returns the shared listings, which no write of ours is newer than.
-func (s *Session) Index() (*Index, error) {
-	client, err := s.Client()
-	if err != nil {
-		return nil, err
+// IndexFor returns for a refresh the shared listings, which no write of ours is newer than. Any other read gets fresh
+// ones, and so does one without a session.
+func (s *Session) IndexFor(client *api.Client, occasion lifecycle.Occasion) *Index {
+	if s == nil || occasion != lifecycle.Refresh {
+		return NewIndex(client)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.index == nil || s.index.generation != client.Generation() {
 		s.index = NewIndex(client)
 	}
-	return s.index, nil
+	return s.index
 }
 
 // NewIndex returns listings of which nothing is fetched yet.
@@ -104,21 +93,34 @@ func NewIndex(client *api.Client) *Index {
 	return &Index{client: client, generation: client.Generation()}
 }
 
-func listing[T any](ctx context.Context, client *api.Client, path string, params url.Values, key func(T) string) (map[string]T, error) {
-	var entries []T
-	err := client.Get(ctx, path, params, &entries)
-	byKey := make(map[string]T, len(entries))
-	for _, entry := range entries {
-		byKey[key(entry)] = entry
-	}
-	return byKey, err
+// fetch returns what convert makes of a reply. Both are done once for each request and type of result.
+func fetch[R, T any](ctx context.Context, x *Index, path string, params url.Values, convert func(R) T) (T, error) {
+	result, err := x.fetched.Get(fmt.Sprintf("%T %s?%s", convert, path, params.Encode()), func() (any, error) {
+		var reply R
+		err := x.client.Get(ctx, path, params, &reply)
+		return convert(reply), err
+	})
+	return result.(T), err
+}
+
+// Get returns a reply as it is. The result must not be changed.
+func Get[R any](ctx context.Context, x *Index, path string, params url.Values) (R, error) {
+	return fetch(ctx, x, path, params, func(reply R) R { return reply })
+}
+
+func listing[T any](ctx context.Context, x *Index, path string, params url.Values, key func(T) string) (map[string]T, error) {
+	return fetch(ctx, x, path, params, func(entries []T) map[string]T {
+		byKey := make(map[string]T, len(entries))
+		for _, entry := range entries {
+			byKey[key(entry)] = entry
+		}
+		return byKey
+	})
 }
 
 // Places returns the guests that we may see, by id.
 func (x *Index) Places(ctx context.Context) (map[string]Place, error) {
-	return x.places.get("", func() (map[string]Place, error) {
-		return listing(ctx, x.client, "/cluster/resources", url.Values{"type": {"vm"}}, func(p Place) string { return string(p.ID) })
-	})
+	return listing(ctx, x, "/cluster/resources", url.Values{"type": {"vm"}}, func(p Place) string { return string(p.ID) })
 }
 
 // Locate finds a guest. It returns lifecycle.ErrGone only on proof that the id is free.
@@ -144,10 +146,7 @@ func (x *Index) Locate(ctx context.Context, id string) (Place, error) {
 
 // Statuses returns the guests of one kind on one node, by id.
 func (x *Index) Statuses(ctx context.Context, node, kind string) (map[string]Status, error) {
-	path := api.Path("nodes", node, kind)
-	return x.statuses.get(path, func() (map[string]Status, error) {
-		return listing(ctx, x.client, path, nil, func(s Status) string { return string(s.ID) })
-	})
+	return listing(ctx, x, api.Path("nodes", node, kind), nil, func(s Status) string { return string(s.ID) })
 }
 
 // Large reports whether the cluster has so many guests that one of them is better off without the listings.
@@ -159,49 +158,60 @@ func (x *Index) Large(ctx context.Context) bool {
 // First reports true to one caller. The first guest of a run may be its only one.
 func (x *Index) First() bool { return !x.asked.Swap(true) }
 
+type pool struct{ Members []Place }
+
+func (p pool) holds(id string) bool {
+	return slices.ContainsFunc(p.Members, func(member Place) bool { return string(member.ID) == id })
+}
+
 // StillInPool reports whether a guest is sure to be in the pool that it was in, or to be in none as before.
-func StillInPool(ctx context.Context, client *api.Client, id, pool string) bool {
-	var pools []struct{ Members []Place }
-	if pool == "" {
+func StillInPool(ctx context.Context, client *api.Client, id, name string) bool {
+	var pools []pool
+	if name == "" {
 		return client.Get(ctx, "/pools", nil, &pools) == nil && len(pools) == 0
 	}
-	return client.Get(ctx, "/pools", url.Values{"poolid": {pool}}, &pools) == nil && len(pools) == 1 &&
-		slices.ContainsFunc(pools[0].Members, func(member Place) bool { return string(member.ID) == id })
+	return client.Get(ctx, "/pools", url.Values{"poolid": {name}}, &pools) == nil && len(pools) == 1 && pools[0].holds(id)
 }
 
 // HAResources returns the HA configuration, by service id.
 func (x *Index) HAResources(ctx context.Context) (map[string]HAResource, error) {
-	return x.resources.get("", func() (map[string]HAResource, error) {
-		return listing(ctx, x.client, "/cluster/ha/resources", nil, func(r HAResource) string { return r.SID })
-	})
+	return listing(ctx, x, "/cluster/ha/resources", nil, func(r HAResource) string { return r.SID })
 }
 
-// TagStyle returns the datacenter's setting.
 func (x *Index) TagStyle(ctx context.Context) (TagStyle, error) {
-	return x.tagStyle.get("", func() (TagStyle, error) {
-		var options struct {
-			TagStyle TagStyle `json:"tag-style"`
-		}
-		err := x.client.Get(ctx, "/cluster/options", nil, &options)
-		if api.HasStatus(err, http.StatusForbidden) {
-			err = nil
-		}
-		return options.TagStyle, err
-	})
+	type options struct {
+		TagStyle TagStyle `json:"tag-style"`
+	}
+	found, err := Get[options](ctx, x, "/cluster/options", nil)
+	if errors.Is(err, api.ErrForbidden) {
+		err = nil
+	}
+	return found.TagStyle, err
 }
 
 // MayHold reports whether a pool has a guest, or we may not know. Without Pool.Audit, listings show its members in none.
-func (x *Index) MayHold(ctx context.Context, pool, id string) (bool, error) {
-	members, err := x.members.get(pool, func() ([]Place, error) {
-		var pools []struct{ Members []Place }
-		err := x.client.Get(ctx, "/pools", url.Values{"poolid": {pool}}, &pools)
-		if err != nil || len(pools) == 0 {
-			return nil, err
-		}
-		return pools[0].Members, nil
-	})
-	if forbidden := api.HasStatus(err, http.StatusForbidden); forbidden || api.Says(err, "does not exist") {
+func (x *Index) MayHold(ctx context.Context, name, id string) (bool, error) {
+	pools, err := Get[[]pool](ctx, x, "/pools", url.Values{"poolid": {name}})
+	if forbidden := errors.Is(err, api.ErrForbidden); forbidden || errors.Is(err, api.ErrNotFound) {
 		return forbidden, nil
 	}
-	return slices.ContainsFunc(members, func(member Place) bool { return string(member.ID) == id }), err
+	return err == nil && len(pools) > 0 && pools[0].holds(id), err
+}
+
+// Storage is an entry of a listing of storages. Those lack the ones that the caller has no privilege on.
+type Storage struct {
+	ID     string     `json:"storage"`
+	Type   string     `json:"type"`
+	Shared api.Scalar `json:"shared"`
+	// KRBD is only in the cluster's listing.
+	KRBD api.Scalar `json:"krbd"`
+}
+
+func (x *Index) Storages(ctx context.Context) (map[string]Storage, error) {
+	return listing(ctx, x, "/storage", nil, func(s Storage) string { return s.ID })
+}
+
+// StoragesOn returns the storages that a node can use, by id.
+func (x *Index) StoragesOn(ctx context.Context, node string) (map[string]Storage, error) {
+	return listing(ctx, x, api.Path("nodes", node, "storage"), url.Values{"enabled": {"1"}}, func(s Storage) string { return s.ID })
 }

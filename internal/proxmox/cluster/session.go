@@ -2,7 +2,7 @@
 package cluster
 
 import (
-	"errors"
+	"cmp"
 	"sync"
 	"time"
 
@@ -27,12 +27,10 @@ type Session struct {
 	Notes  sync.Map
 	client *api.Client
 
-	mu      sync.Mutex
-	index   *Index
-	claimed map[int]bool
+	mu    sync.Mutex
+	index *Index
 }
 
-// Open starts the session with a connection.
 func (s *Session) Open(client *api.Client, options Options) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -43,14 +41,9 @@ func (s *Session) Open(client *api.Client, options Options) {
 	if s.client != nil {
 		s.client.ForgetSilence()
 	}
-	s.Options, s.index, s.claimed = options, nil, nil
+	s.Options, s.index = options, nil
 	s.Notes.Clear()
 }
 
-// Client returns the connection.
-func (s *Session) Client() (*api.Client, error) {
-	if s.client == nil {
-		return nil, errors.New("the provider's configuration depends on values that are not known yet: apply what they come from first, with -target")
-	}
-	return s.client, nil
-}
+// Client returns the connection. Until the session is open, all its calls fail.
+func (s *Session) Client() *api.Client { return cmp.Or(s.client, api.Unconfigured) }

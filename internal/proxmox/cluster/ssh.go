@@ -23,7 +23,6 @@ type SSH struct {
 	Stated bool
 }
 
-// DialNode opens an SSH connection to a node.
 func (s *Session) DialNode(ctx context.Context, node string) (*nodessh.Conn, error) {
 	address, err := s.nodeAddress(ctx, node)
 	if err != nil {
@@ -43,12 +42,8 @@ func (s *Session) nodeAddress(ctx context.Context, node string) (string, error) 
 	if s.SSH.ByName {
 		return net.JoinHostPort(node, "22"), nil
 	}
-	client, err := s.Client()
-	if err != nil {
-		return "", err
-	}
 	var interfaces []struct{ Address, Gateway, Address6, Gateway6 string }
-	if err := client.Get(ctx, api.Path("nodes", node, "network"), nil, &interfaces); err != nil {
+	if err := s.Client().Get(ctx, api.Path("nodes", node, "network"), nil, &interfaces); err != nil {
 		return "", err
 	}
 	// An interface with a gateway is the likeliest to be reachable from here.
@@ -67,4 +62,12 @@ func (s *Session) nodeAddress(ctx context.Context, node string) (string, error) 
 		}
 	}
 	return "", errors.New("none of its interfaces has an address")
+}
+
+// AsRoot returns a command as the SSH user has to run it. sudo fails rather than asking for a password.
+func (s SSH) AsRoot(argv ...string) []string {
+	if s.Username == "root" {
+		return argv
+	}
+	return append([]string{"sudo", "-n"}, argv...)
 }

@@ -1,16 +1,9 @@
 // Package datacenter has bpg's types for storages, jobs, mappings, and the settings of the cluster and its nodes.
 package datacenter
 
-import (
-	"fixpoint/internal/lifecycle"
-	"fixpoint/internal/plugin"
-	"fixpoint/internal/proxmox/cluster"
-	o "fixpoint/internal/proxmox/object"
-)
+import o "fixpoint/internal/proxmox/object"
 
-// Catalog returns the types by name.
-func Catalog(session *cluster.Session) (map[string]*lifecycle.Resource, map[string]plugin.DataSource) {
-	catalog := o.NewCatalog(session)
+func Register(catalog *o.Catalog) {
 	for name, t := range map[string]*o.Type{
 		"storage_directory": directory, "storage_nfs": nfs, "storage_cifs": cifs, "storage_pbs": pbs,
 		"storage_lvm": lvm, "storage_lvmthin": lvmThin, "storage_zfspool": zfsPool,
@@ -28,14 +21,13 @@ func Catalog(session *cluster.Session) (map[string]*lifecycle.Resource, map[stri
 	catalog.Resource(hosts, o.Long("hosts"))
 	catalog.Resource(clock, o.Long("time"))
 
-	catalog.Source(backupJobsSource(), o.Short("backup_jobs"))
+	catalog.Source(backupJobsSource, o.Short("backup_jobs"))
 	catalog.Source(replication.Lookup("Reads a replication job."), o.Both("replication"))
-	catalog.Source(replicationsSource(), o.Both("replications"))
-	catalog.Source(mappingsSource(), o.Both("hardware_mappings"))
+	catalog.Source(replicationsSource, o.Both("replications"))
+	catalog.Source(mappingsSource, o.Both("hardware_mappings"))
 	catalog.Source(metricServerSource(), o.Both("metrics_server"))
 	catalog.Source(nodeConfig.Lookup("Reads a node's notes."), o.Short("node_config"))
 	catalog.Source(dns.Lookup("Reads how a node resolves names."), o.Long("dns"))
-	catalog.Source(hostsSource(), o.Long("hosts"))
+	catalog.Source(hosts.Lookup("Reads a node's /etc/hosts.", "entries", "addresses", "hostnames", "digest"), o.Long("hosts"))
 	catalog.Source(clock.Lookup("Reads a node's time and time zone."), o.Long("time"))
-	return catalog.Resources, catalog.DataSources
 }

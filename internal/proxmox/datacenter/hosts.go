@@ -9,8 +9,10 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	o "fixpoint/internal/proxmox/object"
 )
 
@@ -29,20 +31,17 @@ func hostEntries(text string) [][]string {
 }
 
 // hostsFile means its entries, in their order.
-var hostsFile = c.Kind{
-	Parse: func(text string) (string, error) {
-		var lines strings.Builder
-		for _, entry := range hostEntries(text) {
-			lines.WriteString(strings.Join(entry, " ") + "\n")
-		}
-		return lines.String(), nil
-	},
-	Samples: []string{"127.0.0.1 localhost\n192.0.2.1 px01.example px01\n", "192.0.2.1 px01\n"},
-}
+var hostsFile = model.Text.Sampled("127.0.0.1 localhost\n192.0.2.1 px01.example px01\n", "192.0.2.1 px01\n").After(func(text string) string {
+	var lines strings.Builder
+	for _, entry := range hostEntries(text) {
+		lines.WriteString(strings.Join(entry, " ") + "\n")
+	}
+	return lines.String()
+})
 
-var hostEntry = c.Block{Name: "entry", Doc: "A line of the file. Together they replace all its entries, so include the node's own.", Min: 1}.With(
-	c.String("address", "").Required().Doc("The IP address."),
-	c.Strings("hostnames", "", " ").Required().Doc("Its names, the canonical one first."),
+var hostEntry = dialect.Block{Name: "entry", Doc: "A line of the file. Together they replace all its entries, so include the node's own.", Min: 1}.With(
+	dialect.String("address", "").Required().Doc("The IP address."),
+	dialect.Strings("hostnames", "", " ").Required().Doc("Its names, the canonical one first."),
 )
 
 func decodeHostEntries(value cty.Value) (string, error) {
@@ -55,9 +54,11 @@ func decodeHostEntries(value cty.Value) (string, error) {
 		if _, err := ipAddress.Parse(address.AsString()); err != nil {
 			return "", fmt.Errorf("the address of entry %d %w", i+1, err)
 		}
-		joined, _ := hostEntry.Attr("hostnames").Decode(names) // Strings always decode.
+		joined, _ := hostEntry.Attr("hostnames").Codec().Decode(names) // Strings always decode.
 		line := strings.Join(strings.Fields(address.AsString()+" "+joined[0]), " ")
-		if len(hostEntries(line)[0]) < 2 {
+		if strings.Contains(line, "#") {
+			return "", fmt.Errorf("entry %d must not hold a #, which would start a comment", i+1)
+		} else if len(hostEntries(line)[0]) < 2 {
 			return "", fmt.Errorf("entry %d needs a name", i+1)
 		}
 		lines.WriteString(line + "\n")
@@ -75,35 +76,32 @@ func eachHost(t cty.Type, element func(entry []string) cty.Value) func(string) c
 		for _, entry := range hostEntries(text) {
 			elements = append(elements, element(entry))
 		}
-		if elements == nil {
-			return cty.ListValEmpty(t)
-		}
-		return cty.ListVal(elements)
+		return dialect.Collect(cty.List(t), elements)
 	}
 }
 
 func hostObject(entry []string) cty.Value {
-	return cty.ObjectVal(map[string]cty.Value{"address": cty.StringVal(entry[0]), "hostnames": c.StringList(entry[1:])})
+	return cty.ObjectVal(map[string]cty.Value{"address": cty.StringVal(entry[0]), "hostnames": dialect.StringList(entry[1:])})
 }
 
-func hostsOutput(name, doc string, t cty.Type, element func([]string) cty.Value) *o.Field {
-	return o.New(c.Derived(name, cty.List(t), hostsText, eachHost(t, element)), hostsFile, doc)
+func hostsOutput(name, doc string, t cty.Type, element func([]string) cty.Value) *dialect.Attr {
+	return dialect.Derived(name, cty.List(t), hostsText, eachHost(t, element)).Of(hostsFile, doc)
 }
 
 var hosts = ofNode("hosts", "The hosts file", &o.Type{
 	Doc: "A node's /etc/hosts. Its comments are kept, and destroying it leaves the file as it is.", SDK: true,
 	Update: "POST /nodes/{node}/hosts", Digest: true,
-	Members: o.Members{
-		o.New(c.Converted("entry", hostEntry.Type(), hostsText, decodeHostEntries, eachHost(hostEntry.ObjectType(), hostObject)), hostsFile, hostEntry.Doc).
-			Required().With(func(a *c.Attr, _ *c.Field) { a.Form = hostEntry }),
+	Members: dialect.Members{
+		dialect.Converted("entry", hostEntry.Type(), hostsText, decodeHostEntries, eachHost(hostEntry.ObjectType(), hostObject)).Of(hostsFile, hostEntry.Doc).
+			Required().With(func(a *dialect.Attr) { a.Form = hostEntry }),
 		hostsOutput("entries", "The entries of the file.", hostEntry.ObjectType(), hostObject),
 		hostsOutput("addresses", "The address of each entry.", cty.String, func(entry []string) cty.Value { return cty.StringVal(entry[0]) }),
-		hostsOutput("hostnames", "The names of each entry.", cty.List(cty.String), func(entry []string) cty.Value { return c.StringList(entry[1:]) }),
-		o.String("digest", o.FactDigest, c.Text, "A checksum of the file.").Output().Local(),
+		hostsOutput("hostnames", "The names of each entry.", cty.List(cty.String), func(entry []string) cty.Value { return dialect.StringList(entry[1:]) }),
+		dialect.Fact("digest", cty.String, o.FactDigest).Doc("A checksum of the file."),
 	},
-	Review: func(p *c.Proposal) { p.Unknown(o.FactDigest) },
+	Review: func(p *converge.Plan) { p.UnknownFact(o.FactDigest) },
 	Prepare: func(change *lifecycle.Change, params url.Values) {
-		params.Set(hostsText, rewriteHosts(change.Observed[hostsText], hostEntries(change.After(hostsText))))
+		params.Set(hostsText, rewriteHosts(change.Observed.Get(hostsText), hostEntries(change.After(hostsText))))
 	},
 })
 
@@ -139,8 +137,4 @@ func rewriteHosts(file string, entries [][]string) string {
 		writeNext()
 	}
 	return result.String()
-}
-
-func hostsSource() *o.Source {
-	return hosts.Lookup("Reads a node's /etc/hosts.", "entries", "addresses", "hostnames", "digest")
 }

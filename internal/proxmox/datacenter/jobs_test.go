@@ -51,6 +51,9 @@ func TestBackupOptions(t *testing.T) {
 	job.Apply(base + "prune_backups = { keep-last = \"0\" }\ncompress = \"1\"\nexclude_path = [\"/b,c\", \"/a\"]\nscript = \"/usr/local/bin/hook\"")
 	objecttest.Has(t, c, jobPath, values{"prune-backups": `{"keep-all":1}`, "exclude-path": `["/b,c","/a"]`})
 	objecttest.Refuses(t, c, jobType, base+`prune_backups = { last = "1" }`, "takes the keys")
+	objecttest.Refuses(t, c, jobType, base+`prune_backups = { keep-last = "1,keep-daily=2" }`, "must not hold a comma")
+	objecttest.Refuses(t, c, jobType, base+`prune_backups = { "keep-last=1,keep-daily" = "2" }`, "must not hold a comma")
+	objecttest.Refuses(t, c, jobType, base+`exclude_path = ["/a\n", "/b\n/c"]`, "item 2 must not hold a line break")
 	objecttest.Refuses(t, c, jobType, base+"fleecing = { enabled = true }", "needs a storage")
 
 	// A token may change a job whose script only root could have set.

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	o "fixpoint/internal/proxmox/object"
 	"fixpoint/internal/wait"
 )
@@ -23,32 +25,30 @@ var replication = &o.Type{
 	Noun: "Replication job", Doc: "Copies a guest's ZFS volumes to another node. Destroying it waits until the server has removed the copies.",
 	ID: "{id}", Path: "/cluster/replication/{id}", Create: "POST /cluster/replication",
 	Gone: []string{"no such replication job", "no such job"}, Digest: true,
-	Members: o.Members{
-		o.String("id", "id", c.Matching(`[1-9]\d{2,8}-(0|[1-9]\d{0,8})`, "a guest's id and a number, such as 100-0", "100-0", "100-1"), "The job's id.").Identity(),
-		o.String("type", "type", c.OneOf("local"), "The kind of job, which is always local.").Required().Fixed(),
-		o.String("target", "target", o.Node, "The node that gets the copies. The server reverses the job when the guest moves there.").Required().
-			With(func(_ *c.Attr, f *c.Field) { f.Overridden = reversed }),
-		o.String("schedule", "schedule", schedule, "When the job runs, as a calendar event.").Computed().Absent("*/15").Adoptable(),
-		o.Number("rate", "rate", c.Decimal(1, c.Unbounded), "The bandwidth limit in MB/s.").Samples("10.5", "20"),
-		o.Bool("disable", "disable", "Suspends the job.").Computed().Absent("0"),
-		o.String("comment", "comment", o.Line, "A comment."),
-		o.String("source", "source", c.Text, "The node that the copies come from.").Output(),
-		o.Number("guest", "guest", o.GuestID, "The guest's id.").Output(),
-		o.Number("jobnum", "jobnum", o.Amount, "The job's number among those of its guest.").Output(),
+	Members: dialect.Members{
+		dialect.String("id", "id").Of(model.Matching(`[1-9]\d{2,8}-(0|[1-9]\d{0,8})`, "a guest's id and a number, such as 100-0", "100-0", "100-1"), "The job's id.").With(o.Identity),
+		dialect.String("type", "type").Of(model.OneOf("local"), "The kind of job, which is always local.").Required().ForceNew(),
+		dialect.String("target", "target").Of(o.Node, "The node that gets the copies. The server reverses the job when the guest moves there.").Required().Overridden(reversed),
+		dialect.String("schedule", "schedule").Of(schedule, "When the job runs, as a calendar event.").Computed().Absent("*/15").IfOmitted(model.DefaultUnlessAdopted),
+		dialect.Number("rate", "rate").Of(model.Decimal(1, model.Unbounded), "The bandwidth limit in MB/s.").Samples("10.5", "20"),
+		dialect.Bool("disable", "disable").Of(model.Flag, "Suspends the job.").Computed().Absent("0"),
+		dialect.String("comment", "comment").Of(o.Line, "A comment."),
+		dialect.String("source", "source").Of(model.Text, "The node that the copies come from.").Output(),
+		dialect.Number("guest", "guest").Of(o.GuestID, "The guest's id.").Output(),
+		dialect.Number("jobnum", "jobnum").Of(o.Amount, "The job's number among those of its guest.").Output(),
 	},
-	Review: func(p *c.Proposal) {
-		// It is not declared Fixed, so that a reversal is ruled out first.
+	Review: func(p *converge.Plan) {
+		// It is not declared ForceNew, so that a reversal is ruled out first.
 		if step, ok := p.Steps.Find("target"); ok && !p.Creating {
 			p.Replace(step, "The server cannot change it.")
 		}
 	},
-	Observe: func(reply o.Reply, now c.Settings) { now.Set(removing, reply.Text(removing)) },
-	OnRead: func(ctx context.Context, d o.Driver, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
-		now, err := d.Read(ctx, last, occasion)
-		if now[removing] != "" && occasion == lifecycle.Refresh {
-			return nil, lifecycle.ErrGone
+	Observe: func(reply o.Reply, now model.Object) { now.Set(removing, reply.Text(removing)) },
+	AfterRead: func(_ context.Context, _ o.Driver, _, now model.Object, occasion lifecycle.Occasion) error {
+		if now.Get(removing) != "" && occasion == lifecycle.Refresh {
+			return lifecycle.ErrGone
 		}
-		return now, err
+		return nil
 	},
 	OnCreate: func(ctx context.Context, d o.Driver, change *lifecycle.Change) error {
 		if err := awaitRemoval(ctx, d, change.Intent); err != nil {
@@ -66,20 +66,20 @@ var replication = &o.Type{
 }
 
 // reversed spares a job whose guest has migrated to its target: a job to that node could not be created.
-func reversed(want, have string, job c.Settings) string {
-	if want != have && want == job["source"] {
+func reversed(want, have string, job model.Object) string {
+	if want != have && want == job.Get("source") {
 		return "the guest is on " + want + ", so the job copies from there."
 	}
 	return ""
 }
 
 // awaitRemoval returns when no job of that id is marked for removal. Until then the id stays taken.
-func awaitRemoval(ctx context.Context, d o.Driver, job c.Settings) error {
+func awaitRemoval(ctx context.Context, d o.Driver, job model.Object) error {
 	ctx, cancel := context.WithTimeout(ctx, removalTime)
 	defer cancel()
 	err := wait.Poll(ctx, func() (bool, error) {
 		now, err := d.Read(ctx, job, lifecycle.BeforeWrite)
-		return now[removing] == "", err
+		return now.Get(removing) == "", err
 	})
 	switch {
 	case errors.Is(err, lifecycle.ErrGone):
@@ -90,12 +90,10 @@ func awaitRemoval(ctx context.Context, d o.Driver, job c.Settings) error {
 	return err
 }
 
-func replicationsSource() *o.Source {
-	return &o.Source{
-		Doc: "Lists the replication jobs.", List: replication.ListAt("/cluster/replication"),
-		Columns: []o.Column{o.Rows("replications", "The jobs, in the order of their ids.",
-			replication.Fields("id", "type", "target", "schedule", "rate", "disable", "comment", "source", "guest", "jobnum"),
-			o.String("remove_job", removing, c.Text, "Set while the job is being removed."),
-		)},
-	}
+var replicationsSource = &o.Source{
+	Doc: "Lists the replication jobs.", List: replication.ListAt("/cluster/replication"),
+	Columns: []o.Column{o.Rows("replications", "The jobs, in the order of their ids.",
+		replication.Fields("id", "type", "target", "schedule", "rate", "disable", "comment", "source", "guest", "jobnum"),
+		dialect.String("remove_job", removing).Of(model.Text, "Set while the job is being removed."),
+	)},
 }

@@ -1,6 +1,7 @@
 package datacenter_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -38,7 +39,7 @@ func TestMappings(t *testing.T) {
 	gpu.ApplyLate(strings.Replace(body, "= 7", "= unknown", 1), body)
 	gpu.Apply(body + "\ncomment = \"  Grüße  \"")
 	objecttest.Has(t, c, "/cluster/mapping/pci/gpu", values{"live-migration-capable": "1"})
-	objecttest.Refuses(t, c, "proxmox_hardware_mapping_usb", "name = \"key\"\nmap = [{ node = \"px01\", id = \"046d:c52b\", comment = \"a,node=px02\" }]", "without a comma")
+	objecttest.Refuses(t, c, "proxmox_hardware_mapping_dir", "name = \"key\"\nmap = [{ node = \"px01\", path = \"/a,node=px02\" }]", "without a comma")
 	objecttest.Refuses(t, c, "proxmox_hardware_mapping_dir", "name = \"key\"\nmap = []", "at least 1")
 
 	objecttest.Reads(t, c, "proxmox_hardware_mapping_pci", `name = "gpu"`, values{
@@ -47,6 +48,49 @@ func TestMappings(t *testing.T) {
 	objecttest.Reads(t, c, "proxmox_hardware_mappings", `type = "pci"`, values{"ids": `["gpu"]`, "checks": "[]"})
 	c.Do("POST /cluster/mapping/usb", "id", "key", "map", "node=px01,id=046d:c52b")
 	objecttest.Reads(t, c, "proxmox_hardware_mappings", "type = \"usb\"\ncheck_node = \"px01\"", values{"checks[0].mapping_id": `"key"`, "checks[0].severity": `"error"`})
+}
+
+func TestMappingCommentsAreStoredAsBPGDoes(t *testing.T) {
+	c := start(t)
+	for kind, entry := range map[string]struct{ stored, written string }{
+		"usb": {"id=046d:c52b,node=px01", `id = "046d:c52b"`},
+		"pci": {"id=8086:0001,node=px01,path=0000:03:00.0", `id = "8086:0001", path = "03:00.0"`},
+		"dir": {"node=px01,path=/mnt/shared", `path = "/mnt/shared"`},
+	} {
+		typeName, path := "proxmox_hardware_mapping_"+kind, "/cluster/mapping/"+kind
+		// The entries of a directory mapping have no comment.
+		body := func(comment string) string {
+			written := entry.written
+			if kind != "dir" {
+				written += fmt.Sprintf(", comment = %q", comment)
+			}
+			return fmt.Sprintf("name = \"key\"\ncomment = %q\nmap = [{ node = \"px01\", %s }]", comment, written)
+		}
+		stored := func(comment string) string {
+			if kind == "dir" {
+				return entry.stored
+			}
+			return "description=" + comment + "," + entry.stored
+		}
+		c.Do("POST "+path, "id", "key", "description", "T%C3%BCr 2: 100%25 ours", "map", stored("T%C3%BCr 2: 100%25 ours"))
+		mapping := c.New(t, typeName).Import("key")
+		mapping.Expect(plantest.Nothing, body("Tür 2: 100% ours"))
+		mapping.Expect(plantest.Update, body("T%C3%BCr 2: 100%25 ours"))
+		objecttest.Reads(t, c, typeName, `name = "key"`, values{"comment": `"Tür 2: 100% ours"`})
+
+		// The web interface encodes nothing.
+		c.Do("PUT "+path+"/key", "description", "100% a=b", "map", stored("100% a=b"))
+		mapping.Expect(plantest.Nothing, body("100% a=b"))
+
+		c.ResetRequests()
+		mapping.Apply(body("a,node=px02\n%41 é+"))
+		if got, want := objecttest.Sent(c, "description"), "a,node=px02%0A%2541 %C3%A9+"; got != want {
+			t.Errorf("%s: the comment was sent as %q, not %q", kind, got, want)
+		}
+		if got, want := objecttest.Sent(c, "map"), stored("a%2Cnode%3Dpx02%0A%2541 %C3%A9+"); got != want {
+			t.Errorf("%s: the entry was sent as %q, not %q", kind, got, want)
+		}
+	}
 }
 
 func TestMetricServerSecrets(t *testing.T) {
@@ -112,6 +156,7 @@ func TestHostsKeepsComments(t *testing.T) {
 	})
 	objecttest.Reads(t, c, long+"hosts", onNode, values{"addresses[1]": `"192.0.2.1"`, "hostnames[1]": `["a.example", "a"]`, "entries[0].hostnames": `["localhost"]`})
 	objecttest.Refuses(t, c, long+"hosts", onNode+entry("nowhere", `"a"`), "must be an IP address")
+	objecttest.Refuses(t, c, long+"hosts", onNode+entry("192.0.2.1", `"a", "#b"`), "start a comment")
 }
 
 func TestNodeNotesAndTime(t *testing.T) {

@@ -7,24 +7,26 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 	o "fixpoint/internal/proxmox/object"
 )
 
 // storage completes the declaration of a storage of a type, which can hold the contents.
 func storage(kind, doc string, contents []string, t *o.Type) *o.Type {
-	t.Noun, t.Doc, t.Is = "Storage", doc+" Destroying it removes the definition, and leaves the data.", c.Settings{"type": kind}
+	t.Noun, t.Doc, t.Is = "Storage", doc+" Destroying it removes the definition, and leaves the data.", map[string]string{"type": kind}
 	t.ID, t.Path, t.Create, t.Listed = "{storage}", "/storage/{storage}", "POST /storage", true
 	t.Gone, t.Digest, t.File, t.Check = []string{"does not exist"}, true, "storage.cfg", checkStorage
 	if t.Review == nil {
 		t.Review = reviewRetention
 	}
 	t.Members = append(t.Members,
-		o.String("id", "storage", o.Storage.Sampled("one", "two"), "The storage's id.").Identity(),
+		dialect.String("id", "storage").Of(o.Storage.Sampled("one", "two"), "The storage's id.").With(o.Identity),
 		content(contents),
-		o.Set("nodes", "nodes", o.Node, "The nodes that have the storage. An empty set means all.").Computed().Adoptable(),
-		o.Bool("disable", "disable", "Switches the storage off. The server then does not try to reach it.").Computed().Absent("0"),
+		o.Set("nodes", "nodes", o.Node, "The nodes that have the storage. An empty set means all.").Computed().IfOmitted(model.DefaultUnlessAdopted),
+		dialect.Bool("disable", "disable").Of(model.Flag, "Switches the storage off. The server then does not try to reach it.").Computed().Absent("0"),
 	)
 	return t
 }
@@ -36,16 +38,17 @@ var (
 	fileContents = []string{"iso", "backup", "images", "rootdir", "vztmpl", "snippets", "import"}
 )
 
-func content(contents []string) *o.Field {
-	field := o.Set("content", "content", c.OneOf(append(slices.Clone(contents), noContent)...), "What the storage may hold.").Chosen()
-	words := field.Attr.Binding
-	field.Attr.Decode = func(value cty.Value) ([]string, error) {
+func content(contents []string) *dialect.Attr {
+	field := o.Set("content", "content", model.OneOf(append(slices.Clone(contents), noContent)...), "What the storage may hold.").ServerChosen().Computed()
+	codec := field.Codec()
+	words := *codec
+	codec.Decode = func(value cty.Value) ([]string, error) {
 		if value.LengthInt() == 0 {
 			return []string{noContent}, nil
 		}
 		return words.Decode(value)
 	}
-	field.Attr.Encode = func(values []string) cty.Value {
+	codec.Encode = func(values []string) cty.Value {
 		return words.Encode([]string{strings.TrimPrefix(values[0], noContent)})
 	}
 	if len(contents) == 1 {
@@ -54,74 +57,76 @@ func content(contents []string) *o.Field {
 	return field
 }
 
-func sharedOutput() *o.Field {
-	return o.Bool("shared", "shared", "Whether all nodes see the same content.").Absent("0").Output()
+func sharedOutput() *dialect.Attr {
+	return dialect.Bool("shared", "shared").Of(model.Flag, "Whether all nodes see the same content.").Absent("0").Output()
 }
 
-func sharedFlag() *o.Field {
-	return o.Bool("shared", "shared", "Declares that all nodes see the same content. It does not make them.").Computed().Absent("0")
+func sharedFlag() *dialect.Attr {
+	return dialect.Bool("shared", "shared").Of(model.Flag, "Declares that all nodes see the same content. It does not make them.").Computed().Absent("0")
 }
 
-func server(doc string) *o.Field { return o.String("server", "server", o.Host, doc).Required().Fixed() }
+func server(doc string) *dialect.Attr {
+	return dialect.String("server", "server").Of(o.Host, doc).Required().ForceNew()
+}
 
-func password() *o.Field {
-	return o.String("password", "password", o.Password, "The account's password. It cannot be read, so it is set once after an import.").Required().Secret()
+func password() *dialect.Attr {
+	return dialect.String("password", "password").Of(o.Password, "The account's password. It cannot be read, so it is set once after an import.").Required().Secret()
 }
 
 // fileStorage is what the storages that are directories have in common.
-func fileStorage() o.Members {
-	return o.Members{
-		o.Bool("create_base_path", "create-base-path", "Creates the storage's directory if it is missing.").Computed().Absent("1"),
-		o.Bool("create_subdirs", "create-subdirs", "Creates a directory for each kind of content.").Computed().Absent("1"),
-		o.String("preallocation", "preallocation", c.OneOf("off", "full", "falloc", "metadata"), "How much of a new image is allocated at once.").Absent("metadata"),
+func fileStorage() dialect.Members {
+	return dialect.Members{
+		dialect.Bool("create_base_path", "create-base-path").Of(model.Flag, "Creates the storage's directory if it is missing.").Computed().Absent("1"),
+		dialect.Bool("create_subdirs", "create-subdirs").Of(model.Flag, "Creates a directory for each kind of content.").Computed().Absent("1"),
+		dialect.String("preallocation", "preallocation").Of(model.OneOf("off", "full", "falloc", "metadata"), "How much of a new image is allocated at once.").Absent("metadata"),
 		backups(),
 	}
 }
 
-func networkStorage() o.Members {
-	return o.Members{
+func networkStorage() dialect.Members {
+	return dialect.Members{
 		fileStorage(), sharedOutput(), server("The file server."),
-		o.String("options", "options", o.Line.Sampled("vers=4.2,soft", "ro"), "The mount options."),
-		o.Bool("snapshot_as_volume_chain", "snapshot-as-volume-chain", "Keeps snapshots as chains of qcow2 files, on Proxmox VE 9.").Absent("0").Fixed().Adoptable().Verbatim(),
+		dialect.String("options", "options").Of(o.Line.Sampled("vers=4.2,soft", "ro"), "The mount options."),
+		dialect.Bool("snapshot_as_volume_chain", "snapshot-as-volume-chain").Of(model.Flag, "Keeps snapshots as chains of qcow2 files, on Proxmox VE 9.").Absent("0").ForceNew().IfOmitted(model.DefaultUnlessAdopted).With(o.StatedInState),
 	}
 }
 
-func volumeGroup() *o.Field {
-	return o.String("volume_group", "vgname", o.Word, "The LVM volume group, which must exist.").Required().Fixed()
+func volumeGroup() *dialect.Attr {
+	return dialect.String("volume_group", "vgname").Of(o.Word, "The LVM volume group, which must exist.").Required().ForceNew()
 }
 
-var directory = storage("dir", "A storage in a directory.", fileContents, &o.Type{Members: o.Members{
-	o.String("path", "path", absolutePath, "The directory.").Required().Fixed(),
+var directory = storage("dir", "A storage in a directory.", fileContents, &o.Type{Members: dialect.Members{
+	dialect.String("path", "path").Of(absolutePath, "The directory.").Required().ForceNew(),
 	sharedFlag().Default("1"), fileStorage(),
 }})
 
-var nfs = storage("nfs", "A storage on an NFS export.", fileContents, &o.Type{Members: o.Members{
-	o.String("export", "export", absolutePath, "The exported path.").Required().Fixed(),
+var nfs = storage("nfs", "A storage on an NFS export.", fileContents, &o.Type{Members: dialect.Members{
+	dialect.String("export", "export").Of(absolutePath, "The exported path.").Required().ForceNew(),
 	networkStorage(),
 }})
 
-var cifs = storage("cifs", "A storage on an SMB share.", fileContents, &o.Type{Members: o.Members{
-	o.String("share", "share", o.Line, "The share's name.").Required().Fixed(),
-	o.String("subdirectory", "subdir", absolutePath, "The directory within the share. A change takes effect when a node next mounts it."),
-	o.String("username", "username", o.Line, "The account to log in with.").Required(),
-	o.String("domain", "domain", o.Line, "The account's domain."),
+var cifs = storage("cifs", "A storage on an SMB share.", fileContents, &o.Type{Members: dialect.Members{
+	dialect.String("share", "share").Of(o.Line, "The share's name.").Required().ForceNew(),
+	dialect.String("subdirectory", "subdir").Of(absolutePath, "The directory within the share. A change takes effect when a node next mounts it."),
+	dialect.String("username", "username").Of(o.Line, "The account to log in with.").Required(),
+	dialect.String("domain", "domain").Of(o.Line, "The account's domain."),
 	password(), networkStorage(),
 }})
 
-var lvm = storage("lvm", "A storage on an LVM volume group.", diskContents, &o.Type{Members: o.Members{
+var lvm = storage("lvm", "A storage on an LVM volume group.", diskContents, &o.Type{Members: dialect.Members{
 	volumeGroup(), sharedFlag(),
-	o.Bool("wipe_removed_volumes", "saferemove", "Overwrites a volume with zeros when it is removed.").Computed().Absent("0"),
+	dialect.Bool("wipe_removed_volumes", "saferemove").Of(model.Flag, "Overwrites a volume with zeros when it is removed.").Computed().Absent("0"),
 }})
 
-var lvmThin = storage("lvmthin", "A storage on an LVM thin pool.", diskContents, &o.Type{Members: o.Members{
+var lvmThin = storage("lvmthin", "A storage on an LVM thin pool.", diskContents, &o.Type{Members: dialect.Members{
 	volumeGroup(), sharedOutput(),
-	o.String("thin_pool", "thinpool", o.Word, "The thin pool, which must exist.").Required().Fixed(),
+	dialect.String("thin_pool", "thinpool").Of(o.Word, "The thin pool, which must exist.").Required().ForceNew(),
 }})
 
-var zfsPool = storage("zfspool", "A storage on a local ZFS pool.", diskContents, &o.Type{Members: o.Members{
-	o.String("zfs_pool", "pool", o.Word.Sampled("tank/data", "tank"), "The pool or dataset, which must exist.").Required().Fixed(),
-	o.Bool("thin_provision", "sparse", "Reserves no space for new volumes.").Absent("0"),
-	o.String("blocksize", "blocksize", blockSize, "The block size of new volumes."),
+var zfsPool = storage("zfspool", "A storage on a local ZFS pool.", diskContents, &o.Type{Members: dialect.Members{
+	dialect.String("zfs_pool", "pool").Of(o.Word.Sampled("tank/data", "tank"), "The pool or dataset, which must exist.").Required().ForceNew(),
+	dialect.Bool("thin_provision", "sparse").Of(model.Flag, "Reserves no space for new volumes.").Absent("0"),
+	dialect.String("blocksize", "blocksize").Of(blockSize, "The block size of new volumes."),
 	sharedOutput(),
 }})
 
@@ -130,23 +135,22 @@ const retention = "prune-backups"
 // periods has what each option of a retention counts.
 var periods = map[string]string{"last": "backups", "hourly": "hours", "daily": "days", "weekly": "weeks", "monthly": "months", "yearly": "years"}
 
-func backups() o.Member {
-	fields := []*o.Field{
-		o.Number("max_protected_backups", "max-protected-backups", c.Whole(-1, c.Unbounded), "How many protected backups a guest may have. -1 means any number."),
-		o.Bool("keep_all", retention+".keep-all", "Keeps every backup.").Computed().Absent("0"),
+func backups() dialect.Member {
+	fields := dialect.Attrs{
+		dialect.Number("max_protected_backups", "max-protected-backups").Of(model.Whole(-1, model.Unbounded), "How many protected backups a guest may have. -1 means any number."),
+		dialect.Bool("keep_all", retention+".keep-all").Of(model.Flag, "Keeps every backup.").Computed().Absent("0"),
 	}
 	for _, period := range slices.Sorted(maps.Keys(periods)) {
 		doc := "For how many " + periods[period] + " the last backup of each is kept."
 		if period == "last" {
 			doc = "How many of the latest backups are kept."
 		}
-		fields = append(fields, o.Number("keep_"+period, retention+".keep-"+period, o.Amount, doc).Absent("0"))
+		fields = append(fields, dialect.Number("keep_"+period, model.Key(retention).At("keep-"+period)).Of(o.Amount, doc).Absent("0"))
 	}
-	var members o.Members
 	for _, field := range fields {
-		members = append(members, field.Adoptable().Verbatim())
+		field.IfOmitted(model.DefaultUnlessAdopted).With(o.StatedInState)
 	}
-	return o.Block(c.Block{Name: "backups", Doc: "Which backups are kept, where a job does not say.", Shape: c.BlockSingle, Max: 1}, members)
+	return dialect.Block{Name: "backups", Doc: "Which backups are kept, where a job does not say.", Shape: dialect.BlockSingle, Max: 1}.With(fields)
 }
 
 // keepsAllAndSome reports the one combination of options that the server refuses.
@@ -156,26 +160,25 @@ func keepsAllAndSome(options map[string]string) bool {
 	})
 }
 
-func checkStorage(desired *c.Desired) diag.List {
-	if keepsAllAndSome(desired.Settings().Options(retention)) {
+func checkStorage(desired *converge.Desired) diag.List {
+	if keepsAllAndSome(desired.Object().Options(retention)) {
 		return o.Invalid("backups", "keep_all excludes the other keep settings.")
 	}
-	if stated := desired.Settings(); stated[keyAddress] != "" && stated[generate] == "1" {
+	if stated := desired.Object(); stated.Get(keyAddress) != "" && stated.Get(generate) == "1" {
 		return o.Invalid("generate_encryption_key", "Give it or encryption_key, not both.")
 	}
 	return nil
 }
 
 // reviewRetention makes the options one policy: a configuration that states any of them means no others.
-func reviewRetention(p *c.Proposal) {
+func reviewRetention(p *converge.Plan) {
 	if len(p.Intent.Options(retention)) == 0 {
 		return
 	}
 	for option, have := range p.Observed.Options(retention) {
-		address := retention + "." + option
-		if _, stated := p.Intent[address]; !stated && have != "0" && !p.Steps.Has(address) && p.Model.Declares(address) {
-			p.Steps = append(p.Steps, c.Step{Address: address, From: have})
+		address := model.Key(retention).At(option)
+		if _, stated := p.Intent.Settings[address]; !stated && have != "0" && !p.Steps.Has(address) && p.Model.Declares(address) {
+			p.Steps.Add(converge.Step{Address: address, From: have})
 		}
 	}
-	slices.SortFunc(p.Steps, func(a, b c.Step) int { return c.NaturalOrder(a.Address, b.Address) })
 }

@@ -33,12 +33,28 @@ func TestStorageSpellingsAreQuiet(t *testing.T) {
 	}
 }
 
+func TestABlankDoesNotReplace(t *testing.T) {
+	c := start(t)
+	for _, blank := range []string{`""`, `" "`, `"\n"`} {
+		objecttest.Refuses(t, c, directoryType, "id = \"walk\"\npath = "+blank, "must not be empty")
+		objecttest.Refuses(t, c, directoryType, "path = \"/mnt\"\nid = "+blank, "must not be empty")
+		objecttest.Refuses(t, c, "proxmox_acl", "role_id = \"PVEAuditor\"\nuser_id = \"one@pve\"\npath = "+blank, "must not be empty")
+	}
+	if problems := c.New(t, "proxmox_acl").TryImport("?one@pve?PVEAuditor"); !plantest.Says(problems, "must name a path") {
+		t.Errorf("importing a permission without a path: %v", problems)
+	}
+}
+
 func TestRetentionIsOnePolicy(t *testing.T) {
 	c := start(t)
 	c.Do("POST /storage", "storage", "walk", "type", "dir", "path", "/mnt/walk", "prune-backups", "keep-weekly=2,keep-last=3", "bwlimit", "move=5")
 	directory := c.New(t, directoryType).Import("walk")
-	directory.Expect(plantest.Nothing, directoryBase)
-	directory.Expect(plantest.Update, directoryBase+"backups { keep_last = 3 }")
+	if outcome := directory.Expect(plantest.Nothing, directoryBase); !outcome.Says("keep_weekly", "does not describe") {
+		t.Errorf("the policy that is left alone is not named: %s", outcome)
+	}
+	if outcome := directory.Expect(plantest.Update, directoryBase+"backups { keep_last = 3 }"); outcome.Says("does not describe") {
+		t.Errorf("what the plan resets is said to be left alone: %s", outcome)
+	}
 	directory.Apply(directoryBase + "backups { keep_all = true }")
 	objecttest.Has(t, c, "/storage/walk", values{"prune-backups": "keep-all=1", "bwlimit": "move=5"})
 	directory.Apply(directoryBase + "backups { keep_daily = 7 }")
@@ -76,11 +92,11 @@ func TestParallelUpdatesShareADigest(t *testing.T) {
 func TestEncryptionKey(t *testing.T) {
 	c := start(t)
 	const (
-		pbsBase   = pbsBase + disabled
-		generated = pbsBase + "generate_encryption_key = true\n"
-		given     = pbsBase + `encryption_key = "{\"data\":\"b25l\",\"fingerprint\":\"aa:aa\"}"`
-		unprinted = pbsBase + `encryption_key = "{\"data\":\"dHdv\"}"`
-		loss      = "will lose its encryption key"
+		pbsBase       = pbsBase + disabled
+		generated     = pbsBase + "generate_encryption_key = true\n"
+		given         = pbsBase + `encryption_key = "{\"data\":\"b25l\",\"fingerprint\":\"aa:aa\"}"`
+		noFingerprint = pbsBase + `encryption_key = "{\"data\":\"dHdv\"}"`
+		loss          = "will lose its encryption key"
 	)
 	pbs := c.New(t, "proxmox_storage_pbs")
 	pbs.Apply(generated)
@@ -96,7 +112,7 @@ func TestEncryptionKey(t *testing.T) {
 	c.New(t, "proxmox_storage_pbs").Import("walk").Apply(pbsBase)
 	objecttest.Has(t, c, "/storage/walk", values{"encryption-key": fingerprint})
 
-	for _, next := range []struct{ body, reads string }{{given, "aa:aa"}, {unprinted, "1"}, {pbsBase, ""}} {
+	for _, next := range []struct{ body, reads string }{{given, "aa:aa"}, {noFingerprint, "1"}, {pbsBase, ""}} {
 		if outcome := pbs.Apply(next.body); outcome.Action != plantest.Update || !outcome.Says(loss) || pbs.Get("generated_encryption_key") != key {
 			t.Errorf("towards %q: %s", next.reads, outcome)
 		}

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/guest"
@@ -27,25 +27,20 @@ const workTime = 30 * time.Minute
 // fileStorages are the types whose volumes are files, with the format as their extension.
 var fileStorages = []string{"dir", "nfs", "cifs", "glusterfs", "btrfs"}
 
-// Driver implements lifecycle.Driver.
 type Driver struct{ Session *cluster.Session }
 
-func volumeID(disk converge.Settings) string {
-	return guest.VolumeID(disk["storage"], disk[FactVolume])
+func volumeID(disk model.Object) string {
+	return guest.VolumeID(disk.Get("storage"), cmp.Or(disk.Get("volume"), disk.Facts[factVolume]))
 }
 
-func storagePath(disk converge.Settings, segments ...string) string {
-	return api.Path("nodes", disk["node"], "storage", disk["storage"]) + api.Path(segments...)
+func storagePath(disk model.Object, segments ...string) string {
+	return api.Path("nodes", disk.Get("node"), "storage", disk.Get("storage")) + api.Path(segments...)
 }
 
-// Read implements lifecycle.Driver.
-func (d Driver) Read(ctx context.Context, last converge.Settings, _ lifecycle.Occasion) (converge.Settings, error) {
-	client, err := d.Session.Client()
-	if err != nil {
-		return nil, err
-	}
-	if last["node"] == "" {
-		return nil, errors.New("its import id must start with a node")
+func (d Driver) Read(ctx context.Context, last model.Object, _ lifecycle.Occasion) (model.Object, error) {
+	client := d.Session.Client()
+	if last.Get("node") == "" {
+		return model.Object{}, errors.New("its import id must start with a node")
 	}
 	var volumes []struct {
 		VolID, Format string
@@ -53,42 +48,40 @@ func (d Driver) Read(ctx context.Context, last converge.Settings, _ lifecycle.Oc
 		// Room stands in for the size of a qcow2 image on LVM while no guest uses it.
 		Room api.Scalar `json:"approximate-size"`
 	}
-	if err := client.Get(ctx, storagePath(last, "content"), url.Values{"vmid": {last["owner"]}}, &volumes); err != nil {
-		return nil, err
+	if err := client.Get(ctx, storagePath(last, "content"), url.Values{"vmid": {last.Get("owner")}}, &volumes); err != nil {
+		return model.Object{}, err
 	}
 	for _, volume := range volumes {
 		if volume.VolID == volumeID(last) {
 			now := last.Clone()
-			if now["format"], now["size"] = volume.Format, string(volume.Size); !volume.Size.True() {
-				now.Set("size", sizeWithin(string(volume.Room), last["size"]))
+			_, now.Settings["volume"] = guest.SplitVolumeID(volume.VolID)
+			delete(now.Facts, factVolume)
+			if now.Settings["format"], now.Settings["size"] = volume.Format, string(volume.Size); !volume.Size.True() {
+				now.Set("size", sizeWithin(string(volume.Room), last.Get("size")))
 			}
-			return now, d.readSurroundings(ctx, client, last, now)
+			return now, d.readStorageAndHelper(ctx, client, last, now)
 		}
 	}
 	// The listing silently leaves out what the caller may not see.
-	err = client.Get(ctx, storagePath(last, "content", volumeID(last)), nil, nil)
-	if api.HasStatus(err, http.StatusInternalServerError) && api.Says(err, "volume_size_info", "no such", "does not exist", "Failed to find", "No such file") {
-		return nil, lifecycle.ErrGone
+	err := client.Get(ctx, storagePath(last, "content", volumeID(last)), nil, nil)
+	if errors.Is(err, api.ErrNoVolume) {
+		return model.Object{}, lifecycle.ErrGone
 	}
-	return nil, cmp.Or(err, fmt.Errorf("%s exists, but the storage does not list it as a disk image", volumeID(last)))
+	return model.Object{}, cmp.Or(err, fmt.Errorf("%s exists, but the storage does not list it as a disk image", volumeID(last)))
 }
 
-func (d Driver) readSurroundings(ctx context.Context, client *api.Client, last, now converge.Settings) error {
-	index, err := d.Session.Index()
-	if err != nil {
-		return err
-	}
-	delete(now, factLocal)
-	storages, _ := index.StoragesOn(ctx, now["node"]) // The apply checks again.
-	if storage, listed := storages[now["storage"]]; listed && !storage.Shared.True() {
-		now[factLocal] = "1"
+func (d Driver) readStorageAndHelper(ctx context.Context, client *api.Client, last, now model.Object) error {
+	delete(now.Facts, factLocal)
+	storages, _ := d.Session.IndexFor(client, lifecycle.Refresh).StoragesOn(ctx, now.Get("node")) // The apply checks again.
+	if storage, listed := storages[now.Get("storage")]; listed && !storage.Shared.True() {
+		now.Facts[factLocal] = "1"
 	}
 	// An apply that was killed has saved nothing, and only the new size tells of it.
-	if last[factBorrower] == "" && guest.Size.Same(last["size"], now["size"], nil) {
+	if last.Facts[factHelperVM] == "" && guest.Size.Same(last.Get("size"), now.Get("size"), now) {
 		return nil
 	}
-	borrower, err := findBorrower(ctx, client, now)
-	now.Set(factBorrower, string(borrower.ID))
+	helper, err := findHelperVM(ctx, client, now)
+	now.Facts.Set(factHelperVM, string(helper.ID))
 	return err
 }
 
@@ -107,41 +100,37 @@ func sizeWithin(room, last string) string {
 	return strconv.FormatInt(most, 10)
 }
 
-// Create implements lifecycle.Driver.
 func (d Driver) Create(ctx context.Context, change *lifecycle.Change) error {
-	client, err := d.Session.Client()
-	if err != nil {
-		return err
-	}
+	client := d.Session.Client()
 	disk := change.Target()
-	if free, err := cluster.IDIsFree(ctx, client, disk["owner"]); err != nil || !free {
-		return cmp.Or(err, fmt.Errorf("a guest has the id %s, and destroying it would delete the disk: choose another owner_id", disk["owner"]))
+	if free, err := cluster.IDIsFree(ctx, client, disk.Get("owner")); err != nil || !free {
+		return cmp.Or(err, fmt.Errorf("a guest has the id %s, and destroying it would delete the disk: choose another owner_id", disk.Get("owner")))
 	}
 	var storage struct{ Type string }
 	if err := client.Get(ctx, storagePath(disk, "status"), nil, &storage); err != nil {
 		return err
 	}
-	name, format := "vm-"+disk["owner"]+"-"+disk["name"], cmp.Or(disk["format"], "raw")
+	name, format := "vm-"+disk.Get("owner")+"-"+disk.Get("name"), cmp.Or(disk.Get("format"), "raw")
 	// The server takes the format from the extension. Before 8.4 that is the only way to ask for vmdk.
-	params := url.Values{"vmid": {disk["owner"]}, "filename": {name + "." + format}}
+	params := url.Values{"vmid": {disk.Get("owner")}, "filename": {name + "." + format}}
 	if format == "raw" && !slices.Contains(fileStorages, storage.Type) {
 		params.Set("filename", name)
 		params.Set("format", format)
 	}
-	params.Set("size", strconv.FormatInt((guest.Bytes(disk["size"])+1023)/1024, 10))
+	params.Set("size", strconv.FormatInt((guest.Bytes(disk.Get("size"))+1023)/1024, 10))
 	id, err := allocate(ctx, client, disk, params)
 	if err == nil {
-		_, disk[FactVolume] = guest.SplitVolumeID(id)
-		change.Created(disk)
+		_, disk.Settings["volume"] = guest.SplitVolumeID(id)
+		change.Created(disk.Settings)
 	}
 	return err
 }
 
 // allocate returns the id of the new volume. One that turns up after a call without an answer is that call's.
-func allocate(ctx context.Context, client *api.Client, disk converge.Settings, params url.Values) (string, error) {
+func allocate(ctx context.Context, client *api.Client, disk model.Object, params url.Values) (string, error) {
 	find := func(ctx context.Context) (id string, err error) {
 		var volumes []struct{ VolID string }
-		err = client.Get(ctx, storagePath(disk, "content"), url.Values{"vmid": {disk["owner"]}}, &volumes)
+		err = client.Get(ctx, storagePath(disk, "content"), url.Values{"vmid": {disk.Get("owner")}}, &volumes)
 		for _, volume := range volumes {
 			if _, name := guest.SplitVolumeID(volume.VolID); path.Base(name) == params.Get("filename") {
 				id = volume.VolID
@@ -153,7 +142,7 @@ func allocate(ctx context.Context, client *api.Client, disk converge.Settings, p
 	if err != nil {
 		return "", err
 	} else if id != "" {
-		return "", lifecycle.Importable(fmt.Errorf("%s exists, and was left alone", id), disk["node"]+"/"+id)
+		return "", lifecycle.Importable(fmt.Errorf("%s exists, and was left alone", id), disk.Get("node")+"/"+id)
 	}
 	if err = client.Do(ctx, http.MethodPost, storagePath(disk, "content"), params, &id); !api.Unanswered(err) {
 		return id, err
@@ -166,29 +155,25 @@ func allocate(ctx context.Context, client *api.Client, disk converge.Settings, p
 	return id, nil
 }
 
-// Update implements lifecycle.Driver.
 func (d Driver) Update(ctx context.Context, change *lifecycle.Change) error {
-	client, err := d.Session.Client()
-	if err != nil {
-		return err
-	}
+	client := d.Session.Client()
 	ctx, cancel := context.WithTimeout(ctx, workTime)
 	defer cancel()
-	if err := dismissBorrower(ctx, client, change.Observed); err != nil {
+	if err := removeHelperVM(ctx, client, change.Observed); err != nil {
 		return err
 	}
 	disk := change.Predicted()
 	if change.Steps.Has("node") {
 		var storage struct{ Shared api.Scalar }
 		if err := client.Get(ctx, storagePath(disk, "status"), nil, &storage); err != nil || !storage.Shared.True() {
-			return cmp.Or(err, fmt.Errorf("storage %s is not shared, so the disk exists only on node %s", disk["storage"], change.Observed["node"]))
+			return cmp.Or(err, fmt.Errorf("storage %s is not shared, so the disk exists only on node %s", disk.Get("storage"), change.Observed.Get("node")))
 		}
-		if err := dismissBorrower(ctx, client, disk); err != nil {
+		if err := removeHelperVM(ctx, client, disk); err != nil {
 			return err
 		}
-		change.Remember("node", disk["node"])
+		change.Next.Set("node", disk.Get("node"))
 	}
-	if disk["size"] == change.Observed["size"] {
+	if disk.Get("size") == change.Observed.Get("size") {
 		return nil
 	}
 	// Only a VM can grow a volume. It has to be the one that uses it, so that the guest sees the new size.
@@ -202,17 +187,17 @@ func (d Driver) Update(ctx context.Context, change *lifecycle.Change) error {
 		err = grow(ctx, client, user, slot, disk)
 	}
 	if err == nil {
-		change.Remember("size", disk["size"]) // The listing may not have it.
+		change.Next.Set("size", disk.Get("size")) // The listing may not have it.
 	}
 	return err
 }
 
-func grow(ctx context.Context, client *api.Client, user cluster.Place, slot string, disk converge.Settings) error {
-	return client.Run(ctx, http.MethodPut, user.Path("resize"), url.Values{"disk": {slot}, "size": {guest.ShowSize(disk["size"])}})
+func grow(ctx context.Context, client *api.Client, user cluster.Place, slot string, disk model.Object) error {
+	return client.Run(ctx, http.MethodPut, user.Path("resize"), url.Values{"disk": {slot}, "size": {guest.ShowSize(disk.Get("size"))}})
 }
 
 // findUser returns the guest whose config names the disk, and the key that does.
-func findUser(ctx context.Context, client *api.Client, disk converge.Settings) (cluster.Place, string, error) {
+func findUser(ctx context.Context, client *api.Client, disk model.Object) (cluster.Place, string, error) {
 	var storage struct{ Shared api.Scalar }
 	if err := client.Get(ctx, storagePath(disk, "status"), nil, &storage); err != nil {
 		return cluster.Place{}, "", err
@@ -223,7 +208,7 @@ func findUser(ctx context.Context, client *api.Client, disk converge.Settings) (
 	}
 	for _, id := range slices.Sorted(maps.Keys(places)) {
 		place := places[id]
-		if place.Node != disk["node"] && !storage.Shared.True() {
+		if place.Node != disk.Get("node") && !storage.Shared.True() {
 			continue
 		}
 		// A disk whose removal is pending is still in use.
@@ -231,7 +216,7 @@ func findUser(ctx context.Context, client *api.Client, disk converge.Settings) (
 			Key            string
 			Value, Pending api.Scalar
 		}
-		if err := client.Get(ctx, place.Path("pending"), nil, &rows); err != nil && !api.Says(err, "does not exist") {
+		if err := client.Get(ctx, place.Path("pending"), nil, &rows); err != nil && !errors.Is(err, api.ErrNotFound) {
 			return place, "", fmt.Errorf("looking for the guest that uses it: %w", err)
 		}
 		for _, row := range rows {
@@ -246,8 +231,7 @@ func findUser(ctx context.Context, client *api.Client, disk converge.Settings) (
 // seesAllGuests fails unless the list of guests is complete. It silently lacks those that the caller may not audit.
 func seesAllGuests(ctx context.Context, client *api.Client) error {
 	const guests = "/vms"
-	var propagates map[string]map[string]api.Scalar
-	if err := client.Get(ctx, "/access/permissions", url.Values{"path": {guests}}, &propagates); err != nil || propagates[guests]["VM.Audit"].True() {
+	if propagates, err := client.Privileges(ctx, guests); err != nil || propagates["VM.Audit"].True() {
 		return err
 	}
 	return fmt.Errorf("cannot tell whether a guest uses it, so it was left as it is: %s needs VM.Audit on %s", client.User(), guests)
@@ -255,13 +239,10 @@ func seesAllGuests(ctx context.Context, client *api.Client) error {
 
 // Delete implements lifecycle.Driver. The server would delete a volume from under a guest.
 func (d Driver) Delete(ctx context.Context, change *lifecycle.Change) error {
-	client, err := d.Session.Client()
-	if err != nil {
-		return err
-	}
+	client := d.Session.Client()
 	ctx, cancel := context.WithTimeout(ctx, workTime)
 	defer cancel()
-	if err := dismissBorrower(ctx, client, change.Observed); err != nil {
+	if err := removeHelperVM(ctx, client, change.Observed); err != nil {
 		return err
 	}
 	if user, slot, err := findUser(ctx, client, change.Observed); err != nil || slot != "" {

@@ -8,48 +8,47 @@ import (
 	"strings"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/guest"
 )
 
-// FactVolume is the volume's name within its storage.
-const FactVolume = "@volume"
-
 const (
+	// factVolume is where private state of version 1 has the setting "volume".
+	factVolume model.Fact = "volume"
 	// factLocal is set if the storage is known not to be shared.
-	factLocal = "@local"
-	// factBorrower is the id of a VM that was made to grow the disk, and may still exist.
-	factBorrower = "@borrower"
+	factLocal model.Fact = "local"
+	// factHelperVM is the id of a VM that was made to grow the disk, and may still exist.
+	factHelperVM model.Fact = "borrower"
 )
 
 // NoGuest is the highest id, which the server never hands out by itself.
 const NoGuest = "999999999"
 
-// Model declares a data disk.
 var Model = &converge.Model{
 	HoldsData: true, RefusesBlanks: true, Review: review,
-	Describe: func(s converge.Settings) string { return "Data disk " + s["name"] },
-	Fields: map[string]*converge.Field{
-		"node":    {Kind: guest.VM.Model.Field("clone.node").Kind, Doc: "A node that has the storage. It can change only if the storage is shared."},
-		"storage": {Kind: guest.VM.Model.Field("scsi0.storage").Kind, Change: converge.Fixed, Final: true, Doc: "The storage that holds it."},
-		"name": {
-			Kind:   converge.Matching(`[a-zA-Z0-9][\w-]*`, "letters, digits, hyphens and underscores", "one", "two"),
-			Change: converge.Fixed, Final: true, Doc: "A name that no other data disk on the storage has.",
-		},
-		"owner": {
-			Kind:   guest.VM.Model.Field("vmid").Kind.Sampled("999999998", "999999997"),
-			Change: converge.Fixed, Final: true, Chosen: true, Doc: "The guest id in the volume's name. No guest may have it, because destroying that guest would delete the disk.",
-		},
-		"format": {Kind: converge.OneOf("raw", "qcow2", "vmdk"), Change: converge.Fixed, Final: true, Chosen: true, Doc: "The image format."},
-		"size":   {Kind: guest.Size, GrowOnly: true},
-	},
+	Describe: func(s model.Object) string { return "Data disk " + s.Get("name") },
+	Schema: dialect.Body(
+		dialect.Field("node", guest.VM.Model.Field("clone.node").Kind, "A node that has the storage. It can change only if the storage is shared."),
+		immutable("storage", guest.VM.Model.Field("scsi0.storage").Kind, "The storage that holds it."),
+		immutable("name", model.Matching(`[a-zA-Z0-9][\w-]*`, "letters, digits, hyphens and underscores", "one", "two"), "A name that no other data disk on the storage has."),
+		immutable("owner", guest.VM.Model.Field("vmid").Kind.Sampled("999999998", "999999997"),
+			"The guest id in the volume's name. No guest may have it, because destroying that guest would delete the disk.").ServerChosen(),
+		immutable("format", model.OneOf("raw", "qcow2", "vmdk"), "The image format.").ServerChosen(),
+		dialect.Field("size", guest.Size, "").Where(func(f *model.Field) { f.GrowOnly = true }),
+	).Schema(),
 }
 
-func review(p *converge.Proposal) {
-	if step, ok := p.Steps.Find("node"); ok && !step.Unknown && p.Observed[factLocal] != "" {
-		p.Refuse(step.Path, "cannot change its node", "Storage "+p.Observed["storage"]+" is not shared, so the disk exists only on node "+step.From+".")
+func immutable(address model.Address, kind model.Kind, doc string) *dialect.Attr {
+	return dialect.Field(address, kind, doc).ForceNew().Where(func(f *model.Field) { f.NeverReplaces = true })
+}
+
+func review(p *converge.Plan) {
+	if step, ok := p.Steps.Find("node"); ok && !step.Unknown && p.Observed.Facts[factLocal] != "" {
+		p.Refuse(step.Path, "cannot change its node", "Storage "+p.Observed.Get("storage")+" is not shared, so the disk exists only on node "+step.From+".")
 	}
-	if id := p.Observed[factBorrower]; id != "" {
-		p.Revisit("size")
+	if id := p.Observed.Facts[factHelperVM]; id != "" {
+		p.ForceUpdate("size")
 		p.Warn(nil, "is still lent to VM "+id, "An apply that was cut off made that VM to grow the disk. It is deleted, and the disk stays.")
 	}
 }
@@ -57,9 +56,9 @@ func review(p *converge.Proposal) {
 var volumeName = regexp.MustCompile(`(?:^|/)vm-(\d+)-([^/]+?)(?:\.(?:raw|qcow2|vmdk))?$`)
 
 // ParseID takes a volume's id, after its node if it is for an import.
-func ParseID(id string) (converge.Settings, error) {
+func ParseID(id string) (model.Settings, error) {
 	place, volume, _ := strings.Cut(id, ":")
-	identity := converge.Settings{"storage": place, FactVolume: volume}
+	identity := model.Settings{"storage": place, "volume": volume}
 	if node, storage, both := strings.Cut(place, "/"); both {
 		identity["node"], identity["storage"] = node, storage
 	}

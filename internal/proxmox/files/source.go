@@ -3,7 +3,6 @@ package files
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -17,14 +16,13 @@ import (
 	"time"
 	"unicode/utf8"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/storage"
+	"fixpoint/internal/secret"
 )
 
 // none is a fact's value where the source is known to have no such thing.
 const none = "\x00"
-
-var tlsVersions = map[string]uint16{"1.0": tls.VersionTLS10, "1.1": tls.VersionTLS11, "1.2": tls.VersionTLS12, "1.3": tls.VersionTLS13}
 
 func isURL(path string) bool {
 	scheme, _, found := strings.Cut(strings.ToLower(path), "://")
@@ -43,23 +41,23 @@ func nameIn(path string) string {
 // source is content that is ready to be sent, with the facts to keep about where it came from.
 type source struct {
 	storage.Payload
-	facts c.Settings
+	facts model.Facts
 	close func()
 }
 
-func rawPayload(intent c.Settings) storage.Payload {
-	text := intent["raw.data"]
-	size, _ := strconv.Atoi(intent["raw.size"])
+func rawPayload(intent model.Object) storage.Payload {
+	text := intent.Get("raw.data")
+	size, _ := strconv.Atoi(intent.Get("raw.size"))
 	text += strings.Repeat(" ", max(0, size-utf8.RuneCountInString(text)))
 	sum, _ := storage.Digest(context.Background(), strings.NewReader(text)) // Reading a string cannot fail.
 	return storage.Payload{Data: strings.NewReader(text), Size: int64(len(text)), Checksum: sum}
 }
 
 // openSource fetches the content if it has to, and verifies its checksum.
-func openSource(ctx context.Context, intent c.Settings, tempDir string) (s source, err error) {
-	switch path := intent["source.path"]; {
+func openSource(ctx context.Context, intent model.Object, tempDir string) (s source, err error) {
+	switch path := intent.Get("source.path"); {
 	case path == "":
-		return source{rawPayload(intent), c.Settings{factDate: none, factTag: none}, func() {}}, nil
+		return source{rawPayload(intent), model.Facts{factDate: none, factTag: none}, func() {}}, nil
 	case isURL(path):
 		s, err = openURL(ctx, intent, tempDir)
 	default:
@@ -68,8 +66,8 @@ func openSource(ctx context.Context, intent c.Settings, tempDir string) (s sourc
 	if err != nil {
 		return s, fmt.Errorf("reading source_file: %w", err)
 	}
-	if s.Checksum, err = storage.Digest(ctx, s.Reader()); err == nil && differ(intent["source.sum"], s.Checksum.Value) {
-		err = fmt.Errorf("source_file has the SHA-256 checksum %s, not %s, so nothing was uploaded", s.Checksum.Value, intent["source.sum"])
+	if s.Checksum, err = storage.Digest(ctx, s.Reader()); err == nil && differ(intent.Get("source.sum"), s.Checksum.Value) {
+		err = fmt.Errorf("source_file has the SHA-256 checksum %s, not %s, so nothing was uploaded", s.Checksum.Value, intent.Get("source.sum"))
 	}
 	if err != nil {
 		s.close()
@@ -96,7 +94,7 @@ func openFile(path string) (source, error) {
 		return source{}, err
 	}
 	file, err := os.Open(path)
-	return source{storage.Payload{Data: file, Size: info.Size()}, c.Settings{
+	return source{storage.Payload{Data: file, Size: info.Size()}, model.Facts{
 		factDate: info.ModTime().UTC().Format(time.RFC3339), factTag: fmt.Sprintf("%x-%x", info.ModTime().Unix(), info.Size()),
 		factSourceStamp: stampOf(info),
 	}, func() { _ = file.Close() }}, err
@@ -107,12 +105,12 @@ const smallFile = 1 << 20
 
 // probeFile brings the facts about a local source up to date. A file that is missing, as a build's product may be on
 // another machine, says nothing.
-func probeFile(ctx context.Context, path string, facts c.Settings, worthReading func(size string) bool) {
+func probeFile(ctx context.Context, path string, facts model.Facts, worthReading func(size string) bool) {
 	info, err := statFile(path)
 	if err == nil && info.Size() > smallFile && stampOf(info) == facts[factSourceStamp] {
 		return
 	}
-	for _, fact := range []string{factSourceSize, factSourceSum, factSourceStamp} {
+	for _, fact := range []model.Fact{factSourceSize, factSourceSum, factSourceStamp} {
 		delete(facts, fact)
 	}
 	if err == nil {
@@ -125,7 +123,7 @@ func probeFile(ctx context.Context, path string, facts c.Settings, worthReading 
 	}
 }
 
-func readSum(ctx context.Context, path string, facts c.Settings) error {
+func readSum(ctx context.Context, path string, facts model.Facts) error {
 	file, err := openFile(path)
 	if err != nil {
 		return err
@@ -138,13 +136,13 @@ func readSum(ctx context.Context, path string, facts c.Settings) error {
 	return err
 }
 
-func webFileOf(s c.Settings) storage.WebFile {
-	return storage.WebFile{URL: s["source.path"], Insecure: s["source.insecure"] == "1", MinTLS: tlsVersions[cmp.Or(s["source.tls"], "1.3")]}
+func webFileOf(s model.Object) storage.WebFile {
+	return storage.WebFile{URL: s.Get("source.path"), Insecure: s.Get("source.insecure") == "1", MinTLS: storage.TLSVersions[cmp.Or(s.Get("source.tls"), "1.3")]}
 }
 
 // versionOf returns what a web server says to tell one version of a file from another.
-func versionOf(header http.Header) c.Settings {
-	version := c.Settings{factDate: none, factTag: cmp.Or(strings.Trim(strings.TrimPrefix(header.Get("ETag"), "W/"), `"`), none)}
+func versionOf(header http.Header) model.Facts {
+	version := model.Facts{factDate: none, factTag: cmp.Or(strings.Trim(strings.TrimPrefix(header.Get("ETag"), "W/"), `"`), none)}
 	if date, err := http.ParseTime(header.Get("Last-Modified")); err == nil {
 		version[factDate] = date.UTC().Format(time.RFC3339)
 	}
@@ -152,7 +150,7 @@ func versionOf(header http.Header) c.Settings {
 }
 
 // openURL keeps the download in a temporary file, because the server wants its length and checksum first.
-func openURL(ctx context.Context, intent c.Settings, tempDir string) (source, error) {
+func openURL(ctx context.Context, intent model.Object, tempDir string) (source, error) {
 	response, err := webFileOf(intent).Request(ctx, http.MethodGet)
 	if err != nil {
 		return source{}, err
@@ -170,9 +168,9 @@ func openURL(ctx context.Context, intent c.Settings, tempDir string) (source, er
 }
 
 // probeURL brings the facts about a source on the web up to date.
-func (k *keeper) probeURL(ctx context.Context, settings, facts c.Settings) {
+func (b *baseDriver) probeURL(ctx context.Context, settings model.Object, facts model.Facts) {
 	delete(facts, factSourceMoved)
-	size, header, err := webFileOf(settings).Head(ctx, k.probes())
+	size, header, err := webFileOf(settings).Head(ctx, b.probes())
 	if err != nil {
 		facts[factUnreachable] = err.Error()
 		return
@@ -189,5 +187,23 @@ func (k *keeper) probeURL(ctx context.Context, settings, facts c.Settings) {
 	}
 	if disagree && !agree {
 		facts[factSourceMoved] = "1"
+	}
+}
+
+// salted returns what private state may hold of a SHA-256 checksum, since a file can be little more than a password.
+// That is stored itself if it stands for the same content, so that the two can be compared as text.
+func salted(sum, stored string) string {
+	if sum == stored {
+		return stored
+	}
+	return secret.DigestOfSum(sum, stored)
+}
+
+// saltSums replaces the bare checksums that a stored state may have.
+func saltSums(facts model.Facts) {
+	for _, fact := range []model.Fact{factSum, factSourceSum} {
+		if sum := facts[fact]; sum != "" && !strings.Contains(sum, ":") {
+			facts[fact] = secret.DigestOfSum(sum, facts[factSum])
+		}
 	}
 }

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"strconv"
@@ -9,146 +8,117 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/object"
 	"fixpoint/internal/proxmox/storage"
 )
 
 const (
-	// uploads counts how often the file was written again. The step that raises it stands for the next upload.
-	uploads = "@uploads"
+	upload converge.Work = "upload"
+
 	// factSum and factMode are the salted checksum and the mode of the stored file, as far as they are known.
-	factSum  = "@sum"
-	factMode = "@mode"
+	factSum  model.Fact = "sum"
+	factMode model.Fact = "mode"
 	// factWritten is when we last wrote the file, by our own clock.
-	factWritten = "@written"
+	factWritten model.Fact = "written"
 	// factDate and factTag identify the version of the source that was uploaded.
-	factDate = "@date"
-	factTag  = "@tag"
+	factDate model.Fact = "date"
+	factTag  model.Fact = "tag"
 	// These describe the source as the last refresh found it. The checksum of a local file holds as long as its stamp.
-	factSourceSize  = "@source-size"
-	factSourceSum   = "@source-sum"
-	factSourceStamp = "@source-stamp"
-	factSourceMoved = "@source-moved"
+	factSourceSize  model.Fact = "source-size"
+	factSourceSum   model.Fact = "source-sum"
+	factSourceStamp model.Fact = "source-stamp"
+	factSourceMoved model.Fact = "source-moved"
 
 	largestResize = 64 << 20
 )
 
-var fileMode = c.Kind{
-	Parse: func(text string) (string, error) {
-		mode, err := strconv.ParseUint(strings.TrimPrefix(strings.TrimSpace(text), "0o"), 8, 9)
-		if err != nil || mode == 0 {
-			return "", errors.New("must be an octal mode from 0001 to 0777")
-		}
-		return showMode(fs.FileMode(mode)), nil
-	},
-	Samples: []string{"0700", "0640"},
-}
+var fileMode = model.Parsing("an octal mode from 0001 to 0777", func(text string) (string, bool) {
+	mode, err := strconv.ParseUint(strings.TrimPrefix(text, "0o"), 8, 9)
+	return showMode(fs.FileMode(mode)), err == nil && mode != 0
+}, "0700", "0640")
 
 func showMode(mode fs.FileMode) string { return fmt.Sprintf("%04o", uint32(mode)) }
 
-var sha256Sum = c.Kind{Parse: func(text string) (string, error) {
+var sha256Sum = model.Kind{Parse: func(text string) (string, error) {
 	text, _ = hexadecimal.Parse(text)
 	return text, storage.Checksum{Algorithm: storage.SHA256, Value: text}.Check()
 }}
 
-var pathOrURL = c.Kind{Parse: func(text string) (string, error) {
+var pathOrURL = model.Kind{Parse: func(text string) (string, error) {
 	if isURL(strings.TrimSpace(text)) {
 		return webAddress.Parse(text)
 	}
-	return c.Trimmed.Parse(text)
+	return model.Trimmed.Parse(text)
 }}
 
-func (k *keeper) uploadModel() *c.Model {
-	return &c.Model{Describe: describe, Check: checkUpload, Review: k.reviewUpload, Fields: placeFields(map[string]*c.Field{
-		"content": {Kind: c.OneOf(storage.Snippets, storage.ISO, storage.Import, storage.Template, storage.Backup), Change: c.Fixed, Chosen: true,
-			Doc: "What the file is: iso, import, vztmpl, snippets or backup. By default it follows from the ending of the name."},
-		"name": {Doc: "The name of the file on the storage."},
-		"mode": {Kind: fileMode, Role: c.Stored, Doc: "The mode of a snippet or a backup in octal, such as 0700 for a hook script."},
-
-		"source.path": {Kind: pathOrURL, Role: c.Stored, Doc: "A local path, or an http or https URL that the provider downloads first."},
-		"source.name": {Kind: c.Trimmed, Role: c.Stored, Doc: "The file's name on the storage, by default the last part of the path."},
-		"source.sum":  {Kind: sha256Sum, Role: c.Stored, Doc: "The SHA-256 checksum that the source must have."},
-		"source.insecure": {Kind: c.Flag, Role: c.Stored, Default: "0",
-			Doc: "Whether to accept any certificate from the web server."},
-		"source.tls": {Kind: c.OneOf("1.2", "1.3", "1.1", "1.0"), Role: c.Stored, Default: "1.3",
-			Doc: "The oldest TLS version to accept from the web server, by default 1.3."},
-
-		"raw.data": {Kind: c.Text, Role: c.Stored, Secret: true, Doc: "The text, which is stored byte for byte."},
-		"raw.name": {Kind: c.Trimmed, Role: c.Stored, Doc: "The file's name on the storage."},
-		"raw.size": {Kind: c.Whole(0, largestResize), Role: c.Stored, Default: "0", Samples: []string{"64", "128"},
-			Doc: "The number of characters to pad the text to with blanks."},
-
-		"overwrite": {Kind: c.Flag, Role: c.Steering, Default: "1"},
-		"takeover":  {Kind: c.Flag, Role: c.Steering, Default: "0"},
-		"timeout":   {Kind: seconds, Role: c.Steering, Default: "1800", Doc: "How long fetching and uploading the file may take, in seconds."},
-		"transport": {Kind: c.OneOf("sftp", "stream"), Role: c.Steering, Default: "stream",
-			Doc: "What to do if the SSH user may not write a snippet or a backup over SFTP: stream uses sudo tee, and sftp fails."},
-	})}
-}
-
-func (k *keeper) uploadDialect() *c.Dialect {
+func (b *baseDriver) uploadDialect() *dialect.Dialect {
 	// Until the next upload, a state that bpg wrote keeps its values.
-	ofSource := func(name, fact string) *c.Attr {
-		return c.Derived(name, cty.String, fact, func(value string) cty.Value {
+	ofSource := func(name string, fact model.Fact) *dialect.Attr {
+		return dialect.DerivedFact(name, cty.String, fact, func(value string) cty.Value {
 			if value == "" {
 				return cty.NilVal
 			}
 			return cty.StringVal(strings.TrimPrefix(value, none))
 		})
 	}
-	return &c.Dialect{
-		Model: k.uploadModel(), ParseID: parseID, ImportIDs: importIDs,
-		Doc: "A file that the provider puts on a storage. New content under the same name is written in place.",
-		Root: c.Body(
-			c.IDFrom(factVolume).Doc(idDoc),
-			placeMembers(),
-			c.String("content_type", "content").Computed(),
-			c.String("file_mode", "mode"),
-			overwriteAttribute(),
-			c.Number("timeout_upload", "timeout").Default("1800"),
-			c.String("upload_mode", "transport").Default("stream"),
-			c.Group("source_file", "Takes the content from a file or a URL. A change of that is seen.",
-				c.String("path", "source.path").Required(),
-				c.String("file_name", "source.name"),
-				c.String("checksum", "source.sum"),
-				c.Bool("insecure", "source.insecure"),
-				c.String("min_tls", "source.tls"),
-				c.Inert("changed", cty.Bool, "It is bpg's own mark for a source that has changed, which a refresh finds without it."),
-			),
-			c.Group("source_raw", "Takes the content from the configuration.",
-				c.String("data", "raw.data").Required(),
-				c.String("file_name", "raw.name").Required(),
-				c.Number("resize", "raw.size"),
-			),
-			c.String("file_name", "name").Output(),
-			c.Derived("file_size", cty.Number, factSize, c.NumberValue).Doc("The size of the stored file in bytes."),
-			ofSource("file_modification_date", factDate).Doc("When the uploaded version of source_file was made, in RFC 3339 form."),
-			ofSource("file_tag", factTag).Doc("The ETag of the uploaded version of source_file, or for a local file its time and size."),
+	const kept = model.StateOnly
+	return newDialect("A file that the provider puts on a storage. New content under the same name is written in place.", dialect.Body(
+		idAttr().OptionalOutput(), placeMembers(),
+		dialect.String("content_type", "content").Of(model.OneOf(storage.Snippets, storage.ISO, storage.Import, storage.Template, storage.Backup),
+			"What the file is: iso, import, vztmpl, snippets or backup. By default it follows from the ending of the name.").Computed().ForceNew().ServerChosen(),
+		dialect.String("file_mode", "mode").Of(fileMode, "The mode of a snippet or a backup in octal, such as 0700 for a hook script.").Role(kept),
+		overwriteAttribute(), dialect.Field("takeover", model.Flag, "").Role(model.ApplyOption).Absent("0"),
+		option(dialect.Number("timeout_upload", "timeout").Of(seconds, "How long fetching and uploading the file may take, in seconds."), model.ApplyOption, "1800"),
+		option(dialect.String("upload_mode", "transport").Of(model.OneOf("sftp", "stream"),
+			"What to do if the SSH user may not write a snippet or a backup over SFTP: stream uses sudo tee, and sftp fails."), model.ApplyOption, "stream"),
+		dialect.Group("source_file", "Takes the content from a file or a URL. A change of that is seen.",
+			dialect.String("path", "source.path").Of(pathOrURL, "A local path, or an http or https URL that the provider downloads first.").Required().Role(kept),
+			dialect.String("file_name", "source.name").Of(model.Trimmed, "The file's name on the storage, by default the last part of the path.").Role(kept),
+			dialect.String("checksum", "source.sum").Of(sha256Sum, "The SHA-256 checksum that the source must have.").Role(kept),
+			dialect.Bool("insecure", "source.insecure").Of(model.Flag, "Whether to accept any certificate from the web server.").Role(kept).Absent("0"),
+			dialect.String("min_tls", "source.tls").Of(model.OneOf("1.2", "1.3", "1.1", "1.0"),
+				"The oldest TLS version to accept from the web server, by default 1.3.").Role(kept).Absent("1.3"),
+			dialect.NoEffect("changed", cty.Bool, "It is bpg's own mark for a source that has changed, which a refresh finds without it."),
 		),
-	}
+		dialect.Group("source_raw", "Takes the content from the configuration.",
+			// bpg's schema does not call it sensitive.
+			dialect.String("data", "raw.data").Of(model.Text, "The text, which is stored byte for byte.").Required().Role(kept).
+				Where(func(field *model.Field) { field.Secret = true }),
+			dialect.String("file_name", "raw.name").Of(model.Trimmed, "The file's name on the storage.").Required().Role(kept),
+			dialect.Number("resize", "raw.size").Of(model.Whole(0, largestResize).Sampled("64", "128"),
+				"The number of characters to pad the text to with blanks.").Role(kept).Absent("0"),
+		),
+		dialect.String("file_name", "name").Of(model.Kind{}, "The name of the file on the storage.").Output(),
+		dialect.DerivedFact("file_size", cty.Number, factSize, dialect.NumberValue).Doc("The size of the stored file in bytes."),
+		ofSource("file_modification_date", factDate).Doc("When the uploaded version of source_file was made, in RFC 3339 form."),
+		ofSource("file_tag", factTag).Doc("The ETag of the uploaded version of source_file, or for a local file its time and size."),
+	), checkUpload, b.reviewUpload)
 }
 
 // overwriteAttribute tells a stated true from the default, which state has as true because bpg's does.
-func overwriteAttribute() *c.Attr {
-	flag := c.Bool("", "overwrite").Binding
-	return c.Bound("overwrite", cty.Bool, c.Binding{
-		Addresses: []string{"overwrite", "takeover"}, Encode: flag.Encode,
+func overwriteAttribute() *dialect.Attr {
+	flag := dialect.Plain(cty.Bool, "")
+	return dialect.Bound("overwrite", cty.Bool, dialect.Codec{
+		Encode: flag.Encode,
 		Decode: func(value cty.Value) ([]string, error) {
 			text, err := flag.Decode(value)
 			return append(text, text...), err
 		},
-	}).Default("1", "0").Doc("Whether to replace and take over a file that has the name already. That happens only if it is written out, whatever state shows.")
+	}, "overwrite", "takeover").Of(model.Flag, "Whether to replace and take over a file that has the name already. That happens only if it is written out, whatever state shows.").
+		Role(model.ApplyOption).Default("1", "0").Absent("1")
 }
 
-func checkUpload(d *c.Desired) diag.List {
-	given := d.Settings()
-	if !d.Gives("source.path") && !d.Gives("raw.name") || given["source.path"] != "" && given["raw.name"] != "" {
+func checkUpload(d *converge.Desired) diag.List {
+	given := d.Object()
+	if !d.Gives("source.path") && !d.Gives("raw.name") || given.Get("source.path") != "" && given.Get("raw.name") != "" {
 		return object.Invalid("", "Give either a source_file block with a path, or a source_raw block with a file_name.")
 	}
-	if size, _ := strconv.Atoi(given["raw.size"]); size > 0 && len(given["raw.data"]) > size {
-		return object.Invalid("source_raw", fmt.Sprintf("The data has %d bytes, and resize cannot cut it to %d.", len(given["raw.data"]), size))
+	if size, _ := strconv.Atoi(given.Get("raw.size")); size > 0 && len(given.Get("raw.data")) > size {
+		return object.Invalid("source_raw", fmt.Sprintf("The data has %d bytes, and resize cannot cut it to %d.", len(given.Get("raw.data")), size))
 	}
 	return nil
 }

@@ -8,47 +8,45 @@ import (
 	"strconv"
 	"time"
 
-	c "fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/storage"
 )
 
-// doubtTime is how long after a write a snippet is read even though its listing is the same. The listing counts in
+// rereadTime is how long after a write a snippet is read even though its listing is the same. The listing counts in
 // seconds, so it does not show a second write of the same size that follows ours at once.
-const doubtTime = time.Minute
+const rereadTime = time.Minute
 
-type uploader struct{ *keeper }
+type uploader struct{ *baseDriver }
 
-// Read implements lifecycle.Driver.
-func (u uploader) Read(ctx context.Context, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
+func (u uploader) Read(ctx context.Context, last model.Object, occasion lifecycle.Occasion) (model.Object, error) {
 	client, now, err := u.observe(ctx, last)
 	if err != nil {
-		return nil, err
+		return model.Object{}, err
 	}
-	if saltSums(now); occasion != lifecycle.Refresh {
+	if saltSums(now.Facts); occasion != lifecycle.Refresh {
 		return now, nil
 	}
-	size, _ := strconv.Atoi(now[factSize])
-	written, _ := strconv.ParseInt(now[factWritten], 10, 64)
-	doubtful := last[factChanged] == "" || now[factAltered] != "" || time.Since(time.Unix(written, 0)) < doubtTime
-	if doubtful && now["content"] == storage.Snippets && size <= smallFile {
+	size, _ := strconv.Atoi(now.Facts[factSize])
+	written, _ := strconv.ParseInt(now.Facts[factWritten], 10, 64)
+	doubtful := last.Facts[factChanged] == "" || now.Facts[factAltered] != "" || time.Since(time.Unix(written, 0)) < rereadTime
+	if doubtful && now.Get("content") == storage.Snippets && size <= smallFile {
 		u.inspect(ctx, client, now)
 	}
-	switch path := last["source.path"]; {
-	case path == "" || last["source.sum"] != "":
+	switch path := last.Get("source.path"); {
+	case path == "" || last.Get("source.sum") != "":
 	case isURL(path):
-		u.probeURL(ctx, last, now)
+		u.probeURL(ctx, last, now.Facts)
 	default:
-		probeFile(ctx, path, now, func(size string) bool { return size == now[factSize] })
+		probeFile(ctx, path, now.Facts, func(size string) bool { return size == now.Facts[factSize] })
 		// Of a file that another provider uploaded, only the size can be compared. Later changes count from here.
-		if now[factAltered] == "" {
-			now.Set(factSum, cmp.Or(now[factSum], now[factSourceSum]))
+		if now.Facts[factAltered] == "" {
+			now.Facts.Set(factSum, cmp.Or(now.Facts[factSum], now.Facts[factSourceSum]))
 		}
 	}
 	return now, ctx.Err()
 }
 
-// Create implements lifecycle.Driver.
 func (u uploader) Create(ctx context.Context, change *lifecycle.Change) error {
 	return u.write(ctx, change, uploadTarget(change.Intent), func(ctx context.Context, t turn, content source) error {
 		before, err := t.Listed(ctx)
@@ -56,8 +54,8 @@ func (u uploader) Create(ctx context.Context, change *lifecycle.Change) error {
 		case err != nil:
 			return err
 		case before == storage.Volume{}:
-		case change.Intent["takeover"] != "1":
-			return t.InTheWay("Set overwrite = true to replace it")
+		case change.Intent.Get("takeover") != "1":
+			return t.AlreadyThere("Set overwrite = true to replace it")
 		default:
 			change.Warn(nil, "takes the place of a file of that name", "Destroying this resource will delete it.")
 		}
@@ -65,13 +63,12 @@ func (u uploader) Create(ctx context.Context, change *lifecycle.Change) error {
 	})
 }
 
-// Update implements lifecycle.Driver.
 func (u uploader) Update(ctx context.Context, change *lifecycle.Change) error {
 	have, file := change.Observed, fileOf(change.Observed)
-	err := u.write(ctx, change, file, func(ctx context.Context, t turn, content source) error {
+	return u.write(ctx, change, file, func(ctx context.Context, t turn, content source) error {
 		overAPI := !takesSSH(file.Content)
 		switch {
-		case overAPI && have[factAltered] == "" && have[factSum] == salted(content.Checksum.Value, have[factSum]):
+		case overAPI && have.Facts[factAltered] == "" && have.Facts[factSum] == salted(content.Checksum.Value, have.Facts[factSum]):
 			return nil
 		case overAPI && file.Name != storage.StoredName(file.Name):
 			return fmt.Errorf("the API would store the new content as %s: give that as file_name", storage.StoredName(file.Name))
@@ -85,16 +82,12 @@ func (u uploader) Update(ctx context.Context, change *lifecycle.Change) error {
 		if err == nil {
 			err = u.send(ctx, t, content, before)
 		}
-		if errors.As(err, new(storage.Unsure)) {
+		if errors.As(err, new(storage.MaybeStored)) {
 			// The listing does not show a write of the same size within the same second.
-			change.Remember(factAltered, perhaps)
+			change.Next.Facts.Set(factAltered, perhaps)
 		}
 		return err
 	})
-	if err == nil {
-		change.Remember(uploads, change.After(uploads))
-	}
-	return err
 }
 
 // send writes the file, which was listed as before.
@@ -116,7 +109,7 @@ func (u uploader) write(ctx context.Context, change *lifecycle.Change, file stor
 			return err
 		}
 		defer content.close()
-		wanted := content.Checksum.Value + change.Intent["mode"]
+		wanted := content.Checksum.Value + change.Intent.Get("mode")
 		stored, err := t.Has(wanted)
 		if !stored && err == nil {
 			err = store(ctx, t, content)
@@ -124,15 +117,15 @@ func (u uploader) write(ctx context.Context, change *lifecycle.Change, file stor
 		if err != nil {
 			return err
 		}
-		t.Claim(wanted)
-		for _, fact := range []string{factDate, factTag, factSourceSize, factSourceStamp, factSourceMoved, factMode} {
-			change.Remember(fact, content.facts[fact])
+		t.MarkWritten(wanted)
+		for _, fact := range []model.Fact{factDate, factTag, factSourceSize, factSourceStamp, factSourceMoved, factMode} {
+			change.Next.Facts.Set(fact, content.facts[fact])
 		}
 		sum := salted(content.Checksum.Value, "")
-		change.Remember(factSum, sum)
-		change.Remember(factSourceSum, sum)
-		change.Remember(factWritten, strconv.FormatInt(time.Now().Unix(), 10))
-		volume, err := t.own(ctx)
+		change.Next.Facts.Set(factSum, sum)
+		change.Next.Facts.Set(factSourceSum, sum)
+		change.Next.Facts.Set(factWritten, strconv.FormatInt(time.Now().Unix(), 10))
+		volume, err := t.recordCreated(ctx)
 		if err == nil && string(volume.Size) != strconv.FormatInt(content.Size, 10) {
 			return fmt.Errorf("%d bytes were sent, but the storage lists %s", content.Size, volume.Size)
 		}

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strconv"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/object"
 	"fixpoint/internal/proxmox/storage"
@@ -27,7 +27,7 @@ func pathOf(ctx context.Context, client *api.Client, file storage.File) (string,
 		return "", err
 	case definition.Text("path") == "":
 		return "", fmt.Errorf("storage %s is of type %s, which has no directory for files", file.Storage, definition.Text("type"))
-	case !slices.Contains(c.Words(definition.Text("content")), file.Content):
+	case !slices.Contains(model.Words(definition.Text("content")), file.Content):
 		return "", fmt.Errorf("storage %s must have %s among its content types", file.Storage, file.Content)
 	}
 	folder := cmp.Or(definition.Options("content-dirs", "")[file.Content], usualFolders[file.Content])
@@ -46,19 +46,19 @@ func (u uploader) writeOverSSH(ctx context.Context, t turn, content storage.Payl
 		return fmt.Errorf("the API takes no files of type %s: %w", file.Content, err)
 	}
 	defer conn.Close()
-	mode, _ := strconv.ParseUint(intent["mode"], 8, 9)
+	mode, _ := strconv.ParseUint(intent.Get("mode"), 8, 9)
 	switch err = conn.WriteFile(ctx, name, content.Reader(), fs.FileMode(mode)); {
 	case err == nil:
 		return nil
 	case !errors.Is(err, fs.ErrPermission):
-		return storage.Unsure{Cause: err}
-	case intent["transport"] == "sftp":
+		return storage.MaybeStored{Cause: err}
+	case intent.Get("transport") == "sftp":
 		return err
 	case mode != 0:
 		return fmt.Errorf("with file_mode, the SSH user must be allowed to write to %s without sudo: %w", path.Dir(name), err)
 	}
 	if refusal := conn.Feed(ctx, content.Reader(), u.session.SSH.AsRoot("/usr/bin/tee", name)...); refusal != nil {
-		return storage.Unsure{Cause: fmt.Errorf("the SSH user must be allowed to write to %s, or to run /usr/bin/tee there with sudo: %w", path.Dir(name), errors.Join(err, refusal))}
+		return storage.MaybeStored{Cause: fmt.Errorf("the SSH user must be allowed to write to %s, or to run /usr/bin/tee there with sudo: %w", path.Dir(name), errors.Join(err, refusal))}
 	}
 	return nil
 }
@@ -68,7 +68,7 @@ type noSSH string
 
 // inspect reads a snippet's checksum and mode into the facts. A plan must work without SSH, so if that fails the
 // listing has the last word.
-func (u uploader) inspect(ctx context.Context, client *api.Client, now c.Settings) {
+func (u uploader) inspect(ctx context.Context, client *api.Client, now model.Object) {
 	file := fileOf(now)
 	var text []byte
 	var mode fs.FileMode
@@ -96,11 +96,11 @@ func (u uploader) inspect(ctx context.Context, client *api.Client, now c.Setting
 		return
 	}
 	// A write that left the same bytes is no change.
-	sum := salted(fmt.Sprintf("%x", sha256.Sum256(text)), now[factSum])
-	if now[factSum] == sum {
-		delete(now, factAltered)
-	} else if now[factSum] != "" {
-		now[factAltered] = surely
+	sum := salted(fmt.Sprintf("%x", sha256.Sum256(text)), now.Facts[factSum])
+	if now.Facts[factSum] == sum {
+		delete(now.Facts, factAltered)
+	} else if now.Facts[factSum] != "" {
+		now.Facts[factAltered] = surely
 	}
-	now[factSum], now[factMode] = cmp.Or(now[factSum], sum), showMode(mode)
+	now.Facts[factSum], now.Facts[factMode] = cmp.Or(now.Facts[factSum], sum), showMode(mode)
 }

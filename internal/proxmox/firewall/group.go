@@ -7,49 +7,45 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	c "fixpoint/internal/converge"
-	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
-	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/object"
 )
 
-func groupResource(session *cluster.Session) *lifecycle.Resource {
-	const clusterWide = "A security group belongs to the cluster."
-	t := &object.Type{
-		Noun: "Security group", Doc: "A list of firewall rules that other rules call by its name.",
-		SDK: true, ID: "{name}", Check: checkGroupRules, Review: reviewRules,
-		Members: object.Members{
-			object.String("name", keyName, groupName, "The group's name, which the server keeps in lower case and changes in place.").Required(),
-			commentField(), ruleMember(),
-			object.Inert("node_name", cty.String, clusterWide), object.Inert("vm_id", cty.Number, clusterWide),
-			object.Inert("container_id", cty.Number, clusterWide),
-		},
-	}
-	return &lifecycle.Resource{Dialect: t.Dialect(), Verbatim: everything, Driver: namedListDriver{
-		session: session, contents: groupRules{}, collection: "groups", nameParameter: "group",
-		importID: func(s c.Settings) string { return s[keyName] },
-	}}
-}
+const clusterWide = "A security group belongs to the cluster."
+
+var securityGroup = namedList{
+	contents: groupRules{}, collection: "groups", nameParameter: "group", importID: func(s model.Object) string { return s.Get(keyName) },
+}.drive(&object.Type{
+	Noun: "Security group", Doc: "A list of firewall rules that other rules call by its name.",
+	SDK: true, AllStatedInState: true, ID: "{name}", Check: checkGroupRules, Review: reviewRules,
+	Members: dialect.Members{
+		dialect.String("name", keyName).Of(groupName, "The group's name, which the server keeps in lower case and changes in place.").Required(),
+		commentField(), ruleMember(),
+		dialect.NoEffect("node_name", cty.String, clusterWide), dialect.NoEffect("vm_id", cty.Number, clusterWide),
+		dialect.NoEffect("container_id", cty.Number, clusterWide),
+	},
+})
 
 type groupRules struct{}
 
-func (groupRules) load(ctx context.Context, client *api.Client, path string, into c.Settings) error {
+func (groupRules) load(ctx context.Context, client *api.Client, path string, into model.Object) error {
 	rules, _, err := remoteRules{client, path}.read(ctx)
 	putRules(into, rules)
 	return err
 }
 
-func (groupRules) same(a, b c.Settings) bool {
-	return slices.Equal(gists(rulesIn(a)), gists(rulesIn(b)))
+func (groupRules) same(a, b model.Object) bool {
+	return slices.Equal(normalForms(rulesIn(a)), normalForms(rulesIn(b)))
 }
 
-func (groupRules) change(ctx context.Context, client *api.Client, path string, from, to c.Settings) error {
+func (groupRules) change(ctx context.Context, client *api.Client, path string, from, to model.Object) error {
 	return remoteRules{client, path}.change(ctx, rulesIn(from), rulesIn(to))
 }
 
-func (g groupRules) remove(ctx context.Context, client *api.Client, path string, from c.Settings) error {
-	if err := g.change(ctx, client, path, from, nil); err != nil {
+func (g groupRules) remove(ctx context.Context, client *api.Client, path string, from model.Object) error {
+	if err := g.change(ctx, client, path, from, model.Object{}); err != nil {
 		return err
 	}
 	return client.Do(ctx, http.MethodDelete, path, nil, nil)

@@ -6,50 +6,36 @@ import (
 	"regexp"
 	"strings"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/object"
 )
 
 const namePattern = `[A-Za-z][A-Za-z0-9_-]+`
 
 var (
-	policy   = c.OneOf("ACCEPT", "DROP", "REJECT")
-	logLevel = c.OneOf("emerg", "alert", "crit", "err", "warning", "notice", "info", "debug", "nolog")
+	policy   = model.OneOf("ACCEPT", "DROP", "REJECT")
+	logLevel = model.OneOf("emerg", "alert", "crit", "err", "warning", "notice", "info", "debug", "nolog")
 
-	aliasName = caseless(name("63"))
+	aliasName = name("63").SameIf(strings.EqualFold)
 	// The server lower-cases these two, and then does not find them in the spelling that it was sent.
-	setName   = lowered(name("63"))
-	groupName = lowered(name("17"))
+	setName   = name("63").Before(strings.ToLower)
+	groupName = name("17").Before(strings.ToLower)
 
 	aliasReference = regexp.MustCompile(`^(dc/|guest/)?` + namePattern + `$`)
 )
 
-func name(most string) c.Kind {
-	return c.Matching(`[A-Za-z][A-Za-z0-9_-]{1,`+most+`}`, "a letter followed by 1 to "+most+" letters, digits, hyphens or underscores", "one", "two")
-}
-
-func lowered(kind c.Kind) c.Kind {
-	parse := kind.Parse
-	kind.Parse = func(text string) (string, error) { return parse(strings.ToLower(text)) }
-	return kind
-}
-
-func caseless(kind c.Kind) c.Kind {
-	kind.Same = func(want, have string, _ c.Settings) bool { return strings.EqualFold(want, have) }
-	return kind
+func name(most string) model.Kind {
+	return model.Matching(`[A-Za-z][A-Za-z0-9_-]{1,`+most+`}`, "a letter followed by 1 to "+most+" letters, digits, hyphens or underscores", "one", "two")
 }
 
 // comment is one line, since the server writes it into its file as it is and reads back only the first. It drops a 0.
-var comment = c.Kind{
-	Parse: func(text string) (string, error) {
-		lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
-		if text = strings.TrimSpace(strings.Join(lines, " ")); text == "0" {
-			return "", nil
-		}
-		return text, nil
-	},
-	Samples: []string{"one, two = é # 3", "four"},
-}
+var comment = model.Text.Sampled("one, two = é # 3", "four").After(func(text string) string {
+	text = strings.TrimSpace(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' }), " "))
+	if text == "0" {
+		return ""
+	}
+	return text
+})
 
 // parseNetwork takes an address with or without a prefix length.
 func parseNetwork(text string) (netip.Prefix, error) {
@@ -67,16 +53,10 @@ func spellNetwork(prefix netip.Prefix) string {
 	return prefix.String()
 }
 
-var network = c.Kind{
-	Parse: func(text string) (string, error) {
-		prefix, err := parseNetwork(strings.TrimSpace(text))
-		if err != nil {
-			return "", errors.New("must be an IP address or a network such as 192.0.2.0/24")
-		}
-		return spellNetwork(prefix), nil
-	},
-	Samples: []string{"192.0.2.0/24", "fd00::1"},
-}
+var network = model.Parsing("an IP address or a network such as 192.0.2.0/24", func(text string) (string, bool) {
+	prefix, err := parseNetwork(text)
+	return spellNetwork(prefix), err == nil
+}, "192.0.2.0/24", "fd00::1")
 
 // parseMember returns an IP set's entry as the server keeps it: masked to the network address.
 func parseMember(text string) (string, error) {
@@ -93,17 +73,14 @@ func parseMember(text string) (string, error) {
 }
 
 // ruleList is a rule's list of addresses or ports. A blank in one would break the line in the server's file.
-func ruleList(item func(string) string, samples ...string) c.Kind {
-	kind := c.SetOf(c.Kind{Parse: func(word string) (string, error) { return item(word), nil }}, ",", samples...)
-	parse := kind.Parse
-	kind.Parse = func(text string) (string, error) {
+func ruleList(item func(string) string, samples ...string) model.Kind {
+	return model.SetOf(model.Text.After(item), ",", samples...).Before(func(text string) string {
 		// The server takes a dash for no value.
 		if strings.TrimSpace(text) == "-" {
-			return "", nil
+			return ""
 		}
-		return parse(dashInBlanks.ReplaceAllString(text, "-"))
-	}
-	return kind
+		return dashInBlanks.ReplaceAllString(text, "-")
+	})
 }
 
 var (

@@ -8,139 +8,131 @@ import (
 	"slices"
 	"strings"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
-	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/object"
 )
 
+const keyName model.Address = "name"
+
 const (
-	keyName    = "name"
 	keyComment = "comment"
+	commentDoc = "A comment, kept on one line."
 )
 
-func commentField() *object.Field {
-	return object.String("comment", keyComment, comment, ruleOptions[keyComment].Doc)
+func commentField() *dialect.Attr {
+	return dialect.String("comment", keyComment).Of(comment, commentDoc)
 }
 
 // contents is what a named list holds: rules or addresses.
 type contents interface {
 	// load adds the contents at path to settings.
-	load(ctx context.Context, client *api.Client, path string, into c.Settings) error
-	same(a, b c.Settings) bool
-	change(ctx context.Context, client *api.Client, path string, from, to c.Settings) error
+	load(ctx context.Context, client *api.Client, path string, into model.Object) error
+	same(a, b model.Object) bool
+	change(ctx context.Context, client *api.Client, path string, from, to model.Object) error
 	// remove deletes the list with its contents.
-	remove(ctx context.Context, client *api.Client, path string, from c.Settings) error
+	remove(ctx context.Context, client *api.Client, path string, from model.Object) error
 }
 
-// namedListDriver drives security groups and IP sets, which the server names, renames and comments alike.
-type namedListDriver struct {
-	session *cluster.Session
+// namedList drives security groups and IP sets, which the server names, renames and comments alike.
+type namedList struct {
 	contents
 	// collection is below the firewall's path. nameParameter holds a list's name there.
 	collection, nameParameter string
-	importID                  func(c.Settings) string
+	importID                  func(model.Object) string
 }
 
-func (d namedListDriver) path(s c.Settings) string { return firewallPath(s, d.collection, s[keyName]) }
+func (l namedList) drive(t *object.Type) *object.Type {
+	t.OnRead, t.OnCreate, t.OnUpdate, t.OnDelete = l.read, l.create, l.update, l.destroy
+	return t
+}
 
-func (d namedListDriver) Read(ctx context.Context, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
-	client, err := d.session.Client()
+func (l namedList) path(s model.Object) string {
+	return firewallPath(s, l.collection, s.Get(keyName))
+}
+
+func (l namedList) read(ctx context.Context, d object.Driver, last model.Object, occasion lifecycle.Occasion) (model.Object, error) {
+	now, err := locate(ctx, d, last, occasion)
 	if err != nil {
-		return nil, err
-	}
-	now, err := locate(ctx, d.session, last, occasion)
-	if err != nil {
-		return nil, err
+		return model.Object{}, err
 	}
 	var lists []map[string]api.Scalar
-	if err := client.Get(ctx, firewallPath(now, d.collection), nil, &lists); err != nil {
-		return nil, err
+	if err := d.Client.Get(ctx, firewallPath(now, l.collection), nil, &lists); err != nil {
+		return model.Object{}, err
 	}
 	for _, list := range lists {
-		if name := string(list[d.nameParameter]); strings.EqualFold(name, last[keyName]) {
-			now[keyName] = name
+		if name := string(list[l.nameParameter]); strings.EqualFold(name, last.Get(keyName)) {
+			now.Settings[keyName] = name
 			now.Set(keyComment, string(list[keyComment]))
-			return now, d.load(ctx, client, d.path(now), now)
+			return now, l.load(ctx, d.Client, l.path(now), now)
 		}
 	}
-	return nil, lifecycle.ErrGone
+	return model.Object{}, lifecycle.ErrGone
 }
 
-// Create makes the empty list. Update then fills it.
-func (d namedListDriver) Create(ctx context.Context, change *lifecycle.Change) error {
-	client, err := d.session.Client()
+// create makes the empty list. update then fills it.
+func (l namedList) create(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
+	identity, err := locateNew(ctx, d, change.Intent)
 	if err != nil {
 		return err
 	}
-	identity, err := locateNew(ctx, d.session, change.Intent)
-	if err != nil {
-		return err
-	}
-	identity[keyName] = change.Intent[keyName]
-	exists := object.ErrExists(d.importID(identity))
-	var found c.Settings
+	exists := object.AlreadyThere(l.importID(identity))
+	var found model.Object
 	err = object.Creation{
-		Identity: identity, Exists: exists, Sent: stepsFor(change, keyComment),
-		Read: func(ctx context.Context) (_ c.Settings, err error) {
-			found, err = d.Read(ctx, identity, lifecycle.BeforeWrite)
+		Identity: identity.Settings, Exists: exists, Sent: stepsFor(change, keyComment),
+		Read: func(ctx context.Context) (_ model.Object, err error) {
+			found, err = l.read(ctx, d, identity, lifecycle.BeforeWrite)
 			return found, err
 		},
 		Call: func(ctx context.Context) error {
-			return client.Do(ctx, http.MethodPost, firewallPath(identity, d.collection), d.heading(change), nil)
+			return d.Client.Do(ctx, http.MethodPost, firewallPath(identity, l.collection), l.nameAndComment(change), nil)
 		},
 	}.Run(ctx, change)
 	// A guest that this run has cloned has its source's lists, which may be the very ones that are asked for.
-	if errors.Is(err, exists) && isNewGuest(d.session, identity) && d.same(found, change.Predicted()) {
-		change.Created(identity)
+	if errors.Is(err, exists) && isNewGuest(d.Session, identity) && l.same(found, change.Predicted()) {
+		change.Created(identity.Settings)
 		return nil
 	}
 	return err
 }
 
-func stepsFor(change *lifecycle.Change, addresses ...string) c.Steps {
-	return slices.DeleteFunc(slices.Clone(change.Steps), func(step c.Step) bool { return !slices.Contains(addresses, step.Address) })
+func stepsFor(change *lifecycle.Change, keys ...model.Key) converge.Steps {
+	return change.Steps.Where(func(key model.Key) bool { return slices.Contains(keys, key) })
 }
 
 // followRename gives state the new name if the call that ended with err has renamed the object. The server refuses a
 // name that is taken, so without a reply it is enough that the old one is gone.
-func followRename(ctx context.Context, change *lifecycle.Change, err error, readOld func(context.Context) (c.Settings, error)) error {
+func followRename(ctx context.Context, change *lifecycle.Change, err error, readOld func(context.Context) (model.Object, error)) error {
 	if api.Unanswered(err) {
-		if _, lookErr := object.Look(ctx, readOld); errors.Is(lookErr, lifecycle.ErrGone) {
+		if _, lookErr := object.ReadEvenIfCancelled(ctx, readOld); errors.Is(lookErr, lifecycle.ErrGone) {
 			err = nil
 		}
 	}
 	if err == nil {
-		change.Remember(keyName, change.After(keyName))
+		change.Next.Set(keyName, change.After(keyName))
 	}
 	return err
 }
 
-func (d namedListDriver) heading(change *lifecycle.Change) url.Values {
-	return url.Values{d.nameParameter: {change.After(keyName)}, keyComment: {change.After(keyComment)}}
+func (l namedList) nameAndComment(change *lifecycle.Change) url.Values {
+	return url.Values{l.nameParameter: {change.After(keyName)}, keyComment: {change.After(keyComment)}}
 }
 
-func (d namedListDriver) Update(ctx context.Context, change *lifecycle.Change) error {
-	client, err := d.session.Client()
-	if err != nil {
-		return err
-	}
+func (l namedList) update(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
 	now := change.Observed
 	// The name changes last, so that state can still find the list if its contents are refused.
-	if err = d.change(ctx, client, d.path(now), now, change.Predicted()); err != nil || !change.Steps.Has(keyName, keyComment) {
+	if err := l.change(ctx, d.Client, l.path(now), now, change.Predicted()); err != nil || !change.Steps.Has(keyName, keyComment) {
 		return err
 	}
-	params := d.heading(change)
-	params.Set("rename", now[keyName])
-	err = client.Do(ctx, http.MethodPost, firewallPath(now, d.collection), params, nil)
-	return followRename(ctx, change, err, func(ctx context.Context) (c.Settings, error) { return d.Read(ctx, now, lifecycle.BeforeWrite) })
+	params := l.nameAndComment(change)
+	params.Set("rename", now.Get(keyName))
+	err := d.Client.Do(ctx, http.MethodPost, firewallPath(now, l.collection), params, nil)
+	return followRename(ctx, change, err, func(ctx context.Context) (model.Object, error) { return l.read(ctx, d, now, lifecycle.BeforeWrite) })
 }
 
-func (d namedListDriver) Delete(ctx context.Context, change *lifecycle.Change) error {
-	client, err := d.session.Client()
-	if err != nil {
-		return err
-	}
-	return d.remove(ctx, client, d.path(change.Observed), change.Observed)
+func (l namedList) destroy(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
+	return l.remove(ctx, d.Client, l.path(change.Observed), change.Observed)
 }

@@ -10,32 +10,39 @@ import (
 	"strconv"
 	"strings"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
-	"fixpoint/internal/proxmox/object"
+	"fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 )
 
-// classRule is the class of the slots rule0, rule1 and so on, which are positions: a rule has no other identity.
-const classRule = "rule"
+// The slots are rule0, rule1 and so on, which are positions: a rule has no other identity.
+const (
+	ruleFamily model.Family = "rule"
+	classRule  model.Class  = "rule"
+)
 
 // optionICMP is the one option that bpg has no attribute for. It stays with its rule.
 const optionICMP = "icmp-type"
 
 // ruleOptions has the server's names, except that a rule which calls a group has "group" and no type or action.
-var ruleOptions = map[string]*c.Field{
-	"type":    {Kind: c.OneOf("in", "out", "forward"), Doc: "The direction of the traffic."},
-	"action":  {Kind: policy, Doc: "What happens to the traffic that matches."},
-	"group":   {Kind: groupName, Doc: "A security group whose rules apply at this position, in place of a type and an action."},
-	"enable":  {Kind: c.Flag, Doc: "Whether the rule is in effect."},
-	"comment": {Kind: comment, Doc: "A comment, kept on one line."},
-	"source":  {Kind: addresses, Doc: "The senders that match: addresses, networks, a range, an alias, or an IP set as +name."},
-	"dest":    {Kind: addresses, Doc: "The receivers that match, written as source is."},
-	"sport":   {Kind: ports, Doc: "The source ports that match: numbers, service names or ranges such as 80:85."},
-	"dport":   {Kind: ports, Doc: "The destination ports that match, written as sport is."},
-	"proto":   {Kind: lowered(c.Matching(`[\w.+-]+`, "a protocol's name or number", "tcp", "udp")), Doc: "The IP protocol that matches."},
-	"macro":   {Kind: caseless(c.Matching(`[\w-]+`, "a macro's name", "SSH", "HTTPS")), Doc: "A predefined set of protocols and ports, such as SSH."},
-	"iface":   {Kind: c.Matching(`[\w.:-]+`, "an interface's name", "net0", "net1"), Doc: "The only interface that the rule applies to, such as net0 on a guest."},
-	"log":     {Kind: ruleLog, Doc: "The level at which matching packets are logged."},
+var ruleOptions = map[string]struct {
+	kind model.Kind
+	doc  string
+}{
+	"type":    {model.OneOf("in", "out", "forward"), "The direction of the traffic."},
+	"action":  {policy, "What happens to the traffic that matches."},
+	"group":   {groupName, "A security group whose rules apply at this position, in place of a type and an action."},
+	"enable":  {model.Flag, "Whether the rule is in effect."},
+	"comment": {comment, commentDoc},
+	"source":  {addresses, "The senders that match: addresses, networks, a range, an alias, or an IP set as +name."},
+	"dest":    {addresses, "The receivers that match, written as source is."},
+	"sport":   {ports, "The source ports that match: numbers, service names or ranges such as 80:85."},
+	"dport":   {ports, "The destination ports that match, written as sport is."},
+	"proto":   {model.Matching(`[\w.+-]+`, "a protocol's name or number", "tcp", "udp").Before(strings.ToLower), "The IP protocol that matches."},
+	"macro":   {model.Matching(`[\w-]+`, "a macro's name", "SSH", "HTTPS").SameIf(strings.EqualFold), "A predefined set of protocols and ports, such as SSH."},
+	"iface":   {model.Matching(`[\w.:-]+`, "an interface's name", "net0", "net1"), "The only interface that the rule applies to, such as net0 on a guest."},
+	"log":     {ruleLog, "The level at which matching packets are logged."},
 }
 
 var (
@@ -45,52 +52,54 @@ var (
 	groupOptions = []string{"group", "iface", "enable", "comment"}
 )
 
-func ruleMember() object.Member {
-	fields := map[string]*c.Field{"rule#": {Role: c.Device}, "rule#.pos": {Kind: c.Text, Doc: "The rule's position, from 0."}}
-	for option, field := range ruleOptions {
-		fields["rule#."+option] = field
+func ruleMember() dialect.Member {
+	attr := func(kind func(string, model.Address) *dialect.Attr, name, option string) *dialect.Attr {
+		return kind(name, model.Key("%").At(option)).Of(ruleOptions[option].kind, ruleOptions[option].doc)
 	}
-	members := c.Members{
-		c.String("security_group", "%.group"),
-		c.Bool("enabled", "%.enable").Default("1"),
-		c.Number("pos", "%.pos").Output(),
+	attrs := dialect.Attrs{
+		attr(dialect.String, "security_group", "group"), attr(dialect.Bool, "enabled", "enable").Default("1"),
+		dialect.Number("pos", "%.pos").Of(model.Text, "The rule's position, from 0.").Output(),
 	}
 	for _, option := range strings.Fields("type action comment source dest sport dport proto macro iface log") {
-		members = append(members, c.String(option, "%."+option))
+		attrs = append(attrs, attr(dialect.String, option, option))
 	}
-	return object.Plain(c.Block{
+	return dialect.Device(ruleFamily.All(), dialect.Block{
 		Name: "rule", Doc: "The rules in order. The first that matches a packet decides.",
-		Class: classRule, Slots: c.Positional("rule", 1<<20),
-	}.With(members), fields)
+		Class: classRule, Slots: dialect.Positional(ruleFamily, 1<<20),
+	}.With(attrs))
 }
 
 // A rule holds its options by name.
 type rule map[string]string
 
-func slotOf(position int) string { return "rule" + strconv.Itoa(position) }
+func (r rule) set(option, value string) {
+	if value != "" {
+		r[option] = value
+	}
+}
 
 // rulesIn returns the rules that settings describe, as the server would keep them.
-func rulesIn(s c.Settings) []rule {
+func rulesIn(s model.Object) []rule {
 	var rules []rule
-	for _, slot := range s.Devices(classRule) {
+	for _, slot := range s.Devices.Of(classRule) {
 		r := rule{}
 		for option := range ruleOptions {
-			if s[slot+".group"] == "" || slices.Contains(groupOptions, option) {
-				c.Settings(r).Set(option, s[slot+"."+option])
+			if s.Get(slot.At("group")) == "" || slices.Contains(groupOptions, option) {
+				r.set(option, s.Get(slot.At(option)))
 			}
 		}
-		c.Settings(r).Set(optionICMP, s[slot+"."+optionICMP])
+		r.set(optionICMP, s.Get(slot.At(optionICMP)))
 		rules = append(rules, r)
 	}
 	return rules
 }
 
-func putRules(s c.Settings, rules []rule) {
+func putRules(s model.Object, rules []rule) {
 	for position, r := range rules {
-		slot := slotOf(position)
-		s[slot], s[slot+".pos"] = classRule, strconv.Itoa(position)
+		slot := ruleFamily.Nth(position)
+		s.Devices[slot], s.Settings[slot.At("pos")] = classRule, strconv.Itoa(position)
 		for option, value := range r {
-			s.Set(slot+"."+option, value)
+			s.Set(slot.At(option), value)
 		}
 	}
 }
@@ -105,7 +114,7 @@ func (r rule) disabled() rule {
 
 // meaning is the same text for all spellings of an option's value.
 func (r rule) meaning(option string) string {
-	value := ruleOptions[option].Kind.Canonical(r[option])
+	value := ruleOptions[option].kind.Canonical(r[option])
 	switch option {
 	case "enable":
 		return cmp.Or(value, "1")
@@ -114,29 +123,29 @@ func (r rule) meaning(option string) string {
 	case "macro":
 		return strings.ToLower(value)
 	case "source", "dest", "sport", "dport":
-		return strings.Join(slices.Sorted(slices.Values(c.Words(value))), ",")
+		return strings.Join(slices.Sorted(slices.Values(model.Words(value))), ",")
 	}
 	return value
 }
 
-// gist is a rule's meaning in a form that compares with ==.
-type gist struct {
+// normalForm is a rule's meaning in a form that compares with ==.
+type normalForm struct {
 	traffic              [10]string
 	enable, log, comment string
 }
 
-func (r rule) gist() gist {
-	g := gist{enable: r.meaning("enable"), log: r.meaning("log"), comment: r.meaning("comment")}
+func (r rule) normalForm() normalForm {
+	g := normalForm{enable: r.meaning("enable"), log: r.meaning("log"), comment: r.meaning("comment")}
 	for i, option := range trafficOptions {
 		g.traffic[i] = r.meaning(option)
 	}
 	return g
 }
 
-func gists(rules []rule) []gist {
-	all := make([]gist, len(rules))
+func normalForms(rules []rule) []normalForm {
+	all := make([]normalForm, len(rules))
 	for i, r := range rules {
-		all[i] = r.gist()
+		all[i] = r.normalForm()
 	}
 	return all
 }
@@ -188,14 +197,14 @@ func (r rule) String() string {
 	return strings.Join(words, " ")
 }
 
-func checkRules(d *c.Desired) (problems diag.List) {
-	for position := 0; d.Wants[slotOf(position)].Value != ""; position++ {
-		slot := slotOf(position)
-		if path := d.Wants[slot].Path; !d.Gives(slot+".group") && (!d.Gives(slot+".type") || !d.Gives(slot+".action")) {
+func checkRules(d *converge.Desired) (problems diag.List) {
+	for position := 0; d.Devices[ruleFamily.Nth(position)].Class != ""; position++ {
+		slot := ruleFamily.Nth(position)
+		if path := d.Devices[slot].Path; !d.Gives(slot.At("group")) && (!d.Gives(slot.At("type")) || !d.Gives(slot.At("action"))) {
 			problems.Fail(path, "Incomplete "+diag.PathString(path), "A rule needs a type and an action, or else a security_group.")
 		}
 		for _, option := range slices.Sorted(maps.Keys(ruleOptions)) {
-			if want := d.Wants[slot+"."+option]; d.Wants[slot+".group"].Value != "" && want.Value != "" && !slices.Contains(groupOptions, option) {
+			if want := d.Wants[slot.At(option)]; d.Wants[slot.At("group")].Value != "" && want.Value != "" && !slices.Contains(groupOptions, option) {
 				problems.Warn(want.Path, diag.PathString(want.Path)+" has no effect", "A rule that calls a security group takes only iface, enabled and comment.")
 			}
 		}
@@ -204,11 +213,11 @@ func checkRules(d *c.Desired) (problems diag.List) {
 }
 
 // checkGroupRules refuses what the server does not allow inside a security group.
-func checkGroupRules(d *c.Desired) diag.List {
+func checkGroupRules(d *converge.Desired) diag.List {
 	problems := checkRules(d)
-	for position := 0; d.Wants[slotOf(position)].Value != ""; position++ {
+	for position := 0; d.Devices[ruleFamily.Nth(position)].Class != ""; position++ {
 		for _, option := range []string{"group", "iface"} {
-			if want := d.Wants[slotOf(position)+"."+option]; want.Value != "" {
+			if want := d.Wants[ruleFamily.Nth(position).At(option)]; want.Value != "" {
 				problems.Fail(want.Path, "Invalid value for "+diag.PathString(want.Path),
 					"A rule in a security group can name neither an interface nor another group. Give the interface in the rule that calls the group.")
 			}
@@ -217,36 +226,31 @@ func checkGroupRules(d *c.Desired) diag.List {
 	return problems
 }
 
-func touchesRules(steps c.Steps) bool {
-	return slices.ContainsFunc(steps, func(step c.Step) bool { return c.Family(c.Key(step.Address)) == "rule" })
-}
-
 // removeTail extends the removal of a rule to those below it. An adopted list without rule blocks would otherwise
 // keep them, although a position says nothing about whose rule is there.
-func removeTail(p *c.Proposal) {
+func removeTail(p *converge.Plan) {
 	removing := false
-	for _, slot := range p.Observed.Devices(classRule) {
-		step, stepped := p.Steps.Find(slot)
+	for _, slot := range p.Observed.Devices.Of(classRule) {
+		step, stepped := p.Steps.Device(slot)
 		if removing && !stepped {
-			p.Steps, p.Diagnostics = append(p.Steps, c.Step{Address: slot, From: classRule}), p.Diagnostics.Errors()
+			p.Steps.AddDevice(converge.DeviceStep{Slot: slot, From: classRule})
 		}
 		removing = removing || stepped && step.To == ""
 	}
-	slices.SortFunc(p.Steps, func(a, b c.Step) int { return c.NaturalOrder(a.Address, b.Address) })
 }
 
-func reviewRules(p *c.Proposal) {
+func reviewRules(p *converge.Plan) {
 	removeTail(p)
 	predicted := p.Predicted()
-	for _, step := range p.Steps {
-		slot, option := c.Split(step.Address)
-		if predicted[slot+".group"] != "" && option != "" && step.To != "" && !slices.Contains(groupOptions, option) {
-			p.Drop(step.Address) // checkRules has warned of it.
+	for _, step := range p.Steps.Settings {
+		slot, option := step.Address.Split()
+		if predicted.Get(slot.At("group")) != "" && option != "" && step.To != "" && !slices.Contains(groupOptions, option) {
+			p.Steps.Drop(step.Address) // checkRules has warned of it.
 		}
 	}
 	// Steps name positions. Laid over rules that have shifted since the plan, they would make rules that nobody wrote.
-	if touchesRules(p.Steps) && !p.Creating {
-		outcome := crc32.ChecksumIEEE(fmt.Appendf(nil, "%q", gists(rulesIn(predicted))))
+	if slices.ContainsFunc(p.Steps.Keys(), func(key model.Key) bool { return key.Family() == ruleFamily }) && !p.Creating {
+		outcome := crc32.ChecksumIEEE(fmt.Appendf(nil, "%q", normalForms(rulesIn(predicted))))
 		p.Effects = append(p.Effects, fmt.Sprintf("other rules than the plan showed (checksum %08x)", outcome))
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 
-	c "fixpoint/internal/converge"
 	"fixpoint/internal/proxmox/api"
 )
 
@@ -23,11 +22,11 @@ func (l remoteRules) read(ctx context.Context) (rules []rule, digest string, err
 	var entries []map[string]api.Scalar
 	err = l.client.Get(ctx, l.path, nil, &entries)
 	for _, entry := range entries {
-		r := c.Settings{}
+		r := rule{}
 		for option := range ruleOptions {
-			r.Set(option, string(entry[option]))
+			r.set(option, string(entry[option]))
 		}
-		r.Set(optionICMP, string(entry[optionICMP]))
+		r.set(optionICMP, string(entry[optionICMP]))
 		if r["enable"] = "0"; entry["enable"].True() {
 			r["enable"] = "1"
 		}
@@ -36,7 +35,7 @@ func (l remoteRules) read(ctx context.Context) (rules []rule, digest string, err
 			delete(r, "type")
 			delete(r, "action")
 		}
-		rules, digest = append(rules, rule(r)), string(entry["digest"])
+		rules, digest = append(rules, r), string(entry["digest"])
 	}
 	return rules, digest, err
 }
@@ -56,14 +55,14 @@ func (l remoteRules) change(ctx context.Context, current, target []rule) error {
 
 func (l remoteRules) write(ctx context.Context, expected []rule, e edit) error {
 	if e.kind == addAtTop {
-		return e.rule.blamedFor(l.client.Do(ctx, http.MethodPost, l.path, e.rule.wire(), nil))
+		return e.rule.wrapError(l.client.Do(ctx, http.MethodPost, l.path, e.rule.wire(), nil))
 	}
 	// A write names a position, and does not return the next digest. So each is preceded by a look at what is there.
 	found, digest, err := l.read(ctx)
 	if err != nil {
 		return err
 	}
-	if !slices.EqualFunc(found, expected, func(a, b rule) bool { return a.gist().traffic == b.gist().traffic }) {
+	if !slices.EqualFunc(found, expected, func(a, b rule) bool { return a.normalForm().traffic == b.normalForm().traffic }) {
 		return errRulesMoved
 	}
 	method, params, subject := http.MethodPut, url.Values{}, found[e.at]
@@ -80,13 +79,13 @@ func (l remoteRules) write(ctx context.Context, expected []rule, e edit) error {
 	}
 	params.Set("digest", digest)
 	err = l.client.Do(ctx, method, l.path+"/"+strconv.Itoa(e.at), params, nil)
-	if api.Says(err, "detected modified configuration") {
+	if errors.Is(err, api.ErrModified) {
 		return errRulesMoved
 	}
-	return subject.blamedFor(err)
+	return subject.wrapError(err)
 }
 
-func (r rule) blamedFor(err error) error {
+func (r rule) wrapError(err error) error {
 	if err != nil {
 		return fmt.Errorf("the rule %q: %w", r, err)
 	}

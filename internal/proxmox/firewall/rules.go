@@ -3,11 +3,15 @@ package firewall
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strconv"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/object"
 )
@@ -16,113 +20,109 @@ func rulesResource(session *cluster.Session) *lifecycle.Resource {
 	t := &object.Type{
 		Noun: "The rule list of", Name: describeOwner,
 		Doc: "All firewall rules of a guest, of a node, or with neither given of the cluster.",
-		SDK: true, ID: "{" + factID + "}", ParseID: parseHashed("rules", "cluster", keyNode, keyVM, keyContainer),
+		SDK: true, ParseID: parseHashed("rules", "cluster", keyNode, keyVM, keyContainer),
 		ImportIDs: []string{"cluster", "node/NODE", "vm/NODE/ID", "container/NODE/ID"},
-		Check:     func(d *c.Desired) diag.List { return append(checkOwner(d), checkRules(d)...) },
-		Review: func(p *c.Proposal) {
+		Check:     func(d *converge.Desired) diag.List { return append(checkOwner(d), checkRules(d)...) },
+		Review: func(p *converge.Plan) {
 			reviewRules(p)
-			followGuest(p)
+			reviewNode(p)
 		},
-		Members: object.Members{
+		AllStatedInState: true, OnRead: readRules, OnCreate: createRules, OnDelete: deleteRules,
+		OnUpdate: func(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
+			return rulesOf(d, change.Observed).change(ctx, rulesIn(change.Observed), rulesIn(change.Predicted()))
+		},
+		Members: dialect.Members{
 			nodeField("The node whose own rules are meant, or that of the guest, which is found by its id wherever it is."),
-			guestFields(), ruleMember(),
+			hashedIDAttr(), guestFields(), ruleMember(),
 		},
 	}
-	return &lifecycle.Resource{Dialect: t.Dialect(), Driver: rulesDriver{session}, Verbatim: everything, Claim: claimRules(session)}
+	resource := t.Resource(session)
+	resource.Claim = claimRules(session)
+	return resource
 }
 
-// everything says that bpg owned all that its state has, so that taking it out of the configuration removes it.
-func everything(string) bool { return true }
-
-type rulesDriver struct{ session *cluster.Session }
-
-func (d rulesDriver) list(owner c.Settings) (remoteRules, error) {
-	client, err := d.session.Client()
-	return remoteRules{client, firewallPath(owner, "rules")}, err
+func rulesOf(d object.Driver, owner model.Object) remoteRules {
+	return remoteRules{d.Client, firewallPath(owner, "rules")}
 }
 
-func (d rulesDriver) Read(ctx context.Context, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
-	now, err := locate(ctx, d.session, last, occasion)
+func readRules(ctx context.Context, d object.Driver, last model.Object, occasion lifecycle.Occasion) (model.Object, error) {
+	now, err := locate(ctx, d, last, occasion)
 	if err != nil {
-		return nil, err
+		return model.Object{}, err
 	}
-	if now[factID], err = keptID(last, now, "rules"); err != nil {
-		return nil, err
+	if now.Facts[factID], err = keptID(last, now, "rules"); err != nil {
+		return model.Object{}, err
 	}
-	rules, err := d.rulesOf(ctx, now)
+	rules, _, err := rulesOf(d, now).read(ctx)
 	putRules(now, rules)
 	return now, err
 }
 
-func (d rulesDriver) rulesOf(ctx context.Context, owner c.Settings) ([]rule, error) {
-	list, err := d.list(owner)
-	if err != nil {
-		return nil, err
-	}
-	rules, _, err := list.read(ctx)
-	return rules, err
-}
-
-// Create only claims the list. Update then writes the rules.
-func (d rulesDriver) Create(ctx context.Context, change *lifecycle.Change) error {
-	owner, err := locateNew(ctx, d.session, change.Intent)
+// createRules only claims the list. The update then writes the rules.
+func createRules(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
+	owner, err := locateNew(ctx, d, change.Intent)
 	if err != nil {
 		return err
 	}
-	release, err := d.hold(ctx, owner)
-	if err != nil {
-		return err
-	}
-	defer release()
-	found, err := d.rulesOf(ctx, owner)
-	if err != nil {
-		return err
-	}
-	if _, bequeathed := d.session.Notes.Load(bequest(describeOwner(owner))); bequeathed {
-		found = nil
-	}
-	// A guest that this run has cloned has its source's rules, which may be the very ones that are asked for. Any
-	// other list is somebody's, and destroying this resource would remove it.
-	if len(found) > 0 && (!isNewGuest(d.session, owner) || !slices.Equal(gists(found), gists(rulesIn(change.Predicted())))) {
-		return lifecycle.Importable(errors.New(describeOwner(owner)+" has rules already, and they were left alone. "+
-			"If another resource has them, add these to that one"), ownerID(owner))
-	}
-	change.Created(owner)
-	return nil
-}
-
-func (d rulesDriver) Update(ctx context.Context, change *lifecycle.Change) error {
-	return d.become(ctx, change, rulesIn(change.Predicted()))
-}
-
-// Delete leaves the list to a resource that this run creates for it, as it does when one is renamed.
-func (d rulesDriver) Delete(ctx context.Context, change *lifecycle.Change) error {
-	release, err := d.hold(ctx, change.Observed)
-	if err != nil {
-		return err
-	}
-	defer release()
-	owner := describeOwner(change.Observed)
-	if noted, found := d.session.Notes.Load(rulesOf(owner)); found && noted.(claim).creates {
-		d.session.Notes.Store(bequest(owner), true)
+	return holding(ctx, d, owner, func() error {
+		found, _, err := rulesOf(d, owner).read(ctx)
+		if err != nil {
+			return err
+		}
+		if _, handedOver := d.Session.Notes.Load(handover(describeOwner(owner))); handedOver {
+			found = nil
+		}
+		// A guest that this run has cloned has its source's rules, which may be the very ones that are asked for. Any
+		// other list is somebody's, and destroying this resource would remove it.
+		if len(found) > 0 && (!isNewGuest(d.Session, owner) || !slices.Equal(normalForms(found), normalForms(rulesIn(change.Predicted())))) {
+			return lifecycle.Importable(errors.New(describeOwner(owner)+" has rules already, and they were left alone. "+
+				"If another resource has them, add these to that one"), ownerID(owner))
+		}
+		change.Created(owner.Settings)
 		return nil
-	}
-	return d.become(ctx, change, nil)
+	})
 }
 
-// hold keeps a creation from looking at a list while it is being destroyed.
-func (d rulesDriver) hold(ctx context.Context, owner c.Settings) (release func(), err error) {
-	client, err := d.session.Client()
-	if err != nil {
-		return nil, err
-	}
-	return object.Hold(ctx, client, "rules of "+describeOwner(owner))
+// deleteRules leaves the list to a resource that this run creates for it, as it does when one is renamed.
+func deleteRules(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
+	return holding(ctx, d, change.Observed, func() error {
+		if claim, _ := object.ClaimTo(d.Session, change.Plan, ""); claim.Creates {
+			d.Session.Notes.Store(handover(describeOwner(change.Observed)), true)
+			return nil
+		}
+		return rulesOf(d, change.Observed).change(ctx, rulesIn(change.Observed), nil)
+	})
 }
 
-func (d rulesDriver) become(ctx context.Context, change *lifecycle.Change, target []rule) error {
-	list, err := d.list(change.Observed)
-	if err != nil {
-		return err
+// holding keeps a creation from looking at a list while it is being destroyed.
+func holding(ctx context.Context, d object.Driver, owner model.Object, work func() error) error {
+	return d.Client.Locks.Do(ctx, "rules of "+describeOwner(owner), work)
+}
+
+// handover notes that a destroyed resource has left an owner's rules to its successor.
+type handover string
+
+// claimRules claims the whole list, since a firewall has only one.
+func claimRules(session *cluster.Session) func(*converge.Plan) {
+	return func(p *converge.Plan) {
+		const twice, merge = "has two resources", "Each owns the whole list. Put all the rules into one, and " + object.KeepOne
+		claim := object.Claim{
+			Outcome: fmt.Sprintf("%q", normalForms(rulesIn(p.Predicted()))),
+			Unknown: p.Partial || p.Steps.Any(func(step converge.Step) bool { return step.Unknown && step.Address != keyNode }),
+		}
+		switch other, found := claim.Register(session, p); {
+		case !found:
+		case p.Creating || other.Creates || claim.Contradicts(other, p):
+			p.Refuse(nil, twice, merge+" if it is there.")
+		default:
+			p.Warn(nil, twice, merge+". Destroying either removes the rules of both.")
+		}
 	}
-	return list.change(ctx, rulesIn(change.Observed), target)
+}
+
+// isNewGuest reports whether this run makes the owner, so that what its firewall has is from a clone's source.
+func isNewGuest(session *cluster.Session, owner model.Object) bool {
+	_, guest := guestOf(owner)
+	id, _ := strconv.Atoi(guest)
+	return session.Claimed(id)
 }

@@ -1,8 +1,6 @@
 package firewall
 
-import (
-	"slices"
-)
+import "slices"
 
 // An edit is one write to a list of rules.
 type edit struct {
@@ -61,7 +59,7 @@ type scriptWriter struct {
 //     is moved or rewritten, each packet therefore gets the verdict of the old list or that of the new.
 //   - Two rules that both lists have in the same order never change places.
 func script(old, target []rule) []edit {
-	origins, stays := match(gists(old), gists(target))
+	origins, stays := match(normalForms(old), normalForms(target))
 	w := scriptWriter{list: make([]scripted, len(old))}
 	for i, r := range old {
 		w.list[i] = scripted{rule: r, target: none}
@@ -82,7 +80,7 @@ func script(old, target []rule) []edit {
 	if newTop {
 		w.write(edit{kind: addAtTop, rule: target[0]}, 0)
 	}
-	differs := func(s scripted) bool { return s.gist() != target[s.target].gist() }
+	differs := func(s scripted) bool { return s.normalForm() != target[s.target].normalForm() }
 	for at, s := range w.list {
 		if s.target != none && target[s.target].enabled() && differs(s) {
 			w.write(edit{kind: rewrite, at: at, rule: target[s.target]}, s.target)
@@ -141,8 +139,8 @@ func (w *scriptWriter) nearestPlace(at int) int {
 }
 
 // match returns for each target rule the position of the old rule that becomes it, and whether that needs no move.
-func match(old, target []gist) (origins []int, stays []bool) {
-	kinship := func(i, j int) int {
+func match(old, target []normalForm) (origins []int, stays []bool) {
+	similarity := func(i, j int) int {
 		switch {
 		case old[i] == target[j]:
 			return 3
@@ -151,7 +149,7 @@ func match(old, target []gist) (origins []int, stays []bool) {
 		}
 		return 0
 	}
-	anchors := align(len(old), len(target), kinship)
+	anchors := align(len(old), len(target), similarity)
 	origins, taken := slices.Clone(anchors), make([]bool, len(old))
 	for _, i := range anchors {
 		if i != none {
@@ -162,7 +160,7 @@ func match(old, target []gist) (origins []int, stays []bool) {
 	for _, wanted := range []int{3, 2} {
 		for j := range target {
 			for i := 0; i < len(old) && origins[j] == none; i++ {
-				if !taken[i] && kinship(i, j) == wanted {
+				if !taken[i] && similarity(i, j) == wanted {
 					origins[j], taken[i] = i, true
 				}
 			}
@@ -188,7 +186,7 @@ func match(old, target []gist) (origins []int, stays []bool) {
 	return origins, stays
 }
 
-func (g gist) likeness(other gist) (count int) {
+func (g normalForm) likeness(other normalForm) (count int) {
 	for i, value := range g.traffic {
 		if value == other.traffic[i] {
 			count++

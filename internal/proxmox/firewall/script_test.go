@@ -83,7 +83,7 @@ func TestScriptReachesAnyListAndIsNeverWithoutRules(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		old, target := drawRules(t, "old", false), drawRules(t, "target", false)
 		all := lists(old, script(old, target))
-		if last := all[len(all)-1]; !slices.Equal(gists(last), gists(target)) {
+		if last := all[len(all)-1]; !slices.Equal(normalForms(last), normalForms(target)) {
 			t.Fatalf("it ends with %v", last)
 		}
 		for _, list := range all {

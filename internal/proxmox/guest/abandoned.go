@@ -4,53 +4,50 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
-	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/wait"
 )
 
-// silence is how long a guest that another machine has claimed must keep its claim unaltered to count as abandoned.
-const silence = 4 * pulse
+// abandonedAfter is how long a guest that another machine has claimed must keep its claim unaltered to count as abandoned.
+const abandonedAfter = 4 * heartbeatInterval
 
-// neighbour is a guest that existed before this run created any.
-type neighbour struct {
+// existingGuest is a guest that existed before this run created any.
+type existingGuest struct {
 	cluster.Place
-	Lock string `json:"lock"`
 	// mark is read once, by the first creation that asks.
 	mark func() (string, error)
 }
 
-// survey is what the creations of one run share.
-type survey struct {
-	guests []neighbour
+// existingGuests is what the creations of one run share.
+type existingGuests struct {
+	guests []existingGuest
 	index  *cluster.Index
 }
 
-type surveyKey struct{}
+type existingGuestsKey struct{}
 
 // lookForAbandoned keeps a creation without an id from doubling a guest that a killed apply has made for the same
 // purpose. Each such guest stops one creation, so the other twins of a count are made.
 func (j *job) lookForAbandoned(ctx context.Context) error {
-	shared, _ := j.session.Notes.LoadOrStore(surveyKey{}, sync.OnceValues(func() (survey, error) { return j.takeSurvey(ctx) }))
-	found, err := shared.(func() (survey, error))()
+	shared, _ := j.session.Notes.LoadOrStore(existingGuestsKey{}, sync.OnceValues(func() (existingGuests, error) { return j.listExistingGuests(ctx) }))
+	found, err := shared.(func() (existingGuests, error))()
 	if err != nil {
 		return err
 	}
-	name := j.Intent[j.nameKey]
+	name := j.Intent.Get(j.nameKey)
 	var namesakes []string
 	for _, other := range found.guests {
 		// A copy may not have left the node of its source yet.
-		onOurNode := slices.Contains(converge.Words(j.Intent["node"]), other.Node)
-		if other.Kind != j.path || !onOurNode && !j.Inherits || j.isOfThisRun(other) {
+		onOurNode := slices.Contains(model.Words(j.Intent.Get("node")), other.Node)
+		if other.Kind != j.path || !onOurNode && !j.Cloned || j.isOfThisRun(other.Place) {
 			continue
 		}
 		// A node that does not answer is no reason to create nothing on the others.
@@ -96,7 +93,7 @@ func (j *job) lookForAbandoned(ctx context.Context) error {
 // looksUnnamed reports whether a guest has the name that the server would give ours.
 func (j *job) looksUnnamed(ctx context.Context, index *cluster.Index, other cluster.Status) bool {
 	name, id := string(other.Name), string(other.ID)
-	if !j.Inherits {
+	if !j.Cloned {
 		return name == "VM "+id || name == "CT"+id
 	}
 	if j.isVM() {
@@ -110,46 +107,35 @@ func (j *job) looksUnnamed(ctx context.Context, index *cluster.Index, other clus
 	return source.ID != other.ID && statuses[string(source.ID)].Name == other.Name
 }
 
-func (j *job) isOfThisRun(other neighbour) bool {
+func (j *job) isOfThisRun(other cluster.Place) bool {
 	number, _ := strconv.Atoi(string(other.ID))
 	return j.session.Claimed(number)
 }
 
-// takeSurvey waits for the creations that our login has under way, since a guest shows its claim only once it is made.
-func (j *job) takeSurvey(ctx context.Context) (survey, error) {
-	found := survey{index: cluster.NewIndex(j.client)}
-	list := func() error {
-		found.guests = nil
-		return j.client.Get(ctx, "/cluster/resources", url.Values{"type": {"vm"}}, &found.guests)
-	}
-	if err := list(); err != nil {
-		return found, err
-	}
+// listExistingGuests waits for the creations that our login has under way, since a guest shows its claim only once it is made.
+func (j *job) listExistingGuests(ctx context.Context) (existingGuests, error) {
+	found := existingGuests{index: cluster.NewIndex(j.client)}
+	places, err := found.index.Places(ctx)
 	var busy []string
-	for _, other := range found.guests {
-		if beingMade(converge.Settings{"lock": other.Lock}) && !j.isOfThisRun(other) && !slices.Contains(busy, other.Node) {
-			busy = append(busy, other.Node)
+	for _, place := range places {
+		if beingMade(place.Lock) && !j.isOfThisRun(place) && !slices.Contains(busy, place.Node) {
+			busy = append(busy, place.Node)
+			j.awaitCreations(ctx, place.Node)
 		}
-	}
-	for _, node := range busy {
-		j.awaitCreations(ctx, node)
 	}
 	if busy != nil {
-		if err := list(); err != nil {
-			return found, err
-		}
+		found.index = cluster.NewIndex(j.client)
+		places, err = found.index.Places(ctx)
 	}
-	for i, other := range found.guests {
-		found.guests[i].mark = sync.OnceValues(func() (string, error) { return j.markOf(ctx, other.Place) })
+	for _, id := range model.Sorted(places) {
+		found.guests = append(found.guests, existingGuest{places[id], sync.OnceValues(func() (string, error) { return j.markOf(ctx, places[id]) })})
 	}
-	return found, nil
+	return found, err
 }
 
 // awaitCreations waits for those that run now, and not for later ones. How they end is their makers' business.
 func (j *job) awaitCreations(ctx context.Context, node string) {
-	var tasks []struct{ UPID, Type string }
-	filter := url.Values{"source": {"active"}, "userfilter": {strings.Split(j.client.User(), "!")[0]}}
-	_ = j.client.Get(ctx, api.Path("nodes", node, "tasks"), filter, &tasks)
+	tasks, _ := j.client.ActiveTasks(ctx, node, "userfilter", strings.Split(j.client.User(), "!")[0])
 	ctx, cancel := j.within(ctx, "timeout.clone")
 	defer cancel()
 	for _, task := range tasks {
@@ -165,23 +151,22 @@ func (j *job) awaitCreations(ctx context.Context, node string) {
 
 // markOf returns lifecycle.ErrGone for a guest that has gone, or that we may not see.
 func (j *job) markOf(ctx context.Context, place cluster.Place) (string, error) {
-	var config struct{ Description api.Scalar }
-	err := j.client.Get(ctx, place.Path("config"), nil, &config)
-	if api.Says(err, "does not exist") || api.HasStatus(err, http.StatusForbidden) {
+	config, err := j.rawConfig(ctx, place)
+	if errors.Is(err, api.ErrNotFound) || errors.Is(err, api.ErrForbidden) {
 		return "", lifecycle.ErrGone
 	}
-	_, mark := cutMark(string(config.Description))
+	_, mark := cutMark(string(config["description"]))
 	return mark, err
 }
 
 // isAbandoned asks the system about a maker on this machine. Of another it can only watch for signs of life.
 func (j *job) isAbandoned(ctx context.Context, place cluster.Place, mark string) (bool, error) {
 	_, m := parseClaim(mark)
-	local := m.machine == thisMaker().machine
+	local := m.machine == thisCreator().machine
 	if local && m.runs() {
 		return false, nil
 	}
-	watching, cancel := context.WithTimeout(ctx, silence)
+	watching, cancel := context.WithTimeout(ctx, abandonedAfter)
 	defer cancel()
 	abandoned := true
 	err := wait.Poll(watching, func() (bool, error) {

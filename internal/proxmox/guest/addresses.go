@@ -5,27 +5,26 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
-	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/wait"
 )
 
 const (
-	// glance is how long a refresh gives a guest to report. It asks maxGlances containers at a time, VMs as
-	// agentTurns allows, and no more of a kind after maxSilences.
-	glance      = 750 * time.Millisecond
-	maxGlances  = 6
-	maxSilences = 2*maxGlances + 1
-	// patience is the time for one answer during an apply.
-	patience = 10 * time.Second
+	// refreshTimeout is how long a refresh gives a guest to report. It asks maxParallelQueries containers at a time, VMs as
+	// agentQueue allows, and no more of a kind after maxTimeouts.
+	refreshTimeout     = 750 * time.Millisecond
+	maxParallelQueries = 6
+	maxTimeouts        = 2*maxParallelQueries + 1
+	// queryTimeout is the time for one answer during an apply.
+	queryTimeout = 10 * time.Second
 )
 
 // Interface is a network interface as the guest sees it.
@@ -36,34 +35,33 @@ type Interface struct {
 	IPv6 []string `json:"ipv6,omitempty"`
 }
 
-// Interfaces decodes FactInterfaces.
 func Interfaces(fact string) []Interface {
 	var interfaces []Interface
 	_ = json.Unmarshal([]byte(fact), &interfaces) // We wrote it, and an absent fact has none.
 	return interfaces
 }
 
-func macsOf(s converge.Settings) []string {
+func macsOf(s model.Object) []string {
 	var macs []string
-	for _, slot := range s.Devices(NIC) {
-		macs = append(macs, mac.Canonical(cmp.Or(s[slot+".macaddr"], s[slot+".hwaddr"])))
+	for _, slot := range s.Devices.Of(NIC) {
+		macs = append(macs, mac.Canonical(cmp.Or(s.Get(slot.At("macaddr")), s.Get(slot.At("hwaddr")))))
 	}
 	return slices.DeleteFunc(macs, func(address string) bool { return address == "" })
 }
 
 // reportsAddresses says whether a guest with these settings can be asked for its addresses.
-func (k *Kind) reportsAddresses(s converge.Settings) bool {
-	if s["power"] != Running || s["template"] == "1" {
+func (k *Kind) reportsAddresses(s model.Object) bool {
+	if s.Get("power") != Running || s.Get("template") == "1" {
 		return false
 	}
-	return k.isVM() && flag.Canonical(s["agent.enabled"]) == "1" || !k.isVM() && len(s.Devices(NIC)) > 0
+	return k.isVM() && flag.Canonical(s.Get("agent.enabled")) == "1" || !k.isVM() && len(s.Devices.Of(NIC)) > 0
 }
 
 // readAddresses never fails: a guest that does not answer keeps its last known addresses.
 func (r *reader) readAddresses(ctx context.Context) {
-	fact := r.last[FactInterfaces]
+	fact := r.last.Facts[FactInterfaces]
 	switch {
-	case !r.reportsAddresses(r.now) || r.last["wait.disabled"] == "1":
+	case !r.reportsAddresses(r.now) || r.last.Get("wait.disabled") == "1":
 		fact = "[]"
 	case r.occasion != lifecycle.BeforeWrite:
 		if interfaces, answered := r.askOnce(ctx); answered {
@@ -71,7 +69,7 @@ func (r *reader) readAddresses(ctx context.Context) {
 			fact = string(encoded)
 		}
 	}
-	r.now.Set(FactInterfaces, fact)
+	r.now.Facts.Set(FactInterfaces, fact)
 	var macs []string
 	for _, i := range Interfaces(fact) {
 		macs = append(macs, i.MAC)
@@ -79,24 +77,24 @@ func (r *reader) readAddresses(ctx context.Context) {
 	if macs == nil {
 		macs = macsOf(r.now)
 	}
-	r.now.Set(FactMACs, strings.Join(macs, ","))
+	r.now.Facts.Set(FactMACs, strings.Join(macs, ","))
 }
 
 func (r *reader) askOnce(ctx context.Context) (interfaces []Interface, answered bool) {
-	limit, refreshing := patience, r.occasion == lifecycle.Refresh
+	limit, refreshing := queryTimeout, r.occasion == lifecycle.Refresh
 	if refreshing {
 		if !r.isVM() {
 			// The time starts with the turn, so that a queue is not taken for silence.
-			r.glances <- struct{}{}
-			defer func() { <-r.glances }()
+			r.queries <- struct{}{}
+			defer func() { <-r.queries }()
 		}
-		if limit = glance; r.silences.Load() >= maxSilences {
+		if limit = refreshTimeout; r.timeouts.Load() >= maxTimeouts {
 			return nil, false
 		}
 	}
 	interfaces, err := r.askInterfaces(ctx, r.client, r.place, limit, refreshing)
 	if errors.Is(err, context.DeadlineExceeded) {
-		r.silences.Add(1)
+		r.timeouts.Add(1)
 	}
 	return interfaces, err == nil
 }
@@ -104,7 +102,7 @@ func (r *reader) askOnce(ctx context.Context) (interfaces []Interface, answered 
 func (d *Driver) askInterfaces(ctx context.Context, client *api.Client, place cluster.Place, limit time.Duration, impatient bool) ([]Interface, error) {
 	call := func(ctx context.Context) ([]Interface, error) { return fetchInterfaces(ctx, client, place) }
 	if d.isVM() {
-		return d.agentTurns(place.Node).ask(ctx, limit, impatient, call)
+		return d.agentQueue(place.Node).ask(ctx, limit, impatient, call)
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -171,23 +169,23 @@ func (j *job) awaitAddresses(ctx context.Context) error {
 	if !j.reportsAddresses(j.now) || j.flag("wait.disabled") || !j.expectsAddress(needs4 || needs6) {
 		return nil
 	}
-	limit := j.duration("wait.timeout", patience)
+	limit := j.duration("wait.timeout", queryTimeout)
 	if !j.isVM() && (needs4 || needs6) {
 		limit = j.duration("wait.timeout", 2*time.Minute)
 	}
 	waiting, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	beaten := time.Now()
+	lastHeartbeat := time.Now()
 	err := wait.Poll(waiting, func() (bool, error) {
-		if time.Since(beaten) > pulse {
-			beaten = time.Now()
-			j.beat(waiting)
+		if time.Since(lastHeartbeat) > heartbeatInterval {
+			lastHeartbeat = time.Now()
+			j.sendHeartbeat(waiting)
 		}
-		interfaces, err := j.askInterfaces(waiting, j.client, j.place, patience, false)
+		interfaces, err := j.askInterfaces(waiting, j.client, j.place, queryTimeout, false)
 		has4 := slices.ContainsFunc(interfaces, func(i Interface) bool { return Reachable(i.IPv4) != "" })
 		has6 := slices.ContainsFunc(interfaces, func(i Interface) bool { return Reachable(i.IPv6) != "" })
 		outOfSight := errors.Is(err, errNoReport) && j.client.Release().Before(8, 3)
-		if outOfSight || api.HasStatus(err, http.StatusForbidden) || api.Says(err, "VM "+string(j.place.ID)+" is not running") {
+		if outOfSight || errors.Is(err, api.ErrForbidden) || errors.Is(err, api.ErrNotRunning) {
 			return false, err
 		}
 		return (has4 || has6) && (has4 || !needs4) && (has6 || !needs6), nil
@@ -201,12 +199,12 @@ func (j *job) awaitAddresses(ctx context.Context) error {
 	return nil
 }
 
-// expectsAddress reports whether waiting can be of use. Unless the configuration insists, a container gets
+// expectsAddress reports whether waiting can be of use. Unless the configuration required, a container gets
 // addresses only if its NICs ask for them, and a USB device is no network card.
-func (j *job) expectsAddress(insists bool) bool {
-	if j.isVM() || insists {
-		return len(j.now.Devices(NIC))+len(j.now.Devices(PCI)) > 0 || insists && len(j.now.Devices(USB)) > 0
+func (j *job) expectsAddress(required bool) bool {
+	if j.isVM() || required {
+		return len(j.now.Devices.Of(NIC))+len(j.now.Devices.Of(PCI)) > 0 || required && len(j.now.Devices.Of(USB)) > 0
 	}
 	asks := func(method string) bool { return method != "" && method != "manual" }
-	return slices.ContainsFunc(j.now.Devices(NIC), func(slot string) bool { return asks(j.now[slot+".ip"]) || asks(j.now[slot+".ip6"]) })
+	return slices.ContainsFunc(j.now.Devices.Of(NIC), func(slot model.Key) bool { return asks(j.now.Get(slot.At("ip"))) || asks(j.now.Get(slot.At("ip6"))) })
 }

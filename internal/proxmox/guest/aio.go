@@ -2,26 +2,26 @@ package guest
 
 import (
 	"context"
-	"maps"
-	"net/http"
+	"errors"
 	"slices"
-	"strings"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/proxmox/property"
 )
 
 // A disk without the option aio uses io_uring, except on the storages where that can hang. There a read fills in what
 // the server uses instead, so that a stated value is compared with the truth, and a write takes it out again.
 const (
 	// factImpliedAIO has the slots whose aio was filled in, joined by commas.
-	factImpliedAIO = "@implied-aio"
+	factImpliedAIO model.Fact = "implied-aio"
 	// factResetAIO has the slots whose aio an apply has just taken away. The read that checks this fills in nothing.
-	factResetAIO = "@reset-aio"
+	factResetAIO model.Fact = "reset-aio"
 	// factIOUring has ID=RULE for the storages of a VM's disks, and for all that have a rule against it. It saves a request, and a storage's type never changes.
-	factIOUring = "@io-uring"
+	factIOUring model.Fact = "io-uring"
 )
 
 // When a storage's disks use io_uring by default.
@@ -54,18 +54,17 @@ func defaultAIO(rule, cache string) string {
 }
 
 func (r *reader) readImpliedAIO(ctx context.Context) error {
-	rules := map[string]string{}
-	maps.Copy(rules, parseProperties(r.last[factIOUring], ""))
-	var implied []string
-	for _, slot := range r.now.Devices(Disk) {
-		id, cache := r.now[slot+".storage"], r.now[slot+".cache"]
-		wasReset := r.occasion == lifecycle.AfterWrite && slices.Contains(converge.Words(r.last[factResetAIO]), slot)
-		if id == "" || r.now[slot+".aio"] != "" || wasReset {
+	rules := property.Parse(r.last.Facts[factIOUring], "")
+	var implied []model.Key
+	for _, slot := range r.now.Devices.Of(Disk) {
+		id, cache := r.now.Get(slot.At("storage")), r.now.Get(slot.At("cache"))
+		wasReset := r.occasion == lifecycle.AfterWrite && slices.Contains(keysIn(r.last.Facts[factResetAIO]), slot)
+		if id == "" || r.now.Get(slot.At("aio")) != "" || wasReset {
 			continue
 		}
 		if rules[id] == "" {
 			storages, err := r.index.Storages(ctx)
-			if err != nil && !api.HasStatus(err, http.StatusForbidden) {
+			if err != nil && !errors.Is(err, api.ErrForbidden) {
 				return err
 			}
 			rules[id] = uringAlways
@@ -76,54 +75,53 @@ func (r *reader) readImpliedAIO(ctx context.Context) error {
 			}
 		}
 		if aio := defaultAIO(rules[id], cache); aio != ioUring {
-			r.now[slot+".aio"], implied = aio, append(implied, slot)
+			r.now.Settings[slot.At("aio")], implied = aio, append(implied, slot)
 		}
 	}
-	r.now.Set(factIOUring, formatProperties(rules, ""))
-	r.now.Set(factImpliedAIO, strings.Join(implied, ","))
+	r.now.Facts.Set(factIOUring, property.Format(rules, ""))
+	r.now.Facts.Set(factImpliedAIO, model.Join(implied, ","))
 	return nil
 }
 
-func impliesAIO(s converge.Settings, slot string) bool {
-	return slices.Contains(converge.Words(s[factImpliedAIO]), slot)
+func impliesAIO(s model.Object, slot model.Key) bool {
+	return slices.Contains(keysIn(s.Facts[factImpliedAIO]), slot)
 }
 
 // withoutImpliedAIO returns a copy that has only what the VM's config says.
-func withoutImpliedAIO(s converge.Settings) converge.Settings {
+func withoutImpliedAIO(s model.Object) model.Object {
 	s = s.Clone()
-	for _, slot := range converge.Words(s[factImpliedAIO]) {
-		delete(s, slot+".aio")
+	for _, slot := range keysIn(s.Facts[factImpliedAIO]) {
+		delete(s.Settings, slot.At("aio"))
 	}
-	delete(s, factImpliedAIO)
+	delete(s.Facts, factImpliedAIO)
 	return s
 }
 
 // reviewImpliedAIO lets the storage's choice meet an omitted value, and keeps a stated one when the choice would change.
-func reviewImpliedAIO(p *converge.Proposal) {
-	for _, slot := range converge.Words(p.Observed[factImpliedAIO]) {
-		if step, ok := p.Steps.Find(slot + ".aio"); ok && !step.Unknown && (!step.Stated || step.To == "") {
-			p.Drop(step.Address)
+func reviewImpliedAIO(p *converge.Plan) {
+	for _, slot := range keysIn(p.Observed.Facts[factImpliedAIO]) {
+		if step, ok := p.Steps.Find(slot.At("aio")); ok && !step.Unknown && (!step.Stated || step.To == "") {
+			p.Steps.Drop(step.Address)
 		}
 	}
-	rules := parseProperties(p.Observed[factIOUring], "")
+	rules := property.Parse(p.Observed.Facts[factIOUring], "")
 	for _, slot := range p.Steps.Keys() {
-		address, first := slot+".aio", p.Steps.Of(slot)[0]
-		stated, isWritten := p.Intent[address], p.Observed[address] != "" && !impliesAIO(p.Observed, slot)
+		address := slot.At("aio")
+		stated, isWritten := p.Intent.Get(address), p.Observed.Get(address) != "" && !impliesAIO(p.Observed, slot)
 		if stated == "" || isWritten || p.Steps.Has(address) || p.Creating {
 			continue
 		}
 		// A new disk's storage may be one that no read has seen.
-		if p.Steps.Has(slot) || stated != defaultAIO(rules[p.After(slot+".storage")], p.After(slot+".cache")) {
-			p.Steps = append(slices.Clone(p.Steps), converge.Step{Address: address, From: p.Observed[address], To: stated, Stated: true, Path: first.Path})
-			slices.SortFunc(p.Steps, func(a, b converge.Step) int { return converge.NaturalOrder(a.Address, b.Address) })
+		if p.Steps.HasDevice(slot) || stated != defaultAIO(rules[p.After(slot.At("storage"))], p.After(slot.At("cache"))) {
+			p.Steps.Add(converge.Step{Address: address, From: p.Observed.Get(address), To: stated, Stated: true, Path: p.Steps.Of(slot).Path()})
 		}
 	}
 }
 
 func (j *job) rememberResetAIO() {
-	slots := slices.DeleteFunc(j.work.Steps.Keys(), func(slot string) bool {
-		step, stepped := j.work.Steps.Find(slot + ".aio")
+	slots := slices.DeleteFunc(j.work.Steps.Keys(), func(slot model.Key) bool {
+		step, stepped := j.work.Steps.Find(slot.At("aio"))
 		return !stepped || step.To != ""
 	})
-	j.Remember(factResetAIO, strings.Join(slots, ","))
+	j.Next.Facts.Set(factResetAIO, model.Join(slots, ","))
 }

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
@@ -25,26 +25,25 @@ func (j *job) clone(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, stated := j.Intent["description"]; stated {
+	if _, stated := j.Intent.Settings["description"]; stated {
 		return j.cloneToNode(ctx, source)
 	}
 	// A description in the call takes the place of the one that the copy would inherit.
-	var inherited struct{ Description api.Scalar }
-	err = j.client.Get(ctx, source.Path("config"), nil, &inherited)
-	if err != nil && !api.HasStatus(err, http.StatusForbidden) {
+	inherited, err := j.rawConfig(ctx, source)
+	if err != nil && !errors.Is(err, api.ErrForbidden) {
 		return err
 	}
-	if j.description, _ = cutMark(string(inherited.Description)); err != nil || withMark(j.description, j.claim) == j.description {
+	if j.description, _ = cutMark(string(inherited["description"])); err != nil || withMark(j.description, j.claim) == j.description {
 		j.claim, j.description = "", ""
 	}
 	return j.cloneToNode(ctx, source)
 }
 
 func (j *job) cloneToNode(ctx context.Context, source cluster.Place) error {
-	full, storage, target := j.Intent["clone.full"] != "0", j.Intent["clone.storage"], j.place.Node
-	params := url.Values{"newid": {string(j.place.ID)}, "full": {cmp.Or(j.Intent["clone.full"], "1")}}
-	if name := j.Intent[j.nameKey]; name != "" {
-		params.Set(j.nameKey, name)
+	full, storage, target := j.Intent.Get("clone.full") != "0", j.Intent.Get("clone.storage"), j.place.Node
+	params := url.Values{"newid": {string(j.place.ID)}, "full": {cmp.Or(j.Intent.Get("clone.full"), "1")}}
+	if name := j.Intent.Get(j.nameKey); name != "" {
+		params.Set(string(j.nameKey), name)
 	}
 	if full && storage != "" {
 		params.Set("storage", storage)
@@ -53,7 +52,7 @@ func (j *job) cloneToNode(ctx context.Context, source cluster.Place) error {
 		params.Set("target", target)
 	}
 	err := j.copyFrom(ctx, source, params)
-	if source.Node == target || !full || !api.Says(err, "uses local storage", "non-shared storage", "is not available on node") {
+	if source.Node == target || !full || !errors.Is(err, api.ErrLocalStorage) {
 		return err
 	}
 	// The server clones across nodes only on shared storage. Otherwise the copy is made beside its source and moved.
@@ -67,12 +66,12 @@ func (j *job) cloneToNode(ctx context.Context, source cluster.Place) error {
 	if err := j.reload(ctx); err != nil {
 		return err
 	}
-	j.work = &converge.Proposal{Model: j.Kind.Model, Observed: j.now, Steps: j.work.Steps}
+	j.work = &converge.Plan{Model: j.Kind.Model, Observed: j.now, Steps: j.work.Steps}
 	if storage != "" {
-		j.work.Steps = nil
-		for slot := range j.now {
-			if from := j.now[slot+".storage"]; j.hasVolume(slot) && from != "" && !isNotOurs(j.now, slot) {
-				j.work.Steps = append(j.work.Steps, converge.Step{Address: slot + ".storage", From: from, To: storage})
+		j.work.Steps = converge.Steps{}
+		for slot := range j.now.Devices {
+			if from := j.now.Get(slot.At("storage")); j.hasVolume(slot) && from != "" && !isNotOurs(j.now, slot) {
+				j.work.Steps.Add(converge.Step{Address: slot.At("storage"), From: from, To: storage})
 			}
 		}
 	}
@@ -92,36 +91,30 @@ func (j *job) cloneToNode(ctx context.Context, source cluster.Place) error {
 }
 
 func (j *job) copyFrom(ctx context.Context, source cluster.Place, params url.Values) error {
-	tries, _ := strconv.Atoi(j.Intent["clone.retries"])
+	tries, _ := strconv.Atoi(j.Intent.Get("clone.retries"))
 	ctx, cancel := j.within(ctx, "timeout.clone")
 	defer cancel()
-	for attempt := 1; ; {
-		err := j.launch(ctx, &source, params)
-		var failed *api.TaskError
+	policy := func(err error, _ int) (time.Duration, bool) {
 		switch {
-		case ctx.Err() != nil || idIsTaken(err) || api.Died(err):
-			return err
-		case api.Busy(err), api.Says(err, "is locked (disk)"):
-			// Clones of one source take turns.
-			if wait.Sleep(ctx, glance) != nil {
-				return err
-			}
-		case errors.As(err, &failed) && attempt < tries:
-			attempt++
-		default:
-			return err
+		case idIsTaken(err) || errors.Is(err, api.ErrTaskDied):
+			return 0, false
+		case errors.Is(err, api.ErrBusy), errors.Is(err, api.ErrSourceLocked):
+			return time.Second, true // Clones of one source take turns.
 		}
+		tries--
+		return 0, tries > 0 && errors.As(err, new(*api.TaskError))
 	}
+	return wait.Retry(ctx, policy, func(error) error { return j.launch(ctx, &source, params) })
 }
 
 func (j *job) findSource(ctx context.Context) (cluster.Place, error) {
 	index := cluster.NewIndex(j.client)
-	id := j.Intent["clone.id"]
+	id := j.Intent.Get("clone.id")
 	if id == "" {
-		return j.findSourceByName(ctx, index, j.Intent["clone.name"])
+		return j.findSourceByName(ctx, index, j.Intent.Get("clone.name"))
 	}
 	source, err := index.Locate(ctx, id)
-	switch node := j.Intent["clone.node"]; {
+	switch node := j.Intent.Get("clone.node"); {
 	case errors.Is(err, lifecycle.ErrGone):
 		return source, fmt.Errorf("there is no guest %s to clone", id)
 	case err != nil:
@@ -175,18 +168,16 @@ func (j *job) findSourceByName(ctx context.Context, index *cluster.Index, name s
 }
 
 // finishClone moves the volumes of an abandoned copy, which may have been left beside its source, to the clone's storage.
-func (k *Kind) finishClone(p *converge.Proposal) {
-	storage := p.Intent["clone.storage"]
-	if !isClaim(p.Observed[factMark]) || p.JustCreated || storage == "" || p.Intent["clone.full"] == "0" {
+func (k *Kind) finishClone(p *converge.Plan) {
+	storage := p.Intent.Get("clone.storage")
+	if !isClaim(p.Observed.Facts[factMark]) || p.JustCreated || storage == "" || p.Intent.Get("clone.full") == "0" {
 		return
 	}
-	p.Steps = slices.Clone(p.Steps)
-	for slot, class := range p.Observed {
-		address := slot + ".storage"
-		if from := p.Observed[address]; k.hasVolume(slot) && holdsData(class) && from != storage && !isNotOurs(p.Observed, slot) &&
-			p.Intent[address] == "" && !p.Steps.Has(slot, address) {
-			p.Steps = append(p.Steps, converge.Step{Address: address, From: from, To: storage, Stated: true})
+	for slot, class := range p.Observed.Devices {
+		address := slot.At("storage")
+		if from := p.Observed.Get(address); k.hasVolume(slot) && holdsData(class) && from != storage && !isNotOurs(p.Observed, slot) &&
+			p.Intent.Get(address) == "" && !p.Steps.HasDevice(slot) && !p.Steps.Has(address) {
+			p.Steps.Add(converge.Step{Address: address, From: from, To: storage, Stated: true})
 		}
 	}
-	slices.SortFunc(p.Steps, func(a, b converge.Step) int { return converge.NaturalOrder(a.Address, b.Address) })
 }

@@ -9,10 +9,11 @@ import (
 	"strconv"
 	"strings"
 
-	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/wait"
 )
 
 // idAttempts is how many ids are tried when other clients keep taking them first.
@@ -20,15 +21,11 @@ const idAttempts = 50
 
 // afterCreation has the keys that the create call must not carry. It would store a password in clear text, may
 // store tags unsorted or refuse them, and would protect a guest that is not finished.
-var afterCreation = []string{"cipassword", "tags"}
+var afterCreation = []model.Key{"cipassword", "tags"}
 
-// Create implements lifecycle.Driver.
-func (d *Driver) Create(ctx context.Context, change *lifecycle.Change) error {
-	j, err := d.newJob(change)
-	if err != nil {
-		return err
-	}
-	if j.place.Node, err = j.chooseNode(ctx, change.Intent["node"]); err != nil {
+func (d *Driver) Create(ctx context.Context, change *lifecycle.Change) (err error) {
+	j := d.newJob(change)
+	if j.place.Node, err = j.chooseNode(ctx, change.Intent.Get("node")); err != nil {
 		return err
 	}
 	j.claim = newClaim(j.purpose())
@@ -40,10 +37,10 @@ func (d *Driver) Create(ctx context.Context, change *lifecycle.Change) error {
 
 func (j *job) create(ctx context.Context) error {
 	makeGuest := j.build
-	if j.Inherits {
+	if j.Cloned {
 		makeGuest = j.clone
 	}
-	if id := j.Intent["vmid"]; id != "" {
+	if id := j.Intent.Get("vmid"); id != "" {
 		j.reserve(id)
 		j.place.ID = api.Scalar(id)
 		err := makeGuest(ctx)
@@ -52,23 +49,21 @@ func (j *job) create(ctx context.Context) error {
 		}
 		return err
 	}
-	err := j.lookForAbandoned(ctx)
-	if err != nil {
+	if err := j.lookForAbandoned(ctx); err != nil {
 		return err
 	}
-	for range idAttempts {
-		var id string
-		if id, err = j.session.ClaimID(ctx); err == nil {
+	needsAnotherID := func(err error) bool { return errors.Is(err, errStub) || idIsTaken(err) }
+	return wait.Retry(ctx, wait.UpTo(idAttempts, 0, needsAnotherID), func(error) error {
+		id, err := j.session.ClaimID(ctx, j.client)
+		if err == nil {
 			j.place.ID = api.Scalar(id)
 			err = makeGuest(ctx)
 		}
 		if errors.Is(err, errStub) {
 			j.Warn(nil, "could not get id "+id, err.Error()+".")
-		} else if !idIsTaken(err) {
-			break
 		}
-	}
-	return err
+		return err
+	})
 }
 
 // reserve keeps the other resources of this run away from an id, and reports whether it was the first to.
@@ -91,26 +86,26 @@ func (j *job) build(ctx context.Context) error {
 	if err := j.resolveImages(ctx, target); err != nil {
 		return err
 	}
-	keys := slices.DeleteFunc(j.configSteps().Keys(), func(key string) bool { return slices.Contains(afterCreation, key) })
-	keys = append(keys, j.spelledOut()...)
+	keys := slices.DeleteFunc(j.configSteps().Keys(), func(key model.Key) bool { return slices.Contains(afterCreation, key) })
+	keys = append(keys, j.alwaysWritten()...)
 	if j.isVM() {
-		if target["boot.legacy"] == "" {
-			target.Set("boot.order", cmp.Or(target["boot.order"], installOrder(target)))
+		if target.Get("boot.legacy") == "" {
+			target.Set("boot.order", cmp.Or(target.Get("boot.order"), installOrder(target)))
 		}
 		keys = append(keys, "boot")
 	} else {
 		// Create has other defaults for these than an absent key means.
-		target["unprivileged"], target["swap"] = cmp.Or(target["unprivileged"], "0"), cmp.Or(target["swap"], "0")
+		target.Settings["unprivileged"], target.Settings["swap"] = cmp.Or(target.Get("unprivileged"), "0"), cmp.Or(target.Get("swap"), "0")
 		// A volume that exists is attached afterwards. Create would unpack the archive into it, and not record its size.
-		keys = slices.DeleteFunc(keys, func(slot string) bool {
-			return converge.Family(slot) == "mp" && j.Intent[slot+".volume"] != "" && !strings.HasPrefix(j.Intent[slot+".volume"], "/")
+		keys = slices.DeleteFunc(keys, func(slot model.Key) bool {
+			return slot.Family() == "mp" && j.Intent.Get(slot.At("volume")) != "" && !strings.HasPrefix(j.Intent.Get(slot.At("volume")), "/")
 		})
 		keys = append(keys, "unprivileged", "swap", "ostemplate", "password", "ssh-public-keys")
 	}
-	if text := target["description"]; withMark(text, j.claim) != text {
+	if text := target.Get("description"); withMark(text, j.claim) != text {
 		j.description = text
 	}
-	params := j.parameters(target, keys)
+	params := j.parameters(target, keys...)
 	addContainerInputs(params, j.Intent)
 	params.Del("delete")
 	if !j.isVM() && !params.Has("rootfs") && !params.Has("restore") {
@@ -121,7 +116,7 @@ func (j *job) build(ctx context.Context) error {
 		return err
 	}
 	// A copy of an image has the image's size, and the comparison that follows leaves an omitted size alone.
-	if slices.ContainsFunc(keys, func(slot string) bool { return sourceOf(j.work, slot) != "" }) {
+	if slices.ContainsFunc(keys, func(slot model.Key) bool { return sourceOf(j.work, slot) != "" }) {
 		return stages(ctx, j.reload, j.alterVolumes)
 	}
 	return nil
@@ -129,16 +124,16 @@ func (j *job) build(ctx context.Context) error {
 
 // installOrder is the boot order of a new VM that has a CD drive. The server's own choice has only one CD drive,
 // which may be the cloud-init drive. An empty disk is skipped, so the installer runs once.
-func installOrder(vm converge.Settings) string {
-	drives := vm.Devices(CDROM)
+func installOrder(vm model.Object) string {
+	drives := vm.Devices.Of(CDROM)
 	if len(drives) == 0 {
 		return ""
 	}
-	first := func(slots []string) []string { return slots[:min(1, len(slots))] }
+	first := func(slots []model.Key) []model.Key { return slots[:min(1, len(slots))] }
 	// The server looks for the first disk on sata last.
-	disks := vm.Devices(Disk)
-	if others := slices.DeleteFunc(slices.Clone(disks), func(slot string) bool { return converge.Family(slot) == "sata" }); len(others) > 0 {
+	disks := vm.Devices.Of(Disk)
+	if others := slices.DeleteFunc(slices.Clone(disks), func(slot model.Key) bool { return slot.Family() == "sata" }); len(others) > 0 {
 		disks = others
 	}
-	return strings.Join(slices.Concat(first(disks), drives, first(vm.Devices(NIC))), ";")
+	return model.Join(slices.Concat(first(disks), drives, first(vm.Devices.Of(NIC))), ";")
 }

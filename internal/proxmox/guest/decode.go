@@ -8,18 +8,18 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
+	"fixpoint/internal/proxmox/property"
 )
 
 // formatIsExplicit marks a drive whose line names its format. Otherwise the format follows from the volume's name.
 const formatIsExplicit = "explicit-format"
 
 // decode turns a guest's config into settings. Options that the model lacks are kept, so that a write keeps them too.
-func (k *Kind) decode(config map[string]string) converge.Settings {
-	s := make(converge.Settings, 4*len(config))
+func (k *Kind) decode(config map[model.Key]string) model.Object {
+	s := model.NewObject(nil)
 	for key, value := range config {
 		// A key that was set to nothing reads as one space.
 		if strings.TrimSpace(value) == "" {
@@ -28,31 +28,31 @@ func (k *Kind) decode(config map[string]string) converge.Settings {
 		f, isProperty := k.formatOf(key)
 		switch {
 		case key == "startup":
-			k.decodeOptions(s, key, f, parseProperties(value, "order"))
+			k.decodeOptions(s, key, f, property.Parse(value, "order"))
 		case isProperty:
-			k.decodeOptions(s, key, f, parseProperties(value, f.main))
+			k.decodeOptions(s, key, f, property.Parse(value, f.main))
 		case key == "memory":
-			s.Set(key, parseProperties(value, "current")["current"])
+			s.Set(key.Own(), property.Parse(value, "current")["current"])
 		case key == "meta":
-			s.Set(factBorn, parseProperties(value, "")["ctime"])
+			s.Facts.Set(factCreated, property.Parse(value, "")["ctime"])
 		case key == "sshkeys":
 			keys, err := url.PathUnescape(value)
-			if s[key] = keys; err != nil {
-				s[key] = value
+			if s.Set("sshkeys", keys); err != nil {
+				s.Set("sshkeys", value)
 			}
 		case key == "env":
 			for variable := range strings.SplitSeq(value, "\x00") {
 				name, text, _ := strings.Cut(variable, "=")
-				s.Set("env."+name, text)
+				s.Set(key.At(name), text)
 			}
 		case key == "description":
 			text, mark := cutMark(value)
-			s.Set(key, text)
-			s.Set(factMark, mark)
+			s.Set(key.Own(), text)
+			s.Facts.Set(factMark, mark)
 		case key == "lxc":
 			decodeIDMap(s, value)
-		case key == "digest" || key == "lock" || key == "vmgenid" || converge.Family(key) == "unused" || k.Model.Declares(key):
-			s[key] = value
+		case key == "digest" || key == "lock" || key == "vmgenid" || key.Family() == "unused" || k.Model.Declares(key.Own()):
+			s.Set(key.Own(), value)
 		}
 	}
 	spellOutWords(s)
@@ -62,15 +62,18 @@ func (k *Kind) decode(config map[string]string) converge.Settings {
 }
 
 // nameCloudInitDrive gives the cloud-init drive its second address.
-func nameCloudInitDrive(s converge.Settings) {
-	if slots := slices.DeleteFunc(s.Devices(CloudInit), func(key string) bool { return !DriveSlots.Holds(key) }); len(slots) > 0 {
-		s[CloudInitDrive], s[CloudInitDrive+".slot"] = CloudInit, slots[0]
-		s.Set(CloudInitDrive+".storage", s[slots[0]+".storage"])
-		s.Set(CloudInitDrive+".format", s[slots[0]+".format"])
+func nameCloudInitDrive(s model.Object) {
+	if slots := slices.DeleteFunc(s.Devices.Of(CloudInit), func(key model.Key) bool { return !DriveSlots.Holds(key) }); len(slots) > 0 {
+		s.Devices[CloudInitDrive] = CloudInit
+		s.Set(CloudInitDrive.At("slot"), string(slots[0]))
+		s.Set(CloudInitDrive.At("storage"), s.Get(slots[0].At("storage")))
+		s.Set(CloudInitDrive.At("format"), s.Get(slots[0].At("format")))
 	}
 }
 
-func (k *Kind) decodeOptions(s converge.Settings, key string, f format, options map[string]string) {
+func cloudInitSlot(vm model.Object) model.Key { return model.Key(vm.Get(CloudInitDrive.At("slot"))) }
+
+func (k *Kind) decodeOptions(s model.Object, key model.Key, f format, options map[string]string) {
 	class := f.class
 	switch {
 	case holdsData(class):
@@ -88,9 +91,9 @@ func (k *Kind) decodeOptions(s converge.Settings, key string, f format, options 
 		}
 		delete(options, "base64")
 	}
-	s.Set(key, class)
+	s.Devices.Set(key, class)
 	for name, value := range options {
-		s.Set(key+"."+name, value)
+		s.Set(key.At(name), value)
 	}
 }
 
@@ -99,7 +102,7 @@ func isSMBIOSText(option string) bool { return option != "uuid" && option != "ba
 var cloudInitVolume = regexp.MustCompile(`[:/](vm-\d+-)?cloudinit(\.\w+)?$`)
 
 // decodeVolume splits a volume's id and returns the class of the device, which only its options tell.
-func (k *Kind) decodeVolume(class string, options map[string]string) string {
+func (k *Kind) decodeVolume(class model.Class, options map[string]string) model.Class {
 	id := cmp.Or(options["file"], options["volume"])
 	delete(options, "file")
 	delete(options, "volume")
@@ -141,8 +144,8 @@ func VolumeID(storage, volume string) string {
 	return storage + ":" + volume
 }
 
-func volumeIn(s converge.Settings, slot string) string {
-	return VolumeID(s[slot+".storage"], s[slot+".volume"])
+func volumeIn(s model.Object, slot model.Key) string {
+	return VolumeID(s.Get(slot.At("storage")), s.Get(slot.At("volume")))
 }
 
 func isHostPath(volume string) bool { return strings.HasPrefix(volume, "/") }
@@ -150,29 +153,29 @@ func isHostPath(volume string) bool { return strings.HasPrefix(volume, "/") }
 var volumeOwner = regexp.MustCompile(`^(?:(\d+)/[^/]+|(?:.*/)?(?:vm|base|subvol|basevol)-(\d+)-[^/]*)$`)
 
 // isForeign reports whether the volume in a slot belongs to another guest.
-func isForeign(s converge.Settings, slot string) bool {
-	owner := volumeOwner.FindStringSubmatch(s[slot+".volume"])
-	return owner != nil && owner[1]+owner[2] != s["vmid"]
+func isForeign(s model.Object, slot model.Key) bool {
+	owner := volumeOwner.FindStringSubmatch(s.Get(slot.At("volume")))
+	return owner != nil && owner[1]+owner[2] != s.Get("vmid")
 }
 
 // lunName is how the two iSCSI storage types name their volumes, which have no owner.
 var lunName = regexp.MustCompile(`^(\d+\.\d+\.\d+\.[^/\s]+|lun\d+)$`)
 
 // isNotOurs reports whether the volume in a slot is a path on the host, a LUN, or another guest's.
-func isNotOurs(s converge.Settings, slot string) bool {
-	return isHostPath(s[slot+".volume"]) || lunName.MatchString(s[slot+".volume"]) || isForeign(s, slot)
+func isNotOurs(s model.Object, slot model.Key) bool {
+	return isHostPath(s.Get(slot.At("volume"))) || lunName.MatchString(s.Get(slot.At("volume"))) || isForeign(s, slot)
 }
 
 // decodeIDMap reads the raw LXC lines of a container, which arrive as JSON pairs.
-func decodeIDMap(s converge.Settings, pairs string) {
+func decodeIDMap(s model.Object, pairs string) {
 	var lines [][2]string
 	_ = json.Unmarshal([]byte(pairs), &lines) // Anything else has no mappings.
 	number := 0
 	for _, line := range lines {
 		if words := strings.Fields(line[1]); line[0] == "lxc.idmap" && len(words) == 4 {
-			slot := "idmap" + strconv.Itoa(number)
-			s[slot], s[slot+".type"] = IDMapping, words[0]+"id"
-			s[slot+".container"], s[slot+".host"], s[slot+".count"] = words[1], words[2], words[3]
+			slot := model.Family("idmap").Nth(number)
+			s.Devices[slot], s.Settings[slot.At("type")] = IDMapping, words[0]+"id"
+			s.Settings[slot.At("container")], s.Settings[slot.At("host")], s.Settings[slot.At("count")] = words[1], words[2], words[3]
 			number++
 		}
 	}

@@ -5,23 +5,25 @@ import (
 	"strings"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 )
 
 // reviewDowntime announces the restart of a guest that runs and is to go on running.
-func (k *Kind) reviewDowntime(p *converge.Proposal) {
-	stops := p.Steps.Has("power") && !slices.ContainsFunc(p.Steps.Of("power"), func(step converge.Step) bool { return step.Unknown })
-	if p.Observed["power"] != Running || stops || p.After("template") == "1" {
+func (k *Kind) reviewDowntime(p *converge.Plan) {
+	stops := p.Steps.Has("power") && !p.Steps.Of("power").HasUnknown()
+	if p.Observed.Get("power") != Running || stops || p.After("template") == "1" {
 		return
 	}
-	allowed := k.Model.Effective("restart.allowed", p.Intent["restart.allowed"], nil) == "1"
+	allowed := k.Model.Effective("restart.allowed", p.Intent.Get("restart.allowed"), p.Observed) == "1"
 	step, offline := k.firstStep(p, k.needsStop)
 	waits := offline
 	if !offline {
 		step, waits = k.firstStep(p, k.needsRestart)
 	}
 	switch {
-	case p.Observed[factDown] != "":
+	case p.Observed.Facts[factDown] != "":
 	case waits && allowed:
 		p.Announce(effectRestart, step.Path, "will be restarted", "The change to "+step.Name()+" cannot take effect while it runs.")
 	case p.Partial && allowed:
@@ -34,10 +36,10 @@ func (k *Kind) reviewDowntime(p *converge.Proposal) {
 	}
 }
 
-func (k *Kind) firstStep(p *converge.Proposal, test func(*converge.Proposal, converge.Step) bool) (converge.Step, bool) {
+func (k *Kind) firstStep(p *converge.Plan, test func(*converge.Plan, converge.Step) bool) (converge.Step, bool) {
 	p = inSlots(p)
-	for _, step := range p.Steps {
-		if k.Model.Writes(converge.Steps{step}) && test(p, step) {
+	for _, step := range p.Steps.All() {
+		if k.Model.Field(step.Address).OnServer() && test(p, step) {
 			return step, true
 		}
 	}
@@ -45,23 +47,23 @@ func (k *Kind) firstStep(p *converge.Proposal, test func(*converge.Proposal, con
 }
 
 // needsStop reports whether a step cannot even be left pending on a running guest.
-func (k *Kind) needsStop(p *converge.Proposal, step converge.Step) bool {
-	slot := converge.Key(step.Address)
+func (k *Kind) needsStop(p *converge.Plan, step converge.Step) bool {
+	slot := step.Address.Key()
 	if step.Address == "node" {
 		return !k.isVM()
 	}
-	if unties(p, step) && k.needsRestart(p, step) {
+	if dropsLocalResource(p, step) && k.needsRestart(p, step) {
 		return true
 	}
 	if !k.hasVolume(slot) {
 		return false
 	}
-	switch fateOf(p, slot) {
+	switch actionOn(p, slot) {
 	case replaced:
 		return true
 	case added:
 		// While the slot's last mount point is still in use, the server would not make the new volume.
-		if !k.isVM() && slices.Contains(converge.Words(p.Observed[FactPending]), slot) {
+		if !k.isVM() && isPending(p.Observed, slot) {
 			return true
 		} else if k.isVM() && k.hotPlugs(p, slot) && failsToPlug(p, slot) {
 			return true
@@ -70,23 +72,23 @@ func (k *Kind) needsStop(p *converge.Proposal, step converge.Step) bool {
 		return moves(p, slot) && (!k.isVM() || !isMirrorable(p.Observed, slot))
 	case removed:
 		// Until it is unplugged its volume is in use, and a second cloud-init drive is refused.
-		return k.needsRestart(p, step) && slices.ContainsFunc(p.Steps.Keys(), func(other string) bool {
-			return k.hasVolume(other) && (fateOf(p, other) == reattached || fateOf(p, other) == added && (p.After(other) == CloudInit || p.Intent[other+".volume"] != ""))
+		return k.needsRestart(p, step) && slices.ContainsFunc(p.Steps.Keys(), func(other model.Key) bool {
+			return k.hasVolume(other) && (actionOn(p, other) == reattached || actionOn(p, other) == added && (p.ClassAfter(other) == CloudInit || p.Intent.Get(other.At("volume")) != ""))
 		})
 	}
 	// A volume that exists, or is a copy, is grown and moved once it is plugged in.
-	altered := p.Steps.Has(slot+".size", slot+".storage", slot+".format") &&
-		(fateOf(p, slot) == reattached || p.Intent[slot+".volume"] != "" || sourceOf(p, slot) != "")
+	altered := p.Steps.Has(slot.At("size"), slot.At("storage"), slot.At("format")) &&
+		(actionOn(p, slot) == reattached || p.Intent.Get(slot.At("volume")) != "" || sourceOf(p, slot) != "")
 	return altered && (!k.isVM() || !k.hotPlugs(p, slot))
 }
 
 // failsToPlug holds for a drive with neither a volume nor a path under /dev, such as an empty CD-ROM drive.
 // The server takes whatever else it plugs in for a volume's id.
-func failsToPlug(p *converge.Proposal, slot string) bool {
-	file := p.After(slot + ".volume")
-	if p.After(slot) == CDROM {
-		step, _ := p.Steps.Find(slot + ".iso")
-		if file = p.After(slot + ".iso"); step.Unknown || file == "" || file == "none" || file == "cdrom" {
+func failsToPlug(p *converge.Plan, slot model.Key) bool {
+	file := p.After(slot.At("volume"))
+	if p.ClassAfter(slot) == CDROM {
+		step, _ := p.Steps.Find(slot.At("iso"))
+		if file = p.After(slot.At("iso")); step.Unknown || file == "" || file == "none" || file == "cdrom" {
 			return true
 		}
 	}
@@ -94,72 +96,72 @@ func failsToPlug(p *converge.Proposal, slot string) bool {
 }
 
 // isMirrorable reports whether a running VM's QEMU has a drive open, which it must to copy it. Only OVMF opens the EFI disk.
-func isMirrorable(vm converge.Settings, slot string) bool {
-	return slot != "tpmstate0" && (slot != "efidisk0" || vm["bios"] == "ovmf" && !slices.Contains(converge.Words(vm[FactPending]), "bios"))
+func isMirrorable(vm model.Object, slot model.Key) bool {
+	return slot != "tpmstate0" && (slot != "efidisk0" || vm.Get("bios") == "ovmf" && !isPending(vm, "bios"))
 }
 
 // bootsFrom reports whether a drive is in the boot order of the running VM, or in that of its next start.
-func bootsFrom(vm converge.Settings, slot string) bool {
-	return slices.Contains(append(bootDevices(vm), converge.Words(vm[factBootsFrom])...), slot)
+func bootsFrom(vm model.Object, slot model.Key) bool {
+	return slices.Contains(append(bootDevices(vm), keysIn(vm.Facts[factBootsFrom])...), slot)
 }
 
-func bootDevices(vm converge.Settings) []string {
-	if vm["boot.order"] == "" || vm["boot.legacy"] != "" {
-		return converge.Words(vm["bootdisk"])
+func bootDevices(vm model.Object) []model.Key {
+	if vm.Get("boot.order") == "" || vm.Get("boot.legacy") != "" {
+		return keysIn(vm.Get("bootdisk"))
 	}
-	return converge.Words(vm["boot.order"])
+	return keysIn(vm.Get("boot.order"))
 }
 
 // needsRestart reports whether a running guest would have a step pending. It errs towards yes: an apply restarts
 // only if something is pending.
-func (k *Kind) needsRestart(p *converge.Proposal, step converge.Step) bool {
-	key := converge.Key(step.Address)
-	if slices.Contains(converge.Words(p.Observed[factOwed]), key) {
+func (k *Kind) needsRestart(p *converge.Plan, step converge.Step) bool {
+	key := step.Address.Key()
+	if slices.Contains(keysIn(p.Observed.Facts[factUnapplied]), key) {
 		return true
 	}
-	if plug, plugs := p.Steps.Find(key); plugs && k.Model.Field(key).Role == converge.Device {
+	if plug, plugs := p.Steps.Device(key); plugs {
 		if !k.isVM() {
-			coldDevice := plug.To == HostNode && api.ParseRelease(p.Observed[factRelease]).Before(9, 0)
+			coldDevice := plug.To == HostNode && api.ParseRelease(p.Observed.Facts[factRelease]).Before(9, 0)
 			// The server unplugs only a NIC whose number has one digit.
 			coldNIC := plug.From == NIC && plug.To == "" && len(key) > len("net9")
 			return coldNIC || plug.To != NIC && plug.From != NIC && (plug.From != "" || plug.To == IDMapping || coldDevice)
 		}
-		return !k.hotPlugs(p, key) || plug.To == CloudInit
+		// A device whose removal is pending still has the slot.
+		return !k.hotPlugs(p, key) || plug.To == CloudInit || p.Adds(key) && isPending(p.Observed, key)
 	}
 	switch {
 	case !k.isVM() || k.hasVolume(key):
 	case key == "balloon":
 		return step.Unknown || (step.From == "0") != (step.To == "0")
 	case key == "hotplug":
-		return step.Unknown || slices.ContainsFunc(converge.Words(step.From+","+step.To), func(feature string) bool { return feature == "cpu" || feature == "memory" })
+		return step.Unknown || slices.ContainsFunc(model.Words(step.From+","+step.To), func(feature string) bool { return feature == "cpu" || feature == "memory" })
 	case k.hotPlugs(p, key):
 		return false
 	}
-	return k.Model.Field(step.Address).Change == converge.Restart
+	return k.Model.Field(step.Address).Change == model.Restart
 }
 
-var hotplugFeatures = map[string]string{
+var hotplugFeatures = map[model.Family]string{
 	"net": "network", "scsi": "disk", "virtio": "disk", "usb": "usb", "tablet": "usb", "vcpus": "cpu", "memory": "memory",
 }
 
 // hotPlugs reports whether a running VM takes a new value for the key.
-func (k *Kind) hotPlugs(p *converge.Proposal, key string) bool {
-	family := converge.Family(key)
+func (k *Kind) hotPlugs(p *converge.Plan, key model.Key) bool {
+	family := key.Family()
 	feature, pluggable := hotplugFeatures[family]
-	if system := p.Observed["ostype"]; family == "usb" && system != "l26" && system != "win8" && !strings.HasPrefix(system, "win1") {
+	if system := p.Observed.Get("ostype"); family == "usb" && system != "l26" && system != "win8" && !strings.HasPrefix(system, "win1") {
 		return false
 	}
-	if step, ok := p.Steps.Find(key); ok && step.From != "" && k.hasVolume(key) && bootsFrom(p.Observed, key) {
+	if step, ok := p.Steps.Device(key); ok && step.From != "" && k.hasVolume(key) && bootsFrom(p.Observed, key) {
 		return false // The server unplugs no drive that the VM may boot from.
 	}
-	before := hotplug.Canonical(k.Model.Effective("hotplug", p.Observed["hotplug"], nil))
-	return pluggable && slices.Contains(converge.Words(before), feature) && slices.Contains(converge.Words(p.After("hotplug")), feature)
+	before := hotplug.Canonical(k.Model.Effective("hotplug", p.Observed.Get("hotplug"), p.Observed))
+	return pluggable && slices.Contains(model.Words(before), feature) && slices.Contains(model.Words(p.After("hotplug")), feature)
 }
 
-var cloudInitKeys = cloudInitFields()
+var cloudInitSchema = dialect.Body(cloudInitFields()).Schema()
 
 // isCloudInit reports whether a VM's address reaches the guest through the cloud-init drive, which is read at boot.
-func isCloudInit(address string) bool {
-	field := cloudInitKeys[address]
-	return field != nil && field.Role == converge.Setting || strings.HasPrefix(address, "ipconfig")
+func isCloudInit(address model.Address) bool {
+	return cloudInitSchema.Declares(address) && cloudInitSchema.Field(address).OnServer()
 }

@@ -11,26 +11,27 @@ import (
 	"strconv"
 	"strings"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
+	"fixpoint/internal/proxmox/property"
 )
 
-// spelledOut returns the keys that are written even with their default. The incumbents misread their absence, and would
+// alwaysWritten returns the keys that are written even with their default. The incumbents misread their absence, and would
 // restart a guest that they took back. The server also refuses to delete a container's memory.
-func (k *Kind) spelledOut() []string {
+func (k *Kind) alwaysWritten() []model.Key {
 	if k.isVM() {
-		return []string{"memory", "ostype", "agent"}
+		return []model.Key{"memory", "ostype", "agent"}
 	}
-	return []string{"memory", "console", "cmode"}
+	return []model.Key{"memory", "console", "cmode"}
 }
 
 // encode returns the value that makes a key as the settings have it, or "" if the key must go.
-func (k *Kind) encode(s converge.Settings, key string) string {
+func (k *Kind) encode(s model.Object, key model.Key) string {
 	f, isProperty := k.formatOf(key)
 	switch {
 	case key == "sshkeys":
-		return strings.ReplaceAll(url.QueryEscape(s[key]), "+", "%20")
+		return strings.ReplaceAll(url.QueryEscape(s.Get(key.Own())), "+", "%20")
 	case key == "description":
-		return withMark(s[key], s[factMark])
+		return withMark(s.Get(key.Own()), s.Facts[factMark])
 	case key == "env":
 		variables := s.Options(key)
 		var pairs []string
@@ -38,18 +39,18 @@ func (k *Kind) encode(s converge.Settings, key string) string {
 			pairs = append(pairs, name+"="+variables[name])
 		}
 		return strings.Join(pairs, "\x00")
-	case !isProperty && slices.Contains(k.spelledOut(), key):
-		return k.Model.Effective(key, s[key], s)
+	case !isProperty && slices.Contains(k.alwaysWritten(), key):
+		return k.Model.Effective(key.Own(), s.Get(key.Own()), s)
 	case !isProperty:
-		return s[key]
-	case f.class != "" && s[key] == "":
+		return s.Get(key.Own())
+	case f.class != "" && s.Devices[key] == "":
 		return ""
 	}
 	options := s.Options(key)
 	maps.DeleteFunc(options, func(name, _ string) bool { return strings.Contains(name, ":") }) // Their lists have them.
 	switch {
 	case holdsData(f.class):
-		k.encodeVolume(s[key], options, f.main)
+		k.encodeVolume(s.Devices[key], options, f.main)
 	case key == "smbios1":
 		encodeSMBIOS(options)
 	case key == "ivshmem" && options["size"] == "":
@@ -57,16 +58,16 @@ func (k *Kind) encode(s converge.Settings, key string) string {
 	case key == "boot" && options["order"] != "":
 		options = map[string]string{"order": bootable(options["order"], s)}
 	case f.sparse:
-		maps.DeleteFunc(options, func(name, value string) bool { return k.Model.Same(key+"."+name, value, "", s) })
+		maps.DeleteFunc(options, func(name, value string) bool { return k.Model.Same(key.At(name), value, "", s) })
 	}
-	if f.needsMain && (len(options) > 0 || f.class != "" || slices.Contains(k.spelledOut(), key)) {
-		options[f.main] = k.Model.Effective(key+"."+f.main, options[f.main], s)
+	if f.needsMain && (len(options) > 0 || f.class != "" || slices.Contains(k.alwaysWritten(), key)) {
+		options[f.main] = k.Model.Effective(key.At(f.main), options[f.main], s)
 	}
-	return formatProperties(options, f.main)
+	return property.Format(options, f.main)
 }
 
 // encodeVolume replaces our options with the server's. Without a volume's name, they ask for a new one.
-func (k *Kind) encodeVolume(class string, options map[string]string, main string) {
+func (k *Kind) encodeVolume(class model.Class, options map[string]string, main string) {
 	storage, volume := options["storage"], options["volume"]
 	id := VolumeID(storage, volume)
 	switch {
@@ -92,7 +93,7 @@ func (k *Kind) encodeVolume(class string, options map[string]string, main string
 	if volume == "" {
 		delete(options, "size")
 	}
-	for _, ours := range []string{"storage", "volume", "iso", "import", "image", formatIsExplicit, converge.Detached} {
+	for _, ours := range []string{"storage", "volume", "iso", "import", "image", formatIsExplicit} {
 		delete(options, ours)
 	}
 	options[main] = id
@@ -114,18 +115,18 @@ func encodeSMBIOS(options map[string]string) {
 }
 
 // parameters returns the write that makes some keys as the settings have them.
-func (k *Kind) parameters(s converge.Settings, keys []string) url.Values {
+func (k *Kind) parameters(s model.Object, keys ...model.Key) url.Values {
 	params := url.Values{}
-	var removed []string
+	var removed []model.Key
 	for _, key := range keys {
 		if value := k.encode(s, key); value != "" {
-			params.Set(key, value)
+			params.Set(string(key), value)
 		} else {
 			removed = append(removed, key)
 		}
 	}
 	if removed != nil {
-		params.Set("delete", strings.Join(removed, ","))
+		params.Set("delete", model.Join(removed, ","))
 	}
 	return params
 }

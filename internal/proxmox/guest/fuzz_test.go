@@ -1,30 +1,11 @@
 package guest
 
 import (
-	"maps"
 	"strings"
 	"testing"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 )
-
-func FuzzPropertyString(f *testing.F) {
-	for _, seed := range []string{"local:vm-1-disk-0,size=8G,ssd=1", "virtio=BC:24:11:00:00:01,bridge=vmbr0", "file=a=b,,=,x", " "} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		options := parseProperties(text, "file")
-		maps.DeleteFunc(options, func(name, value string) bool {
-			return value == "" || strings.TrimSpace(name+"="+value) != name+"="+value
-		})
-		if value := options["file"]; value != strings.TrimSpace(value) {
-			delete(options, "file")
-		}
-		if again := parseProperties(formatProperties(options, "file"), "file"); !maps.Equal(options, again) {
-			t.Errorf("%q became %q", options, again)
-		}
-	})
-}
 
 // Whatever a server holds under a key, reading it and writing it back does not panic.
 func FuzzConfig(f *testing.F) {
@@ -36,14 +17,15 @@ func FuzzConfig(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, key, value string) {
 		for _, kind := range []*Kind{VM, Container} {
-			settings := kind.decode(map[string]string{key: value})
-			for address, text := range settings {
+			settings := kind.decode(map[model.Key]string{model.Key(key): value})
+			for address, text := range settings.Settings {
 				if !kind.Model.Same(address, text, text, settings) {
 					t.Errorf("%s differs from itself", address)
 				}
 				kind.Model.Same(address, "", text, settings)
-				kind.encode(settings, converge.Key(address))
+				kind.encode(settings, address.Key())
 			}
+			kind.encode(settings, model.Key(key))
 		}
 	})
 }
@@ -63,11 +45,11 @@ func FuzzKinds(f *testing.F) {
 				if err != nil || parsed == "" {
 					continue
 				}
-				if again, err := field.Kind.Parse(parsed); err != nil || !kind.Model.Same(address, again, parsed, nil) {
+				if again, err := field.Kind.Parse(parsed); err != nil || !kind.Model.Same(address, again, parsed, model.Object{}) {
 					t.Errorf("%s: %q became %q, and then %q (%v)", address, text, parsed, again, err)
 				}
-				key := strings.Replace(converge.Key(address), "#", "0", 1)
-				if _, isProperty := kind.formatOf(key); isProperty && key != address && strings.Contains(parsed, ",") {
+				key := model.Key(strings.Replace(string(address.Key()), "#", "0", 1))
+				if _, isProperty := kind.formatOf(key); isProperty && key.Own() != address && strings.Contains(parsed, ",") {
 					t.Errorf("%s takes %q, which would add an option", address, parsed)
 				}
 			}

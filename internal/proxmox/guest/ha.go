@@ -1,10 +1,13 @@
 package guest
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"time"
 
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
@@ -14,36 +17,45 @@ import (
 // commandAttempts is how often HA is given a command that it drops.
 const commandAttempts = 3
 
-// atRest reports whether HA would take a command. It forgets one, without a word, whenever a service changes its state.
-func atRest(status cluster.Status) bool {
+var errDroppedByHA = errors.New("HA has dropped the command")
+
+// haIsIdle reports whether HA would take a command. It forgets one, without a word, whenever a service changes its state.
+func haIsIdle(status cluster.Status) bool {
 	return !status.HA.Managed.True() || status.HA.State == "started" || status.HA.State == "stopped"
 }
 
 // command makes a call that changes where or whether the guest runs. Under HA its task only files a request, so it
 // returns once the status shows the effect. A stop and a migration are droppable; a start is written to HA's config.
 func (j *job) command(ctx context.Context, call string, params url.Values, droppable bool, done func(cluster.Status) bool) error {
-	for attempt := 1; ; attempt++ {
-		if droppable && j.Observed[factManaged] != "" {
-			status, err := j.awaitStatus(ctx, atRest)
-			if err != nil || done(status) {
+	policy := func(err error, attempts int) (time.Duration, bool) {
+		// A busy node now and then drops a call, before or after it has begun the task.
+		return 0, errors.Is(err, errDroppedByHA) && attempts < commandAttempts || api.Unanswered(err) && attempts == 1
+	}
+	err := wait.Retry(ctx, policy, func(previous error) error {
+		lost := api.Unanswered(previous)
+		if lost && j.settle(ctx) != nil {
+			return previous
+		}
+		if lost || droppable && j.Observed.Facts[factManaged] != "" {
+			if status, err := j.awaitStatus(ctx, haIsIdle); err != nil || done(status) {
 				return err
 			}
 		}
 		callErr := j.client.Run(ctx, http.MethodPost, j.place.Path()+"/"+call, params)
-		stirred := false
+		haWasBusy := false
 		status, err := j.awaitStatus(ctx, func(status cluster.Status) bool {
-			stirred = stirred || !atRest(status)
-			return done(status) || callErr != nil || !status.HA.Managed.True() || droppable && stirred && atRest(status)
+			haWasBusy = haWasBusy || !haIsIdle(status)
+			return done(status) || callErr != nil || !status.HA.Managed.True() || droppable && haWasBusy && haIsIdle(status)
 		})
-		switch {
-		case callErr != nil:
-			return callErr
-		case err != nil || done(status) || !status.HA.Managed.True():
-			return err
-		case attempt == commandAttempts:
-			return fmt.Errorf("HA was asked %d times for its %s, and it is still %s on node %s. The node's tasks say why", attempt, call, j.now["power"], j.place.Node)
+		if callErr != nil || err != nil || done(status) || !status.HA.Managed.True() {
+			return cmp.Or(callErr, err)
 		}
+		return errDroppedByHA
+	})
+	if errors.Is(err, errDroppedByHA) {
+		return fmt.Errorf("HA was asked %d times for its %s, and it is still %s on node %s. The node's tasks say why", commandAttempts, call, j.now.Get("power"), j.place.Node)
 	}
+	return err
 }
 
 // awaitStatus follows the guest from node to node until its status is as wanted, or HA has given it up.
@@ -52,18 +64,18 @@ func (j *job) awaitStatus(ctx context.Context, wanted func(cluster.Status) bool)
 	err := wait.Poll(ctx, func() (bool, error) {
 		var status cluster.Status
 		err := j.client.Get(ctx, j.place.Path("status", "current"), nil, &status)
-		if api.Says(err, "does not exist") {
+		if errors.Is(err, api.ErrNotFound) {
 			if err = j.relocate(ctx); err != nil {
 				return false, err
 			}
 			err = j.client.Get(ctx, j.place.Path("status", "current"), nil, &status)
 		}
-		if api.Says(err, "does not exist") && j.Observed[factManaged] != "" {
+		if errors.Is(err, api.ErrNotFound) && j.Observed.Facts[factManaged] != "" {
 			return false, nil // It is on its way again.
 		} else if err != nil {
 			return false, err
 		}
-		last, j.now["power"] = status, powerOf(status)
+		last, j.now.Settings["power"] = status, powerOf(status)
 		if wanted(status) {
 			return true, nil
 		} else if status.HA.State == "error" {

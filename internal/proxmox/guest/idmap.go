@@ -6,14 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/wait"
 )
 
 // mapIDs edits the container's config file over SFTP, because the API cannot write raw LXC lines.
 func (j *job) mapIDs(ctx context.Context) error {
-	if !slices.ContainsFunc(j.Steps.Keys(), func(key string) bool { return converge.Family(key) == "idmap" }) {
+	if !slices.ContainsFunc(j.Steps.Keys(), func(key model.Key) bool { return key.Family() == "idmap" }) {
 		return nil
 	}
 	ctx, cancel := wait.Within(ctx, settleTime)
@@ -35,7 +35,7 @@ func (j *job) mapIDs(ctx context.Context) error {
 }
 
 // withIDMap replaces the mappings in the current section of a config file. Snapshots follow it and keep theirs.
-func withIDMap(file string, container converge.Settings) string {
+func withIDMap(file string, container model.Object) string {
 	current, snapshots, hasSnapshots := strings.Cut(file, "\n[")
 	var text strings.Builder
 	for line := range strings.Lines(strings.TrimRight(current, "\n") + "\n") {
@@ -43,8 +43,8 @@ func withIDMap(file string, container converge.Settings) string {
 			text.WriteString(line)
 		}
 	}
-	for _, slot := range container.Devices(IDMapping) {
-		fmt.Fprintf(&text, "lxc.idmap: %.1s %s %s %s\n", container[slot+".type"], container[slot+".container"], container[slot+".host"], container[slot+".count"])
+	for _, slot := range container.Devices.Of(IDMapping) {
+		fmt.Fprintf(&text, "lxc.idmap: %.1s %s %s %s\n", container.Get(slot.At("type")), container.Get(slot.At("container")), container.Get(slot.At("host")), container.Get(slot.At("count")))
 	}
 	if hasSnapshots {
 		text.WriteString("\n[" + snapshots)

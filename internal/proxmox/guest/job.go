@@ -8,6 +8,7 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/wait"
@@ -22,76 +23,74 @@ type job struct {
 	*lifecycle.Change
 	client *api.Client
 	place  cluster.Place
-	// work is the proposal in terms of slots.
-	work *converge.Proposal
+	// work is the plan in terms of slots.
+	work *converge.Plan
 	// now is the guest as far as the job has got.
-	now converge.Settings
+	now model.Object
 	// claim is the mark that a new guest is made with, or "" if it cannot have one. description is the text before it.
 	claim, description string
 	// recorded is set once a new guest is sure to reach state.
 	recorded bool
 	// stopping is set from our request to stop the guest until it has been started again. restarted is set from then on.
 	stopping, restarted bool
-	// aside has the devices that were taken out for a migration, and come back with the main write.
-	aside converge.Settings
+	// takenOut has the devices that were taken out for a migration, and come back with the main write.
+	takenOut model.Object
 	// route is how the volumes get to another node.
 	route route
 	// cleanedUp is when the server should have tidied up after our last shutdown.
 	cleanedUp time.Time
 }
 
-func (d *Driver) newJob(change *lifecycle.Change) (*job, error) {
-	client, err := d.session.Client()
+func (d *Driver) newJob(change *lifecycle.Change) *job {
 	now := withoutImpliedAIO(change.Observed)
-	if now[factDown] != "" {
-		now["power"] = Stopped
+	if now.Facts[factDown] != "" {
+		now.Settings["power"] = Stopped
 	}
 	return &job{
-		Driver: d, Change: change, client: client, work: inLists(inSlots(change.Proposal)), now: now,
-		place: cluster.Place{ID: api.Scalar(now["vmid"]), Kind: d.path, Node: now["node"]},
-	}, err
+		Driver: d, Change: change, client: d.session.Client(), work: inLists(inSlots(change.Plan)), now: now,
+		place: cluster.Place{ID: api.Scalar(now.Get("vmid")), Kind: d.path, Node: now.Get("node")},
+	}
 }
 
-func (j *job) flag(address string) bool {
-	return j.Kind.Model.Effective(address, j.Intent[address], nil) == "1"
+func (j *job) flag(address model.Address) bool {
+	return j.Kind.Model.Effective(address, j.Intent.Get(address), j.now) == "1"
 }
 
-func (j *job) duration(address string, fallback time.Duration) time.Duration {
-	if limit := parseDuration(j.Intent[address]); limit > 0 {
+func (j *job) duration(address model.Address, fallback time.Duration) time.Duration {
+	if limit := parseDuration(j.Intent.Get(address)); limit > 0 {
 		return limit
 	}
 	return fallback
 }
 
 // within bounds a stage by one of the configuration's timeouts.
-func (j *job) within(ctx context.Context, timeout string) (context.Context, context.CancelFunc) {
+func (j *job) within(ctx context.Context, timeout model.Address) (context.Context, context.CancelFunc) {
 	return wait.Within(ctx, j.duration(timeout, cmp.Or(j.session.TaskTime, longWait)))
 }
 
 // run makes a call on the guest and waits for its task.
-func (j *job) run(ctx context.Context, timeout, method string, params url.Values, segments ...string) error {
+func (j *job) run(ctx context.Context, timeout model.Address, method string, params url.Values, segments ...string) error {
 	ctx, cancel := j.within(ctx, timeout)
 	defer cancel()
 	return j.client.Run(ctx, method, j.place.Path(segments...), params)
 }
 
-// reload reads the guest's config again.
 func (j *job) reload(ctx context.Context) error {
 	last := j.now.Clone()
-	delete(last, factOwed)
+	delete(last.Facts, factUnapplied)
 	r := &reader{Driver: j.Driver, client: j.client, occasion: lifecycle.AfterWrite, place: j.place, last: last}
 	if err := r.readConfig(ctx); err != nil {
 		return err
 	}
-	r.now["power"] = j.now["power"]
+	r.now.Settings["power"] = j.now.Get("power")
 	j.now = r.now
 	return nil
 }
 
-func writtenKeys(params url.Values) []string {
-	keys := converge.Words(params.Get("delete"))
+func writtenKeys(params url.Values) []model.Key {
+	keys := keysIn(params.Get("delete"))
 	for key := range params {
-		keys = append(keys, key)
+		keys = append(keys, model.Key(key))
 	}
 	return keys
 }

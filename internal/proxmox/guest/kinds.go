@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"net"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,47 +14,38 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 )
 
 var (
-	flag     = converge.Flag
-	count    = converge.Whole(1, converge.Unbounded)
-	amount   = converge.Whole(0, converge.Unbounded)
-	rate     = converge.Decimal(0, converge.Unbounded)
-	guestID  = converge.Whole(100, 999999999)
-	vlanTag  = converge.Whole(1, 4094)
-	nodeName = converge.Matching(`[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?`, "a node's name")
-	dnsName  = converge.Matching(`([a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?\.)*[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?`,
+	flag     = model.Flag
+	count    = model.Whole(1, model.Unbounded)
+	amount   = model.Whole(0, model.Unbounded)
+	rate     = model.Decimal(0, model.Unbounded)
+	guestID  = model.Whole(100, 999999999)
+	vlanTag  = model.Whole(1, 4094)
+	nodeName = model.Matching(`[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?`, "a node's name")
+	dnsName  = model.Matching(`([a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?\.)*[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?`,
 		"a DNS name: letters, digits and inner hyphens, in parts joined by dots", "one.example", "two.example")
-	storageID  = converge.Matching(`[a-zA-Z][a-zA-Z0-9._-]*[a-zA-Z0-9]`, "a storage's id")
-	volumeID   = converge.Matching(`[a-zA-Z][a-zA-Z0-9._-]*:[^,\x00-\x1f]+`, "a volume id such as local:snippets/user.yaml")
-	bridgeName = converge.Matching(`[\w.-]+`, "an interface's name")
-	mappingID  = converge.Matching(`[a-zA-Z][\w-]+`, "a resource mapping's id")
+	storageID  = model.Matching(`[a-zA-Z][a-zA-Z0-9._-]*[a-zA-Z0-9]`, "a storage's id")
+	volumeID   = model.Matching(`[a-zA-Z][a-zA-Z0-9._-]*:[^,\x00-\x1f]+`, "a volume id such as local:snippets/user.yaml")
+	bridgeName = model.Matching(`[\w.-]+`, "an interface's name")
+	mappingID  = model.Matching(`[a-zA-Z][\w-]+`, "a resource mapping's id")
 	// word is an option's value. A property string has no way to quote a comma.
-	word = converge.Matching(`[^,\x00-\x1f]+`, "text without a comma or a line break", "one", "two")
+	word = model.Matching(`[^,\x00-\x1f]+`, "text without a comma or a line break", "one", "two")
 
 	// PoolID is the kind of a pool's name.
-	PoolID = converge.Matching(`[\w.-]+(/[\w.-]+){0,2}`, "letters, digits, dots, hyphens and underscores, in at most three parts joined by /")
+	PoolID = model.Matching(`[\w.-]+(/[\w.-]+){0,2}`, "letters, digits, dots, hyphens and underscores, in at most three parts joined by /")
 )
 
 // blankMeans lets an absent value equal another, while state still shows it as empty.
-func blankMeans(value string, kind converge.Kind) converge.Kind {
-	kind.Same = func(want, have string, _ converge.Settings) bool { return cmp.Or(want, value) == cmp.Or(have, value) }
-	return kind
+func blankMeans(value string, kind model.Kind) model.Kind {
+	return kind.SameIf(func(want, have string) bool { return cmp.Or(want, value) == cmp.Or(have, value) })
 }
 
 // duration is a number of seconds, or a time such as 15m.
-var duration = converge.Kind{
-	Parse: func(text string) (string, error) {
-		if text = strings.TrimSpace(text); parseDuration(text) < 0 {
-			return "", errors.New("must be a number of seconds, or a time such as 15m")
-		}
-		return text, nil
-	},
-	Same:    func(want, have string, _ converge.Settings) bool { return parseDuration(want) == parseDuration(have) },
-	Samples: []string{"100", "200"},
-}
+var duration = model.Parsing("a number of seconds, or a time such as 15m", func(text string) (string, bool) { return text, parseDuration(text) >= 0 }, "100", "200").
+	SameIf(func(want, have string) bool { return parseDuration(want) == parseDuration(have) })
 
 func parseDuration(text string) time.Duration {
 	for _, unit := range []string{"", "s"} {
@@ -67,14 +57,14 @@ func parseDuration(text string) time.Duration {
 }
 
 // tags are equal as the datacenter's tag-style says.
-var tags = func() converge.Kind {
-	kind := converge.ListOf(converge.Matching(`\w[\w+.-]*`, "a tag: letters, digits and _ + . -, not starting with + . or -"), ";", "web;db", "mail")
-	kind.Same = func(want, have string, context converge.Settings) bool {
-		style := context[factTagStyle]
+var tags = func() model.Kind {
+	kind := model.ListOf(model.Matching(`\w[\w+.-]*`, "a tag: letters, digits and _ + . -, not starting with + . or -"), ";", "web;db", "mail")
+	kind.Same = func(want, have string, context model.Object) bool {
+		style := context.Facts[factTagStyle]
 		if !strings.Contains(style, "cased") {
 			want, have = kind.Canonical(strings.ToLower(want)), kind.Canonical(strings.ToLower(have))
 		}
-		return want == have || !strings.Contains(style, "ordered") && converge.SameSet(converge.Words(want), converge.Words(have))
+		return want == have || !strings.Contains(style, "ordered") && model.SameWords(want, have)
 	}
 	return kind
 }()
@@ -82,107 +72,30 @@ var tags = func() converge.Kind {
 const longestNote = 8192
 
 // note is a description. The server trims its end, and takes "0" for none.
-var note = converge.Kind{
-	Parse: func(text string) (string, error) {
-		text = strings.TrimRightFunc(strings.ReplaceAll(text, "\r\n", "\n"), unicode.IsSpace)
-		if utf8.RuneCountInString(text) > longestNote {
-			return "", fmt.Errorf("must have at most %d characters", longestNote)
-		}
-		return text, nil
-	},
-	Same:    blankMeans("0", converge.Text).Same,
-	Samples: []string{"one\n100% é, a=b", "two"},
-}
+var note = blankMeans("0", model.Text).Sampled("one\n100% é, a=b", "two").
+	After(func(text string) string {
+		return strings.TrimRightFunc(strings.ReplaceAll(text, "\r\n", "\n"), unicode.IsSpace)
+	}).
+	Refusing(func(text string) bool { return utf8.RuneCountInString(text) > longestNote }, fmt.Sprintf("must have at most %d characters", longestNote))
 
 // sshKeys is one key a line. The server refuses comments.
-var sshKeys = converge.Kind{
-	Parse: func(text string) (string, error) {
-		var keys []string
+var sshKeys = model.Kind{}.SameIf(model.SameLines).
+	Refusing(func(text string) bool { return strings.Contains(text, "PRIVATE KEY") }, "must hold public keys, and this is a private one").
+	After(func(text string) string {
 		// Each of several files that were joined may start with a byte order mark.
-		for line := range strings.Lines(strings.NewReplacer("\ufeff", "\n", "\r", "\n").Replace(text)) {
-			if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
-				keys = append(keys, line)
-			}
-		}
-		if strings.Contains(text, "PRIVATE KEY") {
-			return "", errors.New("must hold public keys, and this is a private one")
-		}
-		return strings.Join(keys, "\n"), nil
-	},
-	Same: func(want, have string, _ converge.Settings) bool {
-		return converge.SameSet(strings.Split(want, "\n"), strings.Split(have, "\n"))
-	},
-}
+		lines := model.Lines(strings.NewReplacer("\ufeff", "\n", "\r", "\n").Replace(text))
+		return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line[0] == '#' }), "\n")
+	})
 
-var mac = converge.Kind{
-	Parse: func(text string) (string, error) {
-		address, err := net.ParseMAC(strings.TrimSpace(text))
-		if err != nil || len(address) != 6 || address[0]&1 == 1 {
-			return "", errors.New("must be a unicast MAC address such as BC:24:11:00:00:01")
-		}
-		return strings.ToUpper(address.String()), nil
-	},
-	Samples: []string{"BC:24:11:00:00:01", "BC:24:11:00:00:02"},
-}
-
-var ipAddress = converge.Kind{Parse: func(text string) (string, error) {
-	address, err := netip.ParseAddr(strings.TrimSpace(text))
-	if err != nil || address.Zone() != "" {
-		return "", errors.New("must be an IP address")
-	}
-	return address.String(), nil
-}}
-
-func gateway(version int, samples ...string) converge.Kind {
-	return converge.Kind{Samples: samples, Parse: func(text string) (string, error) {
-		address, err := netip.ParseAddr(strings.TrimSpace(text))
-		if err != nil || address.Is4() != (version == 4) || address.Zone() != "" {
-			return "", fmt.Errorf("must be an IPv%d address", version)
-		}
-		return address.String(), nil
-	}}
-}
-
-// interfaceAddress is an address with its prefix length, or a method.
-func interfaceAddress(version int, methods []string, samples ...string) converge.Kind {
-	takes := fmt.Sprintf("an IPv%d address with its prefix length, such as %s, or %s", version, samples[0], strings.Join(methods, " or "))
-	return converge.Kind{Takes: takes, Samples: samples, Parse: func(text string) (string, error) {
-		if text = strings.ToLower(strings.TrimSpace(text)); slices.Contains(methods, text) {
-			return text, nil
-		}
-		prefix, err := netip.ParsePrefix(text)
-		if err != nil || prefix.Addr().Is4() != (version == 4) {
-			return "", errors.New("must be " + takes)
-		}
-		return prefix.String(), nil
-	}}
-}
+var mac = model.Parsing("a unicast MAC address such as BC:24:11:00:00:01", func(text string) (string, bool) {
+	address, _ := net.ParseMAC(text)
+	return strings.ToUpper(address.String()), len(address) == 6 && address[0]&1 == 0
+}, "BC:24:11:00:00:01", "BC:24:11:00:00:02")
 
 // ranges is a set of numbers, such as 0-3 and 8.
-func ranges(separator string, samples ...string) converge.Kind {
-	kind := converge.ListOf(converge.Matching(`\d{1,6}(-\d{1,6})?`, "a number or a range such as 0-3"), separator, samples...)
-	kind.Same = func(want, have string, _ converge.Settings) bool { return slices.Equal(spans(want), spans(have)) }
-	return kind
-}
-
-// spans returns the first and last number of each run in a set.
-func spans(set string) [][2]int {
-	var all, runs [][2]int
-	for _, item := range converge.Words(set) {
-		from, to, _ := strings.Cut(item, "-")
-		first, _ := strconv.Atoi(from)
-		last, _ := strconv.Atoi(cmp.Or(to, from))
-		all = append(all, [2]int{first, last})
-	}
-	slices.SortFunc(all, func(a, b [2]int) int { return a[0] - b[0] })
-	for _, span := range all {
-		if end := len(runs) - 1; end >= 0 && span[0] <= runs[end][1]+1 {
-			runs[end][1] = max(runs[end][1], span[1])
-		} else {
-			runs = append(runs, span)
-		}
-	}
-	return runs
+func ranges(separator string, samples ...string) model.Kind {
+	return model.ListOf(model.Matching(`\d{1,6}(-\d{1,6})?`, "a number or a range such as 0-3"), separator, samples...).
+		SameIf(model.SameRanges)
 }
 
 // GiB is the unit in which the server allocates volumes.
@@ -194,18 +107,18 @@ const extent = 4 << 20
 var sizeForm = regexp.MustCompile(`(?i)^(\d+(?:\.\d+)?) ?(?:([KMGT])(?:i?B)?)?$`)
 
 // Size is a number of bytes, which may be written with a unit.
-var Size = converge.Kind{
+var Size = model.Kind{
 	Parse: func(text string) (string, error) {
 		if parts := sizeForm.FindStringSubmatch(strings.TrimSpace(text)); parts != nil {
 			number, _ := strconv.ParseFloat(parts[1], 64)
 			bytes := math.Ceil(math.Ldexp(number, 10*(strings.Index(" KMGT", cmp.Or(strings.ToUpper(parts[2]), " ")))))
-			if bytes <= converge.Unbounded {
+			if bytes <= model.Unbounded {
 				return strconv.FormatFloat(bytes, 'f', 0, 64), nil
 			}
 		}
 		return "", errors.New("must be a size such as 8G or 512M")
 	},
-	Same: func(want, have string, _ converge.Settings) bool {
+	Same: func(want, have string, _ model.Object) bool {
 		excess := Bytes(have) - Bytes(want)
 		return want != "" && (have != "" || want == "0") && excess >= 0 && excess < extent
 	},
@@ -214,7 +127,6 @@ var Size = converge.Kind{
 	Samples: []string{"2G", "3G"},
 }
 
-// Bytes returns a parsed Size as a number.
 func Bytes(size string) int64 {
 	bytes, _ := strconv.ParseInt(size, 10, 64)
 	return bytes
@@ -233,9 +145,4 @@ func ShowSize(size string) string {
 }
 
 // nodes is where a guest may be. It is met by any one of them.
-var nodes = func() converge.Kind {
-	kind := converge.ListOf(nodeName, ",")
-	kind.Takes = ""
-	kind.Same = func(want, have string, _ converge.Settings) bool { return slices.Contains(converge.Words(want), have) }
-	return kind
-}()
+var nodes = model.ListOf(nodeName, ",").SameIf(func(want, have string) bool { return slices.Contains(model.Words(want), have) })

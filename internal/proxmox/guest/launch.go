@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"net/url"
 
-	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/wait"
@@ -17,49 +17,47 @@ import (
 // launchAttempts is how often a call that gets no answer, and has made no guest, is sent.
 const launchAttempts = 3
 
-func beingMade(s converge.Settings) bool { return s["lock"] == "create" || s["lock"] == "clone" }
+func beingMade(lock string) bool { return lock == "create" || lock == "clone" }
 
 var errTaken = errors.New("another guest has the id")
 
-func idIsTaken(err error) bool {
-	// A clone looks only on its own node, and then trips over the cluster's file system.
-	return errors.Is(err, errTaken) ||
-		api.Says(err, "config file already exists", "already exists on node", "already exists in cluster", ".conf' failed: File exists")
-}
+func idIsTaken(err error) bool { return errors.Is(err, errTaken) || errors.Is(err, api.ErrIDTaken) }
 
 // launch creates the guest, as a copy if there is a source, and records it unless the server says that there is none.
 func (j *job) launch(ctx context.Context, source *cluster.Place, params url.Values) error {
-	timeout, path := "timeout.create", api.Path("nodes", j.place.Node, j.path)
+	timeout, path := model.Address("timeout.create"), api.Path("nodes", j.place.Node, j.path)
 	if source != nil {
 		timeout, path = "timeout.clone", source.Path("clone")
 	}
 	ctx, cancel := j.within(ctx, timeout)
 	defer cancel()
-	for name, value := range map[string]string{"pool": j.Intent["pool"], "description": withMark(j.description, j.claim)} {
+	for name, value := range map[string]string{"pool": j.Intent.Get("pool"), "description": withMark(j.description, j.claim)} {
 		if value != "" {
 			params.Set(name, value)
 		}
 	}
-	unanswered := false
-	for attempt := 1; ctx.Err() == nil; attempt++ {
+	// madeNothing is set while it is sure that the last attempt has left no guest.
+	unanswered, madeNothing := false, false
+	return wait.Retry(ctx, wait.UpTo(launchAttempts, 0, func(error) bool { return madeNothing }), func(error) error {
+		if madeNothing = false; ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 		// Ctrl-C must not cost us the answer.
 		task, err := j.client.Start(context.WithoutCancel(ctx), http.MethodPost, path, params)
 		if err == nil {
 			// A task that fails takes its guest away again. One that we lose sight of goes on.
-			var failed *api.TaskError
-			if err = task.Wait(ctx); !errors.As(err, &failed) {
+			if err = task.Wait(ctx); !errors.As(err, new(*api.TaskError)) {
 				return j.record(err)
 			}
 		}
 		unanswered = unanswered || api.Unanswered(err)
 		switch {
-		case api.Died(err):
+		case errors.Is(err, api.ErrTaskDied):
 			return j.afterDeath(ctx, source, err)
-		case api.NoWorker(err):
-			if leftover := j.afterFalseStart(ctx, source); leftover != nil || attempt == launchAttempts {
-				return errors.Join(err, leftover)
-			}
-			continue
+		case errors.Is(err, api.ErrNoWorker):
+			leftover := j.afterFailedWorker(ctx, source)
+			madeNothing = leftover == nil
+			return errors.Join(err, leftover)
 		case !unanswered || !api.Unanswered(err) && !idIsTaken(err):
 			return err
 		case j.claim == "":
@@ -70,24 +68,23 @@ func (j *job) launch(ctx context.Context, source *cluster.Place, params url.Valu
 			return verdict
 		case !errors.Is(verdict, lifecycle.ErrGone):
 			return j.record(verdict)
-		case attempt == launchAttempts:
-			return err
 		}
-	}
-	return context.Cause(ctx)
+		madeNothing = true
+		return err
+	})
 }
 
 // record puts the guest into state. With an error it is not known to be ours yet, which the next read settles.
 func (j *job) record(doubt error) error {
-	j.Created(converge.Settings{"vmid": string(j.place.ID), "node": j.place.Node})
+	j.Created(model.Settings{"vmid": string(j.place.ID), "node": j.place.Node})
 	j.recorded = true
-	j.Remember(j.nameKey, j.Intent[j.nameKey])
+	j.Next.Set(j.nameKey, j.Intent.Get(j.nameKey))
 	if doubt != nil {
-		j.Remember(factClaim, j.claim)
+		j.Next.Facts.Set(factClaim, j.claim)
 		return doubt
 	}
-	j.Remember(factListed, "1")
-	j.Remember("pool", j.Intent["pool"])
+	j.Next.Facts.Set(factListed, "1")
+	j.Next.Set("pool", j.Intent.Get("pool"))
 	return nil
 }
 
@@ -99,9 +96,8 @@ func (j *job) lookForClaim(ctx context.Context) error {
 		if err != nil {
 			return false, err
 		}
-		var config map[string]api.Scalar
-		switch err := j.client.Get(ctx, place.Path("config"), nil, &config); {
-		case api.Says(err, "does not exist"), beingMade(converge.Settings{"lock": string(config["lock"])}):
+		switch config, err := j.rawConfig(ctx, place); {
+		case errors.Is(err, api.ErrNotFound), beingMade(string(config["lock"])):
 			return false, nil
 		case err == nil && !j.hasClaim(config):
 			return false, errTaken

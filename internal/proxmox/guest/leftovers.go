@@ -16,8 +16,8 @@ import (
 // errStub is an id that a call which could not start its task has left locked.
 var errStub = errors.New("the server has left an empty, locked guest")
 
-// afterFalseStart undoes what a creation has done before it failed to start its task.
-func (j *job) afterFalseStart(ctx context.Context, source *cluster.Place) error {
+// afterFailedWorker undoes what a creation has done before it failed to start its task.
+func (j *job) afterFailedWorker(ctx context.Context, source *cluster.Place) error {
 	switch {
 	case source == nil:
 		if err := j.removeStub(ctx, j.place); err != nil {
@@ -80,7 +80,7 @@ func (j *job) hasClaim(config map[string]api.Scalar) bool {
 func (j *job) removeStub(ctx context.Context, stub cluster.Place) error {
 	config, err := j.rawConfig(ctx, stub)
 	switch {
-	case api.Says(err, "does not exist"):
+	case errors.Is(err, api.ErrNotFound):
 		return nil
 	case err != nil:
 		return err

@@ -3,7 +3,6 @@ package guest
 import (
 	"context"
 	"errors"
-	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/wait"
@@ -57,20 +57,20 @@ func withMark(text, mark string) string {
 func isClaim(mark string) bool { return strings.HasPrefix(mark, claimPrefix) }
 
 // restartMark has the id, so that it means nothing on a copy of the guest.
-func restartMark(s converge.Settings) string { return restartPrefix + s["vmid"] + "." }
+func restartMark(s model.Object) string { return restartPrefix + s.Get("vmid") + "." }
 
-func owesRestart(s converge.Settings) bool { return s[factMark] == restartMark(s) }
+func restartUnfinished(s model.Object) bool { return s.Facts[factMark] == restartMark(s) }
 
 // reviewUnfinished has the apply finish what a mark stands for. The plan shows that at an address.
-func reviewUnfinished(p *converge.Proposal, address string) {
-	if p.Observed[factMark] == "" {
+func reviewUnfinished(p *converge.Plan, address model.Address) {
+	if p.Observed.Facts[factMark] == "" {
 		return
 	}
-	p.Revisit(address)
+	p.ForceUpdate(address)
 	const cause = "An earlier apply was cut off while it restarted this guest."
 	switch {
-	case !owesRestart(p.Observed) || p.After("power") != Running || p.Observed["power"] != Running:
-	case p.Intent["restart.allowed"] != "0":
+	case !restartUnfinished(p.Observed) || p.After("power") != Running || p.Observed.Get("power") != Running:
+	case p.Intent.Get("restart.allowed") != "0":
 		p.Announce(effectRestart, nil, "will be restarted", cause)
 	default:
 		p.Warn(nil, "may still need a restart", cause+" It is started if it is off.")
@@ -79,32 +79,32 @@ func reviewUnfinished(p *converge.Proposal, address string) {
 
 func (j *job) setMark(ctx context.Context, mark string) error {
 	return j.write(ctx, func() url.Values {
-		if j.now[factMark] == mark {
+		if j.now.Facts[factMark] == mark {
 			return nil
 		}
-		return j.parameters(converge.Settings{"description": j.now["description"], factMark: mark}, []string{"description"})
+		return j.parameters(model.Object{Settings: j.now.Settings, Facts: model.Facts{factMark: mark}}, "description")
 	})
 }
 
 // markRestart comes before the first write, since a change to cloud-init leaves no other trace of needing a restart.
 func (j *job) markRestart(ctx context.Context) error {
 	_, offline := j.firstStep(j.work, j.needsStop)
-	if j.Completing || !offline && !slices.Contains(j.Effects, effectRestart) || j.now["power"] != Running || !j.wantsRunning() {
+	if j.Completing || !offline && !slices.Contains(j.Effects, effectRestart) || j.now.Get("power") != Running || !j.wantsRunning() {
 		return nil
 	}
 	err := j.setMark(ctx, restartMark(j.now))
-	if err == nil || api.HasStatus(err, http.StatusForbidden) {
+	if err == nil || errors.Is(err, api.ErrForbidden) {
 		return nil
 	}
 	// A container stores a write, and then fails over whatever is wrong with it already. The steps may mend that.
-	if j.reload(ctx) == nil && owesRestart(j.now) {
+	if j.reload(ctx) == nil && restartUnfinished(j.now) {
 		return nil
 	}
 	return err
 }
 
 func (j *job) unmark(ctx context.Context) error {
-	if isClaim(j.now[factMark]) && plugin.Abandoned(ctx) {
+	if isClaim(j.now.Facts[factMark]) && plugin.Abandoned(ctx) {
 		return errors.New("the CLI has gone, so the guest keeps its mark for the next apply")
 	}
 	return j.setMark(ctx, "")
@@ -115,7 +115,7 @@ var busyTasks = []string{"shutdown", "stop", "start", "config", "move", "move_vo
 
 // awaitEarlierWork lets the tasks end that an apply which was cut off has left running, such as a shutdown.
 func (j *job) awaitEarlierWork(ctx context.Context) error {
-	if !owesRestart(j.now) {
+	if !restartUnfinished(j.now) {
 		return nil
 	}
 	ctx, cancel := j.within(ctx, "timeout.restart")
@@ -126,14 +126,13 @@ func (j *job) awaitEarlierWork(ctx context.Context) error {
 // settle waits until no task works on the guest, and reads it again.
 func (j *job) settle(ctx context.Context) error {
 	err := wait.Poll(ctx, func() (bool, error) {
-		var tasks []struct{ Type string }
-		err := j.client.Get(ctx, api.Path("nodes", j.place.Node, "tasks"), url.Values{"source": {"active"}, "vmid": {string(j.place.ID)}}, &tasks)
-		return !slices.ContainsFunc(tasks, func(task struct{ Type string }) bool {
+		tasks, err := j.client.ActiveTasks(ctx, j.place.Node, "vmid", string(j.place.ID))
+		return !slices.ContainsFunc(tasks, func(task api.ActiveTask) bool {
 			return slices.ContainsFunc(busyTasks, func(name string) bool { return slices.Contains([]string{name, "qm" + name, "vz" + name}, task.Type) })
 		}), err
 	})
 	if err == nil {
-		_, err = j.awaitStatus(ctx, atRest)
+		_, err = j.awaitStatus(ctx, haIsIdle)
 	}
 	if err != nil {
 		return err
@@ -144,23 +143,23 @@ func (j *job) settle(ctx context.Context) error {
 // afterFailure starts a guest that was stopped only for this change, also after Ctrl-C, and takes away a mark that has
 // nothing more to tell: a new guest reaches state, and what is pending is planned again.
 func (j *job) afterFailure(ctx context.Context, failure error) error {
-	down := j.stopping && j.Observed["power"] == Running && j.wantsRunning()
-	marked := j.now[factMark] != "" || slices.Contains(j.Effects, effectRestart)
+	down := j.stopping && j.Observed.Get("power") == Running && j.wantsRunning()
+	marked := j.now.Facts[factMark] != "" || slices.Contains(j.Effects, effectRestart)
 	if !down && !marked {
 		return failure
 	}
 	ctx, cancel := recovering(ctx)
 	defer cancel()
 	err := j.settle(ctx)
-	if err == nil && down && j.now["power"] != Running {
+	if err == nil && down && j.now.Get("power") != Running {
 		err = j.start(ctx)
 	}
 	switch {
-	case down && j.stopping && owesRestart(j.now):
+	case down && j.stopping && restartUnfinished(j.now):
 		return errors.Join(failure, err, errors.New("its restart is not finished, and it may be off. The next apply finishes it"))
 	case down && err != nil:
 		return errors.Join(failure, err)
-	case err == nil && (j.restarted || !owesRestart(j.now) || !owesRestart(j.Observed) && !slices.ContainsFunc(j.work.Steps, j.waitsForBoot)):
+	case err == nil && (j.restarted || !restartUnfinished(j.now) || !restartUnfinished(j.Observed) && !slices.ContainsFunc(j.work.Steps.All(), j.waitsForBoot)):
 		_ = j.unmark(ctx) // The next apply does it otherwise.
 	}
 	return failure
@@ -168,5 +167,6 @@ func (j *job) afterFailure(ctx context.Context, failure error) error {
 
 // waitsForBoot reports whether a step has been taken that the guest learns of only when it boots.
 func (j *job) waitsForBoot(step converge.Step) bool {
-	return j.isReadAtBoot(step) && j.Kind.Model.Met(step.Address, step.To, j.now[step.Address], j.now)
+	key := step.Address.Key()
+	return j.isReadAtBoot(step) && j.now.Devices[key] == j.work.ClassAfter(key) && j.Kind.Model.Met(step.Address, step.To, j.now.Get(step.Address), j.now)
 }

@@ -6,36 +6,36 @@ package guest
 
 import (
 	"cmp"
-	"maps"
+	"slices"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/cluster"
 )
 
-// The classes of device.
 const (
-	Disk      = "disk"
-	CDROM     = "cdrom"
-	CloudInit = "cloudinit"
-	EFIDisk   = "efidisk"
-	TPMState  = "tpmstate"
-	NIC       = "nic"
-	PCI       = "pci"
-	USB       = "usb"
-	Serial    = "serial"
-	NUMANode  = "numa-node"
-	RNG       = "rng"
-	Audio     = "audio"
-	Watchdog  = "watchdog"
-	VirtioFS  = "virtiofs"
-	SEV       = "sev"
-	RootFS    = "rootfs"
-	Mount     = "mount"
-	HostNode  = "host-device"
-	IDMapping = "idmap"
+	Disk      model.Class = "disk"
+	CDROM     model.Class = "cdrom"
+	CloudInit model.Class = "cloudinit"
+	EFIDisk   model.Class = "efidisk"
+	TPMState  model.Class = "tpmstate"
+	NIC       model.Class = "nic"
+	PCI       model.Class = "pci"
+	USB       model.Class = "usb"
+	Serial    model.Class = "serial"
+	NUMANode  model.Class = "numa-node"
+	RNG       model.Class = "rng"
+	Audio     model.Class = "audio"
+	Watchdog  model.Class = "watchdog"
+	VirtioFS  model.Class = "virtiofs"
+	SEV       model.Class = "sev"
+	RootFS    model.Class = "rootfs"
+	Mount     model.Class = "mount"
+	HostNode  model.Class = "host-device"
+	IDMapping model.Class = "idmap"
 )
 
-// The values of power.
 const (
 	Running = "running"
 	Stopped = "stopped"
@@ -44,53 +44,52 @@ const (
 // Facts that dialects show as outputs.
 const (
 	// FactInterfaces is what the guest last reported of its network; see Interfaces. It is absent until it has.
-	FactInterfaces = "@interfaces"
+	FactInterfaces model.Fact = "interfaces"
 	// FactMACs has the addresses that the guest reports, or else those of its NICs, joined by commas.
-	FactMACs = "@macs"
+	FactMACs model.Fact = "macs"
 	// FactPending has the keys whose new values wait for a restart, joined by commas.
-	FactPending = "@pending"
+	FactPending model.Fact = "pending"
 )
 
 const (
-	// factOwed has the pending keys of an apply that failed. They read as unchanged, so the next plan has them again.
-	factOwed = "@owed"
+	// factUnapplied has the pending keys of an apply that failed. They read as unchanged, so the next plan has them again.
+	factUnapplied model.Fact = "owed"
 	// factHome is the node that a guest under HA was on when we first saw it or last moved it.
-	factHome = "@home"
+	factHome model.Fact = "home"
 	// factListed is set while pool needs no new look at the cluster's listing, which grows with the cluster.
-	factListed = "@listed"
+	factListed model.Fact = "listed"
 	// factLarge is set if the cluster was large when it was last listed.
-	factLarge = "@large"
+	factLarge model.Fact = "large"
 	// factSeen is when a container was first read, in seconds on the server's clock.
-	factSeen = "@seen"
+	factSeen model.Fact = "seen"
 	// factInEffect, followed by a slot that has a change pending, is the volume that the slot holds until then.
-	factInEffect = "@in-effect:"
+	factInEffect model.Fact = "in-effect:"
 	// factBootsFrom lists the devices that a running VM boots from, while a change to them is pending.
-	factBootsFrom = "@boots-from"
+	factBootsFrom model.Fact = "boots-from"
 	// factClaim is the claim of a guest that we lost sight of while it was made, until a read finds it there.
-	factClaim = "@claim"
+	factClaim model.Fact = "claim"
 	// factMark is the line that an unfinished apply has added to the description.
-	factMark = "@mark"
+	factMark model.Fact = "mark"
 	// factDown is set for a guest that reads as running, because it is off only for a restart.
-	factDown = "@down"
+	factDown model.Fact = "down"
 	// factRelease is the server's release.
-	factRelease  = "@release"
-	factManaged  = "@ha"
-	factBorn     = "@born"
-	factTagStyle = "@tag-style"
+	factRelease  model.Fact = "release"
+	factManaged  model.Fact = "ha"
+	factCreated  model.Fact = "born"
+	factTagStyle model.Fact = "tag-style"
 )
 
-type fields = map[string]*converge.Field
+type fields = dialect.Members
 
 // Kind is VMs or containers.
 type Kind struct {
 	Model *converge.Model
 	// path is the kind's name in the API, noun in messages, and service in HA.
 	path, noun, service string
-	nameKey             string
-	formats             map[string]format
+	nameKey             model.Address
+	formats             map[model.Key]format
 }
 
-// The two kinds.
 var (
 	VM = newKind(Kind{path: cluster.VM, noun: "VM", service: "vm", nameKey: "name", formats: vmFormats},
 		vmFields(), driveFields(), vmDeviceFields(), cloudInitFields(), cpuFlagFields())
@@ -98,64 +97,48 @@ var (
 		containerFields(), mountFields(), containerInputFields())
 )
 
-func newKind(k Kind, groups ...fields) *Kind {
-	all := commonFields()
-	for _, group := range groups {
-		maps.Copy(all, group)
+func newKind(k Kind, members ...dialect.Member) *Kind {
+	k.Model = &converge.Model{
+		Schema: dialect.Body(fields(members), commonFields()).Schema(), HoldsData: true, RefusesBlanks: true,
+		Describe: k.describe, Check: k.check, Review: k.review, Foreign: isForeign, Infer: infer,
 	}
-	k.Model = &converge.Model{Fields: all, HoldsData: true, RefusesBlanks: true, Describe: k.describe, Check: k.check, Review: k.review, Infer: infer}
 	return &k
 }
 
 func (k *Kind) isVM() bool { return k.path == cluster.VM }
 
-func (k *Kind) describe(s converge.Settings) string {
-	id, name := s["vmid"], s[k.nameKey]
+func (k *Kind) describe(s model.Object) string {
+	id, name := s.Get("vmid"), s.Get(k.nameKey)
 	if id != "" && name != "" {
 		return k.noun + " " + id + " (" + name + ")"
 	}
-	return k.noun + " " + cmp.Or(id, name, "on "+cmp.Or(s["node"], "a node that is not known yet"))
-}
-
-// device declares a slot with its options. Unless an option says otherwise, a change to it waits for a restart.
-func device(slot string, options fields) fields {
-	all := prefixed(slot, options)
-	all[slot] = &converge.Field{Role: converge.Device, Change: converge.Restart}
-	return all
-}
-
-func prefixed(key string, options fields) fields {
-	all := fields{}
-	for option, field := range options {
-		all[key+"."+option] = field
-	}
-	return all
-}
-
-func merged(groups ...fields) fields {
-	all := fields{}
-	for _, group := range groups {
-		maps.Copy(all, group)
-	}
-	return all
+	return k.noun + " " + cmp.Or(id, name, "on "+cmp.Or(s.Get("node"), "a node that is not known yet"))
 }
 
 // live declares a setting whose change takes effect at once.
-func live(kind converge.Kind, serverDefault, doc string) *converge.Field {
-	return &converge.Field{Kind: kind, Default: serverDefault, Doc: doc}
+func live(address model.Address, kind model.Kind, serverDefault, doc string) *dialect.Attr {
+	return dialect.Field(address, kind, doc).Absent(serverDefault)
 }
 
-// cold declares a setting whose change waits for a restart, unless hotPlugs knows better.
-func cold(kind converge.Kind, serverDefault, doc string) *converge.Field {
-	return &converge.Field{Kind: kind, Default: serverDefault, Doc: doc, Change: converge.Restart}
+// atRestart declares a setting whose change waits for a restart, unless hotPlugs knows better.
+func atRestart(address model.Address, kind model.Kind, serverDefault, doc string) *dialect.Attr {
+	return live(address, kind, serverDefault, doc).Restart()
 }
 
-// chosen marks a setting that the server picks when none is given.
-func chosen(field *converge.Field) *converge.Field {
-	field.Chosen = true
-	return field
+// inRole declares a value that the server does not keep.
+func inRole(address model.Address, role model.Role, kind model.Kind, doc string) *dialect.Attr {
+	return dialect.Field(address, kind, doc).Role(role)
 }
 
-func inRole(role converge.Role, kind converge.Kind, doc string) *converge.Field {
-	return &converge.Field{Kind: kind, Role: role, Doc: doc}
+// keysIn reads a fact that lists keys.
+func keysIn(list string) (keys []model.Key) {
+	for _, word := range model.Words(list) {
+		keys = append(keys, model.Key(word))
+	}
+	return keys
+}
+
+// isPending reports whether a key has a new value that waits for a restart.
+func isPending(guest model.Object, key model.Key) bool {
+	return slices.Contains(keysIn(guest.Facts[FactPending]), key)
 }

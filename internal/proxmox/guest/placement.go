@@ -3,13 +3,14 @@ package guest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/wait"
@@ -17,7 +18,7 @@ import (
 
 // chooseNode returns, of several nodes, the one that is online and has the most free memory.
 func (j *job) chooseNode(ctx context.Context, allowed string) (string, error) {
-	names := converge.Words(allowed)
+	names := model.Words(allowed)
 	if len(names) == 1 {
 		return names[0], nil
 	}
@@ -42,7 +43,7 @@ func (j *job) relocate(ctx context.Context) error {
 	place, err := cluster.NewIndex(j.client).Locate(ctx, string(j.place.ID))
 	if err == nil {
 		j.place.Node = place.Node
-		j.Remember("node", place.Node)
+		j.Next.Set("node", place.Node)
 	}
 	return err
 }
@@ -58,7 +59,7 @@ func (j *job) prepareMigration(ctx context.Context) error {
 		return err
 	}
 	_, offline := j.firstStep(j.work, j.needsStop)
-	return j.findRoute(ctx, target, j.now["power"] == Running && j.wantsRunning() && !offline)
+	return j.findRoute(ctx, target, j.now.Get("power") == Running && j.wantsRunning() && !offline)
 }
 
 func (j *job) migrate(ctx context.Context) error {
@@ -76,7 +77,7 @@ func (j *job) migrate(ctx context.Context) error {
 	params, storageParameter := single("target", target), "target-storage"
 	if j.isVM() {
 		storageParameter = "targetstorage"
-		if j.now["power"] == Running {
+		if j.now.Get("power") == Running {
 			params.Set("online", "1")
 			params.Set("with-local-disks", "1")
 		}
@@ -90,13 +91,13 @@ func (j *job) migrate(ctx context.Context) error {
 	j.place.Node = target
 	err := wait.Poll(ctx, func() (bool, error) {
 		err := j.reload(ctx)
-		return j.now["lock"] == "", err
+		return j.now.Get("lock") == "", err
 	})
 	if err != nil {
 		return fmt.Errorf("waiting for it to arrive on node %s: %w", target, err)
 	}
-	j.Remember("node", target)
-	j.Remember(factHome, target)
+	j.Next.Set("node", target)
+	j.Next.Facts.Set(factHome, target)
 	return nil
 }
 
@@ -105,21 +106,21 @@ func (j *job) changePool(ctx context.Context) error {
 	if !ok {
 		return nil
 	}
-	j.Remember(factListed, "")
+	j.Next.Facts.Set(factListed, "")
 	params := url.Values{"poolid": {step.To}, "vms": {string(j.place.ID)}, "allow-move": {"1"}}
 	if step.To == "" {
 		params = url.Values{"poolid": {step.From}, "vms": {string(j.place.ID)}, "delete": {"1"}}
 	}
 	err := j.client.Do(ctx, http.MethodPut, "/pools", params, nil)
-	if err == nil || api.Says(err, "already a pool member", "is not a pool member") {
-		j.Remember("pool", step.To)
+	if err == nil || errors.Is(err, api.ErrPoolAsAsked) {
+		j.Next.Set("pool", step.To)
 		return nil
 	}
 	return err
 }
 
 func (j *job) changeHA(ctx context.Context) error {
-	if len(j.Steps.Of("ha")) == 0 {
+	if !j.Steps.Touches("ha") {
 		return nil
 	}
 	sid, state, group := j.service+":"+string(j.place.ID), j.After("ha.state"), j.After("ha.group")
@@ -127,14 +128,14 @@ func (j *job) changeHA(ctx context.Context) error {
 	if group != "" {
 		params.Set("group", group)
 	}
-	j.Remember("ha.state", params.Get("state"))
+	j.Next.Set("ha.state", params.Get("state"))
 	switch {
-	case j.Observed["ha.state"] == "":
+	case j.Observed.Get("ha.state") == "":
 		params.Set("sid", sid)
 		return j.client.Do(ctx, http.MethodPost, "/cluster/ha/resources", params, nil)
 	case state == "":
 		return j.client.Do(ctx, http.MethodDelete, path, nil, nil)
-	case group == "" && j.Observed["ha.group"] != "":
+	case group == "" && j.Observed.Get("ha.group") != "":
 		params.Set("delete", "group")
 	}
 	return j.client.Do(ctx, http.MethodPut, path, params, nil)

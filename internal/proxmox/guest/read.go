@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/http"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
 
-	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 )
@@ -20,14 +20,13 @@ import (
 type Driver struct {
 	*Kind
 	session *cluster.Session
-	// silences counts the guests that did not report their addresses in time.
-	silences atomic.Int32
-	glances  chan struct{}
+	// timeouts counts the guests that did not report their addresses in time.
+	timeouts atomic.Int32
+	queries  chan struct{}
 }
 
-// NewDriver returns the driver for a kind.
 func NewDriver(kind *Kind, session *cluster.Session) *Driver {
-	return &Driver{Kind: kind, session: session, glances: make(chan struct{}, maxGlances)}
+	return &Driver{Kind: kind, session: session, queries: make(chan struct{}, maxParallelQueries)}
 }
 
 // reader is one read of one guest.
@@ -37,33 +36,24 @@ type reader struct {
 	index     *cluster.Index
 	occasion  lifecycle.Occasion
 	place     cluster.Place
-	last, now converge.Settings
+	last, now model.Object
 	// first is set for the first refresh of a run.
 	first bool
 }
 
-// Read implements lifecycle.Driver.
-func (d *Driver) Read(ctx context.Context, last converge.Settings, occasion lifecycle.Occasion) (converge.Settings, error) {
-	client, err := d.session.Client()
-	if err != nil {
-		return nil, err
-	}
-	r := &reader{Driver: d, client: client, occasion: occasion, last: withoutImpliedAIO(last), index: cluster.NewIndex(client)}
-	if occasion == lifecycle.Refresh {
-		if r.index, err = d.session.Index(); err != nil {
-			return nil, err
-		}
-	}
-	assumed := occasion != lifecycle.Refresh && last[factListed] != ""
+func (d *Driver) Read(ctx context.Context, last model.Object, occasion lifecycle.Occasion) (model.Object, error) {
+	client := d.session.Client()
+	r := &reader{Driver: d, client: client, occasion: occasion, last: withoutImpliedAIO(last), index: d.session.IndexFor(client, occasion)}
+	assumed := occasion != lifecycle.Refresh && last.Facts[factListed] != ""
 	if occasion == lifecycle.Refresh && r.index.First() {
-		if r.first = true; last[factLarge] != "" && last[factRelease] != "" {
+		if r.first = true; last.Facts[factLarge] != "" && last.Facts[factRelease] != "" {
 			// A plan of one guest in a large cluster has no request to spare.
-			ctx = api.Vouched(ctx)
+			ctx = api.ReleaseChecked(ctx)
 		}
-		assumed = last[factLarge] != "" && cluster.StillInPool(ctx, client, last["vmid"], last["pool"])
+		assumed = last.Facts[factLarge] != "" && cluster.StillInPool(ctx, client, last.Get("vmid"), last.Get("pool"))
 	}
-	err = r.read(ctx, assumed)
-	if api.Says(err, "does not exist") || assumed && (api.HasStatus(err, api.StatusNodeUnreachable) || api.HasStatus(err, http.StatusForbidden)) {
+	err := r.read(ctx, assumed)
+	if errors.Is(err, api.ErrNotFound) || assumed && (errors.Is(err, api.ErrNodeUnreachable) || errors.Is(err, api.ErrForbidden)) {
 		// It has moved or gone since the listing, or since we last looked.
 		r.index = cluster.NewIndex(client)
 		err = r.read(ctx, false)
@@ -72,31 +62,31 @@ func (d *Driver) Read(ctx context.Context, last converge.Settings, occasion life
 }
 
 func (r *reader) read(ctx context.Context, whereItWas bool) (err error) {
-	id := r.last["vmid"]
-	r.place = cluster.Place{ID: api.Scalar(id), Kind: r.path, Node: r.last["node"], Pool: r.last["pool"]}
+	id := r.last.Get("vmid")
+	r.place = cluster.Place{ID: api.Scalar(id), Kind: r.path, Node: r.last.Get("node"), Pool: r.last.Get("pool")}
 	if !whereItWas {
 		if r.place, err = r.index.Locate(ctx, id); err != nil {
 			return err
 		}
 	}
-	if r.place.Kind != r.path && r.last[factClaim] != "" {
+	if r.place.Kind != r.path && r.last.Facts[factClaim] != "" {
 		return lifecycle.ErrGone
 	} else if r.place.Kind != r.path {
-		return stranger(id, "it is another kind of guest")
+		return errAnotherGuest(id, "it is another kind of guest")
 	}
 	if err := r.readConfig(ctx); err != nil {
 		return err
 	}
-	if whereItWas && r.last[factLarge] != "" || !whereItWas && r.index.Large(ctx) {
-		r.now[factLarge] = "1"
+	if whereItWas && r.last.Facts[factLarge] != "" || !whereItWas && r.index.Large(ctx) {
+		r.now.Facts[factLarge] = "1"
 	}
 	for _, part := range []func(context.Context) error{r.checkIdentity, r.readStatus, r.readPool, r.readTagStyle, r.readImpliedAIO} {
 		if err := part(ctx); err != nil {
 			return err
 		}
 	}
-	if r.now.Set(factRelease, r.last[factRelease]); r.client.Release().Known() {
-		r.now[factRelease] = r.client.Release().String()
+	if r.now.Facts.Set(factRelease, r.last.Facts[factRelease]); r.client.Release().Known() {
+		r.now.Facts[factRelease] = r.client.Release().String()
 	}
 	r.readPassword(ctx)
 	r.readAddresses(ctx)
@@ -104,7 +94,7 @@ func (r *reader) read(ctx context.Context, whereItWas bool) (err error) {
 }
 
 type pendingRow struct {
-	Key     string
+	Key     model.Key
 	Value   api.Scalar
 	Pending *api.Scalar
 	Delete  api.Scalar
@@ -112,10 +102,10 @@ type pendingRow struct {
 
 // readConfig reads the guest as it will be after its next start.
 func (r *reader) readConfig(ctx context.Context) error {
-	config := map[string]string{}
+	config := map[model.Key]string{}
 	if !r.isVM() {
 		// Only this call has a container's raw LXC lines.
-		var values map[string]api.Scalar
+		var values map[model.Key]api.Scalar
 		if err := r.client.Get(ctx, r.place.Path("config"), nil, &values); err != nil {
 			return err
 		}
@@ -125,14 +115,14 @@ func (r *reader) readConfig(ctx context.Context) error {
 	}
 	var rows []pendingRow
 	// A container's plain config hides that something is pending, which matters to a write and for a mount that is missing.
-	lostMount := slices.ContainsFunc(r.last.Devices(Mount), func(slot string) bool { return config[slot] == "" })
-	if r.isVM() || r.last[FactPending] != "" || r.last[factOwed] != "" || r.occasion != lifecycle.Refresh || lostMount {
+	lostMount := slices.ContainsFunc(r.last.Devices.Of(Mount), func(slot model.Key) bool { return config[slot] == "" })
+	if r.isVM() || r.last.Facts[FactPending] != "" || r.last.Facts[factUnapplied] != "" || r.occasion != lifecycle.Refresh || lostMount {
 		if err := r.client.Get(ctx, r.place.Path("pending"), nil, &rows); err != nil {
 			return err
 		}
 	}
-	var pending, owed []string
-	inEffect, boot := map[string]string{}, map[string]string{}
+	var pending, unapplied []model.Key
+	inEffect, boot := map[model.Key]string{}, map[model.Key]string{}
 	for _, row := range rows {
 		value := row.Value
 		if row.Key == "boot" || row.Key == "bootdisk" {
@@ -143,8 +133,8 @@ func (r *reader) readConfig(ctx context.Context) error {
 		}
 		if row.Pending != nil || row.Delete.True() {
 			pending = append(pending, row.Key)
-			if value = ""; slices.Contains(converge.Words(r.last[factOwed]), row.Key) {
-				owed, value = append(owed, row.Key), row.Value
+			if value = ""; slices.Contains(keysIn(r.last.Facts[factUnapplied]), row.Key) {
+				unapplied, value = append(unapplied, row.Key), row.Value
 			} else if row.Pending != nil {
 				value = *row.Pending
 			}
@@ -152,49 +142,46 @@ func (r *reader) readConfig(ctx context.Context) error {
 		config[row.Key] = string(value)
 	}
 	r.now = r.decode(config)
-	r.now["vmid"], r.now["node"] = string(r.place.ID), r.place.Node
-	r.now.Set(FactPending, strings.Join(slices.Sorted(slices.Values(pending)), ","))
-	r.now.Set(factOwed, strings.Join(slices.Sorted(slices.Values(owed)), ","))
+	r.now.Settings["vmid"], r.now.Settings["node"] = string(r.place.ID), r.place.Node
+	r.now.Facts.Set(FactPending, model.Join(slices.Sorted(slices.Values(pending)), ","))
+	r.now.Facts.Set(factUnapplied, model.Join(slices.Sorted(slices.Values(unapplied)), ","))
 	if r.occasion == lifecycle.AfterWrite {
 		// A write that we gave up on may reach the server after this read.
-		r.now.Set(factOwed, r.last[factOwed])
+		r.now.Facts.Set(factUnapplied, r.last.Facts[factUnapplied])
 	}
 	r.keepDetached(r.decode(inEffect))
 	if slices.Contains(pending, "boot") || slices.Contains(pending, "bootdisk") {
-		r.now.Set(factBootsFrom, strings.Join(bootDevices(r.decode(boot)), ","))
+		r.now.Facts.Set(factBootsFrom, model.Join(bootDevices(r.decode(boot)), ","))
 	}
 	return nil
 }
 
 // keepDetached remembers each volume that has left its slot and that the guest still has: as an unused one, in
 // another slot, or in effect until the next start.
-func (r *reader) keepDetached(inEffect converge.Settings) {
+func (r *reader) keepDetached(inEffect model.Object) {
 	stillThere := map[string]bool{}
-	for key, value := range r.now {
-		if converge.Family(key) == "unused" {
+	for address, value := range r.now.Settings {
+		if slot, option := address.Split(); slot.Family() == "unused" {
 			stillThere[value] = true
-		} else if slot, ok := strings.CutSuffix(key, ".volume"); ok && !isNotOurs(r.now, slot) {
+		} else if option == "volume" && !isNotOurs(r.now, slot) {
 			stillThere[volumeIn(r.now, slot)] = true
 		}
 	}
-	keep := func(from converge.Settings, isThere func(slot, class string) bool) {
-		for address := range from {
-			slot, ok := strings.CutSuffix(address, ".volume")
-			class := cmp.Or(from[slot], from[slot+"."+converge.Detached])
-			if !ok || r.now[address] != "" || r.now[slot] != "" || !isThere(slot, class) {
-				continue
-			}
-			for name, value := range from.Options(slot) {
-				r.now[slot+"."+name] = value
-			}
-			r.now[slot+"."+converge.Detached] = class
+	keep := func(from model.Object, slot model.Key, class model.Class) {
+		if from.Get(slot.At("volume")) != "" && r.now.Devices[slot] == "" && r.now.Detached[slot] == "" {
+			maps.Copy(r.now.Settings, from.Only(slot).Settings)
+			r.now.Detached[slot] = class
 		}
 	}
-	keep(inEffect, func(slot, _ string) bool { return true })
-	keep(r.last, func(slot, class string) bool { return holdsData(class) && stillThere[volumeIn(r.last, slot)] })
-	for address := range inEffect {
-		if slot, ok := strings.CutSuffix(address, ".volume"); ok {
-			r.now[factInEffect+slot] = volumeIn(inEffect, slot)
+	for slot, class := range inEffect.Devices {
+		keep(inEffect, slot, class)
+		r.now.Facts.Set(factInEffect+model.Fact(slot), volumeIn(inEffect, slot))
+	}
+	for _, devices := range []model.Devices{r.last.Devices, r.last.Detached} {
+		for slot, class := range devices {
+			if holdsData(class) && stillThere[volumeIn(r.last, slot)] {
+				keep(r.last, slot, class)
+			}
 		}
 	}
 }
@@ -203,47 +190,47 @@ func (r *reader) readStatus(ctx context.Context) error {
 	var status cluster.Status
 	var listed bool
 	// For a listing, a node reads the config of each of its guests.
-	if r.occasion == lifecycle.Refresh && (!r.first || r.now[factLarge] == "") {
+	if r.occasion == lifecycle.Refresh && (!r.first || r.now.Facts[factLarge] == "") {
 		statuses, err := r.index.Statuses(ctx, r.place.Node, r.path)
 		if err != nil {
 			return err
 		}
-		status, listed = statuses[r.now["vmid"]]
+		status, listed = statuses[r.now.Get("vmid")]
 	}
 	if !listed || r.isVM() && status.Status == Running && status.Lock == lockBackup {
 		if err := r.client.Get(ctx, r.place.Path("status", "current"), nil, &status); err != nil {
 			return err
 		}
 	}
-	r.now["power"] = powerOf(status)
-	if status.Status != Running && status.Lock == lockBackup && r.last["power"] == Running && r.occasion == lifecycle.Refresh && r.nodeBacksUp(ctx) {
-		r.now["power"] = Running // A backup in stop mode starts it again.
+	r.now.Settings["power"] = powerOf(status)
+	if status.Status != Running && status.Lock == lockBackup && r.last.Get("power") == Running && r.occasion == lifecycle.Refresh && r.nodeBacksUp(ctx) {
+		r.now.Settings["power"] = Running // A backup in stop mode starts it again.
 	}
-	if owesRestart(r.now) && r.now["power"] != Running && r.occasion != lifecycle.AfterWrite {
-		r.now["power"], r.now[factDown] = Running, "1"
+	if restartUnfinished(r.now) && r.now.Get("power") != Running && r.occasion != lifecycle.AfterWrite {
+		r.now.Settings["power"], r.now.Facts[factDown] = Running, "1"
 	}
-	if r.place.HAState == "" && !status.HA.Managed.True() && r.last["ha.state"] == "" {
+	if r.place.HAState == "" && !status.HA.Managed.True() && r.last.Get("ha.state") == "" {
 		return nil
 	}
 	resources, err := r.index.HAResources(ctx)
-	resource, managed := resources[r.service+":"+r.now["vmid"]]
-	if api.HasStatus(err, http.StatusForbidden) {
-		resource, managed, err = cluster.HAResource{State: r.last["ha.state"], Group: r.last["ha.group"]}, true, nil
+	resource, managed := resources[r.service+":"+r.now.Get("vmid")]
+	if errors.Is(err, api.ErrForbidden) {
+		resource, managed, err = cluster.HAResource{State: r.last.Get("ha.state"), Group: r.last.Get("ha.group")}, true, nil
 	}
 	if managed {
-		r.now["ha.state"] = cmp.Or(resource.State, "started")
+		r.now.Settings["ha.state"] = cmp.Or(resource.State, "started")
 		r.now.Set("ha.group", resource.Group)
 	}
 	if managed && resource.State != "ignored" {
-		r.now[factManaged], r.now[factHome] = "1", cmp.Or(r.last[factHome], r.last["node"], r.place.Node)
+		r.now.Facts[factManaged], r.now.Facts[factHome] = "1", cmp.Or(r.last.Facts[factHome], r.last.Get("node"), r.place.Node)
 	}
 	return err
 }
 
 func (r *reader) readPool(ctx context.Context) error {
 	pool := r.place.Pool
-	if before := r.last["pool"]; pool == "" && before != "" {
-		held, err := r.index.MayHold(ctx, before, r.now["vmid"])
+	if before := r.last.Get("pool"); pool == "" && before != "" {
+		held, err := r.index.MayHold(ctx, before, r.now.Get("vmid"))
 		if err != nil {
 			return err
 		} else if held {
@@ -251,12 +238,12 @@ func (r *reader) readPool(ctx context.Context) error {
 		}
 	}
 	r.now.Set("pool", pool)
-	r.now[factListed] = "1"
+	r.now.Facts[factListed] = "1"
 	return nil
 }
 
 func (r *reader) readTagStyle(ctx context.Context) error {
-	if r.now["tags"] == "" {
+	if r.now.Get("tags") == "" {
 		return nil
 	}
 	style, err := r.index.TagStyle(ctx)
@@ -267,18 +254,18 @@ func (r *reader) readTagStyle(ctx context.Context) error {
 	if style.Ordering == "config" {
 		traits = append(traits, "ordered")
 	}
-	r.now.Set(factTagStyle, strings.Join(traits, ","))
+	r.now.Facts.Set(factTagStyle, strings.Join(traits, ","))
 	return err
 }
 
 // ParseID takes "node/id" or the bare id. The node is only a hint.
-func ParseID(text string) (converge.Settings, error) {
+func ParseID(text string) (model.Settings, error) {
 	parts := strings.Split(strings.Trim(text, "/"), "/")
 	id, err := guestID.Parse(parts[len(parts)-1])
 	if err != nil || len(parts) > 2 {
 		return nil, errors.New("a guest's id must be " + guestID.Takes)
 	}
-	identity := converge.Settings{"vmid": id}
+	identity := model.Settings{"vmid": id}
 	if len(parts) == 2 {
 		identity.Set("node", parts[0])
 	}

@@ -25,7 +25,7 @@ func TestEverySupportedRelease(t *testing.T) {
 
 			config += block("device_passthrough", `path = "/dev/null"`)
 			wantEqual(t, "a device restarts it", ct.Apply(config).Says("will be restarted"), release < "9")
-			wantEqual(t, "pending", ct.Observed()["@pending"], "")
+			wantEqual(t, "pending", ct.Observed().Facts["pending"], "")
 
 			outcome := ct.Apply(onSecondNode(config))
 			wantEqual(t, "another node is out of sight", outcome.Says("before Proxmox VE 8.3"), release < "8.3")

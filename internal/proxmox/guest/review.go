@@ -6,13 +6,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 )
 
 // effectRestart permits an apply to stop and start a running guest.
 const effectRestart = "a restart"
 
-func (k *Kind) review(p *converge.Proposal) {
+func (k *Kind) review(p *converge.Plan) {
 	reviewTrigger(p)
 	keepCloudInitDrive(p)
 	moveCloudInitDrive(p)
@@ -41,8 +44,8 @@ func (k *Kind) review(p *converge.Proposal) {
 	k.refuseUnpluggableMemory(p)
 	k.reviewOutputs(p)
 	k.reviewVolumeFacts(p)
-	switch pending := strings.ReplaceAll(p.Observed[FactPending], ",", ", "); {
-	case pending == "" || p.Observed["power"] != Running || p.After("power") != Running:
+	switch pending := strings.ReplaceAll(p.Observed.Facts[FactPending], ",", ", "); {
+	case pending == "" || p.Observed.Get("power") != Running || p.After("power") != Running:
 	case slices.Contains(p.Effects, effectRestart):
 		p.Warn(nil, "has pending changes that its restart applies", "The new values of "+pending+" take effect too.")
 	default:
@@ -50,7 +53,7 @@ func (k *Kind) review(p *converge.Proposal) {
 	}
 }
 
-func (k *Kind) reviewPlacement(p *converge.Proposal) {
+func (k *Kind) reviewPlacement(p *converge.Plan) {
 	step, ok := p.Steps.Find("node")
 	if p.Creating && strings.Contains(step.To, ",") {
 		p.Unknown("node")
@@ -58,9 +61,9 @@ func (k *Kind) reviewPlacement(p *converge.Proposal) {
 	if !ok || p.Creating {
 		return
 	}
-	home := cmp.Or(p.Earlier["node"], p.Observed[factHome])
-	if p.Observed[factManaged] != "" && !step.Unknown && (step.To == home || slices.Contains(converge.Words(step.To), home) && p.Earlier["node"] == "") {
-		p.Drop("node")
+	home := cmp.Or(p.LastApplied.Get("node"), p.Observed.Facts[factHome])
+	if p.Observed.Facts[factManaged] != "" && !step.Unknown && (step.To == home || slices.Contains(model.Words(step.To), home) && p.LastApplied.Get("node") == "") {
+		p.Steps.Drop("node")
 		p.Warn(step.Path, "is on node "+step.From+", where HA keeps it", "The cluster owns the placement of a guest under HA, so it is not moved back to "+step.To+".")
 		return
 	}
@@ -70,33 +73,33 @@ func (k *Kind) reviewPlacement(p *converge.Proposal) {
 	}
 	p.Announce("a migration", step.Path, "will be migrated", detail)
 	// Volumes on local storage are copied, and may get other names.
-	for slot := range p.Observed {
-		if k.hasVolume(slot) && p.Intent[slot+".volume"] == "" {
-			p.Unknown(slot + ".volume")
+	for slot := range p.Observed.Devices {
+		if k.hasVolume(slot) && p.Intent.Get(slot.At("volume")) == "" {
+			p.Unknown(slot.At("volume"))
 		}
 	}
 }
 
-func (k *Kind) reviewTemplate(p *converge.Proposal) {
+func (k *Kind) reviewTemplate(p *converge.Plan) {
 	step, ok := p.Steps.Find("template")
 	switch {
 	case !ok || p.Replaces() || p.Creating && step.To != "1" && !step.Unknown:
 		return
-	case p.Observed["template"] == "1":
+	case p.Observed.Get("template") == "1":
 		p.Replace(step, "A template cannot become an ordinary guest again.")
 		return
 	case !p.Creating:
 		p.Announce("a conversion to a template", step.Path, "will become a template", "It is stopped if it runs, and can never be started again.")
 	}
-	for slot := range p.Predicted() {
+	for slot := range p.Predicted().Devices {
 		if k.hasVolume(slot) {
-			p.Unknown(slot + ".volume")
+			p.Unknown(slot.At("volume"))
 		}
 	}
 }
 
-func (k *Kind) reviewVolumes(p *converge.Proposal) {
-	if slices.ContainsFunc(p.Undecided, func(class string) bool { return holdsData(class) && len(p.Observed.Devices(class)) > 0 }) {
+func (k *Kind) reviewVolumes(p *converge.Plan) {
+	if slices.ContainsFunc(p.Undecided, func(class model.Class) bool { return holdsData(class) && len(p.Observed.Devices.Of(class)) > 0 }) {
 		p.Warn(nil, "may have volumes detached", "Which volumes it is to have is not known yet. One that is left out is detached, and kept as an unused one.")
 	}
 	for _, slot := range p.Steps.Keys() {
@@ -104,90 +107,86 @@ func (k *Kind) reviewVolumes(p *converge.Proposal) {
 			continue
 		}
 		dropImplied(p, slot)
-		steps := p.Steps.Of(slot)
-		if len(steps) == 0 {
+		if !p.Steps.Touches(slot) {
 			continue
 		}
-		first, fate := steps[0], fateOf(p, slot)
-		_, statedEarlier := p.Earlier[slot]
+		path, action := p.Steps.Of(slot).Path(), actionOn(p, slot)
 		switch {
-		case fate == removed && isForeign(p.Observed, slot) && !statedEarlier:
-			p.Drop(slot) // Another resource attached it.
-		case fate == replaced && p.Observed[slot] == RootFS:
-			p.Refuse(first.Path, "cannot take another root volume", "A container's root volume can be moved and grown, but not exchanged.")
-		case (fate == removed || fate == replaced) && holdsData(p.Observed[slot]):
+		case action == replaced && p.Observed.Devices[slot] == RootFS:
+			p.Refuse(path, "cannot take another root volume", "A container's root volume can be moved and grown, but not exchanged.")
+		case (action == removed || action == replaced) && holdsData(p.Observed.Devices[slot]):
 			detail := "The volume " + volumeIn(p.Observed, slot) + " is kept as an unused one until the guest is destroyed."
 			if isNotOurs(p.Observed, slot) {
 				detail = volumeIn(p.Observed, slot) + " itself is not touched."
 			}
 			verb := "will"
-			if step, _ := p.Steps.Find(slot + ".volume"); step.Unknown && !p.Steps.Has(slot) {
+			if step, _ := p.Steps.Find(slot.At("volume")); step.Unknown && !p.Steps.HasDevice(slot) {
 				verb, detail = "may", "Which volume it is to hold is not known yet. "+detail
 			}
-			p.Announce("detaching "+slot, first.Path, verb+" have its "+slot+" detached", detail)
+			p.Announce("detaching "+string(slot), path, verb+" have its "+string(slot)+" detached", detail)
 		}
-		if step, _ := p.Steps.Find(slot + ".volume"); step.Unknown {
+		if step, _ := p.Steps.Find(slot.At("volume")); step.Unknown {
 			// It may turn out to be a volume that is not ours to alter.
-			p.Defer(slot+".size", slot+".format")
+			p.Steps.Defer(slot.At("size"), slot.At("format"))
 		}
-		if (fate == replaced || moves(p, slot)) && p.Intent[slot+".volume"] == "" {
-			p.Unknown(slot+".volume", slot+".format")
+		if (action == replaced || moves(p, slot)) && p.Intent.Get(slot.At("volume")) == "" {
+			p.Unknown(slot.At("volume"), slot.At("format"))
 		}
-		if existing := p.Intent[slot+".volume"] != "" || p.Steps.Has(slot+".volume"); (fate == added || fate == replaced) && (existing || sourceOf(p, slot) != "") {
-			p.Unknown(slot+".size", slot+".format")
+		if existing := p.Intent.Get(slot.At("volume")) != "" || p.Steps.Has(slot.At("volume")); (action == added || action == replaced) && (existing || sourceOf(p, slot) != "") {
+			p.Unknown(slot.At("size"), slot.At("format"))
 		}
-		k.requireSize(p, slot, fate)
-		requireStorage(p, slot, fate)
-		k.respectProtection(p, slot, fate)
-		if fate == added && holdsData(p.After(slot)) && p.Intent[slot+".volume"] == "" {
-			p.Unknown(slot + ".volume")
-			mentionUnused(p, first)
+		k.requireSize(p, slot, action)
+		requireStorage(p, slot, action)
+		k.respectProtection(p, slot, action)
+		if action == added && holdsData(p.ClassAfter(slot)) && p.Intent.Get(slot.At("volume")) == "" {
+			p.Unknown(slot.At("volume"))
+			mentionUnused(p, slot, path)
 		}
 	}
 }
 
 // respectProtection refuses at plan what the server would at apply.
-func (k *Kind) respectProtection(p *converge.Proposal, slot string, fate fate) {
+func (k *Kind) respectProtection(p *converge.Plan, slot model.Key, action volumeAction) {
 	steps := p.Steps.Of(slot)
-	if flag.Canonical(p.Observed["protection"]) != "1" || p.Steps.Has("protection") || len(steps) == 0 {
+	if flag.Canonical(p.Observed.Get("protection")) != "1" || p.Steps.Has("protection") || steps.Empty() {
 		return
 	}
-	rewrites := slices.ContainsFunc(steps, func(step converge.Step) bool {
-		return !step.Unknown && step.Address != slot+".size" && step.Address != slot+".storage"
+	rewrites := steps.HasDevice(slot) || steps.Any(func(step converge.Step) bool {
+		return !step.Unknown && step.Address != slot.At("size") && step.Address != slot.At("storage")
 	})
-	if fate == removed || fate == replaced && !steps[0].Unknown || !k.isVM() && rewrites {
-		p.Refuse(steps[0].Path, "is protected, so its "+slot+" cannot be changed like this", "Switch protection off in the same apply, and on again in the next.")
+	if action == removed || action == replaced && !steps.All()[0].Unknown || !k.isVM() && rewrites {
+		p.Refuse(steps.Path(), "is protected, so its "+string(slot)+" cannot be changed like this", "Switch protection off in the same apply, and on again in the next.")
 	}
 }
 
 // mentionUnused tells of volumes that a user who is about to get an empty one may have meant.
-func mentionUnused(p *converge.Proposal, step converge.Step) {
+func mentionUnused(p *converge.Plan, slot model.Key, path cty.Path) {
 	var unused []string
-	for key, id := range p.Observed {
-		if converge.Family(key) == "unused" {
+	for address, id := range p.Observed.Settings {
+		if address.Key().Family() == "unused" {
 			unused = append(unused, id)
 		}
 	}
 	if slices.Sort(unused); unused != nil {
-		p.Warn(step.Path, "gets a new volume as "+step.Address, "It also has the unused "+strings.Join(unused, ", ")+". To attach one of those instead, name it.")
+		p.Warn(path, "gets a new volume as "+string(slot), "It also has the unused "+strings.Join(unused, ", ")+". To attach one of those instead, name it.")
 	}
 }
 
 // dropImplied takes out the steps that mean nothing for a volume that exists already or is not ours to alter.
-func dropImplied(p *converge.Proposal, slot string) {
+func dropImplied(p *converge.Plan, slot model.Key) {
 	after := p.Predicted()
 	notOurs := isNotOurs(after, slot)
-	for _, step := range p.Steps.Of(slot) {
-		switch _, option := converge.Split(step.Address); {
-		case option == "storage" && isHostPath(p.Intent[slot+".volume"]):
-			p.Drop(step.Address)
-		case option == "storage" && !step.Stated && notOurs && !p.Steps.Has(slot+".volume"):
-			p.Drop(step.Address)
+	for _, step := range p.Steps.Of(slot).Settings {
+		switch option := step.Address.Option(); {
+		case option == "storage" && isHostPath(p.Intent.Get(slot.At("volume"))):
+			p.Steps.Drop(step.Address)
+		case option == "storage" && !step.Stated && notOurs && !p.Steps.Has(slot.At("volume")):
+			p.Steps.Drop(step.Address)
 		case option != "size" && option != "format" || step.Unknown:
-		case !step.Stated && p.Intent[slot+".volume"] != "":
-			p.Drop(step.Address)
-		case notOurs && (p.Intent[slot+".volume"] != "" || !p.Steps.Has(slot+".storage")):
-			p.Drop(step.Address)
+		case !step.Stated && p.Intent.Get(slot.At("volume")) != "":
+			p.Steps.Drop(step.Address)
+		case notOurs && (p.Intent.Get(slot.At("volume")) != "" || !p.Steps.Has(slot.At("storage"))):
+			p.Steps.Drop(step.Address)
 			if step.From != "" {
 				p.Warn(step.Path, "keeps its "+step.Name(), volumeIn(after, slot)+" does not belong to this guest, so it is not altered from here.")
 			}
@@ -196,158 +195,157 @@ func dropImplied(p *converge.Proposal, slot string) {
 }
 
 // requireSize refuses a new volume that nothing gives a size.
-func (k *Kind) requireSize(p *converge.Proposal, slot string, fate fate) {
+func (k *Kind) requireSize(p *converge.Plan, slot model.Key, action volumeAction) {
 	steps := p.Steps.Of(slot)
-	unknown := slices.ContainsFunc(steps, func(step converge.Step) bool { return step.Unknown })
-	if class := p.After(slot); fate != added && fate != replaced || class != Disk && class != Mount || unknown || p.Creating && p.Inherits {
+	unknown := steps.HasUnknown()
+	if class := p.ClassAfter(slot); action != added && action != replaced || class != Disk && class != Mount || unknown || p.Creating && p.Cloned {
 		return
 	}
-	if p.After(slot+".size") == "" && p.Intent[slot+".volume"] == "" && sourceOf(p, slot) == "" {
-		p.Refuse(steps[0].Path, "needs a size for its new "+slot, "Give a size, or name a volume that exists.")
+	if p.After(slot.At("size")) == "" && p.Intent.Get(slot.At("volume")) == "" && sourceOf(p, slot) == "" {
+		p.Refuse(steps.Path(), "needs a size for its new "+string(slot), "Give a size, or name a volume that exists.")
 	}
 }
 
 // requireStorage refuses a volume whose storage is given as an empty text.
-func requireStorage(p *converge.Proposal, slot string, fate fate) {
+func requireStorage(p *converge.Plan, slot model.Key, action volumeAction) {
 	steps := p.Steps.Of(slot)
-	open := p.Partial || slices.ContainsFunc(steps, func(step converge.Step) bool { return step.Unknown })
-	storage, stated := p.Intent[slot+".storage"]
-	if len(steps) > 0 && !open && fate != removed && stated && storage == "" && p.After(slot) != CDROM && !isHostPath(p.After(slot+".volume")) {
-		p.Refuse(steps[0].Path, "needs a storage for its "+slot, "Only a path on the host has none.")
+	open := p.Partial || steps.HasUnknown()
+	storage, stated := p.Intent.Settings[slot.At("storage")]
+	if !steps.Empty() && !open && action != removed && stated && storage == "" && p.ClassAfter(slot) != CDROM && !isHostPath(p.After(slot.At("volume"))) {
+		p.Refuse(steps.Path(), "needs a storage for its "+string(slot), "Only a path on the host has none.")
 	}
 }
 
 // reviewBootDisk refuses to take out a disk that the boot order is still to name. An order that the configuration
 // leaves to the server counts while there is another disk, which the server would not boot from in its place.
-func reviewBootDisk(p *converge.Proposal) {
+func reviewBootDisk(p *converge.Plan) {
 	order, stated := bootDevices(p.Intent), true
 	if len(order) == 0 {
 		order, stated = bootDevices(p.Observed), false
 	}
-	if p.Partial || slices.ContainsFunc(p.Steps, func(step converge.Step) bool { return step.Unknown && strings.HasPrefix(step.Address, "boot") }) {
+	if p.Partial || p.Steps.Any(func(step converge.Step) bool { return step.Unknown && strings.HasPrefix(string(step.Address), "boot") }) {
 		return
 	}
 	for _, slot := range order {
-		if step, ok := p.Steps.Find(slot); ok && step.From == Disk && step.To == "" && (stated || len(p.Predicted().Devices(Disk)) > 0) {
-			p.Refuse(step.Path, "cannot lose its boot disk "+slot, "The boot order names it. State an order without "+slot+", which the same apply can set.")
+		if step, ok := p.Steps.Device(slot); ok && step.From == Disk && step.To == "" && (stated || len(p.Predicted().Devices.Of(Disk)) > 0) {
+			p.Refuse(step.Path, "cannot lose its boot disk "+string(slot), "The boot order names it. State an order without "+string(slot)+", which the same apply can set.")
 		}
 	}
 }
 
 // reviewMountPaths tells of data that turns up under another path, and refuses the path of another volume: that is
 // what numbering mount points by their position leads to when one is dropped.
-func reviewMountPaths(p *converge.Proposal) {
-	mounts := p.Observed.Devices(Mount)
+func reviewMountPaths(p *converge.Plan) {
+	mounts := p.Observed.Devices.Of(Mount)
 	for _, slot := range mounts {
-		step, ok := p.Steps.Find(slot + ".mp")
-		if !ok || step.Unknown || fateOf(p, slot) != kept || isHostPath(p.Observed[slot+".volume"]) || p.Earlier[step.Address] == step.To {
+		step, ok := p.Steps.Find(slot.At("mp"))
+		if !ok || step.Unknown || actionOn(p, slot) != kept || isHostPath(p.Observed.Get(slot.At("volume"))) || p.LastApplied.Get(step.Address) == step.To {
 			continue
 		}
-		i := slices.IndexFunc(mounts, func(other string) bool { return mountPath.Canonical(p.Observed[other+".mp"]) == step.To })
-		if i >= 0 && p.Intent[slot+".volume"] == "" && p.Earlier[mounts[i]+".mp"] == step.To {
+		i := slices.IndexFunc(mounts, func(other model.Key) bool { return mountPath.Canonical(p.Observed.Get(other.At("mp"))) == step.To })
+		if i >= 0 && p.Intent.Get(slot.At("volume")) == "" && p.LastApplied.Get(mounts[i].At("mp")) == step.To {
 			p.Refuse(step.Path, "would have the data of "+step.From+" under "+step.To, fmt.Sprintf(
 				"%s is in %s, and a volume stays in its slot. Keep the slot of each path. If you mean this, go by a path that is not in use.", step.To, mounts[i]))
 		} else {
 			p.Warn(step.Path, "will have the data of "+step.From+" under "+step.To,
-				volumeIn(p.Observed, slot)+" stays in "+slot+". For an empty volume, remove the old mount point in an apply of its own.")
+				volumeIn(p.Observed, slot)+" stays in "+string(slot)+". For an empty volume, remove the old mount point in an apply of its own.")
 		}
 	}
 }
 
 // moveCloudInitDrive takes out an inherited cloud-init drive when another slot gets one. A VM can have only one.
-func moveCloudInitDrive(p *converge.Proposal) {
-	from := p.Observed[CloudInitDrive+".slot"]
-	i := slices.IndexFunc(p.Steps, func(step converge.Step) bool { return DriveSlots.Holds(step.Address) && step.To == CloudInit })
-	if i < 0 || p.Observed[from] != CloudInit || p.Steps.Has(from) {
-		return
+func moveCloudInitDrive(p *converge.Plan) {
+	from := cloudInitSlot(p.Observed)
+	i := slices.IndexFunc(p.Steps.Devices, func(step converge.DeviceStep) bool { return DriveSlots.Holds(step.Slot) && step.To == CloudInit })
+	if i >= 0 && p.Observed.Devices[from] == CloudInit && !p.Steps.HasDevice(from) {
+		removal := converge.DeviceStep{Slot: from, From: CloudInit, Path: p.Steps.Devices[i].Path}
+		p.Steps.DropKey(from)
+		p.Steps.AddDevice(removal)
 	}
-	removal := converge.Step{Address: from, From: CloudInit, Path: p.Steps[i].Path}
-	p.Drop(from)
-	p.Steps = append(p.Steps, removal)
-	slices.SortFunc(p.Steps, func(a, b converge.Step) int { return converge.NaturalOrder(a.Address, b.Address) })
 }
 
-func reviewCloudInitDrive(p *converge.Proposal) {
+func reviewCloudInitDrive(p *converge.Plan) {
 	steps, after := p.Steps.Of(CloudInitDrive), p.Predicted()
-	if len(steps) > 0 {
-		p.Unknown(CloudInitDrive + ".format")
-		requireStorage(p, CloudInitDrive, fateOf(p, CloudInitDrive))
+	if !steps.Empty() {
+		p.Unknown(CloudInitDrive.At("format"))
+		requireStorage(p, CloudInitDrive, actionOn(p, CloudInitDrive))
 	}
-	slot := after[CloudInitDrive+".slot"]
-	if step, ok := p.Steps.Find(slot); ok && step.To != "" && step.To != CloudInit && after[CloudInitDrive] != "" && p.Intent[CloudInitDrive]+p.Earlier[CloudInitDrive] != "" {
-		p.Refuse(step.Path, "has its cloud-init drive in "+slot, "Give one of the two another slot.")
-	} else if step, ok := p.Steps.Find(CloudInitDrive + ".slot"); ok && after[slot] != "" && after[slot] != CloudInit {
-		p.Refuse(step.Path, "has a "+after[slot]+" in "+slot, "Give the cloud-init drive another slot.")
+	slot := cloudInitSlot(after)
+	if step, ok := p.Steps.Device(slot); ok && step.To != "" && step.To != CloudInit && after.Devices[CloudInitDrive] != "" && p.Intent.Devices[CloudInitDrive]+p.LastApplied.Devices[CloudInitDrive] != "" {
+		p.Refuse(step.Path, "has its cloud-init drive in "+string(slot), "Give one of the two another slot.")
+	} else if step, ok := p.Steps.Find(CloudInitDrive.At("slot")); ok && after.Devices[slot] != "" && after.Devices[slot] != CloudInit {
+		p.Refuse(step.Path, fmt.Sprintf("has a %s in %s", after.Devices[slot], slot), "Give the cloud-init drive another slot.")
 	}
 }
 
 // reviewHostDevices repeats a check that a configuration alone cannot settle for a clone.
-func reviewHostDevices(p *converge.Proposal) {
+func reviewHostDevices(p *converge.Plan) {
 	for _, slot := range p.Steps.Keys() {
-		steps, class := p.Steps.Of(slot), p.After(slot)
-		open := p.Creating && p.Inherits || slices.ContainsFunc(steps, func(step converge.Step) bool { return step.Unknown })
-		if (class == PCI || class == USB) && !open && (p.After(slot+".host") == "") == (p.After(slot+".mapping") == "") {
-			p.Refuse(steps[0].Path, "needs either the host's device or a mapping in "+slot, "Give one of the two, and an empty string for the other if it is inherited.")
+		steps, class := p.Steps.Of(slot), p.ClassAfter(slot)
+		open := p.Creating && p.Cloned || steps.HasUnknown()
+		if (class == PCI || class == USB) && !open && (p.After(slot.At("host")) == "") == (p.After(slot.At("mapping")) == "") {
+			p.Refuse(steps.Path(), "needs either the host's device or a mapping in "+string(slot), "Give one of the two, and an empty string for the other if it is inherited.")
 		}
 	}
 }
 
-func reviewGateways(p *converge.Proposal) {
+func reviewGateways(p *converge.Plan) {
 	for _, key := range p.Steps.Keys() {
 		steps := p.Steps.Of(key)
-		open := p.Creating && p.Inherits || slices.ContainsFunc(steps, func(step converge.Step) bool { return step.Unknown })
-		alone := func(gateway, address string) bool { return p.After(key+gateway) != "" && p.After(key+address) == "" }
-		if converge.Family(key) == "ipconfig" && !open && (alone(".gw", ".ip") || alone(".gw6", ".ip6")) {
-			p.Refuse(steps[0].Path, "has a gateway without an address in "+key, "Give an address of the same IP version, or no gateway.")
+		open := p.Creating && p.Cloned || steps.HasUnknown()
+		alone := func(gateway, address string) bool {
+			return p.After(key.At(gateway)) != "" && p.After(key.At(address)) == ""
+		}
+		if key.Family() == "ipconfig" && !open && (alone("gw", "ip") || alone("gw6", "ip6")) {
+			p.Refuse(steps.Path(), "has a gateway without an address in "+string(key), "Give an address of the same IP version, or no gateway.")
 		}
 	}
 }
 
-func (k *Kind) reviewCreation(p *converge.Proposal) {
+func (k *Kind) reviewCreation(p *converge.Plan) {
 	if k.isVM() {
 		return
 	}
-	if !p.Steps.Has("rootfs") {
-		for _, option := range []string{"storage", "volume", "size", "acl", "quota", "replicate", "mountoptions"} {
+	if !p.Steps.HasDevice("rootfs") {
+		for _, option := range []model.Address{"storage", "volume", "size", "acl", "quota", "replicate", "mountoptions"} {
 			p.Unknown("rootfs." + option)
 		}
 	}
-	for _, address := range []string{"password", "ssh-public-keys"} {
-		if step, ok := p.Steps.Find(address); ok && p.Inherits {
+	for _, address := range []model.Address{"password", "ssh-public-keys"} {
+		if step, ok := p.Steps.Find(address); ok && p.Cloned {
 			p.Warn(step.Path, "keeps the credentials of its source", step.Name()+" has no effect: the server cannot give a clone a password or keys.")
 		}
 	}
-	if !p.Inherits && !p.Steps.Has("ostemplate", "archive.file") && !p.Partial {
+	if !p.Cloned && !p.Steps.Has("ostemplate", "archive.file") && !p.Partial {
 		p.Refuse(nil, "has nothing to be created from", "Name an operating system template, or a container to clone.")
 	}
 }
 
 // reviewOutputs marks what the server alters by itself when the steps are taken.
-func (k *Kind) reviewOutputs(p *converge.Proposal) {
+func (k *Kind) reviewOutputs(p *converge.Plan) {
 	after := p.Predicted()
-	rewired := p.Partial || slices.ContainsFunc(p.Steps, func(step converge.Step) bool {
-		family := converge.Family(converge.Key(step.Address))
-		return family == "net" || family == "ipconfig" || step.Address == "agent.enabled"
+	rewired := p.Partial || p.Steps.Has("agent.enabled") || slices.ContainsFunc(p.Steps.Keys(), func(key model.Key) bool {
+		return key.Family() == "net" || key.Family() == "ipconfig"
 	})
 	restarts := slices.Contains(p.Effects, effectRestart)
-	undecided := slices.ContainsFunc(p.Steps, func(step converge.Step) bool {
+	undecided := p.Steps.Any(func(step converge.Step) bool {
 		return step.Unknown && (step.Address == "power" || step.Address == "agent.enabled" || step.Address == "template")
 	})
 	if before, later := k.reportsAddresses(p.Observed), k.reportsAddresses(after); undecided || before != later || later && (rewired || restarts) {
-		p.Unknown(FactInterfaces, FactMACs)
+		p.UnknownFact(FactInterfaces, FactMACs)
 	}
-	if p.Partial || !slices.Equal(p.Observed.Devices(NIC), after.Devices(NIC)) || !slices.Equal(macsOf(p.Observed), macsOf(after)) {
-		p.Unknown(FactMACs)
+	if p.Partial || !slices.Equal(p.Observed.Devices.Of(NIC), after.Devices.Of(NIC)) || !slices.Equal(macsOf(p.Observed), macsOf(after)) {
+		p.UnknownFact(FactMACs)
 	}
 	// The server edits the boot order when a device comes or goes, and a running VM has that pending.
-	reorders := p.Partial || slices.ContainsFunc(inSlots(p).Steps, func(step converge.Step) bool {
-		return step.Removes(k.Model) || step.To == CDROM || step.To == CloudInit
+	reorders := p.Partial || slices.ContainsFunc(inSlots(p).Steps.Devices, func(step converge.DeviceStep) bool {
+		return step.From != "" || step.To == CDROM || step.To == CloudInit
 	})
 	if reorders {
 		p.Unknown("boot.order")
 	}
 	_, waits := k.firstStep(p, k.needsRestart)
-	if (waits || reorders) && p.Observed["power"] == Running || p.Observed[FactPending] != "" && k.Model.Writes(p.Steps) {
-		p.Unknown(FactPending)
+	if (waits || reorders) && p.Observed.Get("power") == Running || p.Observed.Facts[FactPending] != "" && k.Model.Writes(p.Steps) {
+		p.UnknownFact(FactPending)
 	}
 }

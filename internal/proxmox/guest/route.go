@@ -7,7 +7,7 @@ import (
 	"path"
 	"slices"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/cluster"
 )
 
@@ -18,32 +18,38 @@ type route struct {
 	// storageMap has FROM:TO for the storages whose volumes the migration takes straight to their new one.
 	storageMap []string
 	// moveFirst has the slots that are moved before it.
-	moveFirst []string
+	moveFirst []model.Key
 }
 
-// load is what a guest has on one storage.
-type load struct {
+// storageUse is what a guest has on one storage.
+type storageUse struct {
 	// slots are the attached volumes. They all go to target, or it is empty.
-	slots  []string
+	slots  []model.Key
 	target string
 	// exported has the formats of the volumes that a running QEMU does not copy.
 	exported  []string
 	hasUnused bool
 }
 
-func (j *job) loads(live bool) map[string]load {
-	loads := map[string]load{}
-	for _, key := range slices.SortedFunc(maps.Keys(j.now), converge.NaturalOrder) {
-		from, unused := j.now[key+".storage"], converge.Family(key) == "unused"
-		volume := j.now[key+".volume"]
+func (j *job) storageUses(live bool) map[string]storageUse {
+	storageUses := map[string]storageUse{}
+	keys := model.Sorted(j.now.Devices)
+	for _, address := range model.Sorted(j.now.Settings) {
+		if address.Key().Family() == "unused" {
+			keys = append(keys, address.Key())
+		}
+	}
+	for _, key := range keys {
+		from, unused := j.now.Get(key.At("storage")), key.Family() == "unused"
+		volume := j.now.Get(key.At("volume"))
 		if unused {
-			from, volume = SplitVolumeID(j.now[key])
+			from, volume = SplitVolumeID(j.now.Get(key.Own()))
 		}
 		if from == "" || !unused && !j.hasVolume(key) {
 			continue
 		}
-		l := loads[from]
-		if to := j.work.After(key + ".storage"); unused || fateOf(j.work, key) == removed {
+		l := storageUses[from]
+		if to := j.work.After(key.At("storage")); unused || actionOn(j.work, key) == removed {
 			// It is detached only after the migration, which takes it along wherever the others go.
 			l.hasUnused = true
 		} else if l.slots = append(l.slots, key); len(l.slots) == 1 {
@@ -51,12 +57,12 @@ func (j *job) loads(live bool) map[string]load {
 		} else if to != l.target {
 			l.target = ""
 		}
-		if class := j.now[key]; !live || class != Disk && class != EFIDisk {
+		if class := j.now.Devices[key]; !live || class != Disk && class != EFIDisk {
 			l.exported = append(l.exported, formatIn(volume))
 		}
-		loads[from] = l
+		storageUses[from] = l
 	}
-	return loads
+	return storageUses
 }
 
 func formatIn(volume string) string {
@@ -79,9 +85,9 @@ func exports(from, to, format string) bool {
 // findRoute prefers the one copy that a storage map takes. Else the volumes move on whichever node has both storages.
 func (j *job) findRoute(ctx context.Context, node string, live bool) error {
 	j.route = route{node: node}
-	index, loads := cluster.NewIndex(j.client), j.loads(live)
-	for _, id := range slices.Sorted(maps.Keys(loads)) {
-		l := loads[id]
+	index, storageUses := cluster.NewIndex(j.client), j.storageUses(live)
+	for _, id := range slices.Sorted(maps.Keys(storageUses)) {
+		l := storageUses[id]
 		if l.target == "" || l.target == id {
 			continue
 		}
@@ -95,7 +101,7 @@ func (j *job) findRoute(ctx context.Context, node string, live bool) error {
 		}
 		from, to := here[id], there[l.target]
 		// HA migrates without the map. Of a storage that is not listed, the server knows more than we do.
-		mappable := j.Observed[factManaged] == "" && (from.ID == "" || to.ID == "" ||
+		mappable := j.Observed.Facts[factManaged] == "" && (from.ID == "" || to.ID == "" ||
 			!slices.ContainsFunc(l.exported, func(format string) bool { return !exports(from.Type, to.Type, format) }))
 		switch {
 		case from.Shared.True() && there[id].ID != "":

@@ -1,10 +1,6 @@
 package guest
 
-import (
-	"slices"
-
-	"fixpoint/internal/converge"
-)
+import "fixpoint/internal/converge"
 
 // throttleRules are the server's, which it reports only as "unable to parse drive options".
 var throttleRules = []struct {
@@ -17,27 +13,27 @@ var throttleRules = []struct {
 }
 
 // reviewThrottles refuses limits that do not go together. Some of them may be inherited, so a configuration cannot tell.
-func reviewThrottles(p *converge.Proposal) {
+func reviewThrottles(p *converge.Plan) {
 	for _, slot := range p.Steps.Keys() {
 		if !DriveSlots.Holds(slot) {
 			continue
 		}
-		steps, after := p.Steps.Of(slot), p.Predicted()
+		after := p.Predicted()
 		limits := func(option string) bool {
-			return !p.Model.Same(slot+"."+option, "", after[slot+"."+option], after)
+			return !p.Model.Same(slot.At(option), "", after.Get(slot.At(option)), after)
 		}
 		for _, rule := range throttleRules {
-			concerned := slices.DeleteFunc(slices.Clone(steps), func(step converge.Step) bool {
-				return step.Address != slot+"."+rule.option && step.Address != slot+"."+rule.other
+			concerned := p.Steps.Filter(func(step converge.Step) bool {
+				return step.Address == slot.At(rule.option) || step.Address == slot.At(rule.other)
 			})
-			if len(concerned) == 0 || slices.ContainsFunc(concerned, func(step converge.Step) bool { return step.Unknown }) || !limits(rule.option) {
+			if concerned.Empty() || concerned.HasUnknown() || !limits(rule.option) {
 				continue
 			}
-			switch predicate := "has limits on " + slot + " that do not go together"; {
-			case rule.needsOther && !limits(rule.other) && (!p.Creating || !p.Inherits):
-				p.Refuse(concerned[0].Path, predicate, "The server takes "+rule.option+" only beside "+rule.other+". Give both, or 0 for both.")
+			switch predicate := "has limits on " + string(slot) + " that do not go together"; {
+			case rule.needsOther && !limits(rule.other) && (!p.Creating || !p.Cloned):
+				p.Refuse(concerned.Path(), predicate, "The server takes "+rule.option+" only beside "+rule.other+". Give both, or 0 for both.")
 			case !rule.needsOther && limits(rule.other):
-				p.Refuse(concerned[0].Path, predicate, "The server takes either "+rule.other+" or "+rule.option+". Give 0 for one of them.")
+				p.Refuse(concerned.Path(), predicate, "The server takes either "+rule.other+" or "+rule.option+". Give 0 for one of them.")
 			}
 		}
 	}

@@ -2,38 +2,35 @@ package guest
 
 import (
 	"context"
-	"maps"
+	"errors"
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
+	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/wait"
 )
 
-// Update implements lifecycle.Driver.
 func (d *Driver) Update(ctx context.Context, change *lifecycle.Change) error {
-	j, err := d.newJob(change)
-	if err != nil {
-		return err
-	}
-	if change.Intent["timeout.update"] != "" && !change.Completing {
+	j := d.newJob(change)
+	if change.Intent.Get("timeout.update") != "" && !change.Completing {
 		var cancel context.CancelFunc
 		ctx, cancel = j.within(ctx, "timeout.update")
 		defer cancel()
 	}
 	// Whatever of these is still pending when the apply fails has not been done.
-	j.Remember(factOwed, strings.Join(j.work.Steps.Keys(), ","))
+	j.Next.Facts.Set(factUnapplied, model.Join(j.work.Steps.Keys(), ","))
 	j.rememberResetAIO()
-	err = stages(ctx, j.awaitEarlierWork, j.findVolumes, j.prepareMigration, j.markRestart, j.stopIfNeeded, j.unprotect, j.untieAndMigrate,
+	err := stages(ctx, j.awaitEarlierWork, j.findVolumes, j.prepareMigration, j.markRestart, j.stopIfNeeded, j.unprotect, j.detachAndMigrate,
 		j.alterVolumes, j.unplug, j.configure, j.alterVolumes, j.orderBoot, j.mapIDs, j.protect, j.changePool, j.makeTemplate,
 		j.startOrRestart, j.changeHA, j.unmark)
 	if err != nil {
 		return j.afterFailure(ctx, err)
 	}
-	j.Remember(factOwed, "")
+	j.Next.Facts.Set(factUnapplied, "")
 	return nil
 }
 
@@ -52,20 +49,20 @@ func (j *job) protect(ctx context.Context) error {
 }
 
 // ownStage has the keys that are not part of the main write.
-var ownStage = []string{"vmid", "node", "pool", "power", "template", "protection", "ha", "boot", "idmap"}
+var ownStage = []model.Family{"vmid", "node", "pool", "power", "template", "protection", "ha", "boot", "idmap"}
 
 // configSteps returns the steps that the main write takes.
 func (j *job) configSteps() converge.Steps {
-	return slices.DeleteFunc(slices.Clone(j.work.Steps), func(step converge.Step) bool {
-		key, option := converge.Split(step.Address)
-		if j.hasVolume(key) {
-			fate := fateOf(j.work, key)
-			if fate == removed || (fate == kept || fate == reattached) && (option == "storage" || option == "format" || option == "size") {
-				return true
-			}
-		}
-		return slices.Contains(ownStage, converge.Family(key)) || !j.Kind.Model.Writes(converge.Steps{step})
+	steps := j.work.Steps.Where(func(key model.Key) bool {
+		return !slices.Contains(ownStage, key.Family()) && (!j.hasVolume(key) || actionOn(j.work, key) != removed)
 	})
+	steps.DropIf(func(step converge.Step) bool {
+		key, option := step.Address.Split()
+		action := actionOn(j.work, key)
+		altersVolume := j.hasVolume(key) && (action == kept || action == reattached) && (option == "storage" || option == "format" || option == "size")
+		return altersVolume || !j.Kind.Model.Field(step.Address).OnServer()
+	})
+	return steps
 }
 
 // configure lays the steps over the latest config, so that everything else in a property string survives.
@@ -77,50 +74,47 @@ func (j *job) configure(ctx context.Context) error {
 	}
 	err := j.writeWithImages(ctx, func() url.Values {
 		current := j.now.Clone()
-		maps.Copy(current, j.aside)
-		target := (&converge.Proposal{Model: j.Kind.Model, Observed: current, Steps: steps}).Predicted()
+		current.Merge(j.takenOut)
+		target := (&converge.Plan{Model: j.Kind.Model, Observed: current, Steps: steps}).Predicted()
 		for _, key := range steps.Keys() {
-			fate := fateOf(j.work, key)
-			if fate == reattached && planned[key] == CloudInit && j.now[key+".volume"] == "" {
+			action := actionOn(j.work, key)
+			if action == reattached && planned.Devices[key] == CloudInit && j.now.Get(key.At("volume")) == "" {
 				// Its removal was pending, and our shutdown has carried that out.
-				fate, planned[key+".volume"] = added, ""
+				action, planned.Settings[key.At("volume")] = added, ""
 			}
-			if j.hasVolume(key) && (fate == added || fate == replaced) {
+			if j.hasVolume(key) && (action == added || action == replaced) {
 				target.Remove(key)
-				target[key] = planned[key]
-				for name, value := range planned.Options(key) {
-					target[key+"."+name] = value
-				}
+				target.Merge(planned.Only(key))
 			}
 		}
-		return j.parameters(target, steps.Keys())
+		return j.parameters(target, steps.Keys()...)
 	})
-	if notPlugged(err) && slices.Contains(j.Effects, effectRestart) {
+	if errors.Is(err, api.ErrNotPlugged) && slices.Contains(j.Effects, effectRestart) {
 		// The value is pending, and the announced restart applies it.
 		err = j.reload(ctx)
 	}
 	if err == nil && steps.Has("hostname") {
-		j.Remember("hostname", j.now["hostname"])
+		j.Next.Set("hostname", j.now.Get("hostname"))
 	}
 	return err
 }
 
 // orderBoot runs once the devices exist. It also undoes what the server does to the order when a device comes or goes.
 func (j *job) orderBoot(ctx context.Context) error {
-	order := j.Intent["boot.order"]
-	if order == "" && (len(j.aside) > 0 || len(j.volumeSlots(replaced)) > 0) {
-		order = j.Observed["boot.order"]
+	order := j.Intent.Get("boot.order")
+	if order == "" && (len(j.takenOut.Devices) > 0 || len(j.volumeSlots(replaced)) > 0) {
+		order = j.Observed.Get("boot.order")
 	}
 	return j.write(ctx, func() url.Values {
 		if step, ok := j.Steps.Find("boot.legacy"); ok {
-			return j.parameters(converge.Settings{"boot.legacy": step.To}, []string{"boot"})
+			return j.parameters(model.NewObject(model.Settings{"boot.legacy": step.To}), "boot")
 		}
-		if order == "" || j.Kind.Model.Same("boot.order", order, j.now["boot.order"], j.now) {
+		if order == "" || j.Kind.Model.Same("boot.order", order, j.now.Get("boot.order"), j.now) {
 			return nil
 		}
 		target := j.now.Clone()
-		target["boot.order"] = order
-		return j.parameters(target, []string{"boot"})
+		target.Settings["boot.order"] = order
+		return j.parameters(target, "boot")
 	})
 }
 
@@ -136,6 +130,6 @@ func (j *job) makeTemplate(ctx context.Context) error {
 	defer cancel()
 	return wait.Poll(ctx, func() (bool, error) {
 		err := j.reload(ctx)
-		return j.now["template"] == "1" && j.now["lock"] == "", err
+		return j.now.Get("template") == "1" && j.now.Get("lock") == "", err
 	})
 }

@@ -3,60 +3,58 @@ package guest
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 )
 
 // cloudInitSlots are tried in order for a new cloud-init drive.
-var cloudInitSlots = []string{"ide2", "ide3", "ide1", "ide0", "sata0", "sata1", "sata2", "sata3", "sata4", "sata5"}
+var cloudInitSlots = []model.Key{"ide2", "ide3", "ide1", "ide0", "sata0", "sata1", "sata2", "sata3", "sata4", "sata5"}
 
-// inSlots returns the proposal with the steps for CloudInitDrive turned into steps for the slots they concern.
-func inSlots(p *converge.Proposal) *converge.Proposal {
+// inSlots returns the plan with the steps for CloudInitDrive turned into steps for the slots they concern.
+func inSlots(p *converge.Plan) *converge.Plan {
 	logical := p.Steps.Of(CloudInitDrive)
-	if len(logical) == 0 {
+	if logical.Empty() {
 		return p
 	}
 	result := *p
-	result.Drop(CloudInitDrive)
-	path, after := logical[0].Path, p.Predicted()
-	from, to := p.Observed[CloudInitDrive+".slot"], after[CloudInitDrive+".slot"]
-	// One whose removal is still pending has to come back where it is.
-	for address, class := range p.Observed {
-		if slot, ok := strings.CutSuffix(address, "."+converge.Detached); ok && class == CloudInit && to == "" && after[CloudInitDrive] != "" {
-			to = slot
-		}
+	result.Steps.DropKey(CloudInitDrive)
+	path, after := logical.Path(), p.Predicted()
+	from, to := cloudInitSlot(p.Observed), cloudInitSlot(after)
+	if to == "" && after.Devices[CloudInitDrive] != "" {
+		// One whose removal is still pending has to come back where it is.
+		free := slices.DeleteFunc(slices.Clone(cloudInitSlots), func(slot model.Key) bool { return after.Devices[slot] != "" })
+		to = cmp.Or(append(p.Observed.Detached.Of(CloudInit), free...)...)
 	}
-	if i := slices.IndexFunc(cloudInitSlots, func(slot string) bool { return after[slot] == "" }); to == "" && after[CloudInitDrive] != "" && i >= 0 {
-		to = cloudInitSlots[i]
+	plug := func(slot model.Key, class model.Class) {
+		result.Steps.AddDevice(converge.DeviceStep{Slot: slot, From: p.Observed.Devices[slot], To: class, Stated: true, Path: path})
 	}
-	add := func(address, value string) {
-		result.Steps = append(result.Steps, converge.Step{Address: address, From: p.Observed[address], To: value, Stated: true, Path: path})
+	carry := func(option string) {
+		result.Steps.Add(converge.Step{Address: to.At(option), From: p.Observed.Get(to.At(option)), To: after.Get(CloudInitDrive.At(option)), Stated: true, Path: path})
 	}
-	if from != "" && from != to && !result.Steps.Has(from) {
-		add(from, "")
+	if from != "" && from != to && !result.Steps.HasDevice(from) {
+		plug(from, "")
 	}
 	if to != "" && to != from {
-		result.Drop(to)
-		add(to, CloudInit)
+		result.Steps.DropKey(to)
+		plug(to, CloudInit)
 	}
 	if to != "" {
-		add(to+".storage", after[CloudInitDrive+".storage"])
+		carry("storage")
 		// A format that the old storage chose may not exist on the new one.
-		if p.Intent[CloudInitDrive+".format"] != "" {
-			add(to+".format", after[CloudInitDrive+".format"])
+		if p.Intent.Get(CloudInitDrive.At("format")) != "" {
+			carry("format")
 		}
 	}
-	slices.SortFunc(result.Steps, func(a, b converge.Step) int { return converge.NaturalOrder(a.Address, b.Address) })
 	return &result
 }
 
-// fate is what the steps do to the volume in a slot.
-type fate int
+// volumeAction is what the steps do to the volume in a slot.
+type volumeAction int
 
 const (
 	// kept is a volume that stays in its slot, where it may still be moved or grown.
-	kept fate = iota
+	kept volumeAction = iota
 	added
 	reattached
 	removed
@@ -64,71 +62,71 @@ const (
 	replaced
 )
 
-func fateOf(p *converge.Proposal, slot string) fate {
-	if step, ok := p.Steps.Find(slot); ok {
+func actionOn(p *converge.Plan, slot model.Key) volumeAction {
+	if step, ok := p.Steps.Device(slot); ok {
 		switch {
 		case step.To == "":
 			return removed
 		case step.From != "":
 			return replaced
-		case p.Observed[slot+"."+converge.Detached] == step.To && !swapsVolume(p, slot) && !staysElsewhere(p, slot):
+		case p.Observed.Detached[slot] == step.To && !swapsVolume(p, slot) && !staysElsewhere(p, slot):
 			return reattached
 		}
 		return added
 	}
-	if p.Observed[slot] != "" && swapsVolume(p, slot) {
+	if p.Observed.Devices[slot] != "" && swapsVolume(p, slot) {
 		return replaced
 	}
 	return kept
 }
 
 // staysElsewhere reports whether the volume that has left a slot is in another one, and is to stay there.
-func staysElsewhere(p *converge.Proposal, slot string) bool {
-	return slices.ContainsFunc(p.Observed.Devices(p.Observed[slot+"."+converge.Detached]), func(other string) bool {
-		return volumeIn(p.Observed, other) == volumeIn(p.Observed, slot) && !p.Steps.Has(other, other+".volume")
+func staysElsewhere(p *converge.Plan, slot model.Key) bool {
+	return slices.ContainsFunc(p.Observed.Devices.Of(p.Observed.Detached[slot]), func(other model.Key) bool {
+		return volumeIn(p.Observed, other) == volumeIn(p.Observed, slot) && !p.Steps.HasDevice(other) && !p.Steps.Has(other.At("volume"))
 	})
 }
 
 // swapsVolume reports whether the steps ask for another volume than a slot has, rather than for a change to it.
-func swapsVolume(p *converge.Proposal, slot string) bool {
-	storage, moves := p.Steps.Find(slot + ".storage")
-	if p.Observed[slot] == CloudInit {
-		return moves || p.Steps.Has(slot+".format")
+func swapsVolume(p *converge.Plan, slot model.Key) bool {
+	storage, moves := p.Steps.Find(slot.At("storage"))
+	if p.Observed.Devices[slot] == CloudInit {
+		return moves || p.Steps.Has(slot.At("format"))
 	}
-	return p.Steps.Has(slot+".volume", slot+".efitype", slot+".pre-enrolled-keys", slot+".version") ||
-		moves && (storage.From == "" || p.Intent[slot+".volume"] != "")
+	return p.Steps.Has(slot.At("volume"), slot.At("efitype"), slot.At("pre-enrolled-keys"), slot.At("version")) ||
+		moves && (storage.From == "" || p.Intent.Get(slot.At("volume")) != "")
 }
 
 // targetOf returns the guest as the steps ask for it. A slot that is to get a new volume names none.
-func (k *Kind) targetOf(p *converge.Proposal) converge.Settings {
+func (k *Kind) targetOf(p *converge.Plan) model.Object {
 	target := p.Predicted()
 	for _, slot := range p.Steps.Keys() {
-		if fate := fateOf(p, slot); !k.hasVolume(slot) || fate != added && fate != replaced {
+		if action := actionOn(p, slot); !k.hasVolume(slot) || action != added && action != replaced {
 			continue
 		}
-		target.Set(slot+".volume", p.Intent[slot+".volume"])
+		target.Set(slot.At("volume"), p.Intent.Get(slot.At("volume")))
 		if impliesAIO(p.Observed, slot) {
-			target.Set(slot+".aio", p.Intent[slot+".aio"])
+			target.Set(slot.At("aio"), p.Intent.Get(slot.At("aio")))
 		}
-		delete(target, slot+".ms-cert")
-		delete(target, slot+"."+formatIsExplicit)
-		if !p.Steps.Has(slot + ".format") {
-			target.Set(slot+".format", p.Intent[slot+".format"])
+		delete(target.Settings, slot.At("ms-cert"))
+		delete(target.Settings, slot.At(formatIsExplicit))
+		if !p.Steps.Has(slot.At("format")) {
+			target.Set(slot.At("format"), p.Intent.Get(slot.At("format")))
 		}
-		if target[slot+".volume"] != "" {
-			delete(target, slot+".size") // The volume has the size it has, and is grown afterwards.
+		if target.Get(slot.At("volume")) != "" {
+			delete(target.Settings, slot.At("size")) // The volume has the size it has, and is grown afterwards.
 		}
 	}
 	return target
 }
 
 // sourceOf returns the image that a new disk is copied from, or "".
-func sourceOf(p *converge.Proposal, slot string) string {
-	return cmp.Or(p.Intent[slot+".import"], p.Intent[slot+".image"])
+func sourceOf(p *converge.Plan, slot model.Key) string {
+	return cmp.Or(p.Intent.Get(slot.At("import")), p.Intent.Get(slot.At("image")))
 }
 
 // moves reports whether the steps put a volume that stays in its slot on another storage, or in another format.
-func moves(p *converge.Proposal, slot string) bool {
-	fate := fateOf(p, slot)
-	return (fate == kept || fate == reattached) && p.Steps.Has(slot+".storage", slot+".format")
+func moves(p *converge.Plan, slot model.Key) bool {
+	action := actionOn(p, slot)
+	return (action == kept || action == reattached) && p.Steps.Has(slot.At("storage"), slot.At("format"))
 }

@@ -3,16 +3,18 @@ package guest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
-	"strings"
+	"time"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/property"
+	"fixpoint/internal/wait"
 )
 
 // mergeAttempts is how often a write is built anew because somebody else wrote first.
@@ -25,8 +27,8 @@ func (j *job) write(ctx context.Context, build func() url.Values) error {
 	early := slots[:max(0, len(slots)-1)]
 	var unplugged error
 	for _, slot := range early {
-		err := j.writeAtOnce(ctx, func() url.Values { return single(slot, build().Get(slot)) })
-		if notPlugged(err) {
+		err := j.writeAtOnce(ctx, func() url.Values { return single(string(slot), build().Get(string(slot))) })
+		if errors.Is(err, api.ErrNotPlugged) {
 			// The volume is made and pending, and the caller may get over that with a restart.
 			unplugged, err = err, j.reload(ctx)
 		}
@@ -37,7 +39,7 @@ func (j *job) write(ctx context.Context, build func() url.Values) error {
 	return cmp.Or(j.writeAtOnce(ctx, func() url.Values {
 		params := build()
 		for _, slot := range early {
-			params.Del(slot)
+			params.Del(string(slot))
 		}
 		return params
 	}), unplugged)
@@ -46,63 +48,67 @@ func (j *job) write(ctx context.Context, build func() url.Values) error {
 var newVolume = regexp.MustCompile(`^[^:/]+:([\d.]+|cloudinit)(,|$)`)
 
 // newVolumes returns the slots for which a write has the server make a volume.
-func (j *job) newVolumes(params url.Values) []string {
-	return slices.DeleteFunc(slices.SortedFunc(maps.Keys(params), converge.NaturalOrder), func(key string) bool {
-		return !j.hasVolume(key) || !newVolume.MatchString(params.Get(key))
+func (j *job) newVolumes(params url.Values) []model.Key {
+	return slices.DeleteFunc(slices.SortedFunc(slices.Values(writtenKeys(params)), model.NaturalOrder), func(key model.Key) bool {
+		return !j.hasVolume(key) || !newVolume.MatchString(params.Get(string(key)))
 	})
 }
 
 // isAsAsked reports whether a slot has the volume that a line asks the server to make.
-func (j *job) isAsAsked(slot, line string) bool {
-	request, _, _ := strings.Cut(line, ",")
-	storage, gibibytes := SplitVolumeID(request)
-	sized := (j.now[slot] == Disk || j.now[slot] == Mount) && gibibytes != "0"
-	return j.now[slot+".storage"] == storage && !isForeign(j.now, slot) &&
-		(!sized || Size.Same(Size.Canonical(gibibytes+"G"), j.now[slot+".size"], nil))
+func (j *job) isAsAsked(slot model.Key, line string) bool {
+	storage, gibibytes := SplitVolumeID(property.Parse(line, "file")["file"])
+	sized := (j.now.Devices[slot] == Disk || j.now.Devices[slot] == Mount) && gibibytes != "0"
+	return j.now.Get(slot.At("storage")) == storage && !isForeign(j.now, slot) &&
+		(!sized || Size.Same(Size.Canonical(gibibytes+"G"), j.now.Get(slot.At("size")), j.now))
 }
 
-func notPlugged(err error) bool { return api.Says(err, "hotplug problem", "unable to hotplug") }
-
-// writeAtOnce sends the digest, which keeps it from undoing somebody else's edit.
+// writeAtOnce sends the digest, which keeps it from undoing somebody else's edit. That also makes it safe to send a
+// write again whose reply was lost: of the two, the server takes the later only if it was built on the earlier.
 func (j *job) writeAtOnce(ctx context.Context, build func() url.Values) error {
-	before := j.now.Clone()
-	for attempt := 1; ; attempt++ {
+	before, sent := j.now.Clone(), false
+	policy := func(err error, attempts int) (time.Duration, bool) {
+		return 0, errors.Is(err, api.ErrModified) && attempts < mergeAttempts || api.Unanswered(err) && attempts == 1
+	}
+	err := wait.Retry(ctx, policy, func(previous error) error {
+		if api.Unanswered(previous) && j.settle(ctx) != nil {
+			return previous
+		} else if errors.Is(previous, api.ErrModified) {
+			if err := j.reload(ctx); err != nil {
+				return err
+			}
+		}
 		params := build()
 		for _, slot := range j.newVolumes(params) {
 			// An earlier attempt has got as far as this volume, and asking again would make a second one.
 			if id := volumeIn(j.now, slot); id != "" && id != volumeIn(before, slot) && !newVolume.MatchString(id) {
-				if !j.isAsAsked(slot, params.Get(slot)) {
+				if !j.isAsAsked(slot, params.Get(string(slot))) {
 					return fmt.Errorf("somebody else has just put %s into %s, and it was left alone. Make a new plan", id, slot)
 				}
-				params.Del(slot)
+				params.Del(string(slot))
 			}
 		}
-		if len(params) == 0 {
+		if sent = len(params) > 0; !sent {
 			return nil
 		}
-		params.Set("digest", j.now["digest"])
+		params.Set("digest", j.now.Get("digest"))
 		method := http.MethodPut
 		if j.isVM() && slices.ContainsFunc(writtenKeys(params), j.needsTask) {
 			method = http.MethodPost
 		}
-		err := j.run(ctx, "timeout.create", method, params, "config")
-		overtaken := api.Says(err, "checksum mismatch", "checksum missmatch", "detected modified configuration") //nolint:misspell // So up to 8.2.
-		if err != nil && (!overtaken || attempt == mergeAttempts) {
-			return err
-		}
-		if reloadErr := j.reload(ctx); err == nil || reloadErr != nil {
-			return reloadErr
-		}
+		return j.run(ctx, "timeout.create", method, params, "config")
+	})
+	if err != nil || !sent {
+		return err
 	}
+	return j.reload(ctx)
 }
 
 // needsTask reports whether writing a VM's key can outlast the 30 s that a PUT is given: allocating can, and so can
 // waiting for the guest to let go of memory or a device.
-func (j *job) needsTask(key string) bool {
-	return j.hasVolume(key) || j.now["power"] == Running && hotplugFeatures[converge.Family(key)] != ""
+func (j *job) needsTask(key model.Key) bool {
+	return j.hasVolume(key) || j.now.Get("power") == Running && hotplugFeatures[key.Family()] != ""
 }
 
-// set writes one key, or deletes it.
-func (j *job) set(ctx context.Context, key, value string) error {
-	return j.write(ctx, func() url.Values { return j.parameters(converge.Settings{key: value}, []string{key}) })
+func (j *job) set(ctx context.Context, key model.Key, value string) error {
+	return j.write(ctx, func() url.Values { return j.parameters(model.NewObject(model.Settings{key.Own(): value}), key) })
 }

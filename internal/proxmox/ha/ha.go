@@ -3,31 +3,30 @@ package ha
 
 import (
 	"context"
+	"errors"
+	"net/url"
 	"strings"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
-	"fixpoint/internal/plugin"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
-	"fixpoint/internal/proxmox/cluster"
 	o "fixpoint/internal/proxmox/object"
 )
 
-// Catalog returns the types by name.
-func Catalog(session *cluster.Session) (map[string]*lifecycle.Resource, map[string]plugin.DataSource) {
-	catalog := o.NewCatalog(session)
+func Register(catalog *o.Catalog) {
 	catalog.Resource(resource, o.Both("haresource"))
 	catalog.Resource(rule, o.Both("harule"))
 	catalog.Resource(group, o.Both("hagroup"))
 	catalog.Source(resource.Lookup("Reads a guest's HA settings."), o.Both("haresource"))
-	catalog.Source(resourcesSource(), o.Both("haresources"))
+	catalog.Source(resourcesSource, o.Both("haresources"))
 	catalog.Source(group.Lookup("Reads an HA group of Proxmox VE 8."), o.Both("hagroup"))
 	catalog.Source(&o.Source{
 		Doc: "Lists the HA groups of Proxmox VE 8.", ID: "hagroups", List: group.ListAt("/cluster/ha/groups"),
 		Columns: []o.Column{o.SetColumn("group_ids", group.Field("group"))},
 	}, o.Both("hagroups"))
-	return catalog.Resources, catalog.DataSources
 }
 
 const (
@@ -39,49 +38,46 @@ const (
 var useRules = map[string]string{migrated: "Proxmox VE 9 has rules in place of groups: use proxmox_harule with type = \"node-affinity\", " +
 	"and import the rules that the upgrade made. Then take the group out of each proxmox_haresource"}
 
-func guestType() *o.Field {
-	return o.String("type", "type", c.OneOf("vm", "ct"), "The kind of guest: vm or ct.")
+func guestType() *dialect.Attr {
+	return dialect.String("type", "type").Of(model.OneOf("vm", "ct"), "The kind of guest: vm or ct.")
 }
 
 var resource = &o.Type{
 	Noun: "HA resource", Doc: "Puts a guest under the care of HA. Destroying it leaves the guest, and the rules that name it, as they are.",
 	ID: "{sid}", Path: "/cluster/ha/resources/{sid}", Create: "POST /cluster/ha/resources",
-	Gone: []string{"no such resource", "not HA managed"}, Advice: useRules, Digest: true, File: file, OnDelete: deleteSparingRules,
-	Members: o.Members{
-		o.String("resource_id", "sid", serviceID, "The guest, as vm:100 or ct:100.").Identity(),
-		guestType().Chosen().Fixed(),
-		o.String("state", "state", state, "The state that HA keeps the guest in.").Computed().Absent("started").Blanked(),
-		o.String("comment", "comment", o.Line, "A comment."),
-		o.String("group", "group", o.Name, "The HA group, on Proxmox VE 8."),
-		o.Bool("failback", "failback", "Moves the guest back when a node with a higher priority returns, on Proxmox VE 9.").Absent("1"),
-		o.Number("max_restart", "max_restart", o.Amount, "How often a failed start is tried again on the same node.").Absent("1"),
-		o.Number("max_relocate", "max_relocate", o.Amount, "How often the guest is moved after it fails to start.").Absent("1"),
+	Gone: []string{"no such resource", "not HA managed"}, Advice: useRules, Digest: true, File: file, OnDelete: deleteWithoutPurge,
+	Members: dialect.Members{
+		dialect.String("resource_id", "sid").Of(serviceID, "The guest, as vm:100 or ct:100.").With(o.Identity),
+		guestType().ServerChosen().Computed().ForceNew(),
+		dialect.String("state", "state").Of(state, "The state that HA keeps the guest in.").Computed().Absent("started").With(o.Blanked),
+		dialect.String("comment", "comment").Of(o.Line, "A comment."),
+		dialect.String("group", "group").Of(o.Name, "The HA group, on Proxmox VE 8."),
+		dialect.Bool("failback", "failback").Of(model.Flag, "Moves the guest back when a node with a higher priority returns, on Proxmox VE 9.").Absent("1"),
+		dialect.Number("max_restart", "max_restart").Of(o.Amount, "How often a failed start is tried again on the same node.").Absent("1"),
+		dialect.Number("max_relocate", "max_relocate").Of(o.Amount, "How often the guest is moved after it fails to start.").Absent("1"),
 	},
-	Check: func(desired *c.Desired) diag.List {
-		stated := desired.Settings()
-		if kind, _, named := strings.Cut(stated["sid"], ":"); named && stated["type"] != "" && stated["type"] != kind {
+	Check: func(desired *converge.Desired) diag.List {
+		stated := desired.Object()
+		if kind, _, named := strings.Cut(stated.Get("sid"), ":"); named && stated.Get("type") != "" && stated.Get("type") != kind {
 			return o.Invalid("type", "It contradicts resource_id, which names a "+kind+".")
 		}
 		return nil
 	},
 }
 
-func resourcesSource() *o.Source {
-	const factID = "@id"
-	return &o.Source{
-		Doc: "Lists the guests under the care of HA.", ID: "{" + factID + "}", Inputs: o.Members{guestType()},
-		Read: func(_ context.Context, _ *api.Client, inputs c.Settings) (c.Settings, error) {
-			return c.Settings{factID: strings.TrimSuffix("haresources:"+inputs["type"], ":")}, nil
-		},
-		List: func(ctx context.Context, client *api.Client, inputs c.Settings) ([]c.Settings, error) {
-			path := "/cluster/ha/resources"
-			if inputs["type"] != "" {
-				path += "?type={type}"
-			}
-			return resource.ListAt(path)(ctx, client, inputs)
-		},
-		Columns: []o.Column{o.SetColumn("resource_ids", resource.Field("resource_id"))},
-	}
+var resourcesSource = &o.Source{
+	Doc: "Lists the guests under the care of HA.", ID: "{id}", Inputs: dialect.Members{guestType()},
+	Read: func(_ context.Context, _ *api.Client, inputs model.Object) (model.Object, error) {
+		return model.NewObject(model.Settings{"id": strings.TrimSuffix("haresources:"+inputs.Get("type"), ":")}), nil
+	},
+	List: func(ctx context.Context, client *api.Client, inputs model.Object) ([]model.Object, error) {
+		path := "/cluster/ha/resources"
+		if inputs.Get("type") != "" {
+			path += "?type={type}"
+		}
+		return resource.ListAt(path)(ctx, client, inputs)
+	},
+	Columns: []o.Column{o.SetColumn("resource_ids", resource.Field("resource_id"))},
 }
 
 var rule = &o.Type{
@@ -89,31 +85,31 @@ var rule = &o.Type{
 	ID: "{rule}", Path: "/cluster/ha/rules/{rule}", Create: "POST /cluster/ha/rules",
 	Gone: []string{"no such ha rule"}, Digest: true, File: file,
 	Advice: map[string]string{"not implemented": "Rules need Proxmox VE 9. On 8, use proxmox_hagroup"},
-	Members: o.Members{
-		o.String("rule", "rule", o.Name, "The rule's name.").Identity(),
-		o.String("type", "type", c.OneOf("node-affinity", "resource-affinity"), "Whether the rule is about nodes, or about other guests.").Required().Fixed().Resent(),
-		o.Set("resources", "resources", typedServiceID, "The guests, each as vm:100 or ct:100. They must be HA resources.").Required().Resent(),
-		priorities("The nodes of a node-affinity rule, each with its priority or null. The highest is preferred.").Resent(),
-		o.Bool("strict", "strict", "Stops the guests rather than run them on another node.").Computed().Absent("0"),
-		o.String("affinity", "affinity", c.OneOf("positive", "negative"), "Keeps the guests of a resource-affinity rule together (positive) or apart (negative).").Resent(),
-		o.Bool("disable", "disable", "Switches the rule off.").Computed().Absent("0").Deleted(),
-		o.String("comment", "comment", o.Line, "A comment."),
+	Members: dialect.Members{
+		dialect.String("rule", "rule").Of(o.Name, "The rule's name.").With(o.Identity),
+		dialect.String("type", "type").Of(model.OneOf("node-affinity", "resource-affinity"), "Whether the rule is about nodes, or about other guests.").Required().ForceNew().With(o.Resent),
+		o.Set("resources", "resources", typedServiceID, "The guests, each as vm:100 or ct:100. They must be HA resources.").Required().With(o.Resent),
+		priorities("The nodes of a node-affinity rule, each with its priority or null. The highest is preferred.").With(o.Resent),
+		dialect.Bool("strict", "strict").Of(model.Flag, "Stops the guests rather than run them on another node.").Computed().Absent("0"),
+		dialect.String("affinity", "affinity").Of(model.OneOf("positive", "negative"), "Keeps the guests of a resource-affinity rule together (positive) or apart (negative).").With(o.Resent),
+		dialect.Bool("disable", "disable").Of(model.Flag, "Switches the rule off.").Computed().Absent("0").With(o.Deleted),
+		dialect.String("comment", "comment").Of(o.Line, "A comment."),
 	},
 	Check: checkRule,
 }
 
-func checkRule(desired *c.Desired) diag.List {
-	switch stated := desired.Settings(); {
+func checkRule(desired *converge.Desired) diag.List {
+	switch stated := desired.Object(); {
 	case !desired.Gives("resources"):
 		return o.Invalid("resources", "A rule needs at least one guest.")
-	case stated["type"] == "node-affinity" && !desired.Gives("nodes"):
+	case stated.Get("type") == "node-affinity" && !desired.Gives("nodes"):
 		return o.Invalid("nodes", "A node-affinity rule needs at least one node.")
-	case stated["type"] != "resource-affinity":
+	case stated.Get("type") != "resource-affinity":
 	case !desired.Gives("affinity"):
 		return o.Invalid("affinity", "A resource-affinity rule needs it.")
-	case len(c.Words(stated["resources"])) == 1 && stated["disable"] != "1" && !desired.Wants["disable"].Unknown:
+	case len(model.Words(stated.Get("resources"))) == 1 && stated.Get("disable") != "1" && !desired.Wants["disable"].Unknown:
 		return o.Invalid("resources", "A resource-affinity rule needs at least two guests.")
-	case stated["nodes"] != "" || stated["strict"] == "1":
+	case stated.Get("nodes") != "" || stated.Get("strict") == "1":
 		return o.Invalid("", "nodes and strict belong to node-affinity rules.")
 	}
 	return nil
@@ -124,11 +120,28 @@ var group = &o.Type{
 	ID: "{group}", Path: "/cluster/ha/groups/{group}", Create: "POST /cluster/ha/groups",
 	// After the upgrade a group counts as gone, so that it can leave the configuration.
 	Gone: []string{"no such ha group", migrated}, Advice: useRules, Digest: true, File: file,
-	Members: o.Members{
-		o.String("group", "group", o.Name, "The group's name.").Identity(),
+	Members: dialect.Members{
+		dialect.String("group", "group").Of(o.Name, "The group's name.").With(o.Identity),
 		priorities("The nodes, each with its priority or null. The highest is preferred.").Required(),
-		o.Bool("restricted", "restricted", "Stops the guests rather than run them on another node.").Computed().Absent("0"),
-		o.Bool("no_failback", "nofailback", "Leaves a guest where it is when a node with a higher priority returns.").Computed().Absent("0"),
-		o.String("comment", "comment", o.Line, "A comment."),
+		dialect.Bool("restricted", "restricted").Of(model.Flag, "Stops the guests rather than run them on another node.").Computed().Absent("0"),
+		dialect.Bool("no_failback", "nofailback").Of(model.Flag, "Leaves a guest where it is when a node with a higher priority returns.").Computed().Absent("0"),
+		dialect.String("comment", "comment").Of(o.Line, "A comment."),
 	},
+}
+
+// deleteWithoutPurge takes a guest out of HA and leaves the rules, which have their own owner, as they are. By default
+// the server edits them, and removes one with its last guest. No plan would show that, and if a replaced guest got its
+// old id again, the CLI would see no change to its rule and skip it.
+func deleteWithoutPurge(ctx context.Context, d o.Driver, change *lifecycle.Change) error {
+	var server struct{ Version string }
+	if err := d.Client.Get(ctx, "/version", nil, &server); err != nil {
+		return err
+	}
+	if !strings.HasPrefix(server.Version, "8.") {
+		// Before pve-ha-manager 5.0.7 the server refuses the parameter, and never edits rules.
+		if err := d.Call(ctx, "DELETE "+d.Type.Path, change.Observed.Settings, url.Values{"purge": {"0"}}, nil); !errors.Is(err, api.ErrNoPurge) {
+			return d.AsGone(err)
+		}
+	}
+	return d.Delete(ctx, change)
 }

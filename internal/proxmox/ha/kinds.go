@@ -8,42 +8,30 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 	o "fixpoint/internal/proxmox/object"
 )
 
-var typedServiceID = lowered(c.Matching(`(vm|ct):[1-9]\d{2,8}`, "a guest such as vm:100 or ct:101", "vm:100", "vm:101"))
+var typedServiceID = model.Matching(`(vm|ct):[1-9]\d{2,8}`, "a guest such as vm:100 or ct:101", "vm:100", "vm:101").Before(strings.ToLower)
 
 // serviceID may be a bare id, whose type the server finds.
-var serviceID = func() c.Kind {
-	kind := lowered(c.Matching(`((vm|ct):)?[1-9]\d{2,8}`, typedServiceID.Takes, typedServiceID.Samples...))
-	kind.Same = func(want, have string, _ c.Settings) bool {
-		return strings.HasSuffix(have, ":"+want) || strings.HasSuffix(want, ":"+have)
-	}
-	return kind
-}()
+var serviceID = model.Matching(`((vm|ct):)?[1-9]\d{2,8}`, typedServiceID.Takes, typedServiceID.Samples...).Before(strings.ToLower).SameIf(func(a, b string) bool {
+	return strings.HasSuffix(a, ":"+b) || strings.HasSuffix(b, ":"+a)
+})
 
-func lowered(kind c.Kind) c.Kind {
-	parse := kind.Parse
-	kind.Parse = func(text string) (string, error) { return parse(strings.ToLower(text)) }
-	return kind
-}
+var rankedNode = model.Matching(`[a-zA-Z0-9-]+(:\d+)?`, "a node's name with a priority that is a whole number of at least 0")
 
-var state = o.Synonyms(c.OneOf("stopped", "ignored", "started", "disabled", "enabled"), "enabled", "started")
+var state = o.Synonyms(model.OneOf("stopped", "ignored", "started", "disabled", "enabled"), "enabled", "started")
 
 // ranking is nodes with priorities, as in px01,px02:2. No priority is priority 0.
-var ranking = func() c.Kind {
-	kind := c.SetOf(c.Matching(`[a-zA-Z0-9-]+(:\d+)?`, "a node's name with a priority that is a whole number of at least 0"), ",", "px02:2,px01", "px01:1")
-	kind.Takes = ""
-	kind.Same = func(want, have string, _ c.Settings) bool {
-		plain := func(list string) []string { return c.Words(strings.ReplaceAll(list+",", ":0,", ",")) }
-		return c.SameSet(plain(want), plain(have))
-	}
-	return kind
-}()
+var ranking = model.ListOf(model.Kind{Parse: rankedNode.Parse}, ",", "px02:2,px01", "px01:1").SameIf(func(a, b string) bool {
+	plain := func(list string) []string { return model.Words(strings.ReplaceAll(list+",", ":0,", ",")) }
+	return model.SameSet(plain(a), plain(b))
+})
 
-func priorities(doc string) *o.Field {
-	return o.New(c.Converted("nodes", cty.Map(cty.Number), "nodes", func(value cty.Value) (string, error) {
+func priorities(doc string) *dialect.Attr {
+	return dialect.Converted("nodes", cty.Map(cty.Number), "nodes", func(value cty.Value) (string, error) {
 		byNode := value.AsValueMap()
 		nodes := slices.Sorted(maps.Keys(byNode))
 		for i, node := range nodes {
@@ -57,15 +45,15 @@ func priorities(doc string) *o.Field {
 		return strings.Join(nodes, ","), nil
 	}, func(text string) cty.Value {
 		byNode := map[string]cty.Value{}
-		for _, word := range c.Words(text) {
+		for _, word := range model.Words(text) {
 			node, priority, ranked := strings.Cut(word, ":")
 			if byNode[node] = cty.NullVal(cty.Number); ranked {
-				byNode[node] = c.NumberValue(priority)
+				byNode[node] = dialect.NumberValue(priority)
 			}
 		}
 		if len(byNode) == 0 {
 			return cty.MapValEmpty(cty.Number)
 		}
 		return cty.MapVal(byNode)
-	}), ranking, doc)
+	}).Of(ranking, doc)
 }

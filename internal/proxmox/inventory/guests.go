@@ -12,16 +12,16 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	c "fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/object"
 )
 
-// guests is one kind of guest.
 type guests struct{ path, noun, listName string }
 
 var (
@@ -41,13 +41,13 @@ type summary struct {
 }
 
 func (s summary) tags() []string {
-	return slices.Compact(slices.Sorted(slices.Values(c.Words(string(s.Tags)))))
+	return slices.Compact(slices.Sorted(slices.Values(model.Words(string(s.Tags)))))
 }
 
 func (s summary) values() values {
 	return values{
 		"name": cty.StringVal(string(s.Name)), "node_name": cty.StringVal(s.node), "status": cty.StringVal(s.Status.Status),
-		"tags": c.StringList(s.tags()), "template": cty.BoolVal(s.Template.True()), "vm_id": c.NumberValue(string(s.ID)),
+		"tags": dialect.StringList(s.tags()), "template": cty.BoolVal(s.Template.True()), "vm_id": dialect.NumberValue(string(s.ID)),
 	}
 }
 
@@ -93,11 +93,7 @@ func checkGuestID(name string) func(cty.Value) diag.List {
 }
 
 func (g guests) find(ctx context.Context, r *reading, id string) (place cluster.Place, found summary, err error) {
-	index, err := r.Index()
-	if err == nil {
-		place, err = index.Locate(ctx, id)
-	}
-	switch {
+	switch place, err = r.IndexFor(r.client, lifecycle.Refresh).Locate(ctx, id); {
 	case errors.Is(err, lifecycle.ErrGone):
 		err = fmt.Errorf("%s %s does not exist", g.noun, id)
 	case err == nil && place.Kind != g.path:
@@ -146,7 +142,7 @@ func (g guests) all() *query {
 					rows = append(rows, cty.ObjectVal(guest.values()))
 				}
 			}
-			return values{"id": cty.StringVal(g.listName), g.listName: listOf(summaryType, rows)}, err
+			return values{"id": cty.StringVal(g.listName), g.listName: dialect.Collect(cty.List(summaryType), rows)}, err
 		},
 	}
 }
@@ -163,7 +159,7 @@ func (g guests) list(ctx context.Context, r *reading) ([]summary, error) {
 	for _, entry := range nodes {
 		node := entry.Text("node")
 		var found []summary
-		if err := r.client.Get(ctx, api.Path("nodes", node, g.path), nil, &found); api.HasStatus(err, api.StatusNodeUnreachable) {
+		if err := r.client.Get(ctx, api.Path("nodes", node, g.path), nil, &found); errors.Is(err, api.ErrNodeUnreachable) {
 			r.warnings.Warn(nil, fmt.Sprintf("The %ss on node %s are not listed", g.noun, node), err.Error())
 		} else if err != nil {
 			return nil, err

@@ -12,7 +12,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/object"
@@ -52,13 +53,13 @@ func datastores() *query {
 			for i, reply := range replies {
 				found[i] = cty.ObjectVal(values{
 					"id": cty.StringVal(reply.Text("storage")), "node_name": cty.StringVal(node), "type": cty.StringVal(reply.Text("type")),
-					"content_types": setOf(c.Words(reply.Text("content"))), "shared": cty.BoolVal(reply["shared"].True()),
+					"content_types": setOf(model.Words(reply.Text("content"))), "shared": cty.BoolVal(reply["shared"].True()),
 					"active": cty.BoolVal(reply["active"].True()), "enabled": cty.BoolVal(reply["enabled"].True()),
-					"space_available": c.NumberValue(reply.Text("avail")), "space_total": c.NumberValue(reply.Text("total")),
-					"space_used": c.NumberValue(reply.Text("used")), "space_used_fraction": c.NumberValue(reply.Text("used_fraction")),
+					"space_available": dialect.NumberValue(reply.Text("avail")), "space_total": dialect.NumberValue(reply.Text("total")),
+					"space_used": dialect.NumberValue(reply.Text("used")), "space_used_fraction": dialect.NumberValue(reply.Text("used_fraction")),
 				})
 			}
-			return values{"datastores": listOf(rows.Nested.Type(), found)}, err
+			return values{"datastores": dialect.Collect(cty.List(rows.Nested.Type()), found)}, err
 		},
 	}
 }
@@ -79,79 +80,75 @@ func storageFilters(filters cty.Value) url.Values {
 	return params
 }
 
-var contentKind = c.OneOf(storage.ISO, storage.Import, storage.Template, storage.Snippets, storage.Backup, "images", "rootdir")
+var contentKind = model.OneOf(storage.ISO, storage.Import, storage.Template, storage.Snippets, storage.Backup, "images", "rootdir")
 
-var pattern = c.Kind{Parse: func(expression string) (string, error) {
+var pattern = model.Kind{Parse: func(expression string) (string, error) {
 	if _, err := regexp.Compile(expression); err != nil {
 		return "", errors.New("must be a regular expression in Go's syntax")
 	}
 	return expression, nil
 }}
 
-func storageInput() *object.Field {
-	return object.String("datastore_id", "storage", object.Storage, "The storage to look in.").Required()
+func storageInput() *dialect.Attr {
+	return dialect.String("datastore_id", "storage").Of(object.Storage, "The storage to look in.").Required()
 }
 
-func fileOutputs() object.Members {
-	return object.Members{
-		object.String("id", "volid", c.Text, "The volume id, such as local:iso/debian.iso."),
-		object.String("file_format", "format", c.Text, "The format, such as iso, qcow2 or tzst."),
+func fileOutputs() dialect.Members {
+	return dialect.Members{
+		dialect.String("id", "volid").Of(model.Text, "The volume id, such as local:iso/debian.iso."),
+		dialect.String("file_format", "format").Of(model.Text, "The format, such as iso, qcow2 or tzst."),
 		amount("file_size", "size", "The size in bytes."),
 		amount("vmid", "vmid", "The guest that it belongs to, if there is one."),
 	}
 }
 
-func listFiles(ctx context.Context, client *api.Client, inputs c.Settings) ([]c.Settings, error) {
-	wanted, err := regexp.Compile(inputs["pattern"])
+func listFiles(ctx context.Context, client *api.Client, inputs model.Object) ([]model.Object, error) {
+	wanted, err := regexp.Compile(inputs.Get("pattern"))
 	if err != nil {
 		return nil, err
 	}
-	volumes, err := storage.List(ctx, client, inputs["node"], inputs["storage"], inputs["content"])
-	var files []c.Settings
+	volumes, err := storage.List(ctx, client, inputs.Get("node"), inputs.Get("storage"), inputs.Get("content"))
+	var files []model.Object
 	for _, v := range volumes {
 		_, name, _ := strings.Cut(v.ID, ":")
 		// A volume on LVM or ZFS is in no folder.
 		if name = name[strings.Index(name, "/")+1:]; wanted.MatchString(name) {
-			files = append(files, c.Settings{"volid": v.ID, "name": name, "content": v.Content, "format": v.Format, "size": string(v.Size), "vmid": string(v.VMID)})
+			files = append(files, model.NewObject(model.Settings{"volid": v.ID, "name": name, "content": v.Content, "format": v.Format, "size": string(v.Size), "vmid": string(v.VMID)}))
 		}
 	}
 	return files, err
 }
 
-func fileSource() *object.Source {
-	return &object.Source{
-		Doc: "One file on a storage, by its name.",
-		Inputs: object.Members{
-			nodeInput(), storageInput(),
-			object.String("content_type", "content", contentKind, "The kind of content that the file is.").Required(),
-			object.String("file_name", "name", object.Line, "The file's name.").Required(),
-		},
-		Outputs: fileOutputs(),
-		Read: func(ctx context.Context, client *api.Client, inputs c.Settings) (c.Settings, error) {
-			files, err := listFiles(ctx, client, inputs)
-			for _, name := range []string{inputs["name"], storage.StoredName(inputs["name"])} {
-				if i := slices.IndexFunc(files, func(file c.Settings) bool { return file["name"] == name }); i >= 0 {
-					return files[i], nil
-				}
+var fileSource = &object.Source{
+	Doc: "One file on a storage, by its name.",
+	Inputs: dialect.Members{
+		nodeInput(), storageInput(),
+		dialect.String("content_type", "content").Of(contentKind, "The kind of content that the file is.").Required(),
+		dialect.String("file_name", "name").Of(object.Line, "The file's name.").Required(),
+	},
+	Outputs: fileOutputs(),
+	Read: func(ctx context.Context, client *api.Client, inputs model.Object) (model.Object, error) {
+		files, err := listFiles(ctx, client, inputs)
+		for _, name := range []string{inputs.Get("name"), storage.StoredName(inputs.Get("name"))} {
+			if i := slices.IndexFunc(files, func(file model.Object) bool { return file.Get("name") == name }); i >= 0 {
+				return files[i], nil
 			}
-			return nil, cmp.Or(err, fmt.Errorf("storage %s on node %s lists no file %q of type %s to %s",
-				inputs["storage"], inputs["node"], inputs["name"], inputs["content"], client.User()))
-		},
-	}
+		}
+		return model.Object{}, cmp.Or(err, fmt.Errorf("storage %s on node %s lists no file %q of type %s to %s",
+			inputs.Get("storage"), inputs.Get("node"), inputs.Get("name"), inputs.Get("content"), client.User()))
+	},
 }
 
-func filesSource() *object.Source {
-	return &object.Source{
-		Doc: "The files on a storage that the user may see.",
-		Inputs: object.Members{
-			nodeInput(), storageInput(),
-			object.String("content_type", "content", contentKind, "Lists only this kind of content."),
-			object.String("file_name_regex", "pattern", pattern, "Lists only files that have a match of this regular expression in their name."),
-		},
-		Columns: []object.Column{object.NestedRows("files", "The files, in the order of their ids.", fileOutputs(),
-			object.String("content_type", "content", c.Text, "The kind of content."),
-			object.String("file_name", "name", c.Text, "The file's name."),
-		)},
-		List: listFiles,
-	}
+var filesSource = &object.Source{
+	Doc: "The files on a storage that the user may see.",
+	Inputs: dialect.Members{
+		nodeInput(), storageInput(),
+		dialect.String("content_type", "content").Of(contentKind, "Lists only this kind of content."),
+		dialect.String("file_name_regex", "pattern").Of(pattern, "Lists only files that have a match of this regular expression in their name."),
+	},
+	Columns: []object.Column{object.NestedRows("files", "The files, in the order of their ids.", fileOutputs(),
+		dialect.String("content_type", "content").Of(model.Text, "The kind of content."),
+		dialect.String("file_name", "name").Of(model.Text, "The file's name."),
+	)},
+	List: listFiles,
 }

@@ -8,8 +8,9 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	c "fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/object"
 )
@@ -61,18 +62,16 @@ func (d details) attribute(name string, nesting plugin.Nesting, doc string) plug
 func (d details) object(options map[string]string) cty.Value {
 	members, anySet := values{}, false
 	for _, member := range d {
-		value := c.Trimmed.Canonical(options[member.option])
+		value := model.Trimmed.Canonical(options[member.option])
 		switch anySet = anySet || value != ""; {
 		case value == "":
 			members[member.name] = cty.NullVal(member.t)
-		case member.t == cty.String:
-			members[member.name] = cty.StringVal(value)
-		case member.t == cty.Number:
-			members[member.name] = c.NumberValue(value)
+		case member.t.IsSetType():
+			members[member.name] = setOf(model.Words(value))
 		case member.t == cty.Bool:
-			members[member.name] = cty.BoolVal(c.Flag.Canonical(value) == "1")
+			members[member.name] = cty.BoolVal(model.Flag.Canonical(value) == "1")
 		default:
-			members[member.name] = setOf(c.Words(value))
+			members[member.name] = dialect.Plain(member.t, "").Encode([]string{value})
 		}
 	}
 	if !anySet {

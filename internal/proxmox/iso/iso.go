@@ -14,192 +14,173 @@ import (
 	"time"
 
 	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/storage"
 	"fixpoint/internal/wait"
 )
 
-// The facts of an image.
 const (
 	// FactID is its volume id.
-	FactID = "@id"
+	FactID model.Fact = "id"
 	// FactSize is its size in bytes.
-	FactSize = "@size"
+	FactSize model.Fact = "size"
 	// FactSHA256 is a cloud-init image's checksum when it was uploaded, which the server does not keep.
-	FactSHA256 = "@sha256"
+	FactSHA256 model.Fact = "sha256"
 	// factChanged is its time in the listing. factAltered is set once that or its size is no longer what we left.
-	factChanged = "@changed"
-	factAltered = "@altered"
+	factChanged model.Fact = "changed"
+	factAltered model.Fact = "altered"
 )
 
 // defaultTime limits a creation for which neither the resource nor the provider names a timeout.
 const defaultTime = 20 * time.Minute
 
-type fields = map[string]*converge.Field
+// schemaWith adds an image's place to the fields of its own kind, which must have "name".
+func schemaWith(own ...dialect.Member) model.Schema {
+	return dialect.Body(
+		dialect.Field("node", model.Matching(`[a-zA-Z0-9][a-zA-Z0-9-]*`, "a node's name"), "The node to upload through.").ForceNew(),
+		dialect.Field("storage", model.Matching(`[a-zA-Z][\w.-]*`, "a storage's id"), "A storage that takes ISO images.").ForceNew(),
+		dialect.Members(own),
+	).Schema()
+}
 
-// newModel declares an image whose file name follows from the address "name".
-func newModel(own fields, fileName func(name string) string) *converge.Model {
-	own["node"] = &converge.Field{Kind: converge.Matching(`[a-zA-Z0-9][a-zA-Z0-9-]*`, "a node's name"), Change: converge.Fixed, Doc: "The node to upload through."}
-	own["storage"] = &converge.Field{Kind: converge.Matching(`[a-zA-Z][\w.-]*`, "a storage's id"), Change: converge.Fixed, Doc: "A storage that takes ISO images."}
-	return &converge.Model{
-		Fields: own, Describe: func(s converge.Settings) string { return "ISO image " + s["name"] },
-		Review: func(p *converge.Proposal) {
-			switch {
-			case p.Creating && p.Intent["storage"] != "" && p.Intent["name"] != "":
-				// With the id in the plan, new content leaves the guests that have the image out of it.
-				p.Foresee(FactID, fileOf(p.Intent, fileName).VolumeID())
-			case p.Observed[factAltered] != "":
-				renew(p, "It has been changed on the storage.")
-			}
-		},
+func describe(s model.Object) string { return "ISO image " + s.Get("name") }
+
+// review is for an image whose file name follows from the address "name".
+func review(p *converge.Plan, fileName func(name string) string) {
+	switch {
+	case p.Creating && p.Intent.Get("storage") != "" && p.Intent.Get("name") != "":
+		// With the id in the plan, new content leaves the guests that have the image out of it.
+		p.KnowFact(FactID, fileOf(p.Intent, fileName).VolumeID())
+	case p.Observed.Facts[factAltered] != "":
+		uploadAgain(p, "It has been changed on the storage.")
 	}
 }
 
-// uploads counts how often an image was written again. The step that raises it stands for the next upload.
-const uploads = "@uploads"
+const upload converge.Work = "upload"
 
-// renew plans to write an image again although its configuration is the same.
-func renew(p *converge.Proposal, reason string) {
-	if !p.Steps.Has(uploads) {
+// uploadAgain plans to write an image again although its configuration is the same.
+func uploadAgain(p *converge.Plan, reason string) {
+	if !p.Steps.HasWork(upload) {
 		p.Warn(nil, "will be uploaded again", reason)
 		planUpload(p)
 	}
 }
 
-func planUpload(p *converge.Proposal) {
-	if p.Steps.Has(uploads) {
-		return
-	}
-	count, _ := strconv.Atoi(p.Observed[uploads])
-	p.Steps = append(p.Steps, converge.Step{Address: uploads, From: p.Observed[uploads], To: strconv.Itoa(count + 1)})
-	p.Unknown(FactSize, FactSHA256)
+func planUpload(p *converge.Plan) {
+	p.Steps.AddWork(upload)
+	p.UnknownFact(FactSize, FactSHA256)
 }
 
-func fileOf(s converge.Settings, fileName func(name string) string) storage.File {
-	return storage.File{Node: s["node"], Storage: s["storage"], Content: storage.ISO, Name: storage.StoredName(fileName(s["name"]))}
+func fileOf(s model.Object, fileName func(name string) string) storage.File {
+	return storage.File{Node: s.Get("node"), Storage: s.Get("storage"), Content: storage.ISO, Name: storage.StoredName(fileName(s.Get("name")))}
 }
 
-// parseID takes an image's volume id, which an import puts after the node and a slash. Its name is the file's.
-func parseID(id string) (converge.Settings, error) {
-	identity := converge.Settings{}
-	if node, volume, _ := strings.Cut(id, "/"); !strings.Contains(node, ":") {
-		identity["node"], id = node, volume
-	}
-	file, err := storage.ParseVolume("", id)
+// ParseDownloadID takes an image's id. Its name is the file's.
+func ParseDownloadID(id string) (model.Settings, error) {
+	file, err := storage.ParseID(id)
 	if err == nil && file.Content != storage.ISO {
 		err = errors.New("must name an ISO image")
 	}
-	identity["storage"], identity["name"] = file.Storage, file.Name
+	identity := model.Settings{"storage": file.Storage, "name": file.Name}
+	identity.Set("node", file.Node) // An empty one would erase the node that state has.
 	return identity, err
 }
 
 // nameKind takes what becomes a valid file name, and is met by the name that the server makes of it.
-func nameKind(fileName func(string) string, samples ...string) converge.Kind {
-	return converge.Kind{
+func nameKind(fileName func(string) string, samples ...string) model.Kind {
+	return model.SameBy(model.Kind{
 		Parse: func(name string) (string, error) {
 			name = strings.TrimSpace(name)
 			return name, storage.CheckName(storage.ISO, fileName(name))
 		},
-		Same: func(want, have string, _ converge.Settings) bool {
-			return storage.StoredName(want) == storage.StoredName(have)
-		},
 		Samples: samples,
-	}
+	}, storage.StoredName)
 }
 
 // Driver implements lifecycle.Driver for one kind of image.
 type Driver struct {
 	session  *cluster.Session
 	fileName func(name string) string
-	showsSum bool
+	// fetches is set if the image comes from a URL. Only one that does not has its checksum in state.
+	fetches bool
 	// produce writes the image, and may use the directory that it is in. It returns the checksum that the image must
 	// have, if there is one.
-	produce func(ctx context.Context, intent converge.Settings, image *os.File) (storage.Checksum, error)
+	produce func(ctx context.Context, intent model.Object, image *os.File) (storage.Checksum, error)
 }
 
-func (d Driver) file(s converge.Settings) storage.File {
-	return fileOf(s, d.fileName)
-}
-
-// Read implements lifecycle.Driver.
-func (d Driver) Read(ctx context.Context, last converge.Settings, _ lifecycle.Occasion) (converge.Settings, error) {
-	client, err := d.session.Client()
-	if err != nil {
-		return nil, err
+func (d Driver) Read(ctx context.Context, last model.Object, occasion lifecycle.Occasion) (model.Object, error) {
+	if last.Get("node") == "" {
+		return model.Object{}, errors.New("its id names no node")
 	}
-	if last["node"] == "" {
-		return nil, errors.New("its id names no node")
+	volume, err := storage.Find(ctx, d.session.Client(), fileOf(last, d.fileName))
+	now := model.NewObject(model.Settings{"node": last.Get("node"), "storage": last.Get("storage"), "name": last.Get("name")})
+	now.Facts[FactID], now.Facts[FactSize] = volume.ID, string(volume.Size)
+	now.Facts.Set(factChanged, string(volume.Changed))
+	now.Facts.Set(factAltered, last.Facts[factAltered])
+	// Only an import has a first read that knows no URL.
+	if first := last.Facts[FactID] == "" && occasion == lifecycle.Refresh; last.Facts[factImported] != "" || d.fetches && first && last.Get("url") == "" {
+		now.Facts[factImported] = "1"
 	}
-	volume, err := storage.Find(ctx, client, d.file(last))
-	now := converge.Settings{"node": last["node"], "storage": last["storage"], "name": last["name"], FactID: volume.ID, FactSize: string(volume.Size)}
-	now.Set(factChanged, string(volume.Changed))
-	for _, fact := range []string{factAltered, factImported, uploads} {
-		now.Set(fact, last[fact])
+	if !d.fetches {
+		now.Facts.Set(FactSHA256, last.Facts[FactSHA256])
 	}
-	if d.showsSum {
-		now.Set(FactSHA256, last[FactSHA256])
-	}
-	for _, fact := range []string{FactSize, factChanged} {
-		if last[fact] != "" && last[fact] != now[fact] {
-			now[factAltered] = "1"
+	for _, fact := range []model.Fact{FactSize, factChanged} {
+		if last.Facts[fact] != "" && last.Facts[fact] != now.Facts[fact] {
+			now.Facts[factAltered] = "1"
 		}
 	}
 	return now, err
 }
 
-// Create implements lifecycle.Driver.
 func (d Driver) Create(ctx context.Context, change *lifecycle.Change) error {
-	file := d.file(change.Intent)
+	file := fileOf(change.Intent, d.fileName)
 	err := d.write(ctx, change, file)
 	if err == nil {
-		change.Created(converge.Settings{"node": file.Node, "storage": file.Storage, "name": change.Intent["name"]})
+		change.Created(model.Settings{"node": file.Node, "storage": file.Storage, "name": change.Intent.Get("name")})
 	}
 	return err
 }
 
 // Update implements lifecycle.Driver. The old image stays until the new one is in hand.
 func (d Driver) Update(ctx context.Context, change *lifecycle.Change) error {
-	err := d.write(ctx, change, d.file(change.Observed))
+	err := d.write(ctx, change, fileOf(change.Observed, d.fileName))
 	if err == nil {
-		for _, fact := range []string{FactSize, factChanged, factAltered, factImported} {
-			change.Remember(fact, "")
+		for _, fact := range []model.Fact{FactSize, factChanged, factAltered, factImported} {
+			delete(change.Next.Facts, fact)
 		}
-		change.Remember(uploads, change.After(uploads))
 	}
 	return err
 }
 
 func (d Driver) write(ctx context.Context, change *lifecycle.Change, file storage.File) error {
-	t, err := storage.TakeTurn(ctx, d.session, file)
-	if err != nil {
-		return err
-	}
-	defer t.Release()
-	limit, _ := time.ParseDuration(change.Intent["timeout"])
-	limit = cmp.Or(limit, d.session.TaskTime, defaultTime)
-	ctx, cancel := wait.Within(ctx, limit)
-	defer cancel()
+	return storage.TakeTurn(ctx, d.session, file, func(t storage.Turn) error {
+		limit, _ := time.ParseDuration(change.Intent.Get("timeout"))
+		ctx, cancel := wait.Within(ctx, cmp.Or(limit, d.session.TaskTime, defaultTime))
+		defer cancel()
 
-	inputs := change.Intent.Clone()
-	inputs.Remove("node")
-	inputs.Remove("timeout")
-	wanted := fmt.Sprintf("%q", inputs)
-	stored, err := t.Has(wanted)
-	if !stored && err == nil {
-		err = d.upload(ctx, t, change)
-	} else if stored {
-		change.Remember(FactSHA256, "")
-	}
-	if err == nil {
-		t.Claim(wanted)
-	}
-	return err
+		inputs := change.Intent.Clone()
+		inputs.Remove("node")
+		inputs.Remove("timeout")
+		wanted := fmt.Sprintf("%q", inputs.Settings)
+		stored, err := t.Has(wanted)
+		if !stored && err == nil {
+			err = d.upload(ctx, t, change)
+		} else if stored {
+			change.Next.Facts.Set(FactSHA256, "")
+		}
+		if err == nil {
+			t.MarkWritten(wanted)
+		}
+		return err
+	})
 }
 
 func (d Driver) upload(ctx context.Context, t storage.Turn, change *lifecycle.Change) error {
 	if change.Creating {
-		if err := vacant(ctx, t); err != nil {
+		if err := checkAbsent(ctx, t); err != nil {
 			return err
 		}
 	}
@@ -218,7 +199,7 @@ func (d Driver) upload(ctx context.Context, t storage.Turn, change *lifecycle.Ch
 		return err
 	}
 	if change.Creating {
-		err = vacant(ctx, t) // Fetching the image may have taken long.
+		err = checkAbsent(ctx, t) // Fetching the image may have taken long.
 	} else {
 		err = storage.Delete(ctx, t.Client, t.File) // An upload writes into the old file, which a running VM may have open.
 	}
@@ -227,21 +208,21 @@ func (d Driver) upload(ctx context.Context, t storage.Turn, change *lifecycle.Ch
 	}
 	err = t.Confirm(ctx, storage.Upload(ctx, t.Client, t.File, payload), storage.Volume{}, strconv.FormatInt(payload.Size, 10))
 	if err == nil {
-		change.Remember(FactSHA256, payload.Checksum.Value)
+		change.Next.Facts.Set(FactSHA256, payload.Checksum.Value)
 	}
 	return err
 }
 
-// vacant fails if there is a file of the name, which an upload would overwrite without asking.
-func vacant(ctx context.Context, t storage.Turn) error {
+// checkAbsent fails if there is a file of the name, which an upload would overwrite without asking.
+func checkAbsent(ctx context.Context, t storage.Turn) error {
 	found, err := t.Listed(ctx)
 	if found != (storage.Volume{}) {
-		return t.InTheWay("Choose another name, or delete that file")
+		return t.AlreadyThere("Choose another name, or delete that file")
 	}
 	return err
 }
 
-func (d Driver) payload(ctx context.Context, intent converge.Settings, image *os.File) (payload storage.Payload, err error) {
+func (d Driver) payload(ctx context.Context, intent model.Object, image *os.File) (payload storage.Payload, err error) {
 	if payload.Checksum, err = d.produce(ctx, intent, image); err != nil {
 		return payload, err
 	}
@@ -252,14 +233,10 @@ func (d Driver) payload(ctx context.Context, intent converge.Settings, image *os
 	return payload, err
 }
 
-// Delete implements lifecycle.Driver.
 func (d Driver) Delete(ctx context.Context, change *lifecycle.Change) error {
-	t, err := storage.TakeTurn(ctx, d.session, d.file(change.Observed))
-	if err != nil {
-		return err
-	}
-	defer t.Release()
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(d.session.TaskTime, defaultTime))
-	defer cancel()
-	return t.Delete(ctx)
+	return storage.TakeTurn(ctx, d.session, fileOf(change.Observed, d.fileName), func(t storage.Turn) error {
+		ctx, cancel := context.WithTimeout(ctx, cmp.Or(d.session.TaskTime, defaultTime))
+		defer cancel()
+		return t.Delete(ctx)
+	})
 }

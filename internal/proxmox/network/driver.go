@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/object"
 	"fixpoint/internal/wait"
@@ -19,12 +22,10 @@ import (
 
 const (
 	reloadSeconds = "100"
-	// busyReload is how ifreload ends while another one runs.
-	busyReload = "exit code 89"
-	busyPause  = 2 * time.Second
+	busyPause     = 2 * time.Second
 )
 
-// File names a node's interfaces for object.Hold.
+// File names the lock of a node's interfaces.
 func File(node string) string { return "network of " + node }
 
 type listing struct {
@@ -39,56 +40,56 @@ func list(ctx context.Context, client *api.Client, node string) (all listing, er
 
 func (l listing) stagedBeside(name string) string {
 	if edits := editsIn(l.Changes, name); edits.others || edits.nameless {
-		return withoutHeading(l.Changes)
+		return l.Changes[max(0, strings.Index(l.Changes, "@@")):] // Above that are the names of the two files, with their times.
 	}
 	return ""
 }
 
-func (v variety) read(ctx context.Context, d object.Driver, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
-	all, err := list(ctx, d.Client, last[keyNode])
+func (v interfaceType) read(ctx context.Context, d object.Driver, last model.Object, occasion lifecycle.Occasion) (model.Object, error) {
+	all, err := list(ctx, d.Client, last.Get(keyNode))
 	if err != nil {
-		return nil, err
+		return model.Object{}, err
 	}
-	edits := editsIn(all.Changes, last[keyName])
+	edits := editsIn(all.Changes, last.Get(keyName))
 	now, err := v.find(ctx, d, all, last, occasion)
 	switch {
-	case errors.Is(err, lifecycle.ErrGone) && edits.own && !maps.Equal(last, d.Type.Identity(last)):
+	case errors.Is(err, lifecycle.ErrGone) && edits.own && (len(last.Facts) > 0 || !maps.Equal(last.Settings, d.Type.Identity(last))):
 		// It runs until the reload, and only state still describes it.
 		now = last.Clone()
-		now[factPending], now[factRemoved] = "1", "1"
+		now.Facts[factPending], now.Facts[factRemoved] = "1", "1"
 	case err != nil:
-		return nil, err
+		return model.Object{}, err
 	case edits.pending(d.Type.Dialect().Model, last, now):
-		now[factPending] = "1"
+		now.Facts[factPending] = "1"
 	}
 	// During an apply, what other resources stage comes and goes. The write compares with what the plan showed.
-	if now.Set(factStaged, last[factStaged]); occasion == lifecycle.Refresh {
-		now.Set(factStaged, all.stagedBeside(last[keyName]))
+	if now.Facts.Set(factStaged, last.Facts[factStaged]); occasion == lifecycle.Refresh {
+		now.Facts.Set(factStaged, all.stagedBeside(last.Get(keyName)))
 	}
 	return now, nil
 }
 
-func (v variety) find(ctx context.Context, d object.Driver, all listing, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
+func (v interfaceType) find(ctx context.Context, d object.Driver, all listing, last model.Object, occasion lifecycle.Occasion) (model.Object, error) {
 	var reply object.Reply
-	if i := slices.IndexFunc(all.Data, func(r object.Reply) bool { return r.Text(keyName) == last[keyName] }); i >= 0 {
+	if i := slices.IndexFunc(all.Data, func(r object.Reply) bool { return r.Text(keyName) == last.Get(keyName) }); i >= 0 {
 		reply = all.Data[i]
-	} else if err := d.Call(ctx, "GET "+d.Type.Path, last, nil, &reply); err != nil {
+	} else if err := d.Call(ctx, "GET "+d.Type.Path, last.Settings, nil, &reply); err != nil {
 		// The list leaves out the bridges that we may not use, so only this call proves anything.
-		return nil, d.Proven(err)
+		return model.Object{}, d.AsGone(err)
 	}
 	_, marked := reply[v.marker]
 	if found := reply.Text("type"); found != v.serverType && (found != "unknown" || !marked) {
-		return nil, fmt.Errorf("its type is %q, and this resource is for the type %q", found, v.serverType)
+		return model.Object{}, fmt.Errorf("its type is %q, and this resource is for the type %q", found, v.serverType)
 	}
 	return d.Settings(reply, last, occasion)
 }
 
 // refuseStaged keeps a reload from applying edits of others that no plan has shown.
-func refuseStaged(ctx context.Context, client *api.Client, identity c.Settings, shown string) error {
-	all, err := list(ctx, client, identity[keyNode])
-	if staged := all.stagedBeside(identity[keyName]); staged != "" && staged != shown {
+func refuseStaged(ctx context.Context, client *api.Client, identity model.Settings, shown string) error {
+	all, err := list(ctx, client, identity.Get(keyNode))
+	if staged := all.stagedBeside(identity.Get(keyName)); staged != "" && staged != shown {
 		return fmt.Errorf("node %s has staged edits of its network, which a reload would apply too. Nothing was changed. "+
-			"Apply or revert them first, under System > Network:\n\n%s", identity[keyNode], staged)
+			"Apply or revert them first, under System > Network:\n\n%s", identity.Get(keyNode), staged)
 	}
 	return err
 }
@@ -101,18 +102,18 @@ func create(ctx context.Context, d object.Driver, change *lifecycle.Change) erro
 	if err := d.Create(ctx, change); err != nil {
 		return err
 	}
-	return reloadFor(ctx, d, change, identity[keyNode])
+	return reloadFor(ctx, d, change, identity.Get(keyNode))
 }
 
 func update(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
-	node := change.Observed[keyNode]
-	if err := refuseStaged(ctx, d.Client, change.Observed, change.Observed[factStaged]); err != nil {
+	node := change.Observed.Get(keyNode)
+	if err := refuseStaged(ctx, d.Client, change.Observed.Settings, change.Observed.Facts[factStaged]); err != nil {
 		return err
 	}
 	if err := stage(ctx, d, change); err != nil {
 		return err
 	}
-	change.Remember(factStaged, "")
+	change.Next.Facts.Set(factStaged, "")
 	err := reloadFor(ctx, d, change, node)
 	if !reloadFailed(err) && (!errors.Is(err, errNotReloaded) || ctx.Err() != nil) {
 		return err
@@ -120,72 +121,69 @@ func update(ctx context.Context, d object.Driver, change *lifecycle.Change) erro
 	// Reads show the file, not the kernel. Left as it is, the next plan would call the change done.
 	undo := allOf(change, change.Observed)
 	undo.Observed = change.Predicted()
-	return putBack(ctx, d, change, err, d.Update(ctx, undo))
+	return reportRollback(ctx, d, change, err, d.Update(ctx, undo))
 }
 
 // stage writes the steps to the node's file.
 func stage(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
 	switch {
-	case change.Observed[factRemoved] != "":
+	case change.Observed.Facts[factRemoved] != "":
 		return stageAnew(ctx, d, change, change.Predicted())
-	case onlyReloads(change.Proposal):
+	case onlyReloads(change.Plan):
 		return nil
 	}
 	return d.Update(ctx, change)
 }
 
-func stageAnew(ctx context.Context, d object.Driver, change *lifecycle.Change, settings c.Settings) error {
+func stageAnew(ctx context.Context, d object.Driver, change *lifecycle.Change, settings model.Object) error {
 	anew := allOf(change, settings)
 	anew.Creating = true
-	return d.Call(ctx, d.Type.Create, settings, d.Type.Params(anew), nil)
+	return d.Call(ctx, d.Type.Create, settings.Settings, d.Type.Params(anew), nil)
 }
 
-// putBack reports a reload that failed with err, after the earlier settings were staged again with undoErr.
-func putBack(ctx context.Context, d object.Driver, change *lifecycle.Change, err, undoErr error) error {
+// reportRollback reports a reload that failed with err, after the earlier settings were staged again with undoErr.
+func reportRollback(ctx context.Context, d object.Driver, change *lifecycle.Change, err, undoErr error) error {
 	if undoErr != nil {
 		return fmt.Errorf("%w\n\nThe new settings are still in the node's file, since putting the earlier ones back failed: %w", err, undoErr)
 	}
-	if reloadFailed(err) && reload(ctx, d.Client, change.Observed[keyNode], change.Intent) != nil {
+	if reloadFailed(err) && reload(ctx, d.Client, change.Observed.Get(keyNode), change.Intent) != nil {
 		return fmt.Errorf("%w\n\nThe earlier settings were put back, and the reload failed with them too", err)
 	}
 	return fmt.Errorf("%w\n\nThe earlier settings were put back", err)
 }
 
 // allOf returns a change that sets all of the settings, since the server drops some on the way to others.
-func allOf(change *lifecycle.Change, settings c.Settings) *lifecycle.Change {
-	all := &c.Proposal{Model: change.Model}
+func allOf(change *lifecycle.Change, settings model.Object) *lifecycle.Change {
+	all := &converge.Plan{Model: change.Model}
 	for _, address := range slices.Sorted(maps.Keys(change.Model.Fields)) {
-		if settings[address] != "" || change.Steps.Has(address) {
-			all.Steps = append(all.Steps, c.Step{Address: address, To: settings[address]})
+		if settings.Get(address) != "" || change.Steps.Has(address) {
+			all.Steps.Add(converge.Step{Address: address, To: settings.Get(address)})
 		}
 	}
-	return &lifecycle.Change{Proposal: all}
+	return lifecycle.NewChange(all)
 }
 
 func remove(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
-	if err := refuseStaged(ctx, d.Client, change.Observed, ""); err != nil {
+	if err := refuseStaged(ctx, d.Client, change.Observed.Settings, ""); err != nil {
 		return err
 	}
 	if err := d.Delete(ctx, change); err != nil && !errors.Is(err, lifecycle.ErrGone) {
 		return err
 	}
-	err := reload(ctx, d.Client, change.Observed[keyNode], change.Intent)
+	err := reload(ctx, d.Client, change.Observed.Get(keyNode), change.Intent)
 	if !reloadFailed(err) {
 		return err
 	}
 	// The file has lost it and the kernel may not have. Left as it is, the next plan would call it gone.
-	return putBack(ctx, d, change, err, stageAnew(ctx, d, change, change.Observed))
+	return reportRollback(ctx, d, change, err, stageAnew(ctx, d, change, change.Observed))
 }
 
-func reloadFailed(err error) bool {
-	var task *api.TaskError
-	return errors.As(err, &task)
-}
+func reloadFailed(err error) bool { return errors.As(err, new(*api.TaskError)) }
 
 func reloadFor(ctx context.Context, d object.Driver, change *lifecycle.Change, node string) error {
 	err := reload(ctx, d.Client, node, change.Intent)
 	if err == nil {
-		change.Remember(factReloaded, "1")
+		change.Next.Facts.Set(factReloaded, "1")
 	}
 	return err
 }
@@ -193,27 +191,22 @@ func reloadFor(ctx context.Context, d object.Driver, change *lifecycle.Change, n
 var errNotReloaded = errors.New("the node did not reload its network")
 
 // reload applies what is staged on a node.
-func reload(ctx context.Context, client *api.Client, node string, steering c.Settings) error {
-	seconds := cmp.Or(steering[keyTimeout], reloadSeconds)
+func reload(ctx context.Context, client *api.Client, node string, options model.Object) error {
+	seconds := cmp.Or(options.Get(keyTimeout), reloadSeconds)
 	limit, err := time.ParseDuration(seconds + "s")
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("timeout_reload of %s s has passed", seconds))
 	defer cancel()
-	for {
+	return wait.Retry(ctx, wait.UpTo(math.MaxInt, busyPause, api.ErrReloading.Matches), func(error) error {
 		task, err := client.Start(ctx, http.MethodPut, api.Path("nodes", node, "network"), nil)
 		if err != nil && !api.Unanswered(err) {
 			return fmt.Errorf("%w: %w", errNotReloaded, err)
 		}
-		if err == nil {
-			err = task.Wait(ctx)
-		}
-		if err == nil {
-			return nil
-		}
-		if !api.Says(err, busyReload) || wait.Sleep(ctx, busyPause) != nil {
+		if err = cmp.Or(err, task.Wait(ctx)); err != nil {
 			return fmt.Errorf("reloading the network of node %s: %w", node, err)
 		}
-	}
+		return nil
+	})
 }

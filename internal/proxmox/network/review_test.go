@@ -5,7 +5,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/converge"
 	"fixpoint/internal/proxmox/object"
 	"fixpoint/internal/testkit/plantest"
 )
@@ -14,8 +14,8 @@ import (
 func TestAnUpdateMayNotEndDHCP(t *testing.T) {
 	bridgeType := bridge.declare()
 	dialect, schema := bridgeType.Dialect(), bridgeType.Resource(nil).Schema()
-	memory := c.Memory{Observed: bridgeType.Decode(object.Reply{"iface": "vmbr0", "autostart": "1", "method": "dhcp", "method6": "manual"})}
-	memory.Observed[keyNode] = "px01"
+	memory := converge.Memory{Observed: bridgeType.Decode(object.Reply{"iface": "vmbr0", "autostart": "1", "method": "dhcp", "method6": "manual"})}
+	memory.Observed.Settings[keyNode] = "px01"
 	const body = "node_name = \"px01\"\nname = \"vmbr0\"\n"
 	prior := dialect.Refresh(cty.UnknownAsNull(plantest.Decode(t, schema, body)), memory, true)
 	for edit, refused := range map[string]bool{"": false, "mtu = 1400": true, `address = "192.0.2.5/24"`: false} {

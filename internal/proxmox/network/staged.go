@@ -3,17 +3,18 @@ package network
 import (
 	"strings"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/converge"
+	"fixpoint/internal/model"
 )
 
 const (
 	// factStaged is the diff of the edits that were staged on the node at the last refresh, if any is to another interface.
-	factStaged = "@staged"
+	factStaged model.Fact = "staged"
 	// factPending is set while an edit of the interface is staged, and factRemoved if that edit removes it.
-	factPending = "@pending"
-	factRemoved = "@removed"
+	factPending model.Fact = "pending"
+	factRemoved model.Fact = "removed"
 	// factReloaded tells the read after a reload that whatever is staged by then is another resource's.
-	factReloaded = "@reloaded"
+	factReloaded model.Fact = "reloaded"
 )
 
 // stagedEdits says whose stanzas a unified diff of the interfaces file changes.
@@ -57,21 +58,17 @@ func editsIn(diff, name string) stagedEdits {
 
 // pending reports whether the node has yet to apply what a read shows. The diff alone cannot tell: a hunk may have no
 // name, and staging rewrites every stanza in the server's own spelling. So the interface must also have changed since
-// the last read, if there was one.
-func (e stagedEdits) pending(model *c.Model, last, now c.Settings) bool {
-	known, changed := false, false
-	for address, field := range model.Fields {
-		if field.Role == c.Setting && address != keyNode && address != keyName {
-			known, changed = known || last[address] != "", changed || !model.Same(address, last[address], now[address], now)
+// the last read, if there was one, or have been pending then.
+func (e stagedEdits) pending(m *converge.Model, last, now model.Object) bool {
+	known := last.Facts[factPending] != ""
+	changed := known
+	for address, field := range m.Fields {
+		if field.OnServer() && address != keyNode && address != keyName {
+			known, changed = known || last.Get(address) != "", changed || !m.Same(address, last.Get(address), now.Get(address), now)
 		}
 	}
 	if !known {
-		return e.own && last[factReloaded] == ""
+		return e.own && last.Facts[factReloaded] == ""
 	}
-	return (e.own || e.nameless) && changed && last[factReloaded] == ""
-}
-
-// withoutHeading drops the names of the two files, which come with their times.
-func withoutHeading(diff string) string {
-	return diff[max(0, strings.Index(diff, "@@")):]
+	return (e.own || e.nameless) && changed && last.Facts[factReloaded] == ""
 }

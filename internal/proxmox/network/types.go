@@ -6,70 +6,70 @@ import (
 	"regexp"
 	"slices"
 
-	c "fixpoint/internal/converge"
+	"github.com/zclconf/go-cty/cty"
+
+	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
-	"fixpoint/internal/plugin"
-	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/object"
 )
 
+// The keys without a type are also looked up in replies.
 const (
-	keyNode      = "node"
-	keyName      = "iface"
-	keyTimeout   = "timeout"
-	keyPorts     = "bridge_ports"
-	keyVLANAware = "bridge_vlan_aware"
-	keyVLANs     = "bridge_vids"
-	keySlaves    = "slaves"
-	keyMode      = "bond_mode"
-	keyPrimary   = "bond-primary"
-	keyHash      = "bond_xmit_hash_policy"
-	keyParent    = "vlan-raw-device"
-	keyTag       = "vlan-id"
+	keyNode      model.Address = "node"
+	keyName                    = "iface"
+	keyTimeout   model.Address = "timeout"
+	keyPorts                   = "bridge_ports"
+	keyVLANAware model.Address = "bridge_vlan_aware"
+	keyVLANs     model.Address = "bridge_vids"
+	keySlaves                  = "slaves"
+	keyMode      model.Address = "bond_mode"
+	keyPrimary   model.Address = "bond-primary"
+	keyHash      model.Address = "bond_xmit_hash_policy"
+	keyParent                  = "vlan-raw-device"
+	keyTag       model.Address = "vlan-id"
 )
 
-// Catalog returns the types by name. bpg has no data source for any of them.
-func Catalog(session *cluster.Session) (map[string]*lifecycle.Resource, map[string]plugin.DataSource) {
-	catalog := object.NewCatalog(session)
+// Register adds the types to a catalog. bpg has no data source for any of them.
+func Register(catalog *object.Catalog) {
 	catalog.Resource(bridge.declare(), object.Both("network_linux_bridge"))
 	catalog.Resource(vlan.declare(), object.Both("network_linux_vlan"))
 	catalog.Resource(bond.declare(), object.Short("network_linux_bond"))
-	return catalog.Resources, catalog.DataSources
 }
 
-// A variety is one type of interface.
-type variety struct {
+type interfaceType struct {
 	noun, doc string
 	// serverType is its type in the API. marker is a key that only it has.
 	serverType, marker string
-	members            object.Members
-	check              func(*c.Desired) diag.List
+	members            dialect.Members
+	check              func(*converge.Desired) diag.List
 }
 
-func (v variety) declare() *object.Type {
+func (v interfaceType) declare() *object.Type {
 	t := &object.Type{
 		Noun: v.noun, Doc: v.doc + " Every change reloads the node's network.",
 		ID: "{node}:{iface}", Path: "/nodes/{node}/network/{iface}", Create: "POST /nodes/{node}/network",
 		Gone: []string{"interface does not exist"}, File: File("{node}"),
-		Members: object.Members{
-			object.String("node_name", keyNode, object.Node, "The node.").Identity().Local(),
-			object.String("name", keyName, Interface, "The interface's name.").Identity(),
+		Members: dialect.Members{
+			dialect.String("node_name", keyNode).Of(object.Node, "The node.").With(object.Identity, object.Local),
+			dialect.String("name", keyName).Of(Interface, "The interface's name.").With(object.Identity),
 			// An update that carries one address erases the other.
-			object.String("address", "cidr", IPv4.Prefix("192.0.2.5/24", "192.0.2.6/25"), "The node's IPv4 address on this interface.").Resent(),
-			object.String("address6", "cidr6", IPv6.Prefix("fd00::5/64", "fd00::6/80"), "The node's IPv6 address on this interface.").Resent(),
-			object.String("gateway", "gateway", IPv4.Address("192.0.2.1", "192.0.2.2"), "The node's default IPv4 gateway."),
-			object.String("gateway6", "gateway6", IPv6.Address("fd00::1", "fd00::2"), "The node's default IPv6 gateway."),
-			object.Bool("autostart", "autostart", "Whether the interface is brought up.").Computed().Default("1").Absent("0").
-				With(func(_ *c.Attr, field *c.Field) { field.Insists = true }),
-			object.Number("mtu", "mtu", c.Whole(1280, 65520), "The size of the largest packet, in bytes."),
-			object.String("comment", "comments", comment, "A comment."),
-			object.Number("timeout_reload", keyTimeout, c.Whole(5, 1800), "How many seconds the reload of the node's network may take.").
-				Computed().Default(reloadSeconds).Role(c.DestroyTimeout),
-			object.Bool("pending_reload", factPending, "True while an edit of the interface is staged on its node. The next apply reloads the network.").Output().Local(),
+			dialect.String("address", "cidr").Of(model.IPv4.Prefix(nil, "192.0.2.5/24", "192.0.2.6/25"), "The node's IPv4 address on this interface.").With(object.Resent),
+			dialect.String("address6", "cidr6").Of(model.IPv6.Prefix(nil, "fd00::5/64", "fd00::6/80"), "The node's IPv6 address on this interface.").With(object.Resent),
+			dialect.String("gateway", "gateway").Of(model.IPv4.Address("192.0.2.1", "192.0.2.2"), "The node's default IPv4 gateway."),
+			dialect.String("gateway6", "gateway6").Of(model.IPv6.Address("fd00::1", "fd00::2"), "The node's default IPv6 gateway."),
+			dialect.Bool("autostart", "autostart").Of(model.Flag, "Whether the interface is brought up.").Computed().Default("1").Absent("0").
+				Where(func(field *model.Field) { field.IfOmitted = model.AlwaysTheDefault }),
+			dialect.Number("mtu", "mtu").Of(model.Whole(1280, 65520), "The size of the largest packet, in bytes."),
+			dialect.String("comment", "comments").Of(comment, "A comment."),
+			dialect.Number("timeout_reload", keyTimeout).Of(model.Whole(5, 1800), "How many seconds the reload of the node's network may take.").
+				Computed().Default(reloadSeconds).Role(model.DestroyTimeout),
+			object.FactOrNull("pending_reload", cty.Bool, factPending).Doc("True while an edit of the interface is staged on its node. The next apply reloads the network."),
 			v.members,
 		},
-		Check:  func(d *c.Desired) diag.List { return append(checkGateways(d), v.check(d)...) },
+		Check:  func(d *converge.Desired) diag.List { return append(checkGateways(d), v.check(d)...) },
 		Review: review, Observe: observeMethods,
 		Prepare: func(_ *lifecycle.Change, params url.Values) { params.Set("type", v.serverType) },
 		OnRead:  v.read, OnCreate: create, OnUpdate: update, OnDelete: remove,
@@ -79,15 +79,15 @@ func (v variety) declare() *object.Type {
 	return t
 }
 
-var bridge = variety{
+var bridge = interfaceType{
 	noun: "Bridge", doc: "A Linux bridge on a node.", serverType: "bridge", marker: keyPorts,
-	members: object.Members{
+	members: dialect.Members{
 		interfaceList("ports", keyPorts, "The interfaces that the bridge joins, in any order."),
 		// Any value switches it on, 0 too.
-		object.Bool("vlan_aware", keyVLANAware, "Whether the bridge filters by VLAN tag.").Computed().Absent("0").Deleted().Adoptable(),
-		object.String("vids", keyVLANs, vlanSet, "The VLANs that a VLAN-aware bridge carries, "+allVLANs+" unless given.").Computed().Adoptable(),
+		dialect.Bool("vlan_aware", keyVLANAware).Of(model.Flag, "Whether the bridge filters by VLAN tag.").Computed().Absent("0").With(object.Deleted).IfOmitted(model.DefaultUnlessAdopted),
+		dialect.String("vids", keyVLANs).Of(vlanSet, "The VLANs that a VLAN-aware bridge carries, "+allVLANs+" unless given.").Computed().IfOmitted(model.DefaultUnlessAdopted),
 	},
-	check: func(d *c.Desired) diag.List {
+	check: func(d *converge.Desired) diag.List {
 		if aware := d.Wants[keyVLANAware]; d.Wants[keyVLANs].Value != "" && !aware.Unknown && aware.Value != "1" {
 			return object.Invalid("vids", "Only a bridge with vlan_aware = true keeps them.")
 		}
@@ -95,26 +95,26 @@ var bridge = variety{
 	},
 }
 
-var bond = variety{
+var bond = interfaceType{
 	noun: "Bond", doc: "A Linux bond on a node.", serverType: "bond", marker: keySlaves, check: checkBond,
-	members: object.Members{
+	members: dialect.Members{
 		interfaceList("slaves", keySlaves, "The interfaces that the bond joins, in any order.").Required(),
-		object.String("bond_mode", keyMode, c.OneOf("balance-rr", "active-backup", "balance-xor", "broadcast", "802.3ad", "balance-tlb", "balance-alb"),
-			"How traffic is spread over the slaves. A new bond without it gets balance-rr.").Chosen(),
-		object.String("bond_primary", keyPrimary, Interface, "The slave that is preferred in the mode active-backup."),
-		object.String("bond_xmit_hash_policy", keyHash, c.OneOf("layer2", "layer2+3", "layer3+4"), "What picks a packet's slave in the modes balance-xor and 802.3ad."),
+		dialect.String("bond_mode", keyMode).Of(model.OneOf("balance-rr", "active-backup", "balance-xor", "broadcast", "802.3ad", "balance-tlb", "balance-alb"),
+			"How traffic is spread over the slaves. A new bond without it gets balance-rr.").ServerChosen().Computed(),
+		dialect.String("bond_primary", keyPrimary).Of(Interface, "The slave that is preferred in the mode active-backup."),
+		dialect.String("bond_xmit_hash_policy", keyHash).Of(model.OneOf("layer2", "layer2+3", "layer3+4"), "What picks a packet's slave in the modes balance-xor and 802.3ad."),
 	},
 }
 
 var bondName = regexp.MustCompile(`^bond\d+$`)
 
-func checkBond(d *c.Desired) diag.List {
+func checkBond(d *converge.Desired) diag.List {
 	mode, modeKnown := d.Stated(keyMode)
 	primary := d.Wants[keyPrimary].Value
 	switch slaves, known := d.Stated(keySlaves); {
 	case known && slaves == "":
 		return object.Invalid("slaves", "A bond needs at least one.")
-	case known && primary != "" && !slices.Contains(c.Words(slaves), primary):
+	case known && primary != "" && !slices.Contains(model.Words(slaves), primary):
 		return object.Invalid("bond_primary", primary+" is not one of the slaves.")
 	case modeKnown && primary != "" && mode != "active-backup":
 		return object.Invalid("bond_primary", "The server keeps it only in the mode active-backup.")
@@ -129,21 +129,24 @@ func checkBond(d *c.Desired) diag.List {
 	return problems
 }
 
-var vlan = variety{
+var vlan = interfaceType{
 	noun: "VLAN", doc: "A Linux VLAN interface on a node.", serverType: "vlan", marker: keyParent, check: checkVLAN,
-	members: object.Members{
-		object.String("interface", keyParent, Interface, "The interface that carries the VLAN, which a name such as eno1.20 says already.").Chosen(),
-		object.Number("vlan", keyTag, VLANID, "The VLAN's tag, which a name such as eno1.20 or vlan20 says already.").Chosen(),
+	members: dialect.Members{
+		dialect.String("interface", keyParent).Of(Interface, "The interface that carries the VLAN, which a name such as eno1.20 says already.").ServerChosen().Computed(),
+		dialect.Number("vlan", keyTag).Of(VLANID, "The VLAN's tag, which a name such as eno1.20 or vlan20 says already.").ServerChosen().Computed(),
 	},
 }
 
-var tellingName = regexp.MustCompile(`^(?:(.+)\.|vlan)(\d+)$`)
+var vlanName = regexp.MustCompile(`^(?:(.+)\.|vlan)(\d+)$`)
 
 // checkVLAN refuses what the name would silently override.
-func checkVLAN(d *c.Desired) (problems diag.List) {
+func checkVLAN(d *converge.Desired) (problems diag.List) {
 	name, known := d.Stated(keyName)
-	told := append(tellingName.FindStringSubmatch(name), "", "", "")
-	for _, part := range []struct{ key, attribute, byName string }{{keyParent, "interface", told[1]}, {keyTag, "vlan", told[2]}} {
+	told := append(vlanName.FindStringSubmatch(name), "", "", "")
+	for _, part := range []struct {
+		key               model.Address
+		attribute, byName string
+	}{{keyParent, "interface", told[1]}, {keyTag, "vlan", told[2]}} {
 		byName := VLANID.Canonical(part.byName)
 		if stated := d.Wants[part.key].Value; byName != "" && stated != "" && stated != byName {
 			problems = append(problems, object.Invalid(part.attribute, "The name "+name+" means "+byName+", and the server goes by the name.")...)
@@ -155,7 +158,7 @@ func checkVLAN(d *c.Desired) (problems diag.List) {
 }
 
 // checkGateways refuses a gateway that the server would drop with its address family.
-func checkGateways(d *c.Desired) diag.List {
+func checkGateways(d *converge.Desired) diag.List {
 	switch {
 	case d.Wants["gateway6"].Value != "" && !d.Gives("cidr6"):
 		return object.Invalid("gateway6", "The server keeps it only beside address6.")

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -138,17 +139,16 @@ func (c Config) connect(ctx context.Context, address string, method ssh.AuthMeth
 		return nil, false, err
 	}
 	keepOpen := context.AfterFunc(ctx, func() { _ = socket.Close() })
-	accepted := make(chan struct{}, 1) // the check runs on another goroutine, and again at each new key exchange
+	var accepted atomic.Bool // the check runs on another goroutine, and again at each new key exchange
 	secured, channels, requests, err := ssh.NewClientConn(socket, address, &ssh.ClientConfig{
-		User: c.Username, Auth: []ssh.AuthMethod{method}, HostKeyAlgorithms: hosts.algorithms(address),
+		User: c.Username, Auth: []ssh.AuthMethod{method},
+		// Unless they are those of the keys on record, a host's second key would look like a changed one.
+		HostKeyAlgorithms: hosts.atOpen.HostKeyAlgorithms(address),
 		HostKeyCallback: func(host string, _ net.Addr, key ssh.PublicKey) error {
 			if err := hosts.check(host, key); err != nil {
 				return err
 			}
-			select {
-			case accepted <- struct{}{}:
-			default:
-			}
+			accepted.Store(true)
 			return nil
 		},
 	})
@@ -156,7 +156,7 @@ func (c Config) connect(ctx context.Context, address string, method ssh.AuthMeth
 		return nil, false, ctx.Err()
 	}
 	if err != nil {
-		return nil, len(accepted) > 0, err
+		return nil, accepted.Load(), err
 	}
 	return ssh.NewClient(secured, channels, requests), true, nil
 }

@@ -67,9 +67,6 @@ func readKeys(path string) (*knownhosts.HostKeyDB, error) {
 	return knownhosts.NewDB(plain.Name())
 }
 
-// algorithms are those of the keys on record. Without them a host's second key would look like a changed one.
-func (k *knownHosts) algorithms(address string) []string { return k.atOpen.HostKeyAlgorithms(address) }
-
 func (k *knownHosts) check(address string, key ssh.PublicKey) error {
 	knownHostsLock.Lock()
 	defer knownHostsLock.Unlock()

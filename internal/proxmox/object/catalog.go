@@ -18,20 +18,13 @@ func Short(name string) Names { return Names{"proxmox_" + name} }
 // Both is for a type that has both names.
 func Both(name string) Names { return append(Short(name), Long(name)...) }
 
-// Catalog collects types by name.
 type Catalog struct {
 	Resources   map[string]*lifecycle.Resource
 	DataSources map[string]plugin.DataSource
-	session     *cluster.Session
+	Session     *cluster.Session
 }
 
-// NewCatalog returns an empty catalog.
-func NewCatalog(session *cluster.Session) *Catalog {
-	return &Catalog{map[string]*lifecycle.Resource{}, map[string]plugin.DataSource{}, session}
-}
-
-// Resource adds a declared type.
-func (c *Catalog) Resource(t *Type, names Names) { c.Add(t.Resource(c.session), names) }
+func (c *Catalog) Resource(t *Type, names Names) { c.Add(t.Resource(c.Session), names) }
 
 // Add adds any resource type. A moved block can lead from each of its names to the others.
 func (c *Catalog) Add(r *lifecycle.Resource, names Names) {
@@ -39,15 +32,14 @@ func (c *Catalog) Add(r *lifecycle.Resource, names Names) {
 	for i, name := range names {
 		family[name] = &lifecycle.Resource{
 			Dialect: r.Dialect, Driver: r.Driver, Deprecated: r.Deprecated || i > 0, Version: r.Version,
-			Reshape: r.Reshape, Supply: r.Supply, Verbatim: r.Verbatim, Claim: r.Claim, MovesFrom: family,
+			Reshape: r.Reshape, Supply: r.Supply, StatedInState: r.StatedInState, Claim: r.Claim, MovesFrom: family,
 		}
 		c.Resources[name] = family[name]
 	}
 }
 
-// Source adds a data source.
 func (c *Catalog) Source(s *Source, names Names) {
 	for i, name := range names {
-		c.DataSources[name] = &dataSource{Source: s, session: c.session, deprecated: i > 0}
+		c.DataSources[name] = &dataSource{Source: s, session: c.Session, deprecated: i > 0}
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/wait"
 )
@@ -14,12 +15,12 @@ import (
 // Creation makes, in one call, an object whose name the configuration gives. If the reply is lost, an object that was
 // absent just before and now equals what was sent is ours. Any other is left alone.
 type Creation struct {
-	Identity converge.Settings
-	// Exists is the error for an object that is in the way: see ErrExists.
+	Identity model.Settings
+	// Exists is the error for an object that is in the way: see AlreadyThere.
 	Exists error
 	// Overwrites is for a call that would silently replace an object, and so needs proof that there is none.
 	Overwrites bool
-	Read       func(context.Context) (converge.Settings, error)
+	Read       func(context.Context) (model.Object, error)
 	Call       func(context.Context) error
 	// Sent has the steps that the call takes and that a read shows.
 	Sent converge.Steps
@@ -27,8 +28,8 @@ type Creation struct {
 	Unanswered func() error
 }
 
-// ErrExists says that an object which was to be created has to be imported instead.
-func ErrExists(importID string) error {
+// AlreadyThere says that an object which was to be created has to be imported instead.
+func AlreadyThere(importID string) error {
 	return lifecycle.Importable(errors.New("it exists already, and was left alone"), importID)
 }
 
@@ -45,8 +46,8 @@ func (c Creation) Run(ctx context.Context, change *lifecycle.Change) error {
 	case err == nil:
 		change.Created(c.Identity)
 	case api.Unanswered(err):
-		return c.findOut(ctx, change, err, wasAbsent)
-	case api.Says(err, "already"):
+		return c.afterLostReply(ctx, change, err, wasAbsent)
+	case errors.Is(err, api.ErrExists):
 		if _, readErr := c.Read(ctx); readErr == nil {
 			return c.Exists
 		}
@@ -54,8 +55,8 @@ func (c Creation) Run(ctx context.Context, change *lifecycle.Change) error {
 	return err
 }
 
-func (c Creation) findOut(ctx context.Context, change *lifecycle.Change, lost error, wasAbsent bool) error {
-	now, err := Look(ctx, c.Read)
+func (c Creation) afterLostReply(ctx context.Context, change *lifecycle.Change, lost error, wasAbsent bool) error {
+	now, err := ReadEvenIfCancelled(ctx, c.Read)
 	switch {
 	case err != nil:
 		return fmt.Errorf("%w. Apply again. If the server has made it all the same, that apply says how to import it", lost)
@@ -71,8 +72,8 @@ func (c Creation) findOut(ctx context.Context, change *lifecycle.Change, lost er
 	return nil
 }
 
-// Look reads what an unanswered call has left, even after Ctrl-C.
-func Look(ctx context.Context, read func(context.Context) (converge.Settings, error)) (converge.Settings, error) {
+// ReadEvenIfCancelled reads what an unanswered call has left, even after Ctrl-C.
+func ReadEvenIfCancelled(ctx context.Context, read func(context.Context) (model.Object, error)) (model.Object, error) {
 	ctx, cancel := wait.Afterwards(ctx)
 	defer cancel()
 	return read(ctx)

@@ -6,9 +6,10 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
@@ -38,10 +39,10 @@ func TestAWriteBetweenReadAndUpdate(t *testing.T) {
 	var meanwhile func()
 	storage := declared(t, c, &object.Type{
 		Noun: "Storage", ID: "{storage}", Path: "/storage/{storage}", Digest: true,
-		Members: object.Members{
-			object.String("name", "storage", converge.Text, "").Identity(),
-			object.Number("move", "bwlimit.move", object.Amount, ""),
-			object.Set("nodes", "nodes", object.Node, "").Loose(),
+		Members: dialect.Members{
+			dialect.String("name", "storage").Of(model.Text, "").With(object.Identity),
+			dialect.Number("move", "bwlimit.move").Of(object.Amount, ""),
+			object.Set("nodes", "nodes", object.Node, "").IfOmitted(model.WhateverIsThere),
 		},
 		OnUpdate: func(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
 			meanwhile()
@@ -67,7 +68,8 @@ func TestANameStaysOneSegment(t *testing.T) {
 	c := pvetest.Start(t, pvesim.Options{})
 	group := declared(t, c, &object.Type{
 		Noun: "Group", ID: "{groupid}", Path: "/access/groups/{groupid}",
-		Members: object.Members{object.String("name", "groupid", converge.Text, "").Identity()},
+		// The plan refuses an empty name that is required, so only an optional one reaches the driver.
+		Members: dialect.Members{dialect.String("name", "groupid").Of(model.Text, "").With(object.Identity, func(a *dialect.Attr) { a.IsRequired = false })},
 	})
 	if outcome := group.TryApply(`name = ""`, nil); !outcome.Says("its groupid is empty") {
 		t.Errorf("an empty name: %s", outcome)

@@ -1,51 +1,46 @@
 package object
 
 import (
-	"errors"
+	"slices"
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/model"
 )
 
-// Kinds that many objects share.
 var (
 	// Name is the id of an entry in a configuration file.
-	Name = converge.Matching(`[a-zA-Z][\w-]+`, "a letter followed by letters, digits, hyphens and underscores", "one", "two")
+	Name = model.Matching(`[a-zA-Z][\w-]+`, "a letter followed by letters, digits, hyphens and underscores", "one", "two")
 	// Node is a node's name.
-	Node = converge.Matching(`[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?`, "a node's name", "px01", "px02")
+	Node = model.Matching(`[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?`, "a node's name", "px01", "px02")
 	// Storage is a storage's id.
-	Storage = converge.Matching(`[a-zA-Z][\w.-]*[a-zA-Z0-9]`, "a storage's id", "shared", "local")
+	Storage = model.Matching(`[a-zA-Z][\w.-]*[a-zA-Z0-9]`, "a storage's id", "shared", "local")
 	// GuestID is the id of a VM or a container.
-	GuestID = converge.Whole(100, 999999999)
+	GuestID = model.Whole(100, 999999999)
 	// Amount is a whole number that is not negative.
-	Amount = converge.Whole(0, converge.Unbounded)
+	Amount = model.Whole(0, model.Unbounded)
 	// Port is a TCP or UDP port.
-	Port = converge.Whole(1, 65535)
+	Port = model.Whole(1, 65535)
 	// Host is a DNS name or an IP address.
-	Host = converge.Matching(`[\w.:\[\]-]+`, "a host's name or address, without a scheme or a path", "one.example", "192.0.2.2")
+	Host = model.Matching(`[\w.:\[\]-]+`, "a host's name or address, without a scheme or a path", "one.example", "192.0.2.2")
 	// Word is an option's value. A property string has no way to quote a comma.
-	Word = converge.Matching(`[^,\x00-\x1f]+`, "text without a comma or a line break", "one", "two")
+	Word = model.Matching(`[^,\x00-\x1f]+`, "text without a comma or a line break", "one", "two")
 	// Line is one line of text whose outer blanks mean nothing.
-	Line = converge.Trimmed
+	Line = model.Trimmed
 	// Password keeps its blanks, and loses the line breaks that a file has around it.
-	Password = converge.Kind{Samples: converge.Text.Samples, Parse: func(text string) (string, error) {
-		return strings.Trim(text, "\r\n"), nil
-	}}
+	Password = model.Text.After(func(text string) string { return strings.Trim(text, "\r\n") })
 	// Comment is text whose outer white space and kind of line break mean nothing. The server takes "0" for none.
-	Comment = converge.Kind{
-		Parse: func(text string) (string, error) {
-			if strings.ContainsRune(text, 0) {
-				return "", errors.New("must not hold a NUL character")
-			}
-			return strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")), nil
-		},
-		Same:    func(want, have string, _ converge.Settings) bool { return want+have == "0" },
-		Samples: []string{"one, 100% = é", "two"},
-	}
+	Comment = Synonyms(model.Text, "", "0").Sampled("one, 100% = é", "two").After(strings.NewReplacer("\r\n", "\n").Replace).After(strings.TrimSpace).
+		Refusing(func(text string) bool { return strings.ContainsRune(text, 0) }, "must not hold a NUL character")
 )
+
+// CleanPath writes a path as the server stores it: one slash in front, none doubled, none behind.
+func CleanPath(path string) string {
+	return "/" + strings.Join(strings.FieldsFunc(path, func(r rune) bool { return r == '/' }), "/")
+}
 
 // Invalid is the result of a Check that finds fault with an attribute, or with all of them if name is empty.
 func Invalid(name, detail string) diag.List {
@@ -58,24 +53,18 @@ func Invalid(name, detail string) diag.List {
 	return problems
 }
 
-// ExactlyOne is a Check that one of the addresses has a value. names lists their attributes.
-func ExactlyOne(desired *converge.Desired, names string, addresses ...string) diag.List {
-	stated, surely, maybe := desired.Settings(), 0, false
-	for _, address := range addresses {
-		if maybe = maybe || desired.Gives(address); stated[address] != "" {
-			surely++
+// ExactlyOne returns a Check that one of the addresses has a value. names lists their attributes.
+func ExactlyOne(names string, addresses ...model.Address) func(*converge.Desired) diag.List {
+	return func(desired *converge.Desired) diag.List {
+		known := slices.DeleteFunc(slices.Clone(addresses), func(address model.Address) bool { return desired.Get(address) == "" })
+		if len(known) > 1 || !slices.ContainsFunc(addresses, desired.Gives) {
+			return Invalid("", "Give exactly one of "+names+".")
 		}
+		return nil
 	}
-	if surely > 1 || !maybe {
-		return Invalid("", "Give exactly one of "+names+".")
-	}
-	return nil
 }
 
 // Synonyms returns a kind in which two values mean the same.
-func Synonyms(kind converge.Kind, one, other string) converge.Kind {
-	kind.Same = func(want, have string, _ converge.Settings) bool {
-		return want == one && have == other || want == other && have == one
-	}
-	return kind
+func Synonyms(kind model.Kind, one, other string) model.Kind {
+	return kind.SameIf(func(a, b string) bool { return a == one && b == other || a == other && b == one })
 }

@@ -7,28 +7,26 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
+	"fixpoint/internal/model"
+	"fixpoint/internal/proxmox/property"
 )
 
 // Records declares a set of blocks or nested objects that is one setting: a property string a line, in no order.
 // Each part's address is its option.
-func Records(shape converge.Block, address string, parts ...*Field) *Field {
-	members := make(converge.Members, len(parts))
-	for i, part := range parts {
-		members[i] = part.Attr.Doc(part.Setting.Doc)
-	}
-	r := records{shape.With(members), parts}
-	attr := converge.Converted(shape.Name, r.form.Type(), address, r.decode, r.encode)
+func Records(shape dialect.Block, address model.Address, parts ...*dialect.Attr) *dialect.Attr {
+	r := records{shape.With(dialect.Attrs(parts)), parts}
+	attr := dialect.Converted(shape.Name, r.form.Type(), address, r.decode, r.encode)
 	attr.Form, attr.IsRequired = r.form, shape.Min > 0
-	kind := converge.Kind{Parse: func(text string) (string, error) { return r.canonical(text), nil }}
-	return New(attr, kind, shape.Doc).Repeated()
+	kind := model.Kind{Parse: func(text string) (string, error) { return r.canonical(text), nil }}
+	return attr.Of(kind, shape.Doc).With(Repeated)
 }
 
 // SplitRecords returns the options of each record in a setting.
 func SplitRecords(text string) []map[string]string {
 	var all []map[string]string
 	for line := range strings.Lines(text) {
-		all = append(all, ParseProperties(line, ""))
+		all = append(all, property.Parse(line, ""))
 	}
 	return all
 }
@@ -37,16 +35,18 @@ func SplitRecords(text string) []map[string]string {
 func JoinRecords(all []map[string]string) string {
 	lines := make([]string, len(all))
 	for i, options := range all {
-		lines[i] = FormatProperties(options)
+		lines[i] = property.Format(options, "")
 	}
 	slices.Sort(lines)
 	return strings.Join(slices.Compact(lines), "\n")
 }
 
 type records struct {
-	form  *converge.Block
-	parts []*Field
+	form  *dialect.Block
+	parts []*dialect.Attr
 }
+
+func optionOf(part *dialect.Attr) string { return string(part.Address()) }
 
 // canonical keeps only the declared options, since no configuration could state the others.
 func (r records) canonical(text string) string {
@@ -54,7 +54,7 @@ func (r records) canonical(text string) string {
 	for i, options := range all {
 		all[i] = map[string]string{}
 		for _, part := range r.parts {
-			all[i][part.address()] = part.Setting.Kind.Canonical(options[part.address()])
+			all[i][optionOf(part)] = part.Field.Kind.Canonical(options[optionOf(part)])
 		}
 	}
 	return JoinRecords(all)
@@ -65,20 +65,20 @@ func (r records) decode(value cty.Value) (string, error) {
 	for _, element := range value.AsValueSlice() {
 		options := map[string]string{}
 		for _, part := range r.parts {
-			text, err := part.Attr.DefaultAt(0), error(nil)
-			if !element.IsNull() && !element.GetAttr(part.Attr.Name).IsNull() {
-				texts, _ := part.Attr.Decode(element.GetAttr(part.Attr.Name)) // Strings, numbers and flags always decode.
+			text, err := part.Setting().DefaultAt(0), error(nil)
+			if !element.IsNull() && !element.GetAttr(part.Name).IsNull() {
+				texts, _ := part.Codec().Decode(element.GetAttr(part.Name)) // Strings, numbers and flags always decode.
 				text = texts[0]
 			}
 			if text != "" {
-				text, err = part.Setting.Kind.Parse(text)
+				text, err = part.Field.Kind.Parse(text)
 			}
 			if err != nil {
-				return "", fmt.Errorf("each %s %w", part.Attr.Name, err)
-			} else if text == "" && part.Attr.IsRequired {
-				return "", fmt.Errorf("each %s must have a value", part.Attr.Name)
+				return "", fmt.Errorf("each %s %w", part.Name, err)
+			} else if text == "" && part.IsRequired {
+				return "", fmt.Errorf("each %s must have a value", part.Name)
 			}
-			options[part.address()] = text
+			options[optionOf(part)] = text
 		}
 		all = append(all, options)
 	}
@@ -87,7 +87,7 @@ func (r records) decode(value cty.Value) (string, error) {
 		return "", fmt.Errorf("must have at least %d entry", r.form.Min)
 	case all == nil:
 		// The CLI sends omitted blocks as an empty set.
-		return converge.Unstated, nil
+		return dialect.Unstated, nil
 	}
 	return JoinRecords(all), nil
 }
@@ -97,8 +97,8 @@ func (r records) encode(text string) cty.Value {
 	for _, options := range SplitRecords(text) {
 		members := map[string]cty.Value{}
 		for _, part := range r.parts {
-			if members[part.Attr.Name] = cty.NullVal(part.Attr.Type); options[part.address()] != "" {
-				members[part.Attr.Name] = part.Attr.Spell([]string{options[part.address()]})
+			if members[part.Name] = cty.NullVal(part.Type); options[optionOf(part)] != "" {
+				members[part.Name] = part.Codec().Spell([]string{options[optionOf(part)]})
 			}
 		}
 		elements = append(elements, cty.ObjectVal(members))

@@ -3,11 +3,11 @@ package object
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 )
@@ -15,92 +15,91 @@ import (
 // writeTime bounds a write, with the wait for its turn and for its task.
 const writeTime = 30 * time.Minute
 
-// Resource returns the type as a resource.
 func (t *Type) Resource(session *cluster.Session) *lifecycle.Resource {
-	driver := hooked{t, session}
-	resource := &lifecycle.Resource{Dialect: t.Dialect(), Driver: driver, Version: t.Version, Verbatim: t.verbatim}
-	if t.isSingleton() {
-		resource.Claim = driver.claim
+	driver := resourceDriver{t, session}
+	resource := &lifecycle.Resource{Dialect: t.Dialect(), Driver: driver, StatedInState: t.statedInState}
+	if t.Create == "" && t.Path != "" {
+		resource.Claim = driver.claimSettings
 	}
 	return resource
 }
 
-func (t *Type) verbatim(address string) bool {
-	return slices.ContainsFunc(t.declared.fields, func(f *Field) bool { return f.verbatim && f.address() == address })
+func (t *Type) statedInState(key model.Key, option string) bool {
+	address := key.Own()
+	if option != "" {
+		address = key.At(option)
+	}
+	return t.AllStatedInState || t.Dialect().Model.Field(address).Has(statedInState)
 }
 
-// hooked implements lifecycle.Driver.
-type hooked struct {
+type resourceDriver struct {
 	t       *Type
 	session *cluster.Session
 }
 
-func (h hooked) Read(ctx context.Context, last converge.Settings, occasion lifecycle.Occasion) (converge.Settings, error) {
-	client, err := h.session.Client()
-	if err != nil {
-		return nil, err
-	}
-	index, err := h.session.Index()
-	if err != nil {
-		return nil, err
-	}
-	return Driver{Type: h.t, Client: client, index: index}.read(ctx, last, occasion)
+func (r resourceDriver) Read(ctx context.Context, last model.Object, occasion lifecycle.Occasion) (model.Object, error) {
+	return Driver{Type: r.t, Client: r.session.Client(), Session: r.session}.ReadWithHooks(ctx, last, occasion)
 }
 
-func (h hooked) Create(ctx context.Context, change *lifecycle.Change) error {
-	return h.write(ctx, change, h.t.OnCreate, Driver.Create)
+func (r resourceDriver) Create(ctx context.Context, change *lifecycle.Change) error {
+	return r.write(ctx, change, r.t.OnCreate, Driver.Create)
 }
 
-func (h hooked) Update(ctx context.Context, change *lifecycle.Change) error {
-	return h.write(ctx, change, h.t.OnUpdate, Driver.Update)
+func (r resourceDriver) Update(ctx context.Context, change *lifecycle.Change) error {
+	return r.write(ctx, change, r.t.OnUpdate, Driver.Update)
 }
 
-func (h hooked) Delete(ctx context.Context, change *lifecycle.Change) error {
-	return h.write(ctx, change, h.t.OnDelete, Driver.Delete)
+func (r resourceDriver) Delete(ctx context.Context, change *lifecycle.Change) error {
+	return r.write(ctx, change, r.t.OnDelete, Driver.Delete)
 }
 
-func (h hooked) write(ctx context.Context, change *lifecycle.Change,
+func (r resourceDriver) write(ctx context.Context, change *lifecycle.Change,
 	hook func(context.Context, Driver, *lifecycle.Change) error, standard func(Driver, context.Context, *lifecycle.Change) error,
 ) error {
-	client, err := h.session.Client()
-	if err != nil {
-		return err
-	}
+	client := r.session.Client()
 	ctx, cancel := context.WithTimeout(ctx, writeTime)
 	defer cancel()
-	if h.t.File != "" {
+	if r.t.File != "" {
 		settings := change.Observed
 		if change.Creating {
 			settings = change.Intent
 		}
-		release, err := Hold(ctx, client, Fill(h.t.File, settings))
+		release, err := client.Locks.Lock(ctx, Fill(r.t.File, settings.Settings))
 		if err != nil {
 			return err
 		}
 		defer release()
 	}
-	d := Driver{Type: h.t, Client: client, notes: &h.session.Notes}
+	d := Driver{Type: r.t, Client: client, Session: r.session}
 	if hook != nil {
 		return hook(ctx, d, change)
 	}
 	return standard(d, ctx, change)
 }
 
-type fileOf struct {
-	client *api.Client
-	name   string
+// Login declares how the provider's own login may depend on an object.
+type Login struct {
+	// Needs reports whether a login, such as ops@pve or ops@pve!ci, depends on the object.
+	Needs func(login string, object model.Object) bool
+	// Keys are those whose change may end that login, or take its privileges.
+	Keys []model.Address
 }
 
-var turns sync.Map
-
-// Hold waits until no other resource of this provider writes to the named file.
-func Hold(ctx context.Context, client *api.Client, file string) (release func(), err error) {
-	stored, _ := turns.LoadOrStore(fileOf{client, file}, make(chan struct{}, 1))
-	turn := stored.(chan struct{})
-	select {
-	case turn <- struct{}{}:
-		return func() { <-turn }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
+func (r resourceDriver) AddWarnings(p *converge.Plan, destroys bool) {
+	if destroys && r.t.AlsoDeleted != nil {
+		if losses := r.t.AlsoDeleted(p.Observed); losses != "" {
+			p.Warn(nil, "will be destroyed, and more goes with it", losses)
+		}
+	}
+	client := r.session.Client()
+	if r.t.Login.Needs == nil || client == api.Unconfigured || !r.t.Login.Needs(client.User(), p.Observed) {
+		return
+	}
+	risk := "The provider is logged in as " + client.User() + ". From then on the server may refuse every call, in this apply too. Run it with another login."
+	if destroys {
+		p.Warn(nil, "will be destroyed, and the provider needs it", risk)
+	} else if i := slices.IndexFunc(p.Steps.Settings, func(step converge.Step) bool { return slices.Contains(r.t.Login.Keys, step.Address) }); i >= 0 {
+		step := p.Steps.Settings[i]
+		p.Warn(step.Path, "will change its "+step.Name()+", and the provider needs it", risk)
 	}
 }

@@ -12,7 +12,9 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
@@ -25,34 +27,34 @@ type Source struct {
 	SDK bool
 	ID  string
 	// Inputs are what a configuration gives. State has them as they were written.
-	Inputs Members
+	Inputs dialect.Members
 	// Outputs are rendered from what Read returns, and Columns from what List returns.
-	Outputs Members
+	Outputs dialect.Members
 	Columns []Column
 	// Read and List get the inputs. Either may be nil.
-	Read func(ctx context.Context, client *api.Client, inputs converge.Settings) (converge.Settings, error)
+	Read func(ctx context.Context, client *api.Client, inputs model.Object) (model.Object, error)
 	List Lister
 }
 
 // Lister returns the objects of a list, in the order to show them.
-type Lister func(ctx context.Context, client *api.Client, inputs converge.Settings) ([]converge.Settings, error)
+type Lister func(ctx context.Context, client *api.Client, inputs model.Object) ([]model.Object, error)
 
 // Lookup returns a data source that finds an object by its identity. Its outputs are the named attributes, or else
 // all others that are not secret.
 func (t *Type) Lookup(doc string, outputs ...string) *Source {
 	t.Dialect()
 	s := &Source{Doc: doc, SDK: t.SDK, ID: t.ID, Outputs: t.Fields(outputs...)}
-	for _, f := range t.declared.fields {
-		if f.identity {
-			s.Inputs = append(s.Inputs, f)
-		} else if len(outputs) == 0 && f.topLevel && !f.Setting.Secret && f.Setting.Role == converge.Setting {
-			s.Outputs = append(s.Outputs, f)
+	for _, a := range t.body.Attrs {
+		if a.Field != nil && a.Field.Has(identifying) {
+			s.Inputs = append(s.Inputs, a)
+		} else if len(outputs) == 0 && (a.Field == nil || a.Field.OnServer() && !a.Field.Secret) {
+			s.Outputs = append(s.Outputs, a)
 		}
 	}
-	s.Read = func(ctx context.Context, client *api.Client, inputs converge.Settings) (converge.Settings, error) {
-		now, err := Driver{Type: t, Client: client}.read(ctx, inputs, lifecycle.Refresh)
+	s.Read = func(ctx context.Context, client *api.Client, inputs model.Object) (model.Object, error) {
+		now, err := Driver{Type: t, Client: client}.ReadWithHooks(ctx, inputs, lifecycle.Refresh)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", t.describe(inputs), err)
+			return model.Object{}, fmt.Errorf("%s: %w", t.describe(inputs), err)
 		}
 		return now, nil
 	}
@@ -61,19 +63,19 @@ func (t *Type) Lookup(doc string, outputs ...string) *Source {
 
 // ListAt returns a Lister of the objects that a path lists, in the order of their ids.
 func (t *Type) ListAt(path string) Lister {
-	return func(ctx context.Context, client *api.Client, inputs converge.Settings) ([]converge.Settings, error) {
+	return func(ctx context.Context, client *api.Client, inputs model.Object) ([]model.Object, error) {
 		var replies []Reply
-		if err := (Driver{Type: t, Client: client}).Call(ctx, "GET "+path, inputs, nil, &replies); err != nil {
+		if err := (Driver{Type: t, Client: client}).Call(ctx, "GET "+path, inputs.Settings, nil, &replies); err != nil {
 			return nil, err
 		}
-		objects := make([]converge.Settings, len(replies))
+		objects := make([]model.Object, len(replies))
 		for i, reply := range replies {
 			objects[i] = t.Decode(reply)
 			for _, address := range placeholders(path) {
-				objects[i][address] = inputs[address]
+				objects[i].Settings[address] = inputs.Get(address)
 			}
 		}
-		slices.SortStableFunc(objects, func(a, b converge.Settings) int { return cmp.Compare(Fill(t.ID, a), Fill(t.ID, b)) })
+		slices.SortStableFunc(objects, func(a, b model.Object) int { return cmp.Compare(Fill(t.ID, a.Settings), Fill(t.ID, b.Settings)) })
 		return objects, nil
 	}
 }
@@ -81,35 +83,33 @@ func (t *Type) ListAt(path string) Lister {
 // Column is an attribute that has one element for each object of a list.
 type Column struct {
 	name, doc string
-	members   Members
+	members   dialect.Members
 	// field is set if the elements are its values, and not objects.
-	field       *Field
+	field       *dialect.Attr
 	set, nested bool
-	having      string
+	having      model.Address
 }
 
 // Having limits a column to the objects that have a value at an address.
-func (c Column) Having(address string) Column { c.having = address; return c }
+func (c Column) Having(address model.Address) Column { c.having = address; return c }
 
-// ListColumn is a list of one field's values.
-func ListColumn(name string, field *Field) Column {
-	return Column{name: name, doc: "For each object: " + field.Setting.Doc, members: Members{field}, field: field}
+func ListColumn(name string, field *dialect.Attr) Column {
+	return Column{name: name, doc: "For each object: " + field.Field.Doc, members: dialect.Members{field}, field: field}
 }
 
-// SetColumn is a set of one field's values.
-func SetColumn(name string, field *Field) Column {
+func SetColumn(name string, field *dialect.Attr) Column {
 	column := ListColumn(name, field)
 	column.set = true
 	return column
 }
 
 // Rows is a list of objects that the schema gives as a type.
-func Rows(name, doc string, members ...Member) Column {
+func Rows(name, doc string, members ...dialect.Member) Column {
 	return Column{name: name, doc: doc, members: members}
 }
 
 // NestedRows is a list of objects that the schema gives as a nested attribute.
-func NestedRows(name, doc string, members ...Member) Column {
+func NestedRows(name, doc string, members ...dialect.Member) Column {
 	return Column{name: name, doc: doc, members: members, nested: true}
 }
 
@@ -119,17 +119,17 @@ type dataSource struct {
 	deprecated bool
 
 	once            sync.Once
-	inputs, outputs *converge.Dialect
-	rows            []*converge.Dialect
+	inputs, outputs *dialect.Dialect
+	rows            []*dialect.Dialect
 	schema          *plugin.Schema
 }
 
-func dialectOf(sdk bool, id string, members Members) *converge.Dialect {
-	d := declaration{sdk: sdk, source: true}.declare(id, members)
-	return &converge.Dialect{Model: d.model, Root: d.root}
+func dialectOf(sdk bool, id string, members dialect.Members) *dialect.Dialect {
+	root := rootOf(members, id, sdk, true)
+	return &dialect.Dialect{Model: &converge.Model{Schema: root.Schema()}, Root: root}
 }
 
-func schemaOf(dialect *converge.Dialect) *plugin.Schema {
+func schemaOf(dialect *dialect.Dialect) *plugin.Schema {
 	return (&lifecycle.Resource{Dialect: dialect}).Schema()
 }
 
@@ -185,16 +185,16 @@ func (s *dataSource) Validate(config cty.Value) diag.List {
 
 func (s *dataSource) Read(ctx context.Context, config cty.Value) (cty.Value, diag.List) {
 	s.Schema()
-	inputs := converge.Settings{}
-	for address, want := range s.inputs.DecodeConfig(config, nil, nil).Wants {
+	inputs := model.NewObject(nil)
+	for address, want := range s.inputs.DecodeConfig(config, model.Object{}, nil).Wants {
 		inputs.Set(address, want.Value)
 	}
-	found, objects := inputs.Clone(), []converge.Settings(nil)
-	client, err := s.session.Client()
-	if err == nil && s.Source.Read != nil {
-		var now converge.Settings
+	found, objects := inputs.Clone(), []model.Object(nil)
+	client, err := s.session.Client(), error(nil)
+	if s.Source.Read != nil {
+		var now model.Object
 		now, err = s.Source.Read(ctx, client, inputs)
-		maps.Copy(found, now)
+		found.Merge(now)
 	}
 	if err == nil && s.List != nil {
 		objects, err = s.List(ctx, client, inputs)
@@ -211,7 +211,7 @@ func (s *dataSource) Read(ctx context.Context, config cty.Value) (cty.Value, dia
 }
 
 // render writes settings as an import would.
-func render(dialect *converge.Dialect, settings converge.Settings) cty.Value {
+func render(dialect *dialect.Dialect, settings model.Object) cty.Value {
 	blank := map[string]cty.Value{}
 	for name, t := range dialect.Root.ObjectType().AttributeTypes() {
 		blank[name] = cty.NullVal(t)
@@ -219,25 +219,20 @@ func render(dialect *converge.Dialect, settings converge.Settings) cty.Value {
 	return dialect.Refresh(cty.ObjectVal(blank), converge.Memory{Observed: settings}, true)
 }
 
-func (c Column) collect(row *converge.Dialect, objects []converge.Settings) cty.Value {
+func (c Column) collect(row *dialect.Dialect, objects []model.Object) cty.Value {
 	element := row.Root.ObjectType()
 	if c.field != nil {
-		element = c.field.Attr.Type
+		element = c.field.Type
 	}
-	objects = slices.DeleteFunc(slices.Clone(objects), func(settings converge.Settings) bool { return c.having != "" && settings[c.having] == "" })
+	objects = slices.DeleteFunc(slices.Clone(objects), func(settings model.Object) bool { return c.having != "" && settings.Get(c.having) == "" })
 	values := make([]cty.Value, len(objects))
 	for i, settings := range objects {
 		if values[i] = render(row, settings); c.field != nil {
-			values[i] = values[i].GetAttr(c.field.Attr.Name)
+			values[i] = values[i].GetAttr(c.field.Name)
 		}
 	}
-	switch {
-	case c.set && len(values) == 0:
-		return cty.SetValEmpty(element)
-	case c.set:
-		return cty.SetVal(values)
-	case len(values) == 0:
-		return cty.ListValEmpty(element)
+	if c.set {
+		return dialect.Collect(cty.Set(element), values)
 	}
-	return cty.ListVal(values)
+	return dialect.Collect(cty.List(element), values)
 }

@@ -5,23 +5,21 @@
 //		ID:   "{group}",
 //		Path: "/cluster/ha/groups/{group}", Create: "POST /cluster/ha/groups",
 //		Gone: []string{"no such ha group"}, Digest: true, File: "ha",
-//		Members: object.Members{
-//			object.String("group", "group", object.Name, "The group's name.").Identity(),
-//			object.String("comment", "comment", object.Comment, "A comment."),
+//		Members: dialect.Members{
+//			dialect.String("group", "group").Of(object.Name, "The group's name.").With(object.Identity),
+//			dialect.String("comment", "comment").Of(object.Comment, "A comment."),
 //			object.Set("nodes", "nodes", object.Node, "The members.").Required(),
-//			object.Bool("restricted", "restricted", "Keeps guests on the members.").Computed().Absent("0"),
+//			dialect.Bool("restricted", "restricted").Of(model.Flag, "Keeps guests on the members.").Computed().Absent("0"),
 //		},
 //	}
 //
-//	func Catalog(session *cluster.Session) (map[string]*lifecycle.Resource, map[string]plugin.DataSource) {
-//		catalog := object.NewCatalog(session)
+//	func Register(catalog *object.Catalog) {
 //		catalog.Resource(group, object.Both("hagroup"))
 //		catalog.Source(group.Lookup("Reads an HA group."), object.Both("hagroup"))
 //		catalog.Source(&object.Source{
 //			Doc: "Lists the HA groups.", ID: "hagroups", List: group.ListAt("/cluster/ha/groups"),
 //			Columns: []object.Column{object.SetColumn("group_ids", group.Field("group"))},
 //		}, object.Both("hagroups"))
-//		return catalog.Resources, catalog.DataSources
 //	}
 //
 // A field's address is its key in the API. "key.option" is an option of a key that is written as a property string
@@ -32,23 +30,27 @@ package object
 import (
 	"context"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 )
 
 // Type declares one kind of object.
 type Type struct {
 	// Noun starts the object's name in messages, and the id ends it.
 	Noun, Doc string
-	Members   Members
+	Members   dialect.Members
+	ShownOnce ShownOnce
 	// SDK follows an incumbent's SDKv2 type: the id looks optional, and what is absent is a zero value, not null.
 	SDK bool
-	// Version is the incumbent's schema version.
-	Version int64
+	// AllStatedInState is StatedInState for every setting and device.
+	AllStatedInState bool
 
 	// ID is the form of the id in state. Unless a member is named id, that attribute is added as an output.
 	ID string
@@ -56,22 +58,22 @@ type Type struct {
 	ImportIDs []string
 	// ParseID replaces the parsing of those forms, and ImportIDs, if given, then shows all that it takes.
 	// Name replaces the id in messages. Either may be nil.
-	ParseID func(id string) (converge.Settings, error)
-	Name    func(converge.Settings) string
+	ParseID func(id string) (model.Settings, error)
+	Name    func(model.Object) string
 
-	// Path is where the object is read. By default it is also updated there with PUT, and removed with DELETE.
+	// Path is where the object is read. It is also removed there with DELETE, and by default updated with PUT.
 	Path string
 	// Listed is for an object that only its administrators may read at Path, while auditors find it in the list above.
 	Listed bool
-	// Create, Update and Delete are calls, such as "POST /storage". A type without Create is a singleton: creating
+	// Create and Update are calls, such as "POST /storage". A type without Create is a singleton: creating
 	// it takes over what the server has, and destroying it forgets it.
-	Create, Update, Delete string
-	// Resets makes the destruction of a singleton unset its settings: a Loose or Chosen one only if it was stated.
+	Create, Update string
+	// Resets makes the destruction of a singleton unset the settings that the resource owns.
 	Resets bool
 	// Overwrites is for a Create that would silently replace an object, and so needs proof that there is none.
 	Overwrites bool
 	// Is has keys that are sent on creation and that a read must confirm, such as a storage's type.
-	Is converge.Settings
+	Is map[string]string
 	// Gone has phrases with which the server says that the object does not exist. A refusal never counts.
 	Gone []string
 	// Advice adds, to an error of the server that has one of the phrases, what to do about it.
@@ -83,27 +85,31 @@ type Type struct {
 	// File names the configuration file that the object shares with others. Writes to one file take turns.
 	File string
 	// Main names, for a key with options, the option that may be written without its name.
-	Main map[string]string
+	Main map[model.Key]string
 	// Login has a plan warn before it takes away what the provider is logged in with.
 	Login Login
-	// Losses, if not nil, says what else the server removes with the object, or nothing.
-	Losses func(object converge.Settings) string
+	// AlsoDeleted, if not nil, says what else the server removes with the object, or nothing.
+	AlsoDeleted func(object model.Object) string
 
 	// Check and Review are those of converge.Model. They and the hooks below may be nil.
 	Check  func(*converge.Desired) diag.List
-	Review func(*converge.Proposal)
+	Review func(*converge.Plan)
 	// Observe amends the settings that were decoded from a reply, in single reads and in lists.
-	Observe func(reply Reply, now converge.Settings)
+	Observe func(reply Reply, now model.Object)
+	// AfterRead amends or refuses what a single read has found.
+	AfterRead func(ctx context.Context, d Driver, last, now model.Object, occasion lifecycle.Occasion) error
 	// Prepare amends the parameters of a creation or an update.
 	Prepare func(change *lifecycle.Change, params url.Values)
 	// OnRead, OnCreate, OnUpdate and OnDelete replace an operation. Each can call the standard one on the Driver.
 	// The writes run while File is held.
-	OnRead                       func(ctx context.Context, d Driver, last converge.Settings, occasion lifecycle.Occasion) (converge.Settings, error)
+	OnRead                       func(ctx context.Context, d Driver, last model.Object, occasion lifecycle.Occasion) (model.Object, error)
 	OnCreate, OnUpdate, OnDelete func(ctx context.Context, d Driver, change *lifecycle.Change) error
 
-	once     sync.Once
-	declared *declaration
-	dialect  *converge.Dialect
+	once sync.Once
+	// body has the members as they were declared, and fields those of any depth that declare a field.
+	body    *dialect.Block
+	fields  []*dialect.Attr
+	dialect *dialect.Dialect
 }
 
 // Unsetting is a way to take a key away.
@@ -119,18 +125,20 @@ const (
 )
 
 // Dialect returns the type's attributes and model. A type with a driver of its own needs nothing else from here.
-func (t *Type) Dialect() *converge.Dialect {
+func (t *Type) Dialect() *dialect.Dialect {
 	t.once.Do(func() {
-		t.declared = declaration{sdk: t.SDK}.declare(t.ID, t.Members)
-		model := t.declared.model
-		model.Check, model.Review, model.Describe = t.check, t.Review, t.describe
-		t.dialect = &converge.Dialect{Model: model, Doc: t.Doc, Root: t.declared.root, ParseID: t.ParseID}
+		t.body = dialect.Body(t.Members)
+		t.fields = t.body.Declared()
+		t.dialect = &dialect.Dialect{
+			Model: &converge.Model{Schema: t.body.Schema(), Check: t.check, Review: t.Review, Describe: t.describe},
+			Doc:   t.Doc, Root: rootOf(dialect.Members{t.Members, t.ShownOnce.attr()}, t.ID, t.SDK, false), ParseID: t.ParseID,
+		}
 		if t.ParseID == nil {
 			t.dialect.ParseID = t.parseID
 		}
 		for _, form := range t.idForms() {
 			t.dialect.ImportIDs = append(t.dialect.ImportIDs, placeholder.ReplaceAllStringFunc(form, func(found string) string {
-				return strings.ToUpper(t.declared.nameOf(found[1 : len(found)-1]))
+				return strings.ToUpper(t.nameOf(addressIn(found)))
 			}))
 		}
 	})
@@ -138,8 +146,8 @@ func (t *Type) Dialect() *converge.Dialect {
 }
 
 func (t *Type) check(desired *converge.Desired) diag.List {
-	for _, f := range t.declared.fields {
-		if problems := f.checkWriteOnly(desired); problems != nil {
+	for _, f := range t.fields {
+		if problems := checkWriteOnly(f, desired); problems != nil {
 			return problems
 		}
 	}
@@ -149,30 +157,36 @@ func (t *Type) check(desired *converge.Desired) diag.List {
 	return t.Check(desired)
 }
 
-func (t *Type) describe(settings converge.Settings) string {
+func (t *Type) describe(object model.Object) string {
 	if t.Name != nil {
-		return strings.TrimSpace(t.Noun + " " + t.Name(settings))
+		return strings.TrimSpace(t.Noun + " " + t.Name(object))
 	}
-	if len(placeholders(t.ID)) == 0 || missing(t.ID, settings) != "" {
+	if len(placeholders(t.ID)) == 0 || missing(t.ID, object.Settings) != "" {
 		return t.Noun
 	}
-	return t.Noun + " " + Fill(t.ID, settings)
+	return t.Noun + " " + Fill(t.ID, object.Settings)
+}
+
+// nameOf returns the attribute for an address.
+func (t *Type) nameOf(address model.Address) string {
+	if i := slices.IndexFunc(t.fields, func(a *dialect.Attr) bool { return a.Address() == address }); i >= 0 {
+		return t.fields[i].Name
+	}
+	return string(address)
 }
 
 // Field returns the declaration of a top-level attribute, to use it again in a data source.
-func (t *Type) Field(name string) *Field {
+func (t *Type) Field(name string) *dialect.Attr {
 	t.Dialect()
-	for _, f := range t.declared.fields {
-		if f.Attr.Name == name && f.topLevel {
-			return f
-		}
+	if a := t.body.Attr(name); a != nil {
+		return a
 	}
 	panic("object: " + t.Noun + " has no attribute " + name)
 }
 
 // Fields is Field for several attributes.
-func (t *Type) Fields(names ...string) Members {
-	members := make(Members, len(names))
+func (t *Type) Fields(names ...string) dialect.Members {
+	members := make(dialect.Members, len(names))
 	for i, name := range names {
 		members[i] = t.Field(name)
 	}

@@ -5,13 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/guest"
@@ -19,30 +18,31 @@ import (
 )
 
 // FactMembers holds the pool's members; see Members.
-const FactMembers = "@members"
+const FactMembers model.Fact = "members"
 
-// Model declares a pool.
-var Model = &converge.Model{
-	Describe: func(s converge.Settings) string { return "Pool " + s["poolid"] },
-	Fields: map[string]*converge.Field{
-		"poolid": {Kind: guest.PoolID, Change: converge.Fixed, Doc: "The pool's name. A nested pool is written parent/child."},
-		"comment": {Doc: "A comment.", Kind: converge.Kind{
-			Parse:   func(text string) (string, error) { return strings.TrimSpace(text), nil },
-			Samples: []string{"one, two = é", "three"},
-		}},
+// Type has the fields of a pool without attributes, since each incumbent names them in its own way.
+var Type = &object.Type{
+	Noun: "Pool", ID: "{poolid}", Path: "/pools?poolid={poolid}", Create: "POST /pools",
+	Gone: []string{"does not exist"}, Unset: object.ByBlank, OnRead: Read,
+	Members: dialect.Members{
+		dialect.Field("poolid", guest.PoolID, "The pool's name. A nested pool is written parent/child.").With(object.Identity),
+		dialect.Field("comment", model.Text.After(strings.TrimSpace), "A comment.").Samples("one, two = é", "three"),
 	},
 }
 
-// ParseID takes a pool's name.
-func ParseID(id string) (converge.Settings, error) {
+var Model = Type.Dialect().Model
+
+// NewDriver returns the driver for Model. The server refuses to delete a pool that has members.
+func NewDriver(session *cluster.Session) lifecycle.Driver { return Type.Resource(session).Driver }
+
+func ParseID(id string) (model.Settings, error) {
 	name, err := guest.PoolID.Parse(strings.Trim(id, "/"))
 	if err == nil && name == "" {
 		err = errors.New("must be a pool's name")
 	}
-	return converge.Settings{"poolid": name}, err
+	return model.Settings{"poolid": name}, err
 }
 
-// Member is a guest or a storage in a pool.
 type Member struct {
 	ID      string     `json:"id"`
 	Type    string     `json:"type"`
@@ -51,65 +51,24 @@ type Member struct {
 	VMID    api.Scalar `json:"vmid,omitempty"`
 }
 
-// Members decodes FactMembers.
 func Members(fact string) []Member {
 	var members []Member
 	_ = json.Unmarshal([]byte(fact), &members) // We wrote it, and an absent fact has none.
 	return members
 }
 
-// Driver implements lifecycle.Driver.
-type Driver struct{ Session *cluster.Session }
-
-func (d Driver) call(ctx context.Context, method, name string, params url.Values, result any) error {
-	client, err := d.Session.Client()
-	if err != nil {
-		return err
-	}
-	params.Set("poolid", name)
-	return client.Do(ctx, method, "/pools", params, result)
-}
-
-// Read implements lifecycle.Driver.
-func (d Driver) Read(ctx context.Context, last converge.Settings, _ lifecycle.Occasion) (converge.Settings, error) {
+func Read(ctx context.Context, d object.Driver, last model.Object, _ lifecycle.Occasion) (model.Object, error) {
 	var found [1]struct {
 		Comment api.Scalar
 		Members []Member
 	}
-	err := d.call(ctx, http.MethodGet, last["poolid"], url.Values{}, &found)
-	if api.Says(err, "does not exist") {
-		return nil, lifecycle.ErrGone
-	} else if err != nil {
-		return nil, err
+	if err := d.Call(ctx, "GET /pools?poolid={poolid}", last.Settings, nil, &found); err != nil {
+		return model.Object{}, d.AsGone(err)
 	}
 	slices.SortFunc(found[0].Members, func(a, b Member) int { return strings.Compare(a.ID, b.ID) })
 	members, err := json.Marshal(found[0].Members)
-	now := converge.Settings{"poolid": last["poolid"], FactMembers: string(members)}
+	now := model.NewObject(model.Settings{"poolid": last.Get("poolid")})
+	now.Facts[FactMembers] = string(members)
 	now.Set("comment", string(found[0].Comment))
 	return now, err
-}
-
-// Create implements lifecycle.Driver.
-func (d Driver) Create(ctx context.Context, change *lifecycle.Change) error {
-	name := change.Intent["poolid"]
-	identity := converge.Settings{"poolid": name}
-	return object.Creation{
-		Identity: identity, Exists: object.ErrExists(name), Sent: change.Steps,
-		Read: func(ctx context.Context) (converge.Settings, error) {
-			return d.Read(ctx, identity, lifecycle.BeforeWrite)
-		},
-		Call: func(ctx context.Context) error {
-			return d.call(ctx, http.MethodPost, name, url.Values{"comment": {change.After("comment")}}, nil)
-		},
-	}.Run(ctx, change)
-}
-
-// Update implements lifecycle.Driver.
-func (d Driver) Update(ctx context.Context, change *lifecycle.Change) error {
-	return d.call(ctx, http.MethodPut, change.Observed["poolid"], url.Values{"comment": {change.After("comment")}}, nil)
-}
-
-// Delete implements lifecycle.Driver. The server refuses while the pool has members.
-func (d Driver) Delete(ctx context.Context, change *lifecycle.Change) error {
-	return d.call(ctx, http.MethodDelete, change.Observed["poolid"], url.Values{}, nil)
 }

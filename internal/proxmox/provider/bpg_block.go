@@ -2,7 +2,6 @@ package provider
 
 import (
 	"cmp"
-	"crypto/tls"
 	"net"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/nodessh"
+	"fixpoint/internal/proxmox/storage"
 )
 
 func variables(name string) []string { return []string{"PROXMOX_VE_" + name, "PM_VE_" + name} }
@@ -58,12 +58,10 @@ var sshBlock = plugin.Block{Name: "ssh", Max: 1, Body: &plugin.Schema{
 	}}}},
 }}
 
-var tlsVersions = map[string]uint16{"1.0": tls.VersionTLS10, "1.1": tls.VersionTLS11, "1.2": tls.VersionTLS12, "1.3": tls.VersionTLS13}
-
 func bpgConnection(config cty.Value) (connection, diag.List) {
 	given, problems := read(bpgArguments, config)
 	conn := connection{Config: api.Config{
-		Endpoint: given["endpoint"], Insecure: given.Bool("insecure"), MinTLS: tlsVersions[cmp.Or(given["min_tls"], "1.3")],
+		Endpoint: given["endpoint"], Insecure: given.Bool("insecure"), MinTLS: storage.TLSVersions[cmp.Or(given["min_tls"], "1.3")],
 		Token: given["api_token"], Ticket: given["auth_ticket"], CSRFToken: given["csrf_prevention_token"],
 		Username: given["username"], Password: given["password"], OTP: given["otp"],
 	}}
@@ -75,12 +73,12 @@ func bpgConnection(config cty.Value) (connection, diag.List) {
 		}
 	}
 	if conn.MinTLS == 0 {
-		problems.Fail(cty.GetAttrPath("min_tls"), "Invalid provider configuration", "min_tls must be 1.0, 1.1, 1.2 or 1.3.")
+		problems.Fail(cty.GetAttrPath("min_tls"), invalidBlock, "min_tls must be 1.0, 1.1, 1.2 or 1.3.")
 	}
 	if given.Bool("random_vm_ids") {
 		ids := cluster.IDRange{First: given.Int("random_vm_id_start", 10000), Last: given.Int("random_vm_id_end", 99999)}
 		if conn.RandomIDs = ids; ids.First < 100 || ids.Last < ids.First || ids.Last > 999999999 {
-			problems.Fail(cty.GetAttrPath("random_vm_id_start"), "Invalid provider configuration",
+			problems.Fail(cty.GetAttrPath("random_vm_id_start"), invalidBlock,
 				"random_vm_id_start and random_vm_id_end must be from 100 to 999999999, and the start not above the end.")
 		}
 	}
@@ -103,7 +101,7 @@ func sshOptions(blocks cty.Value, login api.Config) (cluster.SSH, diag.List) {
 	given, problems := read(sshArguments, block)
 	source := strings.ToLower(cmp.Or(given["node_address_source"], "api"))
 	if source != "api" && source != "dns" {
-		problems.Fail(cty.GetAttrPath("ssh"), "Invalid provider configuration", "ssh.node_address_source must be api or dns.")
+		problems.Fail(cty.GetAttrPath("ssh"), invalidBlock, "ssh.node_address_source must be api or dns.")
 	}
 	apiUser, _, _ := strings.Cut(login.Username, "@")
 	stated := !block.IsNull() || cmp.Or(given["username"], given["password"], given["private_key"]) != "" || given.Bool("agent")

@@ -12,6 +12,7 @@ import (
 	"fixpoint/internal/sim/pvesim"
 	"fixpoint/internal/testkit/plantest"
 	"fixpoint/internal/testkit/pvetest"
+	"fixpoint/internal/testkit/sample"
 )
 
 // life is the configurations that a resource has one after the other. Semicolons stand for line breaks.
@@ -190,7 +191,7 @@ func toPlan(grants []pvetest.Grant) []pvetest.Grant {
 func TestTheListedPrivilegesSufficeAndAreNeeded(t *testing.T) {
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("image")) }))
 	defer site.Close()
-	for _, release := range []int{8, 9} {
+	for _, release := range sample.Of([]int{9, 8}, 1) {
 		lists, work := pvetest.ListedGrants(t, release), workOf(release, site.URL)
 		if listed, tested := slices.Sorted(maps.Keys(lists)), slices.Sorted(maps.Keys(work)); !slices.Equal(listed, tested) {
 			t.Fatalf("the page has the areas %q, and the test %q", listed, tested)

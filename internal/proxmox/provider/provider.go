@@ -11,9 +11,18 @@ import (
 	"fixpoint/internal/diag"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/plugin"
+	"fixpoint/internal/proxmox/access"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/bpg"
 	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/proxmox/datacenter"
+	"fixpoint/internal/proxmox/files"
+	"fixpoint/internal/proxmox/firewall"
+	"fixpoint/internal/proxmox/ha"
+	"fixpoint/internal/proxmox/inventory"
+	"fixpoint/internal/proxmox/network"
+	"fixpoint/internal/proxmox/object"
+	"fixpoint/internal/proxmox/sdn"
 	"fixpoint/internal/proxmox/telmate"
 )
 
@@ -26,6 +35,8 @@ var moves = map[string]string{bpg.VMType: telmate.VMType, bpg.ContainerType: tel
 // New returns a provider that is not configured yet.
 func New() *plugin.Provider {
 	session, turns := &cluster.Session{}, &turnstile{}
+	turns.admit(0)
+	catalog := newCatalog(session)
 	provider := &plugin.Provider{
 		Config: &plugin.Schema{
 			Attributes: slices.Concat(bpgArguments, telmateArguments).Attributes(),
@@ -33,19 +44,14 @@ func New() *plugin.Provider {
 		},
 		Configure:   func(_ context.Context, config cty.Value) diag.List { return configure(session, turns, config) },
 		Resources:   map[string]plugin.Resource{},
-		DataSources: map[string]plugin.DataSource{},
+		DataSources: catalog.DataSources,
 	}
-	all := map[string]*lifecycle.Resource{}
-	for _, types := range catalogs {
-		resources, dataSources := types(session)
-		maps.Copy(all, resources)
-		maps.Copy(provider.DataSources, dataSources)
-	}
+	all := catalog.Resources
 	for target, source := range moves {
 		all[target].MovesFrom = map[string]*lifecycle.Resource{source: all[source]}
 	}
 	for _, name := range takeTurns {
-		all[name].Driver = limitedDriver{all[name].Driver, turns}
+		all[name].Admit = turns.enter
 	}
 	for name, resource := range all {
 		provider.Resources[name] = resource
@@ -76,9 +82,21 @@ func configure(session *cluster.Session, turns *turnstile, config cty.Value) dia
 	conn.CheckRelease = true
 	client, err := api.New(conn.Config)
 	if err != nil {
-		return diag.Error("Invalid provider configuration", err)
+		return diag.Error(invalidBlock, err)
 	}
 	turns.admit(parallel)
 	session.Open(client, conn.Options)
 	return problems
+}
+
+func newCatalog(session *cluster.Session) *object.Catalog {
+	catalog := &object.Catalog{Session: session}
+	catalog.Resources, catalog.DataSources = telmate.Catalog(session)
+	maps.Copy(catalog.Resources, bpg.Resources(session))
+	for _, register := range []func(*object.Catalog){
+		access.Register, datacenter.Register, files.Register, firewall.Register, ha.Register, inventory.Register, network.Register, sdn.Register,
+	} {
+		register(catalog)
+	}
+	return catalog
 }

@@ -1,7 +1,10 @@
 package provider
 
 import (
+	"cmp"
+	"context"
 	"crypto/tls"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -10,10 +13,13 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 	"golang.org/x/net/http/httpguts"
+	"golang.org/x/sync/semaphore"
 
 	"fixpoint/internal/diag"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/storage"
+	"fixpoint/internal/proxmox/telmate"
 )
 
 const (
@@ -61,7 +67,7 @@ func eitherConnection(config cty.Value) (conn connection, parallel int, problems
 		usesTelmate = given["pm_api_url"] != "" || conn.Endpoint == "" && writesTelmate
 	case writesBPG != writesTelmate:
 		usesTelmate = writesTelmate
-	case hostOf(conn.Endpoint) != hostOf(given["pm_api_url"]):
+	case !strings.EqualFold(storage.HostOf(conn.Endpoint), storage.HostOf(given["pm_api_url"])):
 		problems.Fail(nil, invalidBlock, "PROXMOX_VE_ENDPOINT and PM_API_URL name different servers. Unset one, or give endpoint or pm_api_url in the provider block.")
 	}
 	if hasEndpoint && hasURL {
@@ -86,14 +92,6 @@ func eitherConnection(config cty.Value) (conn connection, parallel int, problems
 	}
 	conn.TaskTime = time.Duration(given.Int("pm_timeout", 0)) * time.Second
 	return conn, given.Int("pm_parallel", 0), problems
-}
-
-func hostOf(endpoint string) string {
-	parsed, err := url.Parse(strings.TrimSpace(endpoint))
-	if err != nil {
-		return endpoint
-	}
-	return strings.ToLower(parsed.Host)
 }
 
 func telmateLogin(given plugin.Given, problems *diag.List) api.Config {
@@ -142,4 +140,23 @@ func telmateProxy(given plugin.Given, problems *diag.List) *url.URL {
 		problems.Fail(cty.GetAttrPath("pm_proxy_server"), invalidBlock, "pm_proxy_server must be a URL such as http://proxy:3128 or socks5://proxy:1080.")
 	}
 	return proxy
+}
+
+// takeTurns has the types that pm_parallel limits: those whose changes load a node or a storage.
+var takeTurns = []string{telmate.VMType, telmate.LXCType, telmate.LXCGuestType, telmate.LXCDiskType, telmate.CloudInitDiskType, telmate.StorageISOType}
+
+// turnstile lets a number of changes go on at once. Zero is any number.
+type turnstile struct{ places *semaphore.Weighted }
+
+func (t *turnstile) admit(count int) {
+	t.places = semaphore.NewWeighted(cmp.Or(int64(count), math.MaxInt64))
+}
+
+// enter waits for changes that each have their own deadline.
+func (t *turnstile) enter(ctx context.Context) (leave func()) {
+	places := t.places
+	if places.Acquire(ctx, 1) != nil {
+		return func() {} // With its context ended, the apply fails before it writes.
+	}
+	return func() { places.Release(1) }
 }

@@ -2,12 +2,10 @@ package provider
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"testing"
 	"time"
 
-	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/testkit/plantest"
 )
 
@@ -50,12 +48,11 @@ func TestTurnstileHoldsBackWhatExceedsItsCount(t *testing.T) {
 	turns.admit(1)
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	nothing := func(context.Context, *lifecycle.Change) error { return nil }
-	err := turns.pass(t.Context(), nil, func(context.Context, *lifecycle.Change) error { return turns.pass(ended, nil, nothing) })
-	if !errors.Is(err, context.Canceled) {
-		t.Errorf("a second change got in: %v", err)
+	leave := turns.enter(t.Context())
+	if turns.enter(ended)(); turns.places.TryAcquire(1) {
+		t.Fatal("a second change got in")
 	}
-	if err := turns.pass(t.Context(), nil, nothing); err != nil {
-		t.Error(err)
+	if leave(); !turns.places.TryAcquire(1) {
+		t.Error("the first change has kept its place")
 	}
 }

@@ -9,42 +9,45 @@ import (
 	"strings"
 	"time"
 
-	c "fixpoint/internal/converge"
+	"github.com/zclconf/go-cty/cty"
+
+	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/object"
 )
 
 const (
-	factID = "@id"
+	factID model.Fact = "id"
 	// factFollows has the objects that were planned before the applier. It keeps one whose resource is gone until the
 	// removal is applied.
-	factFollows = "@follows"
+	factFollows model.Fact = "follows"
 	// factOurs has those of them with edits that wait, and factOthers any other object that has some.
-	factOurs   = "@ours"
-	factOthers = "@others"
+	factOurs   model.Fact = "ours"
+	factOthers model.Fact = "others"
 	// factMissed has the nodes that may not have taken the last apply, and factBack those of them that are online.
-	factMissed = "@missed"
-	factBack   = "@back"
-	// applies counts the updates that applied. The step that raises it stands for the next.
-	applies = "@applies"
+	factMissed model.Fact = "missed"
+	factBack   model.Fact = "back"
 )
+
+const applying converge.Work = "apply"
 
 type applier struct{ session *cluster.Session }
 
 func (a applier) declare() *object.Type {
-	t := &object.Type{
-		Noun: "SDN applier", Name: func(c.Settings) string { return "" }, ID: "{" + factID + "}", File: file,
+	return &object.Type{
+		Noun: "SDN applier", Name: func(model.Object) string { return "" }, ParseID: object.AnyID, File: file,
 		Doc: "Applies all pending SDN edits when it is created or destroyed, and when an SDN resource of the configuration has one. " +
 			"That reloads the network of every node, with any interface edits that are staged there.",
-		Members: object.Members{
-			object.Bool("on_create", "on_create", "Whether it applies when it is created, and after edits. A change replaces it.").Computed().Default("1").Role(c.Origin),
-			object.Bool("on_destroy", "on_destroy", "Whether destroying it applies.").Computed().Default("1").Role(c.Stored),
+		Members: dialect.Members{
+			dialect.Fact("id", cty.String, factID).Doc("The id of the resource."),
+			dialect.Bool("on_create", "on_create").Of(model.Flag, "Whether it applies when it is created, and after edits. A change replaces it.").Computed().Default("1").Role(model.CreateOnly),
+			dialect.Bool("on_destroy", "on_destroy").Of(model.Flag, "Whether destroying it applies.").Computed().Default("1").Role(model.StateOnly),
 		},
 		Review: a.review, OnRead: a.read, OnCreate: a.create, OnUpdate: a.update, OnDelete: a.destroy,
 	}
-	t.Dialect().ImportIDs = nil
-	return t
 }
 
 func refsIn(text string) (refs []ref) {
@@ -66,19 +69,19 @@ func joined(refs []ref, show func(ref) string, separator string) string {
 func stored(refs []ref) string { return joined(refs, func(r ref) string { return string(r) }, " ") }
 func shown(refs []ref) string  { return joined(refs, ref.String, ", ") }
 
-func (a applier) read(ctx context.Context, d object.Driver, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
-	now := c.Settings{}
-	for _, fact := range []string{factID, factMissed, applies} {
-		now.Set(fact, last[fact])
-	}
-	follows := append(refsIn(last[factFollows]), ledgerOf(a.session).objects()...)
+func (a applier) read(ctx context.Context, d object.Driver, last model.Object, occasion lifecycle.Occasion) (model.Object, error) {
+	now := model.NewObject(nil)
+	now.Facts.Set(factID, last.Facts[factID])
+	now.Facts.Set(factMissed, last.Facts[factMissed])
+	objects, _ := plannedIn(a.session)
+	follows := append(refsIn(last.Facts[factFollows]), objects...)
 	if occasion == lifecycle.AfterWrite {
-		now.Set(factFollows, stored(follows))
+		now.Facts.Set(factFollows, stored(follows))
 		return now, nil
 	}
 	found, err := allStates(ctx, d, follows, occasion)
 	if err != nil {
-		return nil, err
+		return model.Object{}, err
 	}
 	var kept, ours, others []ref
 	for r, state := range found {
@@ -91,15 +94,15 @@ func (a applier) read(ctx context.Context, d object.Driver, last c.Settings, occ
 			others = append(others, r)
 		}
 	}
-	now.Set(factFollows, stored(kept))
-	now.Set(factOurs, stored(ours))
-	now.Set(factOthers, stored(others))
-	if missed := strings.Fields(now[factMissed]); len(missed) > 0 {
+	now.Facts.Set(factFollows, stored(kept))
+	now.Facts.Set(factOurs, stored(ours))
+	now.Facts.Set(factOthers, stored(others))
+	if missed := strings.Fields(now.Facts[factMissed]); len(missed) > 0 {
 		nodes, err := members(ctx, d.Client)
 		if err != nil {
-			return nil, err
+			return model.Object{}, err
 		}
-		now.Set(factBack, strings.Join(slices.DeleteFunc(missed, func(name string) bool { return !slices.Contains(nodes, member{name, "online"}) }), ", "))
+		now.Facts.Set(factBack, strings.Join(slices.DeleteFunc(missed, func(name string) bool { return !slices.Contains(nodes, member{name, "online"}) }), ", "))
 	}
 	return now, nil
 }
@@ -127,55 +130,55 @@ func allStates(ctx context.Context, d object.Driver, objects []ref, occasion lif
 }
 
 // review plans an apply for the edits of the objects that the applier follows. Somebody else's never cause one.
-func (a applier) review(p *c.Proposal) {
-	if p.Creating || p.JustCreated || p.Intent["on_create"] == "0" || p.Steps.Has(applies) {
+func (a applier) review(p *converge.Plan) {
+	if p.Creating || p.JustCreated || p.Intent.Get("on_create") == "0" || p.Steps.HasWork(applying) {
 		return
 	}
 	var reasons []string
-	if due := append(refsIn(p.Observed[factOurs]), ledgerOf(a.session).edited()...); len(due) > 0 {
+	_, edited := plannedIn(a.session)
+	if due := append(refsIn(p.Observed.Facts[factOurs]), edited...); len(due) > 0 {
 		reasons = append(reasons, "That puts the edits of "+shown(due)+" into effect.")
 	}
-	if back := p.Observed[factBack]; back != "" {
+	if back := p.Observed.Facts[factBack]; back != "" {
 		reasons = append(reasons, "The last apply may not have reached "+back+".")
 	}
 	if reasons == nil {
 		return
 	}
-	if others := refsIn(p.Observed[factOthers]); others != nil {
+	if others := refsIn(p.Observed.Facts[factOthers]); others != nil {
 		reasons = append(reasons, "It also applies what is pending for "+shown(others)+".")
 	}
 	p.Warn(nil, "will reload the network of every node", strings.Join(reasons, " "))
-	count, _ := strconv.Atoi(p.Observed[applies])
-	p.Steps = append(p.Steps, c.Step{Address: applies, From: p.Observed[applies], To: strconv.Itoa(count + 1)})
-	p.Unknown(factID)
+	p.Steps.AddWork(applying)
+	p.UnknownFact(factID)
 }
 
 func newID() string { return strconv.FormatInt(time.Now().UnixMilli(), 10) }
 
 func (applier) create(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
-	if change.Intent["on_create"] != "0" {
+	if change.Intent.Get("on_create") != "0" {
 		if err := apply(ctx, d.Client, change); err != nil {
 			return err
 		}
 	}
-	change.Created(c.Settings{factID: newID()})
+	change.Created(nil)
+	change.Next.Facts[factID] = newID()
 	return nil
 }
 
 func (applier) update(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
 	// Another applier may have done the work.
-	if change.Observed[factOurs]+change.Observed[factBack] != "" {
+	if change.Observed.Facts[factOurs]+change.Observed.Facts[factBack] != "" {
 		if err := apply(ctx, d.Client, change); err != nil {
 			return err
 		}
-		change.Remember(factID, newID())
+		change.Next.Facts.Set(factID, newID())
 	}
-	change.Remember(applies, change.After(applies))
 	return nil
 }
 
 func (applier) destroy(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
-	if change.Intent["on_destroy"] == "0" {
+	if change.Intent.Get("on_destroy") == "0" {
 		return nil
 	}
 	if err := apply(ctx, d.Client, change); err != nil {

@@ -14,7 +14,6 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/network"
-	"fixpoint/internal/proxmox/object"
 )
 
 type member struct{ Node, Status string }
@@ -34,7 +33,7 @@ func apply(ctx context.Context, client *api.Client, change *lifecycle.Change) er
 	}
 	earlier := map[string]string{}
 	for _, n := range nodes {
-		release, err := object.Hold(ctx, client, network.File(n.Node))
+		release, err := client.Locks.Lock(ctx, network.File(n.Node))
 		if err != nil {
 			return err
 		}
@@ -43,7 +42,7 @@ func apply(ctx context.Context, client *api.Client, change *lifecycle.Change) er
 	}
 	// From here on the server shows nothing as pending, so only we can tell that a node has yet to take it.
 	missed := slices.Sorted(maps.Keys(earlier))
-	defer func() { change.Remember(factMissed, strings.Join(missed, " ")) }()
+	defer func() { change.Next.Facts.Set(factMissed, strings.Join(missed, " ")) }()
 	task, err := client.Start(ctx, http.MethodPut, "/cluster/sdn", nil)
 	if err == nil {
 		err = task.Wait(ctx)

@@ -3,10 +3,7 @@
 package sdn
 
 import (
-	c "fixpoint/internal/converge"
-	"fixpoint/internal/lifecycle"
-	"fixpoint/internal/plugin"
-	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/object"
 )
 
@@ -16,24 +13,23 @@ const file = "sdn"
 const needsApplier = " It takes effect when the SDN configuration is applied."
 
 var (
-	shortID = c.Matching(`[a-zA-Z][a-zA-Z0-9]{1,7}`, "a letter followed by 1 to 7 letters or digits", "one", "two")
-	longID  = c.Matching(`[a-zA-Z][\w-]*[a-zA-Z0-9]`, "letters, digits, hyphens and underscores, starting with a letter", "one", "two")
-	dnsName = c.Matching(`[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?`, "a DNS name", "one.example", "two.example")
-	vni     = c.Whole(1, 1<<24-1)
+	shortID = model.Matching(`[a-zA-Z][a-zA-Z0-9]{1,7}`, "a letter followed by 1 to 7 letters or digits", "one", "two")
+	longID  = model.Matching(`[a-zA-Z][\w-]*[a-zA-Z0-9]`, "letters, digits, hyphens and underscores, starting with a letter", "one", "two")
+	dnsName = model.Matching(`[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?`, "a DNS name", "one.example", "two.example")
+	vni     = model.Whole(1, 1<<24-1)
 	gone    = []string{"does not exist"}
 )
 
-// Catalog returns the types and data sources by name.
-func Catalog(session *cluster.Session) (map[string]*lifecycle.Resource, map[string]plugin.DataSource) {
-	catalog := object.NewCatalog(session)
+// Register adds the types and data sources to a catalog.
+func Register(catalog *object.Catalog) {
 	for _, z := range zoneTypes {
-		zone := followed(session, "zone", z.declare())
+		zone := trackPending(catalog.Session, "zone", z.declare())
 		catalog.Resource(zone, object.Both("sdn_zone_"+z.name))
 		catalog.Source(zone.Lookup("Reads an SDN zone of the type "+z.name+"."), object.Both("sdn_zone_"+z.name))
 	}
 	catalog.Source(zonesSource(), object.Both("sdn_zones"))
 
-	vnet := followed(session, "vnet", vnetType())
+	vnet := trackPending(catalog.Session, "vnet", vnetType())
 	catalog.Resource(vnet, object.Both("sdn_vnet"))
 	catalog.Source(vnet.Lookup("Reads an SDN VNet."), object.Both("sdn_vnet"))
 	catalog.Source(&object.Source{
@@ -41,25 +37,15 @@ func Catalog(session *cluster.Session) (map[string]*lifecycle.Resource, map[stri
 		Columns: []object.Column{object.Rows("vnets", "The VNets, in the order of their ids.", vnet.Members)},
 	}, object.Both("sdn_vnets"))
 
-	subnet := followed(session, keySubnet, subnetType())
+	subnet := trackPending(catalog.Session, keySubnet, subnetType())
 	catalog.Resource(subnet, object.Both("sdn_subnet"))
 	addSubnetSource(catalog, subnet, object.Both("sdn_subnet"))
 
-	controller := followed(session, "controller", controllerType())
+	controller := trackPending(catalog.Session, "controller", controllerType())
 	lookup := controller.Lookup("Reads the EVPN controller.")
 	lookup.SDK = true // bpg gives empty values here, not nulls.
 	catalog.Resource(controller, object.Short("sdn_controller_evpn"))
 	catalog.Source(lookup, object.Short("sdn_controller_evpn"))
 
-	catalog.Resource(applier{session}.declare(), object.Both("sdn_applier"))
-	return catalog.Resources, catalog.DataSources
-}
-
-// changedByWrites is a Review for outputs that any write changes.
-func changedByWrites(addresses ...string) func(*c.Proposal) {
-	return func(p *c.Proposal) {
-		if p.Model.Writes(p.Steps) {
-			p.Unknown(addresses...)
-		}
-	}
+	catalog.Resource(applier{catalog.Session}.declare(), object.Both("sdn_applier"))
 }

@@ -2,32 +2,30 @@ package sdn
 
 import (
 	"context"
-	"maps"
-	"net/http"
+	"errors"
 	"path"
-	"slices"
 	"strings"
-	"sync"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/object"
 )
 
 // factUnapplied is new or changed while an object has edits that are not applied.
-const factUnapplied = "@unapplied"
+const factUnapplied model.Fact = "unapplied"
 
 // ref names an SDN object by the path of its list and its name there, such as vnets/lan. A subnet's name is its
 // network, with a hyphen for the slash.
 type ref string
 
-func refOf(s c.Settings, kind string) ref {
+func refOf(s model.Settings, kind string) ref {
 	if kind == keySubnet {
-		return ref("vnets/" + s["vnet"] + "/subnets/" + strings.ReplaceAll(subnetCIDR.Canonical(s[keyCIDR]), "/", "-"))
+		return ref("vnets/" + s.Get("vnet") + "/subnets/" + strings.ReplaceAll(subnetCIDR.Canonical(s.Get(keyCIDR)), "/", "-"))
 	}
-	return ref(kind + "s/" + s[kind])
+	return ref(kind + "s/" + s.Get(model.Address(kind)))
 }
 
 func (r ref) list() string { return path.Dir(string(r)) }
@@ -44,12 +42,12 @@ func (r ref) String() string {
 // applied ones too. What the caller may not see, or a VNet no longer has, is no edit.
 func states(ctx context.Context, d object.Driver, list string, occasion lifecycle.Occasion) (map[ref]string, error) {
 	entries, err := d.Listing(ctx, "/cluster/sdn/"+list+"?pending=1", occasion)
-	if api.HasStatus(err, http.StatusForbidden) || api.Says(err, gone...) {
+	if errors.Is(err, api.ErrForbidden) || errors.Is(err, api.Saying(gone...)) {
 		return nil, nil
 	}
 	found, kind := map[ref]string{}, strings.TrimSuffix(path.Base(list), "s")
 	for _, entry := range entries {
-		identity := c.Settings{kind: entry.Text(kind)}
+		identity := model.Settings{model.Address(kind): entry.Text(kind)}
 		if kind == keySubnet {
 			identity, _ = parseSubnetID(path.Base(path.Dir(list)) + "/" + entry.Text(kind))
 		}
@@ -58,73 +56,51 @@ func states(ctx context.Context, d object.Driver, list string, occasion lifecycl
 	return found, err
 }
 
-// ledger has the SDN objects that the resources of this run have planned, and whether each plan edits its object.
+// planned notes in the session that a resource of this run has planned an SDN object, and whether the plan edits it.
 // The CLI comes to an applier after the resources that it depends on.
-type ledger struct {
-	mu    sync.Mutex
-	edits map[ref]bool
+type planned struct {
+	object ref
+	edits  bool
 }
 
-type ledgerKey struct{}
-
-func ledgerOf(session *cluster.Session) *ledger {
-	found, _ := session.Notes.LoadOrStore(ledgerKey{}, &ledger{edits: map[ref]bool{}})
-	return found.(*ledger)
-}
-
-func (l *ledger) note(r ref, edits bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.edits[r] = l.edits[r] || edits
-}
-
-func (l *ledger) objects() []ref {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return slices.Collect(maps.Keys(l.edits))
-}
-
-func (l *ledger) edited() []ref {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return slices.DeleteFunc(slices.Collect(maps.Keys(l.edits)), func(r ref) bool { return !l.edits[r] })
-}
-
-// followed makes a type of the given kind known to appliers, and has it say when its edits are not in effect.
-func followed(session *cluster.Session, kind string, t *object.Type) *object.Type {
-	const remedy = "A proxmox_sdn_applier that depends on it sees to that."
-	read, review := t.OnRead, t.Review
-	if read == nil {
-		read = func(ctx context.Context, d object.Driver, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
-			return d.Read(ctx, last, occasion)
+// plannedIn returns those objects, perhaps with repeats.
+func plannedIn(session *cluster.Session) (all, edited []ref) {
+	for key := range session.Notes.Range {
+		if note, ok := key.(planned); ok {
+			if all = append(all, note.object); note.edits {
+				edited = append(edited, note.object)
+			}
 		}
 	}
-	t.OnRead = func(ctx context.Context, d object.Driver, last c.Settings, occasion lifecycle.Occasion) (c.Settings, error) {
-		now, err := read(ctx, d, last, occasion)
-		if err != nil {
-			return nil, err
-		}
-		self := refOf(now, kind)
+	return all, edited
+}
+
+// trackPending makes a type of the given kind known to appliers, and has it say when its edits are not in effect.
+func trackPending(session *cluster.Session, kind string, t *object.Type) *object.Type {
+	const remedy = "A proxmox_sdn_applier that depends on it sees to that."
+	review := t.Review
+	t.AfterRead = func(ctx context.Context, d object.Driver, _, now model.Object, occasion lifecycle.Occasion) error {
+		self := refOf(now.Settings, kind)
 		found, err := states(ctx, d, self.list(), occasion)
-		if now = now.Clone(); kind == "zone" {
+		if kind == "zone" {
 			notePending(now, found[self])
 		}
-		now.Set(factUnapplied, found[self])
-		return now, err
+		now.Facts.Set(factUnapplied, found[self])
+		return err
 	}
-	t.Review = func(p *c.Proposal) {
+	t.Review = func(p *converge.Plan) {
 		if review != nil {
 			review(p)
 		}
 		edits := p.Creating || p.Model.Writes(p.Steps)
-		ledgerOf(session).note(refOf(p.Predicted(), kind), edits)
-		if !edits && p.Observed[factUnapplied] != "" {
+		session.Notes.Store(planned{refOf(p.Predicted().Settings, kind), edits}, true)
+		if !edits && p.Observed.Facts[factUnapplied] != "" {
 			p.Warn(nil, "has edits that are not in effect", "They wait for the SDN configuration to be applied. "+remedy)
 		}
 	}
 	t.OnDelete = func(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
 		err := d.Delete(ctx, change)
-		if err == nil && change.Observed[factUnapplied] != "new" {
+		if err == nil && change.Observed.Facts[factUnapplied] != "new" {
 			change.Warn(nil, "stays on the nodes until the SDN configuration is applied", "A proxmox_sdn_applier that followed it does so in this apply or the next.")
 		}
 		return err

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// probeTime bounds a probe. Once a server has been silent, those that have not been heard yet get hastyTime.
-	probeTime = 15 * time.Second
-	hastyTime = 3 * time.Second
+	// probeTime bounds a probe. Once a server has been silent, those that have not been heard yet get shortProbeTime.
+	probeTime      = 15 * time.Second
+	shortProbeTime = 3 * time.Second
 	// mostSilent servers are waited for in one run, which one after the other takes 42 s.
 	mostSilent = 10
 )
@@ -20,8 +20,8 @@ const (
 // Probes are the looks that a plan takes beyond the API, and can do without. A server that accepts a connection and
 // never answers is waited for once in a run, however many files it concerns.
 type Probes struct {
+	servers sync.Map
 	mu      sync.Mutex
-	servers map[string]*server
 	silent  int
 }
 
@@ -42,7 +42,8 @@ func ProbesOf(session *cluster.Session) *Probes {
 
 // Ask runs a probe of the named server, unless that has been silent.
 func (p *Probes) Ask(ctx context.Context, name string, probe func(context.Context) error) error {
-	s, isFirst := p.server(name)
+	stored, known := p.servers.LoadOrStore(name, &server{first: make(chan struct{})})
+	s, isFirst := stored.(*server), !known
 	if isFirst {
 		defer close(s.first)
 	} else {
@@ -70,18 +71,6 @@ func (p *Probes) Ask(ctx context.Context, name string, probe func(context.Contex
 	return s.silent
 }
 
-func (p *Probes) server(name string) (s *server, isNew bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.servers == nil {
-		p.servers = map[string]*server{}
-	}
-	if isNew = p.servers[name] == nil; isNew {
-		p.servers[name] = &server{first: make(chan struct{})}
-	}
-	return p.servers[name], isNew
-}
-
 func (p *Probes) limit(name string, s *server, isFirst bool) (time.Duration, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -91,5 +80,5 @@ func (p *Probes) limit(name string, s *server, isFirst bool) (time.Duration, err
 	case p.silent >= mostSilent:
 		s.silent = fmt.Errorf("%s was not asked, because %d other servers did not answer", name, p.silent)
 	}
-	return hastyTime, s.silent
+	return shortProbeTime, s.silent
 }

@@ -68,7 +68,7 @@ func TestUploadIsVerified(t *testing.T) {
 	damaged := payload("one")
 	damaged.Checksum, _ = storage.Digest(t.Context(), strings.NewReader("two"))
 	err := storage.Upload(t.Context(), client, storage.File{Node: "px01", Storage: "local", Content: storage.ISO, Name: "a.iso"}, damaged)
-	if !api.Says(err, "checksum mismatch") {
+	if !errors.Is(err, api.ErrWrongChecksum) {
 		t.Errorf("got %v", err)
 	}
 }

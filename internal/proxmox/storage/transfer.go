@@ -2,14 +2,19 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"mime/multipart"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/wait"
 )
 
 // Payload is the bytes of a file, such as an *os.File or a *bytes.Reader. They are never held in memory as a whole.
@@ -20,7 +25,6 @@ type Payload struct {
 	Checksum Checksum
 }
 
-// Reader reads the payload from its start.
 func (p Payload) Reader() io.Reader { return io.NewSectionReader(p.Data, 0, p.Size) }
 
 // Upload stores an ISO image, a container template or an image to import, and has the server verify its checksum.
@@ -124,4 +128,80 @@ func QueryURL(ctx context.Context, client *api.Client, probes *Probes, node stri
 		return client.GetRelayed(ctx, api.Path("nodes", node, "query-url-metadata"), remote.params(), &metadata)
 	})
 	return metadata, err
+}
+
+// startAttempts is for a busy server, which now and then fails to start a task.
+const startAttempts = 4
+
+// MaybeStored is the failure of a write that may have stored the file all the same.
+type MaybeStored struct{ Cause error }
+
+func (e MaybeStored) Error() string { return e.Cause.Error() }
+func (e MaybeStored) Unwrap() error { return e.Cause }
+
+// transfer is a task that stores a file. A download has a node, and the file's name as its id. An upload has
+// neither: it runs on whichever node took the bytes.
+type transfer struct {
+	client               *api.Client
+	kind, node, id, call string
+}
+
+// run starts the task and waits for it. It stops one that it gives up on, which would otherwise store a file that no
+// state knows.
+func (t transfer) run(ctx context.Context, start func(upid *string) error) error {
+	var upid string
+	err := wait.Retry(ctx, wait.UpTo(startAttempts, 0, api.ErrNoWorker.Matches), func(error) error { return start(&upid) })
+	switch {
+	case api.Unanswered(err):
+		t.awaitUnanswered(ctx)
+		return MaybeStored{err}
+	case err != nil:
+		return err
+	}
+	return t.await(ctx, upid)
+}
+
+func (t transfer) await(ctx context.Context, upid string) error {
+	task := t.client.TaskOf(upid, t.call)
+	err := task.Wait(ctx)
+	if err == nil || errors.As(err, new(*api.TaskError)) {
+		return err
+	}
+	reason := cmp.Or(ctx.Err(), err)
+	ctx, cancel := wait.Afterwards(ctx)
+	defer cancel()
+	if t.client.Do(ctx, http.MethodDelete, api.Path("nodes", strings.Split(upid, ":")[1], "tasks", upid), nil, nil) != nil {
+		return MaybeStored{err}
+	}
+	switch verdict := task.Wait(ctx); {
+	case verdict == nil:
+		return nil
+	case errors.As(verdict, new(*api.TaskError)):
+		err = fmt.Errorf("%s: the task was stopped: %w", t.call, reason)
+	}
+	return MaybeStored{err}
+}
+
+// awaitUnanswered waits for the task of a call that got no reply. Our uploads cannot be told apart, so none is stopped.
+func (t transfer) awaitUnanswered(ctx context.Context) {
+	looking, cancel := wait.Afterwards(ctx)
+	defer cancel()
+	var tasks []struct {
+		UPID, Type, ID string
+		EndTime        api.Scalar
+	}
+	// The verdict is the listing's, whatever becomes of the tasks.
+	_ = t.client.Get(looking, "/cluster/tasks", nil, &tasks)
+	for _, task := range tasks {
+		switch {
+		case task.EndTime != "" || task.Type != t.kind || task.ID != t.id || !strings.HasSuffix(task.UPID, ":"+t.client.User()+":"):
+		case t.node != "" && strings.HasPrefix(task.UPID, "UPID:"+t.node+":"):
+			_ = t.await(ctx, task.UPID)
+		case t.node != "":
+		case ctx.Err() == nil:
+			_ = t.client.TaskOf(task.UPID, t.call).Wait(ctx)
+		default:
+			_ = t.client.TaskOf(task.UPID, t.call).Wait(looking)
+		}
+	}
 }

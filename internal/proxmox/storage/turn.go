@@ -8,7 +8,6 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
-	"fixpoint/internal/proxmox/object"
 	"fixpoint/internal/wait"
 )
 
@@ -19,38 +18,32 @@ type place string
 type Turn struct {
 	Client *api.Client
 	File   File
-	// Release ends the turn.
-	Release func()
 
 	session *cluster.Session
 	place   place
 }
 
-// TakeTurn waits until no other resource works on a file.
-func TakeTurn(ctx context.Context, session *cluster.Session, file File) (Turn, error) {
-	client, err := session.Client()
-	if err != nil {
-		return Turn{}, err
-	}
+// TakeTurn runs work while no other resource works on a file.
+func TakeTurn(ctx context.Context, session *cluster.Session, file File, work func(Turn) error) error {
+	client := session.Client()
 	var status struct{ Shared api.Scalar }
 	if err := client.Get(ctx, file.path("status"), nil, &status); err != nil {
-		return Turn{}, err
+		return err
 	}
 	t := Turn{Client: client, File: file, session: session, place: place(file.VolumeID())}
 	if !status.Shared.True() {
 		t.place += place(" on " + file.Node)
 	}
-	t.Release, err = object.Hold(ctx, client, string(t.place))
-	return t, err
+	return client.Locks.Do(ctx, string(t.place), func() error { return work(t) })
 }
 
-// Claim notes that the file has got the content which a text stands for.
-func (t Turn) Claim(content string) { t.session.Notes.Store(t.place, content) }
+// MarkWritten notes that the file has got the content which a text stands for.
+func (t Turn) MarkWritten(content string) { t.session.Notes.Store(t.place, content) }
 
-// Spare notes that a resource uses the file as it found it.
-func (t Turn) Spare() { t.session.Notes.Store(spared(t.place), true) }
+// MarkInUse notes that a resource uses the file as it found it.
+func (t Turn) MarkInUse() { t.session.Notes.Store(inUse(t.place), true) }
 
-type spared place
+type inUse place
 
 // Has reports whether this run has given the file that content already, as the resources for each node of a shared
 // storage do. It fails if the run has given it another, since each apply would then undo one of the two.
@@ -71,15 +64,15 @@ func (t Turn) Listed(ctx context.Context) (Volume, error) {
 	return volume, err
 }
 
-// InTheWay is the error for somebody else's file of the same name.
-func (t Turn) InTheWay(advice string) error {
+// AlreadyThere is the error for somebody else's file of the same name.
+func (t Turn) AlreadyThere(advice string) error {
 	return lifecycle.Importable(fmt.Errorf("%s exists already, and was left alone. %s", t.File.VolumeID(), advice), t.File.Node+"/"+t.File.VolumeID())
 }
 
 // Confirm takes the error of a write, and returns nil if only the answer was missing: the file is no longer as it
 // was listed before, and has the size that was sent. An empty size is met by any.
 func (t Turn) Confirm(ctx context.Context, err error, before Volume, size string) error {
-	if !errors.As(err, new(Unsure)) {
+	if !errors.As(err, new(MaybeStored)) {
 		return err
 	}
 	ctx, cancel := wait.Afterwards(ctx)
@@ -93,7 +86,7 @@ func (t Turn) Confirm(ctx context.Context, err error, before Volume, size string
 // Delete spares a file that this run has given to another resource, as happens with create_before_destroy.
 func (t Turn) Delete(ctx context.Context) error {
 	_, written := t.session.Notes.Load(t.place)
-	if _, used := t.session.Notes.Load(spared(t.place)); written || used {
+	if _, used := t.session.Notes.Load(inUse(t.place)); written || used {
 		return nil
 	}
 	return Delete(ctx, t.Client, t.File)

@@ -13,6 +13,9 @@ import (
 // headerTime is how long a web server may take to begin its answer.
 const headerTime = 45 * time.Second
 
+// TLSVersions has the versions of TLS by the names that bpg gives them.
+var TLSVersions = map[string]uint16{"1.0": tls.VersionTLS10, "1.1": tls.VersionTLS11, "1.2": tls.VersionTLS12, "1.3": tls.VersionTLS13}
+
 // WebFile is a file that the provider fetches itself.
 type WebFile struct {
 	URL      string

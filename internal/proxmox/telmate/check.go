@@ -3,12 +3,13 @@ package telmate
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/zclconf/go-cty/cty"
 
-	c "fixpoint/internal/converge"
+	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	d "fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/guest"
 )
 
@@ -43,7 +44,7 @@ func (x checker) exclusive(one, other string) {
 	}
 }
 
-func (x checker) idle(names []string, reason string) {
+func (x checker) noEffect(names []string, reason string) {
 	for _, name := range names {
 		if path := x.path.GetAttr(name); x.gives(name) && !x.body[name].RawEquals(cty.StringVal("false")) {
 			x.problems.Warn(path, diag.PathString(path)+" has no effect", reason)
@@ -78,13 +79,13 @@ func checkVM(config cty.Value) diag.List {
 var flatDisk = diskList()
 
 func checkDisk(position int, disk checker) {
-	isOlder := slices.Contains(buses, text(disk.body["type"]))
-	respellDisk(position, disk.body)
-	disk.idle(idleInDisk(disk.body), "It does not apply on this bus, or to a disk with this value of passthrough.")
+	isOlder := isBus(text(disk.body["type"]))
+	normalizeDisk(position, disk.body)
+	disk.noEffect(noEffectInDisk(disk.body), "It does not apply on this bus, or to a disk with this value of passthrough.")
 	if !disk.known("type", "passthrough") {
 		return
 	}
-	kind := text(disk.body["type"])
+	kind := model.Class(text(disk.body["type"]))
 	switch isDisk := kind == "" || kind == guest.Disk; {
 	case isDisk && disk.gives("passthrough"):
 		disk.require("disk_file", "with passthrough")
@@ -92,28 +93,28 @@ func checkDisk(position int, disk checker) {
 		disk.require("storage", "for a disk or a cloud-init drive")
 	}
 	// Telmate 2.9 insists on a size and a storage for every drive, and passthrough says something about a disk too.
-	if isOlder || kind == c.Ignore {
+	if isOlder || kind == d.Ignore {
 		return
 	}
-	var idle []string
+	var noEffect []string
 	for _, a := range flatDisk.Attrs {
 		if a.Name != "passthrough" && a.Name != "backup" && !a.IsFor(kind) && (kind != "" || !a.IsFor(guest.Disk)) {
-			idle = append(idle, a.Name)
+			noEffect = append(noEffect, a.Name)
 		}
 	}
-	disk.idle(idle, "It does not apply to this type of drive.")
+	disk.noEffect(noEffect, "It does not apply to this type of drive.")
 }
 
 // checkNumberedDisks stops a plan that would alter the wrong disk. Telmate 2.9 takes a number in slot, and then puts
 // the disk where the block's position says.
-func checkNumberedDisks(prior, config cty.Value, steps c.Steps) diag.List {
-	var recorded []string
-	body(prior.AsValueMap()).each("disk", func(_ int, disk body) { recorded = append(recorded, text(disk["slot"])) })
+func checkNumberedDisks(prior, config cty.Value, steps converge.Steps) diag.List {
+	var recorded []model.Key
+	body(prior.AsValueMap()).each("disk", func(_ int, disk body) { recorded = append(recorded, model.Key(text(disk["slot"]))) })
 	vm := newChecker(config)
 	vm.blocks("disk", func(position int, disk checker) {
 		bus, number := text(disk.body["type"]), text(disk.body["slot"])
-		named, used := bus+number, bus+strconv.Itoa(position)
-		if guest.DriveSlots.Holds(named) && number != "" && named != used && slices.Contains(recorded, used) && len(steps.Of(named))+len(steps.Of(used)) > 0 {
+		named, used := model.Key(bus+number), model.Family(bus).Nth(position)
+		if guest.DriveSlots.Holds(named) && number != "" && named != used && slices.Contains(recorded, used) && (steps.Touches(named) || steps.Touches(used)) {
 			disk.refuse("slot", fmt.Sprintf("Telmate 2.9 ignores it, and puts this block's disk in %s. Write slot = %d to keep that disk, or slot = %q if you mean another", used, position, named))
 		}
 	})
@@ -141,7 +142,7 @@ func checkLXCGuest(config cty.Value) diag.List {
 		}
 	})
 	container.blocks("mount", func(_ int, mount checker) {
-		mount.idle(idleInMount(mount.body), "It does not apply to this type of mount.")
+		mount.noEffect(noEffectInMount(mount.body), "It does not apply to this type of mount.")
 		if kind := text(mount.body["type"]); kind == "bind" {
 			mount.require("host_path", "for a bind mount")
 		} else if mount.known("type") {

@@ -2,20 +2,21 @@ package telmate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
-	c "fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	d "fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 )
 
-// haGroup is the data source for one HA group.
 type haGroup struct{ session *cluster.Session }
 
 var haGroupSchema = &plugin.Schema{Doc: "An HA group. Proxmox VE 9 has rules in their place.", Attributes: []plugin.Attribute{
@@ -28,9 +29,7 @@ var haGroupSchema = &plugin.Schema{Doc: "An HA group. Proxmox VE 9 has rules in 
 	{Name: "type", Type: cty.String, Computed: true, Doc: "Always group."},
 }}
 
-func (haGroup) Schema() *plugin.Schema { return haGroupSchema }
-
-func (haGroup) Validate(config cty.Value) diag.List {
+func checkHAGroup(config cty.Value) diag.List {
 	source := newChecker(config)
 	if name := source.body["group_name"]; name.IsKnown() && text(name) == "" {
 		source.refuse("group_name", "must not be empty")
@@ -38,22 +37,19 @@ func (haGroup) Validate(config cty.Value) diag.List {
 	return *source.problems
 }
 
-func (h haGroup) Read(ctx context.Context, config cty.Value) (cty.Value, diag.List) {
+func (h haGroup) find(ctx context.Context, config cty.Value) (map[string]cty.Value, diag.List) {
 	name := strings.TrimSpace(config.GetAttr("group_name").AsString())
 	var group struct{ Comment, Nodes, NoFailback, Restricted, Type api.Scalar }
-	client, err := h.session.Client()
-	if err == nil {
-		err = client.Get(ctx, api.Path("cluster", "ha", "groups", name), nil, &group)
-	}
-	if api.Says(err, "migrated to rules") {
+	err := h.session.Client().Get(ctx, api.Path("cluster", "ha", "groups", name), nil, &group)
+	if errors.Is(err, api.ErrNoHAGroups) {
 		err = fmt.Errorf("this cluster has HA rules in place of groups, as Proxmox VE 9 does: %w", err)
 	}
 	if err != nil {
-		return cty.NullVal(config.Type()), diag.Error("Cannot read HA group "+name, err)
+		return nil, diag.Error("Cannot read HA group "+name, err)
 	}
-	return cty.ObjectVal(map[string]cty.Value{
-		"id": cty.StringVal(name), "group_name": config.GetAttr("group_name"), "type": cty.StringVal(string(group.Type)),
-		"comment": cty.StringVal(string(group.Comment)), "nodes": c.StringList(slices.Sorted(slices.Values(c.Words(string(group.Nodes))))),
+	return map[string]cty.Value{
+		"id": cty.StringVal(name), "type": cty.StringVal(string(group.Type)),
+		"comment": cty.StringVal(string(group.Comment)), "nodes": d.StringList(slices.Sorted(slices.Values(model.Words(string(group.Nodes))))),
 		"nofailback": cty.BoolVal(group.NoFailback.True()), "restricted": cty.BoolVal(group.Restricted.True()),
-	}), nil
+	}, nil
 }

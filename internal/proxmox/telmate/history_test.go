@@ -35,9 +35,10 @@ func neverWaiting(c *pvetest.Cluster, h plantest.Histories) plantest.Histories {
 	return h
 }
 
-func TestHistoriesVM(t *testing.T) {
-	t.Parallel()
-	c := stock(t, pvetest.OpenForGuests(t))
+func TestHistoriesVM(t *testing.T) { pvetest.OnEachRelease(t, historiesVM) }
+
+func historiesVM(t *testing.T, c *pvetest.Cluster) {
+	stock(t, c)
 	walk := leaveOut(vmWalk(c, "stopped"), "a start has it", "clone", "clone_id", "full_clone", "vmid", "oncreate")
 	walk = leaveOut(walk, "it would stop the destroy", "protection")
 	walk = leaveOut(walk, "the volumes are shared by all histories", "disk.volume", "disk.file")
@@ -69,9 +70,10 @@ func TestHistoriesVM(t *testing.T) {
 // A plan cannot know which storages take containers, nor which mount points a clone's source has.
 var containerRefusals = []string{"does not support container directories", "needs a size"}
 
-func TestHistoriesLXC(t *testing.T) {
-	t.Parallel()
-	c := stock(t, pvetest.OpenForGuests(t))
+func TestHistoriesLXC(t *testing.T) { pvetest.OnEachRelease(t, historiesLXC) }
+
+func historiesLXC(t *testing.T, c *pvetest.Cluster) {
+	stock(t, c)
 	walk := leaveOut(lxcWalk(c, "false"), "a start has it, or there is only one", "clone", "clone_storage", "full", "vmid", "ostemplate")
 	walk = leaveOut(walk, "it cannot be undone, or would stop the destroy", "protection", "template", "hastate")
 	walk = leaveOut(walk, "the volumes are shared by all histories", "mountpoint.volume", "mountpoint.file")
@@ -81,6 +83,7 @@ func TestHistoriesLXC(t *testing.T) {
 		Extras:    map[string][]string{"mountpoint": {mountPoint("0"), mountPoint("7")}, "network": {hcl("network", `name = "eth5"`)}},
 		Refusals:  containerRefusals,
 		Unordered: []string{"mountpoint", "network"},
+		Unwatched: []string{"start"},
 		Spellings: samples{"tags": quoted("web;db", "db, Web"), "startup": quoted("3,up=1", "up=1,order=3")},
 	})
 	// Without start, a stop by hand is no drift. With it, another owner's change of start is such a stop.
@@ -90,9 +93,10 @@ func TestHistoriesLXC(t *testing.T) {
 	h.Run(t)
 }
 
-func TestHistoriesLXCGuest(t *testing.T) {
-	t.Parallel()
-	c := stock(t, pvetest.OpenForGuests(t))
+func TestHistoriesLXCGuest(t *testing.T) { pvetest.OnEachRelease(t, historiesLXCGuest) }
+
+func historiesLXCGuest(t *testing.T, c *pvetest.Cluster) {
+	stock(t, c)
 	walk := leaveOut(lxcGuestWalk(c, "stopped"), "a start has it, or there is only one", "clone", "guest_id", "template")
 	// A real node starts a container only if it has the directory.
 	walk.Samples["mount.host_path"], walk.Samples["mounts.mp1.bind.host_path"] = quoted("/srv", "/opt"), quoted("/srv", "/opt")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/guest"
 )
 
@@ -94,7 +95,7 @@ func reshapeVM(state stored) error {
 	})
 	var err error
 	eachStored(state, "disk", func(position int, disk stored) {
-		if !guest.DriveSlots.Holds(strings.ToLower(strings.TrimSpace(word(disk["slot"])))) {
+		if !guest.DriveSlots.Holds(model.Key(strings.ToLower(strings.TrimSpace(word(disk["slot"]))))) {
 			err = fmt.Errorf("attribute disk[%d].slot and its type name no slot of a VM", position)
 		}
 	})
@@ -103,11 +104,11 @@ func reshapeVM(state stored) error {
 
 func reshapeDisk(position int, disk stored) {
 	bus := word(disk["type"])
-	if !slices.Contains(buses, bus) {
+	if !isBus(bus) {
 		return
 	}
 	fillStored(disk, "slot", strconv.Itoa(position))
-	disk["slot"], disk["type"] = bus+word(disk["slot"]), guest.Disk
+	disk["slot"], disk["type"] = bus+word(disk["slot"]), string(guest.Disk)
 	for _, name := range toggles {
 		if disk[name] == json.Number("0") || disk[name] == "" {
 			disk[name] = nil // It was never sent, so the server has its default.
@@ -116,11 +117,11 @@ func reshapeDisk(position int, disk stored) {
 		}
 	}
 	switch id := word(disk["volume"]); {
-	case disk["media"] != guest.CDROM:
+	case disk["media"] != string(guest.CDROM):
 	case isCloudInitVolume(id):
-		disk["type"] = guest.CloudInit
+		disk["type"] = string(guest.CloudInit)
 	default:
-		disk["type"], disk["iso"] = guest.CDROM, id
+		disk["type"], disk["iso"] = string(guest.CDROM), id
 	}
 }
 

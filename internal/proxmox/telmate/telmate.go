@@ -8,16 +8,17 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	c "fixpoint/internal/converge"
+	d "fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/guest"
 	"fixpoint/internal/proxmox/iso"
 	"fixpoint/internal/proxmox/pool"
+	"fixpoint/internal/proxmox/property"
 )
 
-// The names of the types.
 const (
 	VMType            = "proxmox_vm_qemu"
 	LXCType           = "proxmox_lxc"
@@ -37,56 +38,56 @@ func Catalog(session *cluster.Session) (map[string]*lifecycle.Resource, map[stri
 	containers := guest.NewDriver(guest.Container, session)
 	return map[string]*lifecycle.Resource{
 		VMType:            {Dialect: vmDialect(), Driver: guest.NewDriver(guest.VM, session), Reshape: reshapeVM},
-		LXCType:           {Dialect: lxcDialect(), Driver: containers, Reshape: reshapeLXC, Verbatim: isMountPoint},
+		LXCType:           {Dialect: lxcDialect(), Driver: containers, Reshape: reshapeLXC, StatedInState: isMountPoint},
 		LXCGuestType:      {Dialect: lxcGuestDialect(), Driver: containers, Reshape: reshapeLXCGuest},
 		LXCDiskType:       {Dialect: lxcDiskDialect(), Driver: guest.NewMountDriver(containers)},
-		PoolType:          {Dialect: poolDialect(), Driver: pool.Driver{Session: session}},
+		PoolType:          {Dialect: poolDialect(), Driver: pool.NewDriver(session)},
 		CloudInitDiskType: {Dialect: cloudInitDiskDialect(), Driver: iso.NewSeedDriver(session)},
 		StorageISOType:    {Dialect: storageISODialect(session), Driver: iso.NewDownloadDriver(session)},
-	}, map[string]plugin.DataSource{HAGroupsType: haGroup{session}}
+	}, map[string]plugin.DataSource{HAGroupsType: plugin.Query{Declared: haGroupSchema, Check: checkHAGroup, Find: haGroup{session}.find}}
 }
 
-func poolDialect() *c.Dialect {
+func poolDialect() *d.Dialect {
 	const prefix = "pools/"
-	return &c.Dialect{
+	return &d.Dialect{
 		Model: pool.Model, Doc: "A resource pool.", ImportIDs: []string{prefix + "NAME", "NAME"},
-		ParseID: func(id string) (c.Settings, error) { return pool.ParseID(strings.TrimPrefix(id, prefix)) },
-		Root: c.Body(
-			c.ID(c.Derived("", cty.String, "poolid", func(name string) cty.Value { return cty.StringVal(prefix + name) }).Binding),
-			c.String("poolid", "poolid").Required(),
-			c.String("comment", "comment").Default(defaultNote),
+		ParseID: func(id string) (model.Settings, error) { return pool.ParseID(strings.TrimPrefix(id, prefix)) },
+		Root: d.Body(
+			d.Derived("id", cty.String, "poolid", func(name string) cty.Value { return cty.StringVal(prefix + name) }).ID(),
+			d.String("poolid", "poolid").Required(),
+			d.String("comment", "comment").Default(defaultNote),
 			timeouts("It takes single calls, which have their own limit."),
 		),
 	}
 }
 
 // timeouts is SDKv2's block. Those of its attributes that are not given have no effect, for the reason.
-func timeouts(reason string, given ...*c.Attr) *c.Block {
-	var members c.Members
+func timeouts(reason string, given ...*d.Attr) *d.Block {
+	var members d.Members
 	has := map[string]bool{}
 	for _, a := range given {
 		members, has[a.Name] = append(members, a), true
 	}
 	for _, name := range []string{"create", "read", "update", "delete"} {
 		if !has[name] {
-			members = append(members, c.Inert(name, cty.String, reason))
+			members = append(members, d.NoEffect(name, cty.String, reason))
 		}
 	}
-	return c.Block{Name: "timeouts", Doc: "Time limits, such as 20m.", Shape: c.BlockSingle}.With(
-		members, c.Inert("default", cty.String, "Telmate never falls back on it either."))
+	return d.Block{Name: "timeouts", Doc: "Time limits, such as 20m.", Shape: d.BlockSingle}.With(
+		members, d.NoEffect("default", cty.String, "Telmate never falls back on it either."))
 }
 
 // guestID is the id of a guest: NODE/KIND/ID.
-func guestID(kind string) c.Binding {
-	return c.Binding{Addresses: []string{"vmid", "node"}, Encode: func(values []string) cty.Value {
+func guestID(name, kind string) *d.Attr {
+	return d.Bound(name, cty.String, d.Codec{Encode: func(values []string) cty.Value {
 		return cty.StringVal(values[1] + "/" + kind + "/" + values[0])
-	}}
+	}}, "vmid", "node")
 }
 
 func guestImportIDs(kind string) []string { return []string{"NODE/" + kind + "/ID", "NODE/ID", "ID"} }
 
-func guestIDParser(kind string) func(string) (c.Settings, error) {
-	return func(id string) (c.Settings, error) {
+func guestIDParser(kind string) func(string) (model.Settings, error) {
+	return func(id string) (model.Settings, error) {
 		parts := strings.Split(strings.Trim(id, "/"), "/")
 		if last := len(parts) - 1; last == 2 || last == 1 && strings.EqualFold(parts[0], kind) {
 			if !strings.EqualFold(parts[last-1], kind) {
@@ -99,79 +100,78 @@ func guestIDParser(kind string) func(string) (c.Settings, error) {
 }
 
 // guestDialect has what the three guest types share.
-func guestDialect(kind *guest.Kind, path, doc string, steering c.Settings, members ...c.Member) *c.Dialect {
+func guestDialect(kind *guest.Kind, path, doc string, options model.Settings, members ...d.Member) *d.Dialect {
 	// Telmate does not wait for a guest that it is about to destroy to shut down.
-	steering["destroy.stop"] = "1"
-	limit := c.Bound("create", cty.String, c.Binding{
-		Addresses: []string{"timeout.create", "timeout.clone"},
-		Decode:    func(value cty.Value) ([]string, error) { return []string{value.AsString(), value.AsString()}, nil },
-		Encode:    func(values []string) cty.Value { return cty.StringVal(values[0]) },
-	})
-	return &c.Dialect{
+	options["destroy.stop"] = "1"
+	limit := d.Bound("create", cty.String, d.Codec{
+		Decode: func(value cty.Value) ([]string, error) { return []string{value.AsString(), value.AsString()}, nil },
+		Encode: func(values []string) cty.Value { return cty.StringVal(values[0]) },
+	}, "timeout.create", "timeout.clone")
+	return &d.Dialect{
 		Model: kind.Model, Doc: doc, ParseID: guestIDParser(path), ImportIDs: guestImportIDs(path),
-		Root: c.Block{Implies: steering}.With(
-			c.ID(guestID(path)), c.Members(members),
-			c.String("target_node", "node"),
-			c.String("pool", "pool"),
+		Root: d.Block{Implies: options}.With(
+			guestID("id", path).ID(), d.Members(members),
+			d.String("target_node", "node"),
+			d.String("pool", "pool"),
 			timeouts("A read takes single calls, which have their own limit.",
 				limit.Doc("The time allowed for creating or cloning the guest, and for adding disks."),
-				c.String("update", "timeout.update").Doc("The time allowed for an update as a whole."),
-				c.String("delete", "timeout.delete").Doc("The time allowed for destroying the guest once it is stopped."),
+				d.String("update", "timeout.update").Doc("The time allowed for an update as a whole."),
+				d.String("delete", "timeout.delete").Doc("The time allowed for destroying the guest once it is stopped."),
 			),
 		),
 	}
 }
 
-func currentNode() *c.Attr {
-	return c.String("current_node", "node").Output().Doc("The node that the guest is on.")
+func currentNode() *d.Attr {
+	return d.String("current_node", "node").Output().Doc("The node that the guest is on.")
 }
 
-func targetNodes() *c.Attr {
-	return c.StringSet("target_nodes", "node", ",").Alias().
+func targetNodes() *d.Attr {
+	return d.StringSet("target_nodes", "node", ",").Alias().
 		Doc("The nodes that the guest may be on. A new guest, or one that is on none of them, goes to the one with the most free memory.")
 }
 
-func haMembers() c.Members {
-	return c.Members{
-		c.Converted("hastate", cty.String, "ha.state", func(value cty.Value) (string, error) {
+func haMembers() d.Members {
+	return d.Members{
+		d.Converted("hastate", cty.String, "ha.state", func(value cty.Value) (string, error) {
 			if strings.EqualFold(strings.TrimSpace(value.AsString()), "enabled") {
 				return "started", nil // The server's older word for it.
 			}
 			return value.AsString(), nil
 		}, cty.StringVal),
-		c.String("hagroup", "ha.group"),
+		d.String("hagroup", "ha.group"),
 	}
 }
 
-func rebootMembers() c.Members {
-	return c.Members{
-		c.Bool("automatic_reboot", "restart.allowed").Default("1"),
-		c.Inert("automatic_reboot_severity", cty.String,
+func rebootMembers() d.Members {
+	return d.Members{
+		d.Bool("automatic_reboot", "restart.allowed").Default("1"),
+		d.NoEffect("automatic_reboot_severity", cty.String,
 			"Without automatic_reboot, a change that waits for the next start is a warning, and one that needs a stopped guest is an error."),
-		c.Derived("reboot_required", cty.Bool, guest.FactPending, func(keys string) cty.Value { return cty.BoolVal(keys != "") }).
+		d.DerivedFact("reboot_required", cty.Bool, guest.FactPending, func(keys string) cty.Value { return cty.BoolVal(keys != "") }).
 			Doc("Whether the guest has changes that wait for its next start."),
 	}
 }
 
-func powerState() *c.Attr {
-	return unlessBlank(c.String("power_state", "power")).Default(guest.Running).Doc("running or stopped. The default is running.")
+func powerState() *d.Attr {
+	return d.String("power_state", "power").UnlessZero().Default(guest.Running).Doc("running or stopped. The default is running.")
 }
 
-func startupBlock() *c.Block {
+func startupBlock() *d.Block {
 	return always("startup_shutdown", "When the guest starts and stops with its node. -1 leaves a value unset.",
-		c.Number("order", "startup.order").Unset(-1),
-		c.Number("startup_delay", "startup.up").Unset(-1),
-		c.Number("shutdown_timeout", "startup.down").Unset(-1),
+		d.Number("order", "startup.order").Unset(-1),
+		d.Number("startup_delay", "startup.up").Unset(-1),
+		d.Number("shutdown_timeout", "startup.down").Unset(-1),
 	)
 }
 
-func startupString() *c.Attr {
-	return properties("startup", "startup", "order", "order", "up", "down").Doc("When the guest starts and stops with its node, such as order=1,up=30,down=60.")
+func startupString() *d.Attr {
+	return property.Attr("startup", "startup", "order", "order", "up", "down").Doc("When the guest starts and stops with its node, such as order=1,up=30,down=60.")
 }
 
 // always is a single block that state has even when the configuration does not, as Telmate's has.
-func always(name, doc string, members ...c.Member) *c.Block {
-	block := c.Group(name, doc, members...)
-	block.Always = true
+func always(name, doc string, members ...d.Member) *d.Block {
+	block := d.Group(name, doc, members...)
+	block.InEveryState = true
 	return block
 }

@@ -6,6 +6,9 @@ import (
 
 // cloud is the daemon's state. The server's mutex guards all of it.
 type cloud struct {
+	// config has the entries of oned.conf that are simulated.
+	config map[string]string
+
 	release       release
 	choices       Choices
 	methods       map[string]method
@@ -76,6 +79,7 @@ func newCloud(login Login, options Options, of release) *cloud {
 		unplaced:       idSet{},
 	}
 	c.read("system.version", "", func(*request) (string, error) { return options.Version, nil })
+	c.serveConfig(options.VDCRights)
 	for _, serve := range []func(){
 		c.serveVMs, c.serveTemplates, c.serveImages, c.serveNetworks, c.serveSecurityGroups, c.serveVMGroups,
 		c.serveRouters, c.serveUsers, c.serveGroups, c.serveQuotas, c.serveACL, c.serveClusters, c.serveHosts,

@@ -35,6 +35,8 @@ type Options struct {
 	Version string
 	// Latency delays every HTTP reply.
 	Latency time.Duration
+	// VDCRights replaces DEFAULT_VDC_*_ACL entries of the stock oned.conf.
+	VDCRights map[string]string
 }
 
 // Login is what a client needs to connect as oneadmin.

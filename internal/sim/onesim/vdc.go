@@ -1,6 +1,11 @@
 package onesim
 
-import "strings"
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
 
 // allResources stands for every resource of a kind in a VDC.
 const allResources = -10
@@ -35,7 +40,25 @@ func (v *vdc) write(w *writer, _ *cloud, as view) {
 	w.raw("</VDC>")
 }
 
-func vdcGrants(groupID int, k *kind, id int) (grants []grant) {
+// stockVDCRights are the entries of a stock oned.conf that say what a VDC's rules allow.
+var stockVDCRights = map[string]string{
+	"DEFAULT_VDC_HOST_ACL": "MANAGE", "DEFAULT_VDC_VNET_ACL": "USE", "DEFAULT_VDC_DATASTORE_ACL": "USE",
+	"DEFAULT_VDC_CLUSTER_HOST_ACL": "MANAGE", "DEFAULT_VDC_CLUSTER_NET_ACL": "USE", "DEFAULT_VDC_CLUSTER_DATASTORE_ACL": "USE",
+}
+
+// serveConfig answers any user, and leaves out all of oned.conf but the rights of VDCs.
+func (c *cloud) serveConfig(overrides map[string]string) {
+	c.config = maps.Clone(stockVDCRights)
+	maps.Copy(c.config, overrides)
+	c.read("system.config", "", func(*request) (body string, _ error) {
+		for _, key := range slices.Sorted(maps.Keys(c.config)) {
+			body += fmt.Sprintf("<%[1]s><![CDATA[%[2]s]]></%[1]s>", key, c.config[key])
+		}
+		return "<OPENNEBULA_CONFIGURATION>" + body + "</OPENNEBULA_CONFIGURATION>", nil
+	})
+}
+
+func (c *cloud) vdcGrants(groupID int, k *kind, id int) (grants []grant) {
 	kinds, target := []*kind{k}, selectID|uint64(id)
 	if k == clusterKind {
 		kinds, target = []*kind{hostKind, networkKind, datastoreKind}, selectCluster|uint64(id)
@@ -44,34 +67,42 @@ func vdcGrants(groupID int, k *kind, id int) (grants []grant) {
 		target = selectAll
 	}
 	for _, each := range kinds {
-		rights := opUse
-		if each == hostKind {
-			rights = opManage
+		setting := k.element
+		if k == clusterKind {
+			setting += "_" + each.acl
 		}
-		grants = append(grants, grant{selectGroup | uint64(groupID), each.bit | target, rights, thisZone})
+		var rights operation
+		for word := range strings.SplitSeq(c.config["DEFAULT_VDC_"+setting+"_ACL"], "+") {
+			if bit := slices.Index(operationNames, word); bit >= 0 {
+				rights |= 1 << bit
+			}
+		}
+		if rights != 0 {
+			grants = append(grants, grant{selectGroup | uint64(groupID), each.bit | target, rights, thisZone})
+		}
 	}
 	return grants
 }
 
-func (v *vdc) grantsOfGroup(groupID int) (grants []grant) {
+func (c *cloud) grantsOfGroup(v *vdc, groupID int) (grants []grant) {
 	for _, k := range vdcResources {
 		for _, id := range v.members[k].sorted() {
-			grants = append(grants, vdcGrants(groupID, k, id)...)
+			grants = append(grants, c.vdcGrants(groupID, k, id)...)
 		}
 	}
 	return grants
 }
 
-func (v *vdc) grantsOfResource(k *kind, id int) (grants []grant) {
+func (c *cloud) grantsOfResource(v *vdc, k *kind, id int) (grants []grant) {
 	for _, groupID := range v.members[groupKind].sorted() {
-		grants = append(grants, vdcGrants(groupID, k, id)...)
+		grants = append(grants, c.vdcGrants(groupID, k, id)...)
 	}
 	return grants
 }
 
 func (c *cloud) addVDCGroup(v *vdc, groupID int) {
 	v.members[groupKind][groupID] = true
-	for _, g := range v.grantsOfGroup(groupID) {
+	for _, g := range c.grantsOfGroup(v, groupID) {
 		c.addRule(g)
 	}
 }
@@ -79,14 +110,14 @@ func (c *cloud) addVDCGroup(v *vdc, groupID int) {
 // removeVDCGroup withdraws the rules even if another VDC grants the same.
 func (c *cloud) removeVDCGroup(v *vdc, groupID int) {
 	delete(v.members[groupKind], groupID)
-	for _, g := range v.grantsOfGroup(groupID) {
+	for _, g := range c.grantsOfGroup(v, groupID) {
 		c.dropRule(g)
 	}
 }
 
 func (c *cloud) removeVDCResource(v *vdc, k *kind, id int) {
 	delete(v.members[k], id)
-	for _, g := range v.grantsOfResource(k, id) {
+	for _, g := range c.grantsOfResource(v, k, id) {
 		c.dropRule(g)
 	}
 }
@@ -157,7 +188,7 @@ func serveVDCResource[T entity](c *cloud, resources *pool[T]) {
 			}
 		}
 		v.members[k][id] = true
-		for _, g := range v.grantsOfResource(k, id) {
+		for _, g := range c.grantsOfResource(v, k, id) {
 			c.addRule(g)
 		}
 		return nil

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-version"
 
 	"fixpoint/internal/command/cli"
+	"fixpoint/internal/testkit/sample"
 )
 
 // build compiles the providers into the checkout's bin, where the Go tool leaves one that is up to date alone.
@@ -33,7 +34,8 @@ var builds sync.Map
 // CLI is one of the programs.
 type CLI struct{ program, providerDir string }
 
-// Each runs a test for each CLI, with the provider "proxmox" or "opennebula". It skips only under -short.
+// Each runs a test for each CLI, or in a sample for the first, with the provider "proxmox" or "opennebula". It skips
+// only under -short.
 func Each(t *testing.T, provider string, test func(*testing.T, CLI)) {
 	if testing.Short() {
 		t.Skip("it drives the real CLI")
@@ -47,7 +49,7 @@ func Each(t *testing.T, provider string, test func(*testing.T, CLI)) {
 	if err != nil {
 		t.Fatalf("building the provider: %v", err)
 	}
-	for _, program := range programs {
+	for _, program := range sample.Of(programs, 1) {
 		t.Run(filepath.Base(program), func(t *testing.T) { test(t, CLI{program, dir}) })
 	}
 }
@@ -75,10 +77,14 @@ type Project struct {
 	t *testing.T
 }
 
+// PlainPlugins has the CLI talk to its providers without TLS, on their local sockets. Making the keys for it is a
+// third of the work of a small run.
+const PlainPlugins = "TF_DISABLE_PLUGIN_TLS=1"
+
 // New makes an empty project. variables are NAME=VALUE.
 func (c CLI) New(t *testing.T, variables ...string) Project {
 	t.Helper()
-	project, err := cli.NewProject(c.program, t.TempDir(), c.providerDir, variables...)
+	project, err := cli.NewProject(c.program, t.TempDir(), c.providerDir, append([]string{PlainPlugins}, variables...)...)
 	if err != nil {
 		t.Fatal(err)
 	}

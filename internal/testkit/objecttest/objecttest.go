@@ -53,6 +53,13 @@ func (s Suite) lifecycle(t *testing.T, c *pvetest.Cluster) {
 	foreign.NoRefresh = true
 	foreign.Expect(plantest.Nothing, s.Base)
 
+	// What the server fills in by itself is nothing to warn of.
+	if imported := c.New(t, s.Type); !s.Singleton && !imported.TryImport(strings.Trim(instance.Get("id"), `"`)).Failed() {
+		if outcome := imported.Plan(s.Base); outcome.Says(", which the configuration does not") {
+			t.Errorf("a false alarm after an import: %s", outcome)
+		}
+	}
+
 	if !s.Public {
 		stranger := Stranger(t, c).New(t, s.Type)
 		stranger.State = instance.State

@@ -56,12 +56,14 @@ func (c comparison) differences(real, simulated answer) []difference {
 
 var digits = regexp.MustCompile(`\d+`)
 
-// ownOnly takes the objects of others out of a listing.
+// ownOnly takes the objects of others out of a listing, and what is not simulated out of the configuration.
 func (c comparison) ownOnly(body *api.Node) *api.Node {
 	if strings.HasSuffix(body.Name, "_POOL") {
 		body.Children = slices.DeleteFunc(body.Children, func(object *api.Node) bool {
 			return !strings.HasPrefix(cmp.Or(object.Get("UNAME"), object.Get("NAME")), c.prefix)
 		})
+	} else if body.Name == "OPENNEBULA_CONFIGURATION" {
+		body.Children = slices.DeleteFunc(body.Children, func(entry *api.Node) bool { return !strings.HasPrefix(entry.Name, "DEFAULT_VDC_") })
 	}
 	return body
 }

@@ -39,7 +39,7 @@ type Server struct {
 	t           testing.TB
 	daemon      daemon
 	login       onesim.Login
-	twin        *twin
+	mirror      *mirror
 	interrupted context.Context
 	// automatic has the ids of the VMs that leave a NIC's network to the scheduler.
 	automatic sync.Map
@@ -55,7 +55,7 @@ func Open(t testing.TB, options Options) *Server {
 	s := &Server{Prefix: options.Prefix + strings.ToLower(rand.Text()[:6]) + "-", t: t, daemon: connect(options.Login), changing: changes{}}
 	s.interrupted = cmp.Or(options.Interrupted, context.Background())
 	if options.Compare {
-		s.twin = newTwin(t, s.daemon, s.Prefix)
+		s.mirror = newMirror(t, s.daemon, s.Prefix)
 	}
 	t.Cleanup(func() {
 		if err := Tidy(options.Login, s.Prefix); err != nil {
@@ -89,8 +89,8 @@ func (s *Server) send(c call) (onesim.Reply, error) {
 }
 
 func (s *Server) pass(c call, body string) (answer, error) {
-	if s.twin != nil {
-		return s.twin.exchange(c, body)
+	if s.mirror != nil {
+		return s.mirror.exchange(c, body)
 	}
 	a, err := s.daemon.post(body)
 	s.mu.Lock()

@@ -54,7 +54,7 @@ func (c call) made() (pool string, ok bool) {
 
 func (all changes) note(c call, a answer) {
 	switch pool, isNew := c.made(); {
-	case strings.HasPrefix(c.verb(), "info"):
+	case strings.HasPrefix(c.verb(), "info"), c.pool() == "system":
 	case c.pool() == "vrouter" && !isNew:
 		// A call on a router can fail and still reach some of its VMs.
 		all[reference{pool, c.number(0)}] = anyState

@@ -3,7 +3,7 @@ package plantest
 import (
 	"github.com/zclconf/go-cty/cty"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/plugin"
 )
 
@@ -14,15 +14,15 @@ func literal(t T, text string, valueType cty.Type) cty.Value {
 }
 
 // omitted is what the CLI sends for a block type that a configuration lacks.
-func omitted(b *converge.Block) cty.Value {
-	if b.Shape == converge.ObjectList {
+func omitted(b *dialect.Block) cty.Value {
+	if b.Shape == dialect.ObjectList {
 		return cty.NullVal(b.Type())
 	}
 	return b.Collect(nil)
 }
 
 // edit changes the members of the first block along a path, adding blocks where there are none.
-func edit(object cty.Value, path []*converge.Block, change func(map[string]cty.Value)) cty.Value {
+func edit(object cty.Value, path []*dialect.Block, change func(map[string]cty.Value)) cty.Value {
 	members := object.AsValueMap()
 	if len(path) == 0 {
 		change(members)
@@ -43,7 +43,7 @@ func edit(object cty.Value, path []*converge.Block, change func(map[string]cty.V
 }
 
 // overlay returns under with what over states. Blocks are paired by position.
-func overlay(b *converge.Block, under, over cty.Value) cty.Value {
+func overlay(b *dialect.Block, under, over cty.Value) cty.Value {
 	return edit(under, nil, func(members map[string]cty.Value) {
 		for _, a := range b.Attrs {
 			if value := over.GetAttr(a.Name); !value.IsNull() {

@@ -8,7 +8,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"pgregory.net/rapid"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 )
 
 // Each event leaves the object as its configuration says, and reports whether the history can go on.
@@ -30,6 +31,11 @@ func (h *history) edit() bool {
 
 // editLate plans while one value is unknown, whether or not that is one that changes.
 func (h *history) editLate() bool {
+	for _, f := range h.stated(h.config, feature.needsANewObject) {
+		if outcome := h.instance.Fork().plan(withUnknown(h.config, f)); outcome.Action == Replace && h.dialect.Model.HoldsData {
+			h.t.Fatalf("a value that is not known yet (%s) replaces what holds data", f)
+		}
+	}
 	config := h.edits()
 	stated := h.stated(config, func(feature) bool { return true })
 	if len(stated) == 0 {
@@ -37,7 +43,11 @@ func (h *history) editLate() bool {
 	}
 	f := pick(h.t, "unknown", stated)
 	h.t.Logf("%s is unknown at plan", f)
-	return h.apply(edit(config, f.at.blocks, func(members map[string]cty.Value) { members[f.attr.Name] = cty.UnknownVal(f.attr.Type) }), config)
+	return h.apply(withUnknown(config, f), config)
+}
+
+func withUnknown(config cty.Value, f feature) cty.Value {
+	return edit(config, f.at.blocks, func(members map[string]cty.Value) { members[f.attr.Name] = cty.UnknownVal(f.attr.Type) })
 }
 
 func (h *history) respell() bool {
@@ -50,9 +60,9 @@ func (h *history) respell() bool {
 	// What state says of an omitted setting is what the server has.
 	f := pick(h.t, "spelled out", h.features)
 	inState, inConfig := valueAt(h.instance.Value, f.at.blocks, f.attr.Name), valueAt(h.config, f.at.blocks, f.attr.Name)
-	inGroup := !slices.ContainsFunc(f.at.blocks, func(b *converge.Block) bool { return b.Slots != nil })
-	hidden := f.attr.IsHiddenOnCopy && h.instance.memory().Inherits
-	if inState != cty.NilVal && inGroup && !hidden && f.field.Role == converge.Setting && (inConfig == cty.NilVal || inConfig.IsNull()) {
+	inGroup := !slices.ContainsFunc(f.at.blocks, func(b *dialect.Block) bool { return b.Slots != nil })
+	hidden := f.attr.Setting() != nil && f.attr.Setting().IsHiddenOnClone && h.instance.memory().Cloned
+	if inState != cty.NilVal && inGroup && !hidden && f.field.Role == model.Setting && (inConfig == cty.NilVal || inConfig.IsNull()) {
 		config = edit(h.config, f.at.blocks, func(members map[string]cty.Value) { members[f.attr.Name] = inState })
 		if !h.resource.Validate(config).Failed() && !lacksRequired(h.dialect.Root, config) {
 			h.quiet("spelling out "+f.String(), h.instance, config)
@@ -80,68 +90,6 @@ func (h *history) respell() bool {
 	return true
 }
 
-// changeOutside has a second owner change something that the configuration states.
-func (h *history) changeOutside() bool {
-	stated := h.stated(h.config, func(f feature) bool { return f.field.Role == converge.Setting && f.field.Change != converge.Fixed })
-	if len(stated) == 0 {
-		return true
-	}
-	f := pick(h.t, "changed outside", stated)
-	theirs := edit(h.config, f.at.blocks, func(members map[string]cty.Value) { members[f.attr.Name] = pick(h.t, "value", f.samples) })
-	other := h.instance.Fork()
-	if other.Fork().plan(theirs).Action != Update {
-		return true
-	}
-	h.Writes()
-	outcome := other.apply(theirs, theirs, nil)
-	h.t.Logf("outside: %s", outcome)
-	if outcome.Diagnostics.Failed() {
-		return false
-	}
-	// An owner that has no record of a device or map entry leaves it alone, and adds another beside it.
-	onlyAdded := slices.ContainsFunc(f.at.blocks, func(b *converge.Block) bool {
-		return b.Class != "" && len(other.Observed().Devices(b.Class)) > len(h.instance.Observed().Devices(b.Class))
-	})
-	if key := converge.Key(f.at.address(f.attr)); f.attr.Entries != nil {
-		onlyAdded = len(other.Observed().Options(key)) > len(h.instance.Observed().Options(key))
-	}
-	// A block that names another device may have claimed that one, and have changed it instead.
-	reached := slices.ContainsFunc(outcome.Changes, func(change string) bool {
-		path, _, _ := strings.Cut(change, ":")
-		return strings.HasPrefix(f.String(), indexes.ReplaceAllString(path, ""))
-	})
-	return h.repair(f.String(), h.Writes() > 0 && reached && !onlyAdded && !h.hasSpare(f, other.Observed()))
-}
-
-// hasSpare reports whether a feature's device was exchanged while one that no block describes may take its place.
-func (h *history) hasSpare(f feature, after converge.Settings) bool {
-	before := h.instance.Observed()
-	stated := h.dialect.DecodeConfig(h.config, before, h.dialect.DecodeState(h.instance.Value, before)).Settings()
-	return slices.ContainsFunc(f.at.blocks, func(b *converge.Block) bool {
-		devices := before.Devices(b.Class)
-		return b.Class != "" && len(devices) > len(stated.Devices(b.Class)) && !slices.Equal(devices, after.Devices(b.Class))
-	})
-}
-
-func (h *history) disturb() bool {
-	if len(h.Disturbances) == 0 {
-		return true
-	}
-	disturbance := pick(h.t, "disturbance", h.Disturbances)
-	h.t.Logf("outside: %s", disturbance.Name)
-	return h.repair(disturbance.Name, disturbance.Do(h.id()))
-}
-
-func (h *history) repair(what string, owned bool) bool {
-	switch outcome := h.instance.Fork().plan(h.config); {
-	case owned && outcome.Action == Nothing && len(outcome.Diagnostics) == 0:
-		h.t.Fatalf("the plan misses an outside change: %s", what)
-	case outcome.Action == Replace, outcome.Action == Create:
-		h.t.Fatalf("after an outside change (%s) the plan is %s", what, outcome)
-	}
-	return h.apply(h.config, h.config)
-}
-
 // keepsADifference reports whether a stated value is one that only a replacement could bring about. Only private
 // state tells that from an edit.
 func (h *history) keepsADifference() bool {
@@ -153,13 +101,14 @@ func (h *history) reimport() bool {
 		return true
 	}
 	h.t.Logf("import")
+	h.lastApplied = cty.NilVal
 	h.instance = h.importQuietly(h.t, h.instance, cty.NilVal)
 	h.Writes()
 	outcome := h.instance.Fork().plan(h.config)
 	dated := outcome.Action == Update && !slices.ContainsFunc(outcome.Changes, func(change string) bool {
 		return !slices.ContainsFunc(h.Dated, func(start string) bool { return strings.HasPrefix(change, start) })
 	})
-	if len(h.stated(h.config, func(f feature) bool { return f.field.Role == converge.Stored })) == 0 && outcome.Action != Nothing && !dated {
+	if len(h.stated(h.config, func(f feature) bool { return f.field.Role == model.StateOnly })) == 0 && outcome.Action != Nothing && !dated {
 		h.t.Fatalf("after an import the plan is %s", outcome)
 	}
 	return h.apply(h.config, h.config)
@@ -172,10 +121,10 @@ func (h *history) upgrade() bool {
 	}
 	h.t.Logf("upgrade")
 	observed, plan := h.instance.Observed(), h.instance.Fork().plan(h.config)
-	h.instance.Private = nil
+	h.instance.Private, h.lastApplied = nil, cty.NilVal
 	h.instance.Value = edit(h.instance.Value, nil, func(members map[string]cty.Value) {
 		for _, a := range h.dialect.Root.Attrs {
-			if a.IsOutput && a.Name != "id" {
+			if a.IsOutput() && a.Name != "id" {
 				members[a.Name] = cty.NullVal(a.Type)
 			}
 		}
@@ -191,14 +140,20 @@ func (h *history) upgrade() bool {
 // showsAllStated reports whether state has every stated value, as a quiet one of the incumbent's would. Ours
 // lacks one that was chosen or inherited and then stated, since an empty plan stores nothing, and one that the
 // server cannot take.
-func (h *history) showsAllStated(observed converge.Settings, plan Outcome) bool {
+func (h *history) showsAllStated(observed model.Object, plan Outcome) bool {
 	if plan.Says("keeps its") {
 		return false
 	}
 	held := h.dialect.DecodeState(h.instance.Value, observed)
-	for address, want := range h.dialect.DecodeConfig(h.config, observed, held).Settings() {
+	wanted := h.dialect.DecodeConfig(h.config, observed, held).Object()
+	for slot, class := range wanted.Devices {
+		if observed.Devices[slot] != "" && held.Devices[slot].Class != class {
+			return false
+		}
+	}
+	for address, want := range wanted.Settings {
 		have, _ := held.Stated(address)
-		if observed[address] != "" && (have == "" || !h.dialect.Model.Same(address, want, have, observed)) {
+		if observed.Get(address) != "" && (have == "" || !h.dialect.Model.Same(address, want, have, observed)) {
 			return false
 		}
 	}
@@ -207,7 +162,7 @@ func (h *history) showsAllStated(observed converge.Settings, plan Outcome) bool 
 
 // showsUnstated reports whether state has a device or value that the incumbent's would have only if it were stated.
 func (h *history) showsUnstated() bool {
-	if h.resource.Verbatim == nil {
+	if h.resource.StatedInState == nil {
 		return false
 	}
 	if h.instance.Fork().plan(h.config).Says("does not describe") {
@@ -216,12 +171,17 @@ func (h *history) showsUnstated() bool {
 	observed := h.instance.Observed()
 	held := h.dialect.DecodeState(h.instance.Value, observed)
 	desired := h.dialect.DecodeConfig(h.config, observed, held)
-	for address, have := range held.Inputs() {
-		if want, _ := desired.Stated(address); want != "" && have != "" && h.resource.Verbatim(address) && !h.dialect.Model.Same(address, want, have, observed) {
+	inputs := held.Inputs()
+	for slot := range inputs.Devices {
+		if observed.Devices[slot] != "" && h.resource.StatedInState(slot, "") && desired.Devices[slot].Class == "" {
 			return true
 		}
-		isOption := address != converge.Key(address) && h.dialect.Model.Field(converge.Key(address)).Role == converge.Device
-		if !isOption && observed[address] != "" && h.resource.Verbatim(address) && !desired.Gives(address) {
+	}
+	for address, have := range inputs.Settings {
+		if want, _ := desired.Stated(address); want != "" && have != "" && h.resource.StatedInState(address.Split()) && !h.dialect.Model.Same(address, want, have, observed) {
+			return true
+		}
+		if h.dialect.Model.SlotOf(address) == "" && observed.Get(address) != "" && h.resource.StatedInState(address.Split()) && !desired.Gives(address) {
 			return true
 		}
 	}

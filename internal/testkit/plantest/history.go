@@ -12,17 +12,21 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"pgregory.net/rapid"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 )
 
 // Histories generates lives of an object from the same declarations as the walk, and checks these laws:
 //
-//  1. After a successful apply the plan is empty. So it is after an import, and after a state upgrade.
+//  1. After a successful apply the plan is empty, and warns of no change. It is empty after an import or a state upgrade.
 //  2. A respelling plans nothing.
-//  3. An outside change to something stated is planned or warned of.
+//  3. An outside change to what is owned or watched is planned, or a warning names the object and the field.
 //  4. An update writes something, or changes only what lives in state. An empty plan writes nothing.
 //  5. No volume is destroyed, and nothing is replaced or restarted, unless the plan said so.
 //  6. What the configuration does not own stays as it is.
+//  7. A plan is refused, or replaces, only for an edit that the generator meant to earn that.
+//  8. What leaves the configuration is reset.
+//  9. Private state holds no secret.
 type Histories struct {
 	Walk
 	// Starts are the configurations that a history begins with.
@@ -36,6 +40,10 @@ type Histories struct {
 	// Dated are the starts of changes that may follow an import, because the server derives that value only when
 	// it is written, from others that may have changed since.
 	Dated []string
+	// Intended has, by its words, each refusal of a plan that an edit may earn, with the paths of such edits.
+	Intended map[string][]string
+	// Unwatched names the paths whose change outside nobody is told of while they are omitted.
+	Unwatched []string
 	// Refusals are the server's words for combinations that only it can judge. One of them ends a history.
 	Refusals []string
 
@@ -52,17 +60,21 @@ type Histories struct {
 // Disturbance is an outside change. Do returns whether the plan must notice it.
 type Disturbance struct {
 	Name string
-	Do   func(id string) (owned bool)
+	// Warning has the words of which a warning must have one, if it is not planned away.
+	Warning []string
+	Do      func(id string) (owned bool)
 }
 
 // feature is an attribute that a history may edit.
 type feature struct {
 	at      position
-	attr    *converge.Attr
-	field   *converge.Field
+	attr    *dialect.Attr
+	field   *model.Field
 	samples []cty.Value
 	with    []cty.Value
 }
+
+func (f feature) changesInPlace() bool { return f.field.OnServer() && f.field.Change != model.ForceNew }
 
 func (f feature) String() string { return f.at.path(f.attr.Name) }
 
@@ -78,6 +90,8 @@ type history struct {
 	instance *Instance
 	// config was the last to be applied.
 	config cty.Value
+	// lastApplied was the last whose plan was not empty, since the state was last imported or upgraded.
+	lastApplied cty.Value
 }
 
 // Run checks as many histories as -rapid.checks says. Without -rapid.seed they are the same ones every time, unless
@@ -98,7 +112,7 @@ func (h Histories) Run(t *testing.T) {
 }
 
 func init() {
-	for name, value := range map[string]string{"rapid.checks": "60", "rapid.seed": "1", "rapid.nofailfile": "true", "rapid.shrinktime": "5s"} {
+	for name, value := range map[string]string{"rapid.checks": historyCount(), "rapid.seed": "1", "rapid.nofailfile": "true", "rapid.shrinktime": "5s"} {
 		_ = flag.Lookup(name).Value.Set(value) // These only replace the flags' defaults.
 	}
 }
@@ -107,17 +121,18 @@ func (h *history) leavesOut(path string) bool {
 	return len(matching(h.Histories.Skip, path))+len(matching(h.Histories.Unable, path)) > 0
 }
 
-func (h *history) survey(t T, b *converge.Block, at position) {
+func (h *history) survey(t T, b *dialect.Block, at position) {
 	for _, a := range b.Attrs {
 		path := at.path(a.Name)
-		if len(a.Addresses) == 0 || a.IsOutput {
+		if a.Address() == "" || a.IsOutput() {
 			continue
 		}
 		field := h.dialect.Model.Field(at.address(a))
-		if h.stateOnly[path] = field.Role != converge.Setting; h.leavesOut(path) {
+		if h.stateOnly[path] = field.Role != model.Setting; h.leavesOut(path) {
 			continue
 		}
 		f := feature{at: at, attr: a, field: field, samples: h.samples(t, at, a)}
+		f.samples = append(f.samples, h.engineWords(f)...)
 		for _, body := range matching(h.Histories.With, path) {
 			f.with = append(f.with, h.decode(t, body))
 		}
@@ -132,6 +147,28 @@ func (h *history) survey(t T, b *converge.Block, at position) {
 	}
 }
 
+// engineWords are texts that the engine could take for its own: classes of device, and what it builds addresses with.
+var engineWords = []string{"usb", "pci", "cloudinit", "cdrom", "disk", "nic", "detached", "scsi0", "@pending", "%.size", "net#", "a.b:c", "a,b=c", "a;b", "*.*"}
+
+// engineWords returns those that a feature takes, if it is for free text. The kinds for that have the sample "two".
+func (h *history) engineWords(f feature) (values []cty.Value) {
+	free := slices.Contains(f.field.Kind.Samples, "two") && len(matching(h.Histories.Samples, f.String())) == 0
+	if !free && f.attr.Name != "tags" || f.attr.Setting() != nil && len(f.attr.Setting().Addresses) > 1 {
+		return nil
+	}
+	for _, word := range engineWords {
+		if _, err := f.field.Kind.Parsed(word); err != nil {
+			continue
+		}
+		if f.attr.Entries() != nil {
+			values = append(values, dialect.StringMap(map[string]string{"sample": word}))
+		} else {
+			values = append(values, f.attr.Codec().Spell([]string{word}))
+		}
+	}
+	return values
+}
+
 // pick draws evenly. rapid's own generators favour the first few, which would leave most fields out.
 func pick[E any](t *rapid.T, label string, all []E) E {
 	return all[rapid.Uint64().Draw(t, label)*0x9e3779b97f4a7c15>>32%uint64(len(all))]
@@ -139,13 +176,14 @@ func pick[E any](t *rapid.T, label string, all []E) E {
 
 func (h *history) live() {
 	config := pick(h.t, "start", h.starts)
+	h.config = config
 	for range rapid.IntRange(0, 6).Draw(h.t, "settings") {
 		config = h.edited(config)
 	}
 	if !h.apply(config, config) {
 		return
 	}
-	events := []func() bool{h.edit, h.edit, h.editLate, h.respell, h.changeOutside, h.disturb, h.reimport, h.upgrade}
+	events := []func() bool{h.edit, h.edit, h.editLate, h.respell, h.changeStated, h.changeOmitted, h.disturb, h.reimport, h.upgrade}
 	for range rapid.IntRange(1, 5).Draw(h.t, "events") {
 		if !pick(h.t, "event", events)() {
 			return
@@ -177,55 +215,6 @@ func (h *history) id() string {
 
 var indexes = regexp.MustCompile(`\[[^\]]*\]`)
 
-// apply applies under the laws, and reports whether the history can go on.
-func (h *history) apply(atPlan, config cty.Value) bool {
-	check := h.Watch(h.id())
-	h.Writes()
-	outcome := h.instance.apply(atPlan, config, nil)
-	writes := h.Writes()
-	h.t.Logf("apply: %s", outcome)
-	if err := check(outcome); err != nil {
-		h.t.Fatalf("%v", err)
-	}
-	switch failed := outcome.Diagnostics.Failed(); {
-	case writes > 0 && (outcome.Action == Nothing || outcome.Action == Refused):
-		h.t.Fatalf("a plan that is %s wrote to the server", outcome.Action)
-	case failed && (outcome.Action == Refused || writes == 0 && !atPlan.IsWhollyKnown()):
-		return !h.instance.Value.IsNull() && h.instance.Fork().plan(h.config).Action == Nothing
-	case failed && slices.ContainsFunc(h.Refusals, func(phrase string) bool { return Says(outcome.Diagnostics.Errors(), phrase) }):
-		return false
-	case h.Histories.Workspace.excuse(outcome.Diagnostics) != "":
-		return false
-	case failed:
-		h.t.Fatalf("the apply failed")
-	case outcome.Action == Replace && h.dialect.Model.HoldsData && !outcome.Says("will be replaced"):
-		h.t.Fatalf("a replacement came without its reason")
-	case outcome.Action == Update && writes == 0 && atPlan.IsWhollyKnown():
-		for _, change := range outcome.Changes {
-			if path, _, _ := strings.Cut(change, ":"); !h.livesInState(indexes.ReplaceAllString(path, "")) {
-				h.t.Fatalf("the plan changed %s, and the apply wrote nothing", path)
-			}
-		}
-	}
-	h.config = config
-	next := h.instance.Fork().plan(config)
-	// A value that turns out to need a replacement is left for the next plan.
-	if next.Action != Nothing && !outcome.Says("the next plan shows the replacement") {
-		h.t.Fatalf("the plan after an apply is %s", next)
-	}
-	return next.Action == Nothing
-}
-
-// livesInState reports whether a path is, or is a block around, a setting that only state holds.
-func (h *history) livesInState(path string) bool {
-	for other, stateOnly := range h.stateOnly {
-		if stateOnly && (other == path || strings.HasPrefix(other, path+".")) {
-			return true
-		}
-	}
-	return false
-}
-
 func (h *history) set(config cty.Value, f feature, value cty.Value) cty.Value {
 	// What the attribute needs goes under the configuration, which keeps its own values.
 	for _, with := range f.with {
@@ -235,7 +224,7 @@ func (h *history) set(config cty.Value, f feature, value cty.Value) cty.Value {
 }
 
 // valueAt returns what the first block along a path holds under a name, or NilVal if there is no such block.
-func valueAt(object cty.Value, blocks []*converge.Block, name string) cty.Value {
+func valueAt(object cty.Value, blocks []*dialect.Block, name string) cty.Value {
 	for _, b := range blocks {
 		elements := b.Elements(object.GetAttr(b.Name))
 		if len(elements) == 0 {
@@ -313,9 +302,9 @@ func (h *history) edited(config cty.Value) cty.Value {
 }
 
 // lacksRequired reports whether the CLI would refuse a configuration before the provider sees it.
-func lacksRequired(b *converge.Block, object cty.Value) bool {
-	return slices.ContainsFunc(b.Attrs, func(a *converge.Attr) bool { return a.IsRequired && object.GetAttr(a.Name).IsNull() }) ||
-		slices.ContainsFunc(b.Blocks, func(nested *converge.Block) bool {
+func lacksRequired(b *dialect.Block, object cty.Value) bool {
+	return slices.ContainsFunc(b.Attrs, func(a *dialect.Attr) bool { return a.IsRequired && object.GetAttr(a.Name).IsNull() }) ||
+		slices.ContainsFunc(b.Blocks, func(nested *dialect.Block) bool {
 			elements := nested.Elements(object.GetAttr(nested.Name))
 			return nested.Max > 0 && len(elements) > nested.Max || slices.ContainsFunc(elements, func(e cty.Value) bool { return lacksRequired(nested, e) })
 		})

@@ -2,7 +2,6 @@ package plantest
 
 import (
 	"context"
-	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/testkit/acceptance"
 )
@@ -139,6 +139,8 @@ const (
 type Outcome struct {
 	Action      Action
 	Diagnostics diag.List
+	// RefusedByPlan is set if the errors are those of a plan, be it the one during the apply.
+	RefusedByPlan bool
 	// Changes has a line for each value that the plan changes.
 	Changes []string
 	Planned plugin.State
@@ -252,7 +254,7 @@ func (i *Instance) Refresh() diag.List {
 func (i *Instance) plan(config cty.Value) Outcome {
 	i.t.Helper()
 	if resource, ok := i.resource.(*lifecycle.Resource); ok {
-		resource.Dialect.ForgetWritten()
+		resource.Dialect.ForgetValidated()
 	}
 	problems := i.resource.Validate(config)
 	if !problems.Failed() {
@@ -337,7 +339,7 @@ func (i *Instance) apply(atPlan, atApply cty.Value, between func()) Outcome {
 	if between != nil {
 		between()
 	}
-	if outcome.Action == Refused || outcome.Action == Nothing {
+	if outcome.RefusedByPlan = outcome.Action == Refused; outcome.RefusedByPlan || outcome.Action == Nothing {
 		return outcome
 	}
 	i.workspace.Configure(i.t)
@@ -349,11 +351,12 @@ func (i *Instance) apply(atPlan, atApply cty.Value, between func()) Outcome {
 	}
 	second := i.planFromState(atApply)
 	if second.Action == Refused {
-		outcome.Diagnostics = append(outcome.Diagnostics, second.Diagnostics...)
+		outcome.Diagnostics, outcome.RefusedByPlan = append(outcome.Diagnostics, second.Diagnostics...), true
 		return outcome
 	}
 	if second.Action == Replace && outcome.Says("the next plan shows the replacement") {
 		outcome.Diagnostics.Fail(nil, "The CLI stops", "The plan during apply is a replacement, and the first was not.")
+		outcome.RefusedByPlan = true
 		return outcome
 	}
 	if found := differences(nil, outcome.Planned.Value, second.Planned.Value, true); found != nil || second.Action == Replace {
@@ -438,13 +441,11 @@ func Lookup(t T, object cty.Value, expression string) cty.Value {
 }
 
 // Observed returns the last read of the object.
-func (i *Instance) Observed() converge.Settings { return i.memory().Observed }
+func (i *Instance) Observed() model.Object { return i.memory().Observed }
 
 func (i *Instance) memory() converge.Memory {
 	i.t.Helper()
-	var private struct{ Fixpoint converge.Memory }
-	if err := json.Unmarshal(i.Private, &private); err != nil {
-		i.t.Fatalf("private state: %v", err)
-	}
-	return private.Fixpoint
+	memory, problems := i.resource.(*lifecycle.Resource).Memory(i.State)
+	mustSucceed(i.t, "private state", problems)
+	return memory
 }

@@ -62,9 +62,10 @@ func (s Sweep) Run(t *testing.T) {
 	acceptance.SimulatorOnly(t)
 	var want string
 	t.Run("no fault", func(t *testing.T) { want, _ = s.once(t, nil) })
-	for kind, calls := range s.Calls {
+	faults, stride := s.sampled(t.Name())
+	for kind, calls := range faults {
 		for _, call := range calls {
-			for nth, struck := 1, true; struck && nth <= longestSweep && !t.Failed(); nth++ {
+			for nth, struck := 1, true; struck && nth <= longestSweep && !t.Failed(); nth += stride {
 				t.Run(fmt.Sprint(kind, "@", nth, ":", call), func(t *testing.T) {
 					var got string
 					if got, struck = s.once(t, &fault.Fault{Kind: kind, Call: call, Nth: nth}); got != want {

@@ -7,8 +7,9 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 )
 
 // Walk tests every attribute and device of a type, as far as its field's declaration allows: set, with a quiet plan;
@@ -39,8 +40,8 @@ type Walk struct {
 
 // position is a block's place in the dialect.
 type position struct {
-	blocks []*converge.Block
-	slot   string
+	blocks []*dialect.Block
+	slot   model.Key
 }
 
 func (p position) path(more ...string) string {
@@ -51,14 +52,14 @@ func (p position) path(more ...string) string {
 	return strings.Join(append(names, more...), ".")
 }
 
-func (p position) address(a *converge.Attr) string {
-	if a.Entries != nil {
-		return converge.Resolve(a.Addresses[0], p.slot) + ".sample"
+func (p position) address(a *dialect.Attr) model.Address {
+	if a.Entries() != nil {
+		return a.Address().In(p.slot).Key().At("sample")
 	}
-	return converge.Resolve(a.Addresses[0], p.slot)
+	return a.Address().In(p.slot)
 }
 
-func (p position) enter(b *converge.Block) position {
+func (p position) enter(b *dialect.Block) position {
 	return position{append(slices.Clone(p.blocks), b), b.ExampleSlot(p.slot)}
 }
 
@@ -72,7 +73,7 @@ func (w Walk) Run(t *testing.T) {
 func (w Walk) RunBlock(t *testing.T, name string) {
 	walker := w.walker()
 	blocks := walker.dialect.Root.Blocks
-	b := blocks[slices.IndexFunc(blocks, func(b *converge.Block) bool { return b.Name == name })]
+	b := blocks[slices.IndexFunc(blocks, func(b *dialect.Block) bool { return b.Name == name })]
 	walker.block(t, b, position{}.enter(b))
 }
 
@@ -84,7 +85,7 @@ func (w Walk) walker() walker {
 type walker struct {
 	Walk
 	resource *lifecycle.Resource
-	dialect  *converge.Dialect
+	dialect  *dialect.Dialect
 }
 
 func (w walker) decode(t T, body string) cty.Value {
@@ -115,13 +116,13 @@ func matching[T any](byPattern map[string]T, path string) []T {
 	return entries
 }
 
-func (w walker) block(t *testing.T, b *converge.Block, at position) {
-	if b.Class != "" && !b.Permanent {
+func (w walker) block(t *testing.T, b *dialect.Block, at position) {
+	if b.Class != "" && b.IfOmitted != model.ServerChoice {
 		w.subtest(t, at.path(), func(t *testing.T, base cty.Value) { w.device(t, at, base) })
 	}
 	for _, a := range b.Attrs {
 		// The others name a slot or switch a device on, which the device's own test covers, or they have no effect.
-		if len(a.Addresses) > 0 {
+		if a.Address() != "" || a.Codec() != nil {
 			w.subtest(t, at.path(a.Name), func(t *testing.T, base cty.Value) { w.attribute(t, at, a, base) })
 		}
 	}
@@ -131,7 +132,7 @@ func (w walker) block(t *testing.T, b *converge.Block, at position) {
 }
 
 func (w walker) subtest(t *testing.T, path string, test func(*testing.T, cty.Value)) {
-	if len(matching(w.Skip, path)) > 0 || slices.Contains(w.Ticking, path) {
+	if len(matching(w.Skip, path)) > 0 || slices.Contains(w.Ticking, path) || w.outsideSample(path) {
 		return
 	}
 	t.Run(path, func(t *testing.T) {
@@ -208,7 +209,7 @@ func (w walker) device(t *testing.T, at position, base cty.Value) {
 	with := edit(base, at.blocks, func(map[string]cty.Value) {})
 	without := edit(base, at.blocks[:len(at.blocks)-1], func(members map[string]cty.Value) { members[last.Name] = omitted(last) })
 	instance := w.create(t, with, with)
-	devices := len(instance.Observed().Devices(last.Class))
+	devices := len(instance.Observed().Devices.Of(last.Class))
 	if devices == 0 {
 		t.Fatalf("the server has no %s", last.Class)
 	}
@@ -217,17 +218,17 @@ func (w walker) device(t *testing.T, at position, base cty.Value) {
 	w.settle(t, instance, with, with)
 	w.importQuietly(t, instance, with)
 	w.settle(t, instance, without, without)
-	if left := instance.Observed().Devices(last.Class); len(left) >= devices {
+	if left := instance.Observed().Devices.Of(last.Class); len(left) >= devices {
 		t.Fatalf("the server still has %v", left)
 	}
 }
 
-func (w walker) attribute(t *testing.T, at position, a *converge.Attr, base cty.Value) {
+func (w walker) attribute(t *testing.T, at position, a *dialect.Attr, base cty.Value) {
 	set := func(value cty.Value) cty.Value {
 		return edit(base, at.blocks, func(members map[string]cty.Value) { members[a.Name] = value })
 	}
 	omit := set(cty.NullVal(a.Type))
-	if a.IsOutput {
+	if a.IsOutput() {
 		w.output(t, at, a, omit)
 		return
 	}
@@ -243,13 +244,13 @@ func (w walker) attribute(t *testing.T, at position, a *converge.Attr, base cty.
 
 	switch {
 	case second == cty.NilVal:
-	case field.Role == converge.Steering, field.Role == converge.Origin && (a.IsWriteOnly || field.Spent):
+	case field.Role == model.ApplyOption, field.Role == model.CreateOnly && (a.IsWriteOnly || field.WarnsOnChange):
 		instance.expect(Nothing, second)
-	case field.Final:
+	case field.NeverReplaces:
 		instance.expect(Refused, second)
-	case field.Role == converge.Origin, field.Change == converge.Fixed:
+	case field.Role == model.CreateOnly, field.Change == model.ForceNew:
 		instance.expect(Replace, second)
-	case field.Role != converge.Setting:
+	case field.Role != model.Setting:
 		instance.expect(Update, second)
 	case field.GrowOnly:
 		instance.Fork().converge(set(cty.UnknownVal(a.Type)), second)
@@ -262,25 +263,25 @@ func (w walker) attribute(t *testing.T, at position, a *converge.Attr, base cty.
 		outside := instance.Fork()
 		outside.expect(Update, second)
 		w.settle(t, outside, set(cty.UnknownVal(a.Type)), second)
-		if seen := !field.Secret || instance.Observed()[address] != converge.Masked; seen {
+		if seen := !field.Secret || instance.Observed().Get(address) != model.Masked; seen {
 			instance.expect(Update, first)
 			w.settle(t, instance, first, first)
 		}
 	}
 
 	// What lives only in state has to get there, by one update.
-	if field.Role == converge.Stored {
+	if field.Role == model.StateOnly {
 		imported := w.importQuietly(t, instance, cty.NilVal)
 		imported.converge(first, first)
 	} else {
 		w.importQuietly(t, instance, first)
 	}
-	if !a.IsRequired && field.Role == converge.Setting && field.Change != converge.Fixed {
+	if !a.IsRequired && field.Role == model.Setting && field.Change != model.ForceNew {
 		w.removal(t, at, a, instance, omit)
 	}
 }
 
-func (w walker) removal(t *testing.T, at position, a *converge.Attr, instance *Instance, omit cty.Value) {
+func (w walker) removal(t *testing.T, at position, a *dialect.Attr, instance *Instance, omit cty.Value) {
 	if w.resource.Validate(omit).Failed() {
 		return // The configuration needs it.
 	}
@@ -289,17 +290,17 @@ func (w walker) removal(t *testing.T, at position, a *converge.Attr, instance *I
 	if outcome := w.settle(t, instance, omit, omit); outcome.Action == Replace {
 		t.Fatalf("removing it replaces the object: %s", outcome)
 	}
-	model, after := w.dialect.Model, instance.Observed()
+	schema, after := w.dialect.Model, instance.Observed()
 	wants := w.dialect.DecodeConfig(omit, after, nil).Wants
 	for address, was := range stated.Wants {
 		if name := attributePath(was.Path); name != at.path(a.Name) || wants[address].Stated {
 			continue
 		}
-		field := model.Field(address)
-		switch have, chosen := after[address], field.Chosen || field.Needed && wants[address].Value == ""; {
-		case chosen && have != before[address]:
-			t.Errorf("%s is the server's to choose, and changed from %q to %q", address, before[address], have)
-		case !chosen && have != "" && !model.Same(address, wants[address].Value, have, after) && !field.Insists:
+		field := schema.Field(address)
+		switch have, chosen := after.Get(address), wants[address].Omission(field) == model.ServerChoice; {
+		case chosen && have != before.Get(address):
+			t.Errorf("%s is the server's to choose, and changed from %q to %q", address, before.Get(address), have)
+		case !chosen && have != "" && !schema.Same(address, wants[address].Value, have, after) && field.IfOmitted != model.AlwaysTheDefault:
 			t.Errorf("%s is still %q", address, have)
 		}
 	}
@@ -315,7 +316,7 @@ func attributePath(path cty.Path) string {
 	return strings.Join(names, ".")
 }
 
-func (w walker) output(t *testing.T, at position, a *converge.Attr, config cty.Value) {
+func (w walker) output(t *testing.T, at position, a *dialect.Attr, config cty.Value) {
 	valueIn := func(instance *Instance) cty.Value {
 		value := instance.Value
 		for _, b := range at.blocks {
@@ -336,7 +337,7 @@ func (w walker) output(t *testing.T, at position, a *converge.Attr, config cty.V
 }
 
 // samples returns values for an attribute. The first is not what omitting it asks for, where there is a choice.
-func (w walker) samples(t T, at position, a *converge.Attr) []cty.Value {
+func (w walker) samples(t T, at position, a *dialect.Attr) []cty.Value {
 	address := at.address(a)
 	var values []cty.Value
 	if given := matching(w.Samples, at.path(a.Name)); len(given) > 0 {
@@ -346,23 +347,18 @@ func (w walker) samples(t T, at position, a *converge.Attr) []cty.Value {
 		return values
 	}
 	field := w.dialect.Model.Field(address)
-	texts := field.Samples
-	if texts == nil {
-		texts = field.Kind.Samples
-	}
+	texts := field.Kind.Samples
 	if len(texts) == 0 {
 		t.Fatalf("%s has no samples", address)
 	}
 	for _, text := range texts {
-		parsed := make([]string, len(a.Addresses))
-		parsed[0] = field.Kind.Canonical(w.Workspace.Localized(text))
-		var value cty.Value
-		if a.Entries != nil {
-			value = cty.MapVal(map[string]cty.Value{"sample": cty.StringVal(text)})
-		} else {
-			value = a.Spell(parsed)
+		value, byDefault := cty.MapVal(map[string]cty.Value{"sample": cty.StringVal(text)}), ""
+		if setting := a.Setting(); setting != nil {
+			parsed := make([]string, len(setting.Addresses))
+			parsed[0] = field.Kind.Canonical(w.Workspace.Localized(text))
+			value, byDefault = setting.Spell(parsed), setting.DefaultAt(0)
 		}
-		if values = append(values, value); len(values) == 2 && w.dialect.Model.Same(address, a.DefaultAt(0), texts[0], nil) {
+		if values = append(values, value); len(values) == 2 && w.dialect.Model.Same(address, byDefault, texts[0], model.Object{}) {
 			values[0], values[1] = values[1], values[0]
 		}
 	}

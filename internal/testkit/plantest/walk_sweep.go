@@ -7,7 +7,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
+	"fixpoint/internal/model"
 	"fixpoint/internal/sim/fault"
 )
 
@@ -70,9 +71,9 @@ func (s WalkSweep) Run(t *testing.T) {
 
 func (s WalkSweep) distinctEdits(t *testing.T, w walker) (edits []anEdit) {
 	seen := map[string]bool{}
-	w.eachInput(t, w.dialect.Root, position{}, func(at position, a *converge.Attr, set func(cty.Value) cty.Value) {
+	w.eachInput(t, w.dialect.Root, position{}, func(at position, a *dialect.Attr, set func(cty.Value) cty.Value) {
 		field := w.dialect.Model.Field(at.address(a))
-		if field.Role != converge.Setting || field.Change == converge.Fixed && (s.Singleton || seen[string(Replace)]) {
+		if field.Role != model.Setting || field.Change == model.ForceNew && (s.Singleton || seen[string(Replace)]) {
 			return
 		}
 		samples := append(w.samples(t, at, a), cty.NullVal(a.Type))
@@ -103,10 +104,10 @@ func (s WalkSweep) distinctEdits(t *testing.T, w walker) (edits []anEdit) {
 }
 
 // eachInput visits the attributes that the walk sets. set returns the configuration in which one has a value.
-func (w walker) eachInput(t *testing.T, b *converge.Block, at position, visit func(at position, a *converge.Attr, set func(cty.Value) cty.Value)) {
+func (w walker) eachInput(t *testing.T, b *dialect.Block, at position, visit func(at position, a *dialect.Attr, set func(cty.Value) cty.Value)) {
 	for _, a := range b.Attrs {
 		path := at.path(a.Name)
-		if len(a.Addresses) == 0 || a.IsOutput || len(matching(w.Skip, path))+len(matching(w.Unable, path)) > 0 {
+		if a.Address() == "" || a.IsOutput() || len(matching(w.Skip, path))+len(matching(w.Unable, path)) > 0 {
 			continue
 		}
 		base := w.baseFor(t, path)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"fixpoint/internal/converge"
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/testkit/acceptance"
 )
 
@@ -14,7 +14,7 @@ import (
 func (w Walk) Untidy(t *testing.T) {
 	acceptance.SimulatorOnly(t)
 	walker := w.walker()
-	walker.eachInput(t, walker.dialect.Root, position{}, func(at position, a *converge.Attr, set func(cty.Value) cty.Value) {
+	walker.eachInput(t, walker.dialect.Root, position{}, func(at position, a *dialect.Attr, set func(cty.Value) cty.Value) {
 		sample := walker.samples(t, at, a)[0]
 		for _, around := range [][2]string{{" ", " "}, {"", "\r\n"}, {"\ufeff", "\n"}} {
 			untidy, _ := cty.Transform(sample, func(_ cty.Path, value cty.Value) (cty.Value, error) {

@@ -77,6 +77,31 @@ var guestRefusals = []string{
 	"need to be enabled to use trunks",
 }
 
+// guestEdits has each refusal of a guest's plan, with the attributes and blocks of any dialect whose edit can earn it.
+var guestEdits = map[string][]string{
+	"has nothing to be created from":   {"operating_system", "clone", "ostemplate", "template"},
+	"needs a size for its new":         slices.Concat(mountPaths, drivePaths),
+	"cannot lose its boot disk":        append([]string{"boot_order", "boot", "bootdisk"}, drivePaths...),
+	"has its cloud-init drive in":      append([]string{"initialization", "cloudinit_cdrom_storage"}, drivePaths...),
+	"that do not go together":          drivePaths,
+	"would have the data of":           mountPaths,
+	"cannot migrate with the host's":   append([]string{"node_name", "target_node", "target_nodes"}, mountPaths...),
+	"has a gateway without an address": {"initialization.ip_config", "ipconfig0", "ipconfig1"},
+	"needs either the host's device":   {"hostpci", "pci", "pcis", "usb", "usbs"},
+	"will be replaced":                 {"clone", "clone_id", "ostemplate", "template", "operating_system", "force_recreate_on_change_of"},
+	"cannot change its template":       {"template"},
+	"of hot-pluggable memory":          {"hotplug", "memory"},
+	"must be stopped for this change":  {"automatic_reboot", "reboot_after_update"},
+	"would not start again": slices.Concat(mountPaths, []string{
+		"cpu", "cores", "sockets", "vcpus", "numa", "hotplug", "memory", "virtiofs", "hostpci", "pci", "pcis", "machine", "disk", "rootfs", "root_mount",
+	}),
+}
+
+var (
+	mountPaths = []string{"mount_point", "mountpoint", "mount", "mounts"}
+	drivePaths = []string{"disk", "disks", "cdrom", "iso"}
+)
+
 // missingDefaults are for the storages that a volume is on unless one is stated. A real server need not have them.
 var missingDefaults = []string{"storage 'local-lvm' does not exist", "storage 'local' does not", "configured on storage 'local'"}
 
@@ -128,15 +153,34 @@ const (
 type impatient struct{ lifecycle.Driver }
 
 func (d impatient) Update(ctx context.Context, change *lifecycle.Change) error {
-	change.Intent["wait.timeout"] = "200ms"
+	change.Intent.Settings["wait.timeout"] = "200ms"
 	return d.Driver.Update(ctx, change)
+}
+
+// OnEachRelease runs a test of guests on the current release, and on the simulator of Proxmox VE 8.
+func OnEachRelease(t *testing.T, test func(*testing.T, *Cluster)) {
+	t.Parallel()
+	t.Run("current", func(t *testing.T) {
+		t.Parallel()
+		test(t, OpenForGuests(t))
+	})
+	t.Run("8", func(t *testing.T) {
+		acceptance.SimulatorOnly(t)
+		t.Parallel()
+		test(t, OpenRelease(t, 8))
+	})
 }
 
 // GuestHistories completes histories with the server's side of guests.
 func (c *Cluster) GuestHistories(h plantest.Histories) plantest.Histories {
-	h.Refusals = slices.Concat(h.Refusals, guestRefusals)
+	h.Refusals, h.Intended = slices.Concat(h.Refusals, guestRefusals), guestEdits
 	if c.real != nil {
 		h.Refusals = append(h.Refusals, missingDefaults...)
+	}
+	if c.release == 8 {
+		for _, path := range []string{"environment_variables", "initialization.entrypoint", "*.host_managed", "networks.*.host_managed"} {
+			h.Skip[path] = "it came with Proxmox VE 9"
+		}
 	}
 	if resource, ok := h.Workspace.Provider.Resources[h.Type].(*lifecycle.Resource); ok {
 		resource.Driver = impatient{resource.Driver}

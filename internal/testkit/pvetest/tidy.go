@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -43,7 +44,7 @@ var collections = []collection{
 func (r *realServer) keys(c collection) (keys []string) {
 	var entries []map[string]json.RawMessage
 	data, err := r.call(http.MethodGet, c.path, nil)
-	if api.HasStatus(err, http.StatusNotImplemented) || api.Says(err, "migrated to rules") {
+	if errors.Is(err, api.ErrNotImplemented) || errors.Is(err, api.ErrNoHAGroups) {
 		return nil
 	}
 	// What a failed listing leaves out would be taken for ours later.
@@ -151,7 +152,7 @@ func (r *realServer) removeGuests(doomed func(id string) bool) {
 			_, _ = r.call(http.MethodPost, g.path("/status/stop"), nil)
 			_, _ = r.call(http.MethodPut, g.path("/config"), url.Values{"delete": {"protection"}})
 			if _, err := r.call(http.MethodDelete, g.path(""), url.Values{"purge": {"1"}}); err != nil {
-				if failures = append(failures, err); api.Says(err, "is locked") {
+				if failures = append(failures, err); errors.Is(err, api.ErrLocked) {
 					failures = append(failures, r.unlock(g))
 				}
 			}

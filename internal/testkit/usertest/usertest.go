@@ -52,7 +52,7 @@ func Each(t *testing.T, test func(*testing.T, *User)) {
 	t.Parallel()
 	clitest.Each(t, "proxmox", func(t *testing.T, _ clitest.CLI) {
 		t.Parallel()
-		test(t, New(t, filepath.Base(t.Name())))
+		test(t, New(t, filepath.Base(t.Name())).With(clitest.PlainPlugins, "GOGC="+os.Getenv("GOGC")))
 	})
 }
 

@@ -6,13 +6,13 @@ import (
 	"os"
 	"strings"
 
-	"fixpoint/internal/plugin"
+	"fixpoint/internal/plugin/idle"
 	"fixpoint/internal/providers"
 )
 
 func main() {
 	name := os.Args[0][strings.LastIndex(os.Args[0], "-")+1:]
-	if err := plugin.ServeIdle("fixpoint.invalid/fixpoint/"+name, providers.ByName[name]()); err != nil {
+	if err := idle.Serve("fixpoint.invalid/fixpoint/"+name, providers.ByName[name]()); err != nil {
 		log.Fatal(err)
 	}
 }
