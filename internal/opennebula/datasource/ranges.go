@@ -49,7 +49,7 @@ func rangeColumns() []column {
 }
 
 func readNetwork(ctx context.Context, cloud *object.Cloud, config cty.Value) (*api.Node, error) {
-	return cloud.Info(ctx, object.Networks, api.Number(config.GetAttr(networkID.Name).AsBigFloat().Text('f', -1)))
+	return cloud.Info(ctx, object.Networks, api.Number(stringOf(config, networkID.Name)))
 }
 
 func addressRange() *source {

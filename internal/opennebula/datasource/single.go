@@ -13,6 +13,7 @@ import (
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
+	"fixpoint/internal/plugin"
 )
 
 func text(path ...string) func(*api.Node) cty.Value {
@@ -121,6 +122,6 @@ func candidatesFor(ctx context.Context, cloud *object.Cloud, pool object.Pool, i
 	if !given(id) {
 		return cloud.List(ctx, pool)
 	}
-	body, err := cloud.Info(ctx, pool, api.Number(id.AsBigFloat().Text('f', -1)))
+	body, err := cloud.Info(ctx, pool, api.Number(plugin.Text(id)))
 	return []*api.Node{body}, err
 }
