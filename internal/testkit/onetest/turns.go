@@ -23,6 +23,23 @@ func (c call) mayQueueVM() bool {
 	return c.makesVM() || c.method == "one.vm.action" && (c.args[0] == "resume" || c.args[0] == "release")
 }
 
+// makesAutomaticVM tells whether a call, or the template that it names, leaves a NIC's network to the scheduler.
+func (s *Server) makesAutomaticVM(c call, body string) bool {
+	if !c.makesVM() {
+		return false
+	}
+	if at, named := map[string]int{"one.template.instantiate": 0, "one.vrouter.instantiate": 2}[c.method]; named {
+		// Without the template, the call itself fails.
+		template, _ := s.daemon.read("template.info", c.number(at))
+		for _, part := range template.Child("TEMPLATE").Elements() {
+			if part.Get("NETWORK_MODE") != "" {
+				return true
+			}
+		}
+	}
+	return strings.Contains(body, "NETWORK_MODE")
+}
+
 // exchange sends a call as it was encoded.
 func (s *Server) exchange(c call, body string) (answer, error) {
 	_, wakesAutomatic := s.automatic.Load(c.number(1))
@@ -30,7 +47,7 @@ func (s *Server) exchange(c call, body string) (answer, error) {
 	case c.method == "one.vn.delete":
 		matching.RLock()
 		defer matching.RUnlock()
-	case c.makesVM() && strings.Contains(body, "NETWORK_MODE"), !c.makesVM() && c.mayQueueVM() && wakesAutomatic:
+	case s.makesAutomaticVM(c, body), !c.makesVM() && c.mayQueueVM() && wakesAutomatic:
 		matching.Lock()
 		defer matching.Unlock()
 	default:
