@@ -127,7 +127,9 @@ func vmAtRest(vm *api.Node, target int) bool {
 	records := vm.Child("HISTORY_RECORDS").Elements()
 	switch state, stage := vm.Int("STATE"), vm.Int("LCM_STATE"); {
 	case state == pending:
-		return vm.Get("USER_TEMPLATE", "SCHED_MESSAGE") != ""
+		// A host takes only so many VMs in one round, and the others wait for the next.
+		message := vm.Get("USER_TEMPLATE", "SCHED_MESSAGE")
+		return message != "" && !strings.Contains(message, "Dispatch limit reached")
 	case state == cloning, state == active && stage != running:
 		return stage == bootFailure
 	case len(records) > 1 && migrating(records[len(records)-2], records[len(records)-1]):
