@@ -23,8 +23,9 @@ demo: build cli
 test matrix acceptance race: export GOGC ?= 400
 
 # Every test, with a sample of the cases that it repeats over. docs/testing.md says which.
+# Some packages mostly wait, so each core gets two.
 test: build cli
-	FIXPOINT_SAMPLE=1 go test ./...
+	FIXPOINT_SAMPLE=1 go test -p $$((2 * $$(getconf _NPROCESSORS_ONLN))) ./...
 
 # Every test with all its cases, through each of tofu and terraform that is on PATH.
 matrix: build cli
