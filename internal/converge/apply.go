@@ -32,14 +32,19 @@ func (m *Model) Complete(desired *Desired, observed model.Object) *Plan {
 
 // Saved is the part of a plan that travels to its apply.
 type Saved struct {
-	Steps   Steps        `json:"steps,omitzero"`
-	Intent  model.Object `json:"intent,omitzero"`
-	Effects []string     `json:"effects,omitempty"`
+	Steps  Steps        `json:"steps,omitzero"`
+	Intent model.Object `json:"intent,omitzero"`
+	// Effects has the names of those that the plan has announced.
+	Effects  []string `json:"effects,omitempty"`
+	Restarts bool     `json:"restarts,omitempty"`
 }
 
 // Save returns what the apply needs, without secrets.
 func (p *Plan) Save() *Saved {
-	saved := &Saved{Steps: p.Steps, Intent: p.Model.Masked(p.Intent), Effects: p.Effects}
+	saved := &Saved{Steps: p.Steps, Intent: p.Model.Masked(p.Intent), Restarts: p.Restarts()}
+	for _, effect := range p.Effects {
+		saved.Effects = append(saved.Effects, effect.Name)
+	}
 	saved.Steps.Settings = slices.Clone(p.Steps.Settings)
 	for i, step := range p.Steps.Settings {
 		field := p.Model.Field(step.Address)
@@ -70,7 +75,7 @@ func (m *Model) Unmask(saved *Saved, sources ...*Desired) {
 // Resume fits a saved plan to a fresh read. It fails if the steps now have an effect that the plan did not announce,
 // or would reach another device than the one in memory, which is what the plan saw.
 func (m *Model) Resume(saved *Saved, fresh model.Object, memory Memory) (*Plan, diag.List) {
-	p := &Plan{Model: m, Observed: fresh, Intent: saved.Intent, LastApplied: memory.LastApplied, Cloned: memory.Cloned}
+	p := &Plan{Model: m, Observed: fresh, Intent: saved.Intent, LastApplied: memory.LastApplied, Cloned: memory.Cloned, Applying: true}
 	p.Steps.Work = saved.Steps.Work
 	var problems diag.List
 	stale := func(format string, args ...any) {
@@ -111,8 +116,8 @@ func (m *Model) Resume(saved *Saved, fresh model.Object, memory Memory) (*Plan, 
 	}
 	p.Review()
 	for _, effect := range p.Effects {
-		if !slices.Contains(saved.Effects, effect) {
-			stale("Applying the plan now would mean: %s.", effect)
+		if !slices.Contains(saved.Effects, effect.Name) {
+			stale("Applying the plan now would mean: %s.", effect.Name)
 		}
 	}
 	if p.Replaces() {

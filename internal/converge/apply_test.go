@@ -14,7 +14,7 @@ func TestResumeFitsThePlanToAFreshRead(t *testing.T) {
 	m := machine()
 	m.Review = func(p *converge.Plan) {
 		if p.Steps.Has("cores") && p.Observed.Get("name") == "running" {
-			p.Announce("a restart", nil, "will be restarted", "")
+			p.Announce(converge.Effect{Gate: converge.Restart, Name: "a restart"}, nil, "will be restarted", "")
 		}
 	}
 	const seen, config = "cores=2 disk0 disk0.size=8 disk0.volume=a", "cores=4 disk0 disk0.size=9 disk1 disk1.size=1"

@@ -175,10 +175,13 @@ func (c *comparison) met(step Step, field *model.Field) bool {
 
 // isDefault reports whether an omitted setting has nothing to be reset from.
 func (c *comparison) isDefault(step Step, want Want, field *model.Field) bool {
-	if step.From == "" || c.met(step, field) {
+	if c.met(step, field) {
 		return true
 	}
-	if _, statedEarlier := c.LastApplied.Settings[step.Address]; statedEarlier {
+	// A stated value is absent if it is the server's own default, which need not be the dialect's.
+	if earlier, statedEarlier := c.LastApplied.Settings[step.Address]; step.From == "" {
+		return !statedEarlier || step.To == "" || !c.Model.Same(step.Address, earlier, "", c.context)
+	} else if statedEarlier {
 		return false
 	}
 	// Another provider's state has zeros for what is absent. A setting that needs a device does nothing without it.

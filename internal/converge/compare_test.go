@@ -24,21 +24,23 @@ func TestCompareAndReview(t *testing.T) {
 		"a new device":                  {config: "disk0 disk0.size=8 disk0.format=[raw]", steps: "disk0:>disk disk0.format:>raw disk0.size:>8"},
 		"an option without its device":  {config: "disk0.size=8", said: "has no disk0"},
 		"a larger size":                 {server: "disk0 disk0.size=9", config: "disk0 disk0.size=10", steps: "disk0.size:9>10"},
-		"a lowered size":                {server: "disk0 disk0.size=10", lastApplied: "disk0.size=10", config: "disk0 disk0.size=9", said: "!cannot shrink disk0"},
+		"a lowered size":                {server: "disk0 disk0.size=10", lastApplied: "disk0.size=10", config: "disk0 disk0.size=9", steps: "disk0.size:10>9", said: "cannot shrink disk0"},
 		"a size that grew outside":      {server: "disk0 disk0.size=10", lastApplied: "disk0.size=9", config: "disk0 disk0.size=9", said: "has a larger disk0 than configured"},
-		"an edit that needs a new one":  {server: "arch=a", lastApplied: "arch=a", config: "arch=b", steps: "arch:a>b", said: "will be replaced, and its data lost", replaces: true},
+		"an edit that needs a new one":  {server: "arch=a", lastApplied: "arch=a", config: "arch=b", steps: "arch:a>b", said: "will be replaced", replaces: true},
 		"drift that needs a new one":    {server: "arch=b", lastApplied: "arch=a", config: "arch=a", said: "keeps its arch"},
 		"an omission that would":        {server: "arch=b", config: "arch=[a]", said: "keeps its arch"},
 		"an unknown value that might":   {server: "arch=a", lastApplied: "arch=a", config: "arch=?", said: "keeps its arch"},
 		"an edit that never replaces":   {server: "storage=a", lastApplied: "storage=a", config: "storage=b", steps: "storage:a>b", said: "!cannot change its storage"},
 		"a source after an import":      {config: "source=a"},
 		"a source that is taken out":    {lastApplied: "source=a", config: "source=[]"},
-		"another source":                {lastApplied: "source=a", config: "source=b", steps: "source:a>b", said: "will be replaced, and its data lost", replaces: true},
+		"another source":                {lastApplied: "source=a", config: "source=b", steps: "source:a>b", said: "will be replaced", replaces: true},
 		"another image":                 {lastApplied: "image=a", config: "image=b", said: "keeps what it was made from"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := machine().Compare(stating(c.config), stating(c.lastApplied), converge.Memory{Observed: object(c.server), LastApplied: object(c.lastApplied)})
-			p.Review()
+			if p.Review(); p.Replaces() {
+				p.Destroy()
+			}
 			wantSteps(t, "steps", p.Steps, c.steps)
 			if said(p) != c.said || p.Replaces() != c.replaces {
 				t.Errorf("it says %q, and replaces: %v", said(p), p.Replaces())

@@ -16,6 +16,8 @@ type Model struct {
 	DescribeDevice func(object model.Object, slot model.Key) string
 	// HoldsData makes replacement the last resort: only an edit to a known value may cause one.
 	HoldsData bool
+	// Data names the data that destroying an object deletes, or returns "" if there is none.
+	Data func(model.Object) string
 	// RefusesBlanks makes an empty text invalid for a required setting, unless the server can choose that. It always is
 	// for one that forces a replacement, which would destroy the object and then fail.
 	RefusesBlanks bool

@@ -21,6 +21,8 @@ type Plan struct {
 	Creating, Cloned bool
 	// JustCreated is set for what is left to do right after creation.
 	JustCreated bool
+	// Applying is set when the steps are about to be taken.
+	Applying bool
 	// Partial is set while unknown values hide some of the steps. Undecided has the classes of device concerned.
 	Partial   bool
 	Undecided []model.Class
@@ -31,10 +33,9 @@ type Plan struct {
 	Undescribed Steps
 
 	// Effects are the consequences that the plan announces. Apply causes no others.
-	Effects     []string
+	Effects     []Effect
 	Diagnostics diag.List
-	// ReplacedBy has the attributes that force a replacement.
-	ReplacedBy []cty.Path
+	ReplacedBy  []Reason
 	// Known has the values that follow from the steps, where only the server would know otherwise.
 	Known model.Object
 
@@ -42,6 +43,12 @@ type Plan struct {
 	unknownFacts []model.Fact
 	// unknownOptions has the apply options whose value is not known yet.
 	unknownOptions []model.Address
+}
+
+// Reason is an attribute that forces a replacement.
+type Reason struct {
+	Path   cty.Path
+	Detail string
 }
 
 // Name describes the object for a message.
@@ -147,12 +154,4 @@ func (p *Plan) Warn(path cty.Path, predicate, detail string) {
 // Refuse fails the plan, with a summary that is the object's name followed by predicate.
 func (p *Plan) Refuse(path cty.Path, predicate, detail string) {
 	p.Diagnostics.Fail(path, p.Name()+" "+predicate, detail)
-}
-
-// Announce warns of an effect and permits the apply to cause it.
-func (p *Plan) Announce(effect string, path cty.Path, predicate, detail string) {
-	if !slices.Contains(p.Effects, effect) {
-		p.Effects = append(p.Effects, effect)
-		p.Warn(path, predicate, detail)
-	}
 }

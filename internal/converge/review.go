@@ -50,6 +50,9 @@ func (p *Plan) Keep(step Step, detail string) {
 	p.Warn(step.Path, "keeps its "+step.Name(), detail)
 }
 
+// ReplacesLater ends the warning of an unknown value that may call for a replacement.
+const ReplacesLater = "the CLI stops with an error before it changes this one, and the next plan shows the replacement."
+
 // Replace handles a step that the server cannot take. It replaces the object, unless that would destroy data for
 // anything less than an edit to a known value.
 func (p *Plan) Replace(step Step, reason string) {
@@ -61,8 +64,11 @@ func (p *Plan) Replace(step Step, reason string) {
 	switch {
 	case !p.Model.HoldsData:
 		p.ForceNew(step.Path, reason)
+	case field.FromSource && p.Cloned && step.Unknown: // The plan during the apply keeps it, if it differs.
+	case field.FromSource && p.Cloned:
+		keep("A clone has that of its source. If that has changed, use -replace to start again.")
 	case step.Unknown:
-		keep("Its new value is not known yet. If it turns out to differ, the CLI stops with an error before it changes this one, and the next plan shows the replacement.")
+		keep("Its new value is not known yet. If it turns out to differ, " + ReplacesLater)
 	case !step.Stated && !statedEarlier, step.predates,
 		step.Stated && statedEarlier && field.OnServer() && p.Model.Same(step.Address, step.To, earlier, p.Observed):
 		keep(fmt.Sprintf("The configuration means %s. Write the server's value to accept it, or use -replace to start again.", field.Show(step.To)))
@@ -76,9 +82,7 @@ func (p *Plan) Replace(step Step, reason string) {
 
 // ForceNew replaces the object because of an attribute, which must differ from that of a new object for the CLI to agree.
 func (p *Plan) ForceNew(path cty.Path, detail string) {
-	if p.ReplacedBy = append(p.ReplacedBy, path); p.Model.HoldsData {
-		p.Warn(path, "will be replaced, and its data lost", detail)
-	}
+	p.ReplacedBy = append(p.ReplacedBy, Reason{path, detail})
 }
 
 // Replaces reports whether the object must be made anew.
@@ -86,13 +90,13 @@ func (p *Plan) Replaces() bool { return len(p.ReplacedBy) > 0 }
 
 // cannotShrink tells an edit that lowers a size from a size that has grown outside.
 func (p *Plan) cannotShrink(step Step, field *model.Field) {
-	p.Steps.Drop(step.Address)
 	subject := string(step.Address.Key())
 	advice := fmt.Sprintf("%s asks for %s, and the server has %s, which it cannot reduce. Set it to %s or more.",
 		step.Name(), field.Show(step.To), field.Show(step.From), field.Show(step.From))
 	if earlier := p.LastApplied.Get(step.Address); field.Shrinks(earlier, step.To) && !field.Shrinks(earlier, step.From) {
-		p.Refuse(step.Path, "cannot shrink "+subject, advice)
+		p.Foresee(step.Path, "cannot shrink "+subject, advice+" To start again with less, use -replace.")
 	} else {
+		p.Steps.Drop(step.Address)
 		p.Warn(step.Path, "has a larger "+subject+" than configured", advice)
 	}
 }

@@ -16,7 +16,7 @@ func (c *comparison) watchSetting(step Step, want Want, field *model.Field) {
 	switch {
 	case c.Drift.HasDevice(slot), c.Drift.HasDevice(want.Within):
 		// The device is named as a whole.
-	case !baseline.IsZero() && baseline.Devices[slot] == c.Observed.Devices[slot] && !c.Model.Same(step.Address, was, now, c.Observed):
+	case !baseline.IsZero() && (baseline.Devices[slot] == c.Observed.Devices[slot] || !c.isDefault(step, want, field)) && !c.Model.Same(step.Address, was, now, c.Observed):
 		c.Drift.Add(Step{Address: step.Address, From: was, To: now, Path: step.Path})
 	case !want.WatchOnly && !field.Secret && !c.Undescribed.HasDevice(want.Within) && !c.isDefault(step, want, field) &&
 		c.Model.Same(step.Address, c.prior.Get(step.Address), now, c.Observed):

@@ -108,12 +108,15 @@ func (d *Decoded) addOmitted(prior *Decoded, observed model.Object) {
 	}
 }
 
+// Ignores reports whether a configuration asks to have a slot left alone.
+func (d *Decoded) Ignores(slot model.Key) bool { return slices.Contains(d.kept, slot) }
+
 // omission says what it means that a configuration has no block for a device which a list could hold.
 func (d *Decoded) omission(slot model.Key, list place, observed model.Object, described map[model.Class]bool) model.Omission {
 	b := list.block
 	l, written := d.layouts[list]
 	switch {
-	case l.undecided, d.mayClaim(slot, ""), slices.Contains(d.kept, slot), b.IfOmitted == model.ServerChoice:
+	case l.undecided, d.mayClaim(slot, ""), d.Ignores(slot), b.IfOmitted == model.ServerChoice:
 		return model.ServerChoice
 	case written && len(l.slots) == 0:
 		return model.AlwaysTheDefault

@@ -71,10 +71,14 @@ func (d *Dialect) Plan(state, config cty.Value, memory converge.Memory) Planned 
 	case p.Diagnostics.Failed():
 		return planned
 	case p.Replaces():
-		planned.State = d.Plan(cty.NullVal(state.Type()), config, converge.Memory{}).State
-		for _, path := range p.ReplacedBy {
-			planned.State = d.exposed(path, state, planned.State)
-			planned.RequiresReplace = append(planned.RequiresReplace, differingPath(path, state, planned.State))
+		p.Destroy()
+		if planned.State = d.Plan(cty.NullVal(state.Type()), config, converge.Memory{}).State; planned.State.IsNull() {
+			// What the successor lacks may be in ignore_changes. The CLI's second plan has it, or else reports that.
+			planned.State = config
+		}
+		for _, reason := range p.ReplacedBy {
+			planned.State = d.exposed(reason.Path, state, planned.State)
+			planned.RequiresReplace = append(planned.RequiresReplace, differingPath(reason.Path, state, planned.State))
 		}
 		return planned
 	case !p.Steps.Empty() || p.Partial || p.Creating || d.reveals(state, desired.value, memory):

@@ -25,7 +25,8 @@ func (r *renderer) list(b *Block, at position) part {
 	prior, desired := r.layoutOf(b, r.prior, at.prior, at.slot), r.layoutOf(b, r.desired, at.config, at.slot)
 	inheritedWhole := r.plan != nil && r.plan.Creating && r.plan.Cloned && b.Computed && b.Class != "" && at.config.IsNull()
 	if desired.undecided || inheritedWhole {
-		return part{value: undecided, touch: maybe}
+		// A list that is not written is undecided for the one that it follows.
+		return part{value: undecided, touch: maybe, mayMove: desired.undecided && at.config.IsNull()}
 	}
 
 	var whole part

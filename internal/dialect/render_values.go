@@ -140,7 +140,7 @@ func (r *renderer) onServer(a *Attr, s *Setting, addresses []model.Address, at p
 		return at.config
 	case touched == maybe, r.open(addresses) && (at.config.IsNull() || !r.states(addresses) || r.plan.Partial && !r.plan.Creating):
 		return undecided
-	case touched == untouched && means(at.prior):
+	case touched == untouched && (means(at.prior) || present(at.prior) && r.delegated(addresses[0])):
 		return at.prior
 	case present(at.config) && settled && r.states(addresses) && r.plan.Uncertain() && means(at.config):
 		// The second plan takes the configuration's value only if it still has a step nearby.
@@ -156,6 +156,11 @@ func (r *renderer) onServer(a *Attr, s *Setting, addresses []model.Address, at p
 		return s.spellDefault()
 	}
 	return r.spell(a, at)
+}
+
+func (r *renderer) delegated(address model.Address) bool {
+	field := r.schema.Field(address)
+	return field.Delegated != nil && field.Delegated(r.object)
 }
 
 // completed is the full form of a value that is written in part.

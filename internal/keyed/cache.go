@@ -20,7 +20,16 @@ type fetch[V any] struct {
 
 // Get returns what was fetched for a key, and calls load if nothing was.
 func (c *Cache[V]) Get(key string, load func() (V, error)) (V, error) {
-	if stored, ok := c.fetches.Load(key); ok && c.MaxAge > 0 && time.Since(stored.(*fetch[V]).began) > c.MaxAge {
+	var since time.Time
+	if c.MaxAge > 0 {
+		since = time.Now().Add(-c.MaxAge)
+	}
+	return c.GetSince(key, since, load)
+}
+
+// GetSince is Get for a fetch that began no earlier than a time.
+func (c *Cache[V]) GetSince(key string, since time.Time, load func() (V, error)) (V, error) {
+	if stored, ok := c.fetches.Load(key); ok && stored.(*fetch[V]).began.Before(since) {
 		c.fetches.CompareAndDelete(key, stored)
 	}
 	stored, _ := c.fetches.LoadOrStore(key, &fetch[V]{time.Now(), sync.OnceValues(load)})

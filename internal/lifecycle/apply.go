@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -14,6 +15,7 @@ import (
 	"fixpoint/internal/diag"
 	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
+	"fixpoint/internal/preflight"
 	"fixpoint/internal/wait"
 )
 
@@ -21,6 +23,7 @@ func (r *Resource) Apply(ctx context.Context, prior cty.Value, planned plugin.St
 	if r.Admit != nil {
 		defer r.Admit(ctx)()
 	}
+	defer r.Run.now().Applied(r.Foresight.Is != nil && !r.Foresight.Guest)
 	if config = r.supplied(config); prior.IsNull() {
 		return r.create(ctx, planned.Value, config)
 	}
@@ -32,9 +35,9 @@ func (r *Resource) Apply(ctx context.Context, prior cty.Value, planned plugin.St
 	last, err := r.last(prior, known.Memory)
 	switch {
 	case err != nil:
-		return before, diag.Error("Cannot change "+r.Dialect.Model.Describe(last), err)
+		return stored(prior, known.Memory), diag.Error("Cannot change "+r.Dialect.Model.Describe(last), err)
 	case planned.Value.IsNull():
-		return r.delete(ctx, stored(prior, known.Memory), last, known.LastApplied)
+		return r.delete(ctx, stored(prior, known.Memory), last, known.LastApplied, successorIn(planned.Private, r.Dialect.Model.Schema))
 	}
 	return r.update(ctx, prior, planned.Value, config, known, last)
 }
@@ -46,7 +49,10 @@ func (r *Resource) create(ctx context.Context, planned, config cty.Value) (state
 	if p.Diagnostics.Failed() {
 		return plugin.State{Value: nothing}, p.Diagnostics.Errors()
 	}
-	p.Diagnostics = nil
+	p.Diagnostics, p.Applying = nil, true
+	if unmet := r.recheck(ctx, "Cannot create "+p.Name(), r.needsOf(ctx, r.creationOutlook(p, config)), false); unmet != nil {
+		return plugin.State{Value: nothing}, unmet
+	}
 	change := NewChange(p)
 	r.copyOptions(change.Next, p.Intent, optionRoles...)
 	defer func() {
@@ -71,7 +77,7 @@ func (r *Resource) create(ctx context.Context, planned, config cty.Value) (state
 	memory.Observed, err = r.readBack(ctx, change, err)
 	if err == nil {
 		rest := NewChange(r.Dialect.Complete(config, memory.Observed))
-		if rest.Completing = true; !rest.Diagnostics.Failed() && m.Writes(rest.Steps) {
+		if rest.Completing = true; !rest.Diagnostics.Failed() && (m.Writes(rest.Steps) || change.Unfinished) {
 			memory.Observed, err = r.take(ctx, rest)
 		}
 		report = append(report, rest.Diagnostics...)
@@ -97,6 +103,15 @@ func (r *Resource) update(ctx context.Context, prior, planned, config cty.Value,
 	m.Unmask(saved, &target.Desired, written)
 	r.copyOptions(last, saved.Intent, optionRoles...)
 
+	// The turn comes before the read and the time limits, since it may be long in coming.
+	change := &Change{}
+	if saved.Restarts {
+		leave, err := r.Run.now().awaitTurn(ctx, m.Describe(last))
+		if err != nil {
+			return stored(prior, memory), diag.Error("Cannot update "+m.Describe(last), err)
+		}
+		defer func() { leave(change.Down) }()
+	}
 	fresh, err := r.Driver.Read(ctx, last, BeforeWrite)
 	if err != nil {
 		return stored(prior, memory), diag.Error("Cannot update "+m.Describe(last), err)
@@ -104,8 +119,11 @@ func (r *Resource) update(ctx context.Context, prior, planned, config cty.Value,
 	p, report := m.Resume(saved, fresh, memory)
 	memory.Observed = fresh
 	if !report.Failed() && m.Writes(p.Steps) {
+		report = r.recheck(ctx, "Cannot update "+p.Name(), r.needsOf(ctx, &Outlook{Plan: p}), len(p.Effects) > 0)
+	}
+	if !report.Failed() && m.Writes(p.Steps) {
 		p.Diagnostics = nil // The plan has shown them.
-		change := NewChange(p)
+		change = NewChange(p)
 		change.invariants = p.Invariants(written)
 		memory.Observed, err = r.take(ctx, change)
 		if report = p.Diagnostics; err != nil {
@@ -153,26 +171,55 @@ func (r *Resource) readBack(ctx context.Context, change *Change, writeErr error)
 func (r *Resource) finish(planned, config cty.Value, memory converge.Memory) plugin.State {
 	m, state := r.Dialect.Model, r.Dialect.Finish(planned, memory)
 	applied := r.Dialect.DecodeState(state, memory.Observed).After(memory.LastApplied)
-	// Here the configuration is as the user wrote it. What ignore_changes kept out of state was not applied.
+	// Here the configuration is as the user wrote it. What ignore_changes kept out of state was not applied, nor was a
+	// block that changed nothing. Its removal would be a step that the CLI cannot see.
 	intent := m.Masked(m.Intent(&r.Dialect.DecodeConfig(config, memory.Observed, applied).Desired))
 	maps.DeleteFunc(intent.Settings, func(address model.Address, _ string) bool {
-		_, inState := applied.Wants[address]
-		return !inState && m.Field(address).Role != model.ApplyOption
+		shown, inState := applied.Wants[address]
+		return (!inState || shown.NoBlock) && m.Field(address).Role != model.ApplyOption
 	})
 	maps.DeleteFunc(intent.Devices, func(slot model.Key, _ model.Class) bool { return !applied.Devices[slot].Stated })
 	memory.LastApplied = intent.Configurable()
 	return stored(state, memory)
 }
 
-func (r *Resource) delete(ctx context.Context, before plugin.State, last, lastApplied model.Object) (plugin.State, diag.List) {
-	p := &converge.Plan{Model: r.Dialect.Model, Intent: last, LastApplied: lastApplied}
+func (r *Resource) delete(ctx context.Context, before plugin.State, last, lastApplied model.Object, successor *Successor) (plugin.State, diag.List) {
+	p := &converge.Plan{Model: r.Dialect.Model, Intent: last, LastApplied: lastApplied, Applying: true}
 	var err error
 	if p.Observed, err = r.Driver.Read(ctx, last, BeforeWrite); err == nil {
+		if refusal := r.refuseDestruction(ctx, p, successor); refusal != nil {
+			return before, refusal
+		}
 		change := NewChange(p)
+		change.Successor = successor
 		err = r.Driver.Delete(change.withWarnings(ctx), change)
 	}
 	if err != nil && !errors.Is(err, ErrGone) {
 		return before, append(p.Diagnostics, diag.Error("Cannot destroy "+r.Dialect.Model.Describe(last), err)...)
 	}
 	return plugin.State{Value: cty.NullVal(before.Value.Type())}, p.Diagnostics
+}
+
+// refuseDestruction also keeps to the gates, since the plan of a tainted resource could not.
+func (r *Resource) refuseDestruction(ctx context.Context, p *converge.Plan, successor *Successor) diag.List {
+	p.Destroy()
+	summary := "Cannot destroy " + p.Name()
+	if successor != nil {
+		if summary = "Cannot replace " + p.Name(); p.Model.HoldsData {
+			p.Effects = append(p.Effects, replacement)
+		}
+	}
+	if forbidden := r.Run.gate(p.Name(), p.Effects...); forbidden != nil {
+		return forbidden
+	}
+	r.Run.now().Remove(p.Name(), r.named(p.Observed)...)
+	own := r.needsOf(ctx, &Outlook{Plan: p, Destroys: true})
+	return r.recheck(ctx, summary, func(since time.Time) []preflight.Need { return append(own(since), successor.needs()...) }, true)
+}
+
+func successorIn(private []byte, schema model.Schema) *Successor {
+	if found, _ := parseRecord(private, schema); found != nil { // Recalling it has reported any error.
+		return found.Successor
+	}
+	return nil
 }

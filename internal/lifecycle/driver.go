@@ -54,6 +54,12 @@ type Change struct {
 	Completing bool
 	// Next is what the next Read is told. A driver alters it for a new identity, or for what the server does not keep.
 	Next model.Object
+	// Unfinished is set by a Create that wants the Update that follows it even without steps.
+	Unfinished bool
+	// Down is set by a driver from when it stops the object for a restart until it is back.
+	Down bool
+	// Successor is set for the destruction that is the first half of a replacement.
+	Successor *Successor
 
 	exists bool
 	// invariants must hold after the steps, as they do before.

@@ -30,6 +30,8 @@ type record struct {
 	Importing bool `json:"importing,omitempty"`
 	// Planned travels from a plan to its apply.
 	Planned *converge.Saved `json:"planned,omitempty"`
+	// Successor is only in a plan.
+	Successor *Successor `json:"successor,omitempty"`
 }
 
 // parseRecord returns nil for private state that another provider wrote.

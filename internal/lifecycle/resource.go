@@ -21,6 +21,9 @@ import (
 type Resource struct {
 	Dialect *dialect.Dialect
 	Driver  Driver
+	// Run is the provider's.
+	Run       *Run
+	Foresight Foresight
 	// Deprecated marks the type so in the schema.
 	Deprecated bool
 	// Version is the incumbent's schema version.
@@ -62,9 +65,12 @@ func (r *Resource) Read(ctx context.Context, state plugin.State) (plugin.State, 
 	switch {
 	case errors.Is(err, ErrGone):
 		return plugin.State{Value: cty.NullVal(state.Value.Type())}, nil
+	case r.isOutage(err) && !known.Importing:
+		return state, r.leaveUnread(state.Value, last, err)
 	case err != nil:
 		return state, diag.Error("Cannot read "+r.Dialect.Model.Describe(last), err)
 	}
+	r.noteRefreshed(known.Memory)
 	if !before.Equal(known.Observed) {
 		prior = r.Dialect.DecodeState(state.Value, known.Observed)
 	}

@@ -52,6 +52,8 @@ type Field struct {
 	WarnsOnChange bool
 	// NeverReplaces refuses an edit that only a replacement could carry out.
 	NeverReplaces bool
+	// FromSource is a value that a clone cannot be given, so that no edit of it is worth replacing one.
+	FromSource bool
 	// IdentifiesDevice is an option that tells one device from another that has taken its slot.
 	IdentifiesDevice bool
 	// GrowOnly is a whole number that the server cannot lower, Unless a step changes one of these other options.
@@ -63,6 +65,10 @@ type Field struct {
 	Secret bool
 	// Overridden says why the server has another value than the one it was sent, or returns "" if it would not.
 	Overridden func(want, have string, context Object) string
+
+	// Delegated reports whether the server changes the value by itself. State then keeps what was last applied, so
+	// that an edit to what the server has chosen shows in the plan.
+	Delegated func(context Object) bool
 
 	Traits Traits
 }

@@ -85,7 +85,7 @@ func (f plainResource) Read(ctx context.Context, prior State) (State, diag.List)
 	return f.answer.State, f.problems
 }
 
-func (f plainResource) Plan(prior State, config cty.Value) (Plan, diag.List) {
+func (f plainResource) Plan(_ context.Context, prior State, config cty.Value) (Plan, diag.List) {
 	f.called(context.Background(), prior, config)
 	return f.answer, f.problems
 }

@@ -42,7 +42,7 @@ type Resource interface {
 	Upgrade(version int64, stateJSON []byte) (cty.Value, diag.List)
 	Import(ctx context.Context, id string) (State, diag.List)
 	Read(ctx context.Context, prior State) (State, diag.List)
-	Plan(prior State, config cty.Value) (Plan, diag.List)
+	Plan(ctx context.Context, prior State, config cty.Value) (Plan, diag.List)
 	Apply(ctx context.Context, prior cty.Value, planned State, config cty.Value) (State, diag.List)
 }
 

@@ -70,10 +70,12 @@ func (s *server) ReadResource(ctx context.Context, request *tfprotov6.ReadResour
 	}, nil
 }
 
-func (s *server) PlanResourceChange(_ context.Context, request *tfprotov6.PlanResourceChangeRequest) (*tfprotov6.PlanResourceChangeResponse, error) {
+func (s *server) PlanResourceChange(ctx context.Context, request *tfprotov6.PlanResourceChangeRequest) (*tfprotov6.PlanResourceChangeResponse, error) {
+	ctx, done := s.interruptible(ctx)
+	defer done()
 	resource, x := lookUp(s.provider.Resources, request.TypeName)
 	prior, config := State{x.decode(request.PriorState), request.PriorPrivate}, x.decode(request.Config)
-	plan := produce(x, func() (Plan, diag.List) { return resource.Plan(prior, config) })
+	plan := produce(x, func() (Plan, diag.List) { return resource.Plan(ctx, prior, config) })
 	response := &tfprotov6.PlanResourceChangeResponse{
 		PlannedState:    request.PriorState,
 		PlannedPrivate:  plan.Private,

@@ -35,6 +35,6 @@ func FuzzOldState(f *testing.F) {
 		if errs := value.Type().TestConformance(resource.Schema().Type()); errs != nil {
 			t.Fatalf("%s: %v", name, errs)
 		}
-		resource.Plan(plugin.State{Value: value}, cty.UnknownAsNull(value))
+		resource.Plan(t.Context(), plugin.State{Value: value}, cty.UnknownAsNull(value))
 	})
 }

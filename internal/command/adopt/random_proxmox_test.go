@@ -134,8 +134,12 @@ func (p params) vm() {
 	p.maybe(4, "ide0=shared:iso/tiny.iso,media=cdrom|none,media=cdrom|cdrom")
 	nics := p.slots("net", 3)
 	for _, slot := range nics {
-		p.Set(slot, p.word("virtio virtio e1000 virtio=02:00:00:00:00:0a")+p.pick(",bridge=vmbr0", ",bridge=vmbr0", ",bridge=vmbr1", "")+
-			p.some("tag=10|20 firewall=1|0 link_down=1 rate=12.5 queues=2 mtu=1400 trunks=10;20"))
+		nic := p.word("virtio virtio e1000 virtio=02:00:00:00:00:0a") + p.pick(",bridge=vmbr0", ",bridge=vmbr0", ",bridge=vmbr1", "") +
+			p.some("tag=10|20 firewall=1|0 link_down=1 rate=12.5 queues=2 mtu=1400 trunks=10;20")
+		if strings.Contains(nic, "trunks") { // Only vmbr1 is VLAN-aware.
+			nic = strings.Replace(nic, "vmbr0", "vmbr1", 1)
+		}
+		p.Set(slot, nic)
 	}
 	if p.oneIn(2) {
 		p.Set(p.word("ide2 ide2 sata5"), p.word("local-lvm local-vm")+":cloudinit")

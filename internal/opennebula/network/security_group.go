@@ -3,6 +3,8 @@ package network
 import (
 	"regexp"
 
+	"fixpoint/internal/converge"
+	"fixpoint/internal/diag"
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/object"
@@ -15,6 +17,22 @@ var portRange = regexp.MustCompile(`\s*[:-]\s*`)
 // ports takes 80-90 for 80:90, and any separator between items.
 var ports = model.SetOf(model.Matching(`\d+(:\d+)?`, "a port, or a range such as 8000:8080"), ",", "22", "80,8000:8080").
 	Before(func(text string) string { return portRange.ReplaceAllString(text, ":") })
+
+// checkRules refuses what the server would.
+func checkRules(d *converge.Desired) (problems diag.List) {
+	for _, slot := range object.Slots(d.Object(), rule) {
+		given := func(option string) bool { return d.Get(slot.At(option)) != "" }
+		switch protocol := d.Get(slot.At("PROTOCOL")); {
+		case given("RANGE") && protocol != "" && protocol != "TCP" && protocol != "UDP":
+			problems = append(problems, object.Invalid(d, slot.At("RANGE"), "Only TCP and UDP have ports.")...)
+		case given("ICMP_TYPE") && protocol != "" && protocol != "ICMP":
+			problems = append(problems, object.Invalid(d, slot.At("ICMP_TYPE"), "It needs the protocol ICMP.")...)
+		case given("IP") && !d.Gives(slot.At("SIZE")):
+			problems = append(problems, object.Invalid(d, slot.At("IP"), "It needs size, the number of addresses.")...)
+		}
+	}
+	return problems
+}
 
 func SecurityGroup() object.Type {
 	return object.Type{
@@ -33,6 +51,7 @@ func SecurityGroup() object.Type {
 				dialect.String("icmp_type", "%.ICMP_TYPE").Of(model.Whole(0, 255), "The type of ICMP message.").Computed(),
 			),
 		},
+		Check: checkRules,
 		Update: func(j *object.Job) error {
 			const onlyOutdated = true
 			if len(object.Touched(j.Plan, rule)) == 0 || j.Intent.Get("commit") != "1" {

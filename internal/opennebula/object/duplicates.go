@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"fixpoint/internal/keyed"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
@@ -28,7 +29,8 @@ type Duplicates struct {
 
 // run is what one configured provider knows of its own creations.
 type run struct {
-	id string
+	surveyed keyed.Cache[*api.Node]
+	id       string
 	// before has, by pool, the caller's objects before the run's first creation. Unlike a keyed.Cache, it shares no failure.
 	before sync.Map
 	// taken has the objects that the run has made, or offered for an import, by name.

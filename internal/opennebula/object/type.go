@@ -2,6 +2,7 @@ package object
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -16,6 +17,7 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/preflight"
 )
 
 // Type declares a resource type. The shared driver handles its id, name, ownership, lock and template; the functions
@@ -36,6 +38,7 @@ type Type struct {
 
 	// These are the model's.
 	HoldsData      bool
+	Data           func(model.Object) string
 	Check          func(*converge.Desired) diag.List
 	Review         func(*converge.Plan)
 	DescribeDevice func(model.Object, model.Key) string
@@ -59,6 +62,9 @@ type Type struct {
 	NoteAttr string
 	// DestroyWarning says what else changes when the object is destroyed, or returns "".
 	DestroyWarning func(observed model.Object, replaced bool) string
+
+	// Needs returns what a plan that writes depends on.
+	Needs func(context.Context, Survey, *lifecycle.Outlook) []preflight.Need
 
 	// Fetch replaces the info call.
 	Fetch func(*Reading) (*api.Node, error)
@@ -93,7 +99,8 @@ func (t Type) Resource(cloud *Cloud) *lifecycle.Resource {
 	}
 	t.root = dialect.Body(t.Body)
 	t.model = &converge.Model{
-		Schema: t.root.Schema(), Describe: t.describe, DescribeDevice: t.DescribeDevice, Foreign: t.Foreign, HoldsData: t.HoldsData, Check: t.Check, Review: t.review,
+		Schema: t.root.Schema(), Describe: t.describe, DescribeDevice: t.DescribeDevice, Foreign: t.Foreign, HoldsData: t.HoldsData, Data: t.Data,
+		Check: t.Check, Review: t.review,
 	}
 	for _, a := range t.root.Attrs {
 		if entries := a.Entries(); entries != nil && entries.Shared {
@@ -104,7 +111,7 @@ func (t Type) Resource(cloud *Cloud) *lifecycle.Resource {
 	}
 	resource := &lifecycle.Resource{
 		Dialect: &dialect.Dialect{Model: t.model, Doc: t.Doc, Root: t.root, ParseID: t.parseID, ImportIDs: []string{cmp.Or(t.ImportID, "ID")}},
-		Driver:  &driver{&t, cloud}, Reshape: t.reshape, StatedInState: t.statedInState,
+		Driver:  &driver{&t, cloud}, Foresight: t.foresight(cloud), Reshape: t.reshape, StatedInState: t.statedInState,
 	}
 	if t.root.Attr("default_tags") != nil {
 		resource.Supply = cloud.supplyDefaultTags

@@ -55,7 +55,7 @@ func (c simulated) planAll(states []plugin.State, parallelism int) (calls, bytes
 	for _, state := range states {
 		group.Go(func() error {
 			refreshed, problems := resource.Read(context.Background(), state)
-			if plan, _ := resource.Plan(refreshed, config); !plan.Value.RawEquals(state.Value) {
+			if plan, _ := resource.Plan(c.t.Context(), refreshed, config); !plan.Value.RawEquals(state.Value) {
 				c.t.Errorf("VM %s has a change", plantest.Show(state.Value.GetAttr("id")))
 			}
 			return problems.Err()

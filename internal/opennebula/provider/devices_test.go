@@ -27,7 +27,7 @@ func TestDisksAreMatchedByIdentity(t *testing.T) {
 	vm.Expect(plantest.Nothing, with("image_id = {img1}", "image_id = {img0}; size = 256", "image_id = {img0}; size = 128"))
 	vm.Apply(with("image_id = {img0}; size = 256", "image_id = {img0}; size = 512", "image_id = {img1}"))
 	equal(t, "ids and sizes after growing both", disks(), "0 1 2 / 256 512 64")
-	says(t, vm.Expect(plantest.Refused, with("image_id = {img0}; size = 256", "image_id = {img0}; size = 300", "image_id = {img1}")), "cannot shrink")
+	says(t, vm.TryApply(with("image_id = {img0}; size = 256", "image_id = {img0}; size = 300", "image_id = {img1}"), nil), "cannot shrink", "will fail")
 
 	says(t, vm.Apply(with("image_id = {img0}; size = 512", "image_id = {img1}")), c.local("will lose disk 0 (image {img0}) and its data"))
 	equal(t, "ids and sizes after removing the first", disks(), "1 2 / 512 64")
@@ -57,7 +57,7 @@ func TestDiskDataIsLostOnlyOnRequest(t *testing.T) {
 	vm.Expect(plantest.Replace, recreate+small+block("disk", "image_id = {img1}"))
 	says(t, vm.Expect(plantest.Update, recreate+small+block("disk", "image_id = unknown")), "may lose a disk")
 
-	says(t, vm.TryApply(small+block("disk", "image_id = 99999999"), nil), "no disk was detached")
+	says(t, vm.In(c.Unchecked()).TryApply(small+block("disk", "image_id = 99999999"), nil), "no disk was detached")
 	equal(t, "the images", column(c.conf(id), "DISK", "IMAGE_ID"), c.local("{img0} {img0}"))
 	vm.Apply(small + block("disk", "image_id = {img1}"))
 	equal(t, "the images after a swap", column(c.conf(id), "DISK", "IMAGE_ID"), c.local("{img0} {img1}"))

@@ -50,6 +50,9 @@ func (w *watcher) run(t *testing.T, name string, h plantest.Histories, check fun
 	skip := h.Skip
 	h.Walk = walkOn(w.cloud, name)
 	h.Skip = joined(h.Skip, skip, bodies{"lock": "it would stop the destroy"})
+	// The server deals addresses out in turn, and may give a stated one to the NIC before. It does not get this far.
+	farEnd := []string{`"10.0.7.200"`, `"10.0.7.201"`}
+	h.Samples = joined(h.Samples, samples{"nic.ip": farEnd, "nic_alias.ip": farEnd})
 	h.Disturbances = append(h.Disturbances, w.on("foreign keys", false, "update", "THEIRS=\"a \\\"b\\\"\"\nTHEIR_HOOK=[A=1]", 1))
 	h.Spellings = joined(h.Spellings, samples{"description": {`"a\nb"`, `" a\r\nb\n"`}, "tags": {`{ env = "a" }`, `{ ENV = "a " }`}})
 	h.Writes = func() int {
@@ -142,7 +145,7 @@ func vmLives(t *testing.T, c *cloud, starts ...string) {
 		Unordered: []string{"disk", "nic"},
 		Dated:     []string{`context["HOST"]`},
 		Spellings: samples{"cpu": {"1/3", "0.333333"}, "graphics.type": {`"vnc"`, `"VNC"`}, "nic.security_groups": {c.local("[{sg0}, {sg1}]"), c.local("[{sg1}, {sg0}]")}},
-		Refusals:  []string{"not found for alias", "Alias not found", c.local(".NETWORK is {own}net"), "Cannot get IP/MAC lease", "Wrong OS/BOOT value", "not supported for persistent image", "is already in use"},
+		Missing:   map[string]string{"%.IMAGE_ID": "987654", "%.NETWORK_ID": "987654", "template_id": "987654", "%.IP": "203.0.113.9"},
 		Disturbances: []plantest.Disturbance{
 			w.outside("migration", false, func(id int) (string, []any) {
 				return "vm.migrate", []any{id, c.id("host0") + c.id("host1") - hostOf(w.info("vm", id)), true}
@@ -203,7 +206,6 @@ func securityGroupLives(t *testing.T, c *cloud) {
 		Extras:    map[string][]string{"rule": {ssh, all, block("rule", `protocol = "UDP"; rule_type = "INBOUND"; ip = "10.0.0.1"; size = "4"`)}},
 		Unordered: []string{"rule"},
 		Spellings: samples{"rule.range": {`"80,8000:8080"`, `"8000-8080, 80"`}, "rule.rule_type": {`"inbound"`, `"INBOUND"`}},
-		Refusals:  []string{"is supported only for", "Wrong or empty SIZE"},
 		Disturbances: []plantest.Disturbance{
 			w.on("other rules", true, "update", "RULE=[PROTOCOL=IPSEC,RULE_TYPE=inbound]\nRULE=[PROTOCOL=TCP,RULE_TYPE=inbound,RANGE=22]", 1),
 			w.on("a rename", true, "rename", "theirs"),
@@ -222,8 +224,8 @@ func networkLives(t *testing.T, c *cloud) {
 		}},
 		Starts:    []string{`name = "web"`, lines(`name = "web"; hold_ips = ["10.9.0.2"]`) + ranged("10.9.0.1"), lines(`name = "web"; reservation_vnet = {net0}; reservation_size = 4`)},
 		Extras:    map[string][]string{"ar": {ranged("10.8.0.1"), block("ar", `ar_type = "ETHER"; size = 8`)}},
+		Intended:  map[string][]string{"needs physical_device": {"type", "physical_device"}, "needs vlan_id": {"type", "vlan_id", "automatic_vlan_id"}},
 		Spellings: samples{"type": {`"802.1q"`, `"802.1Q"`}},
-		Refusals:  []string{"Address is not part of the address range", "BRIDGE is mandatory"},
 		Disturbances: []plantest.Disturbance{
 			w.on("a foreign range", false, "add_ar", "AR=[TYPE=IP4,SIZE=4,IP="+theirs+"]"),
 			w.on("a foreign hold", false, "hold", "LEASES=[IP="+theirs+"]"),

@@ -5,16 +5,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/diag"
 	"fixpoint/internal/dialect"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/opennebula/account"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/datasource"
 	"fixpoint/internal/opennebula/infrastructure"
+	"fixpoint/internal/opennebula/needs"
 	"fixpoint/internal/opennebula/network"
 	"fixpoint/internal/opennebula/object"
 	"fixpoint/internal/opennebula/storage"
@@ -52,13 +55,17 @@ var types = map[string]func() object.Type{
 // New returns a provider that is not configured yet.
 func New() *plugin.Provider {
 	cloud := object.NewCloud()
+	run := &lifecycle.Run{Ask: needs.Asker(cloud)}
 	resources := map[string]plugin.Resource{}
 	for name, declare := range types {
-		resources["opennebula_"+name] = declare().Resource(cloud)
+		resource := declare().Resource(cloud)
+		resources["opennebula_"+name], resource.Run = resource, run
 	}
 	return &plugin.Provider{
 		Config: schema, Resources: resources, DataSources: datasource.All(cloud),
-		Configure: func(ctx context.Context, config cty.Value) diag.List { return configure(ctx, cloud, config) },
+		Configure: func(ctx context.Context, config cty.Value) diag.List {
+			return append(run.Begin(config), configure(ctx, cloud, config)...)
+		},
 	}
 }
 
@@ -71,7 +78,7 @@ var arguments = plugin.Arguments{
 
 var schema = &plugin.Schema{
 	Doc: "The connection to OpenNebula.",
-	Attributes: append(arguments.Attributes(),
+	Attributes: append(slices.Concat(arguments, lifecycle.RunArguments).Attributes(),
 		plugin.Attribute{Name: "flow_endpoint", Type: cty.String, Optional: true, Doc: "Has no effect. This provider has no OneFlow types."}),
 	Blocks: []plugin.Block{{Name: "default_tags", Nesting: plugin.Set, Body: &plugin.Schema{
 		Doc:        "Tags for every object that has tags.",

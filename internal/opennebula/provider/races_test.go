@@ -148,7 +148,7 @@ func TestNICThatCannotChangeKeepsItsAddress(t *testing.T) {
 	vm, id := c.applied(machine, with(""))
 	addresses := func() string { return column(c.conf(id), "NIC", "IP") + " " + column(c.conf(id), "NIC_ALIAS", "IP") }
 	before := addresses()
-	says(t, vm.TryApply(with(`ip = "192.168.0.1"`), nil), "Cannot get IP/MAC lease", "attached again as it was")
+	says(t, vm.In(c.Unchecked()).TryApply(with(`ip = "192.168.0.1"`), nil), "Cannot get IP/MAC lease", "attached again as it was")
 	equal(t, "the addresses after a refusal", addresses(), before)
 	for _, kind := range []fault.Kind{fault.Reset, fault.FailedTask} {
 		c.Faults.Inject(fault.Fault{Kind: kind, Call: "attachnic"})

@@ -72,7 +72,9 @@ func TestRepluggedDiskKeepsItsOptions(t *testing.T) {
 	}
 	vm.Apply(small + blocks("disk", "image_id = {img0}", `image_id = {img2}; cache = "none"`))
 	equal(t, "the options", options(), "[vdb none YES 100]")
-	says(t, vm.TryApply(small+blocks("disk", "image_id = {img0}", `image_id = {img2}; cache = "writeback"; target = "vda"`), nil), "attached again as it was")
+	clash := small + blocks("disk", "image_id = {img0}", `image_id = {img2}; cache = "writeback"; target = "vda"`)
+	says(t, vm.TryApply(clash, nil), "Another of its disks has the target vda", "Nothing was changed")
+	says(t, vm.In(c.Unchecked()).TryApply(clash, nil), "attached again as it was")
 	equal(t, "the options after a refusal", options(), "[vdb none YES 100]")
 }
 

@@ -148,7 +148,9 @@ func TestResizeRestartsOnlyWhenItMust(t *testing.T) {
 	says(t, vm.Apply(body("0.5", 1024)), "will be powered off and started again")
 	equal(t, "the boots", c.Boots(id), 2)
 
-	outcome := vm.TryApply(body("0.5", 1<<30), nil)
+	says(t, vm.TryApply(body("0.5", 1<<30), nil), "MiB of memory free")
+	equal(t, "the boots after a resize that was foreseen to fail", c.Boots(id), 2)
+	outcome := vm.Fork().In(c.Unchecked()).TryApply(body("0.5", 1<<30), nil)
 	says(t, outcome, "Not enough memory")
 	equal(t, "the state after a refused resize", c.info("vm", id).Get("STATE"), "3")
 
@@ -330,4 +332,13 @@ func TestInheritedDescriptionStaysOutOfState(t *testing.T) {
 	vm.Apply(lines(`template_id = {tpl0}; name = "renamed"`))
 	equal(t, "state", vm.Get("description"), "null")
 	equal(t, "the server's", c.info("vm", id).Get("USER_TEMPLATE", "DESCRIPTION"), "d")
+}
+
+func TestABlockThatChangedNothingIsNotResetUnseen(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	vm, id := c.applied(machine, "template_id = {tpl0}")
+	vm.Apply(lines("template_id = {tpl0}; cpu = 0.5") + block("graphics", `type = "VNC"; listen = "0.0.0.0"`))
+	vm.Apply(lines("template_id = {tpl0}; cpu = 0.25"))
+	equal(t, "the console", c.conf(id).Get("GRAPHICS", "TYPE"), "VNC")
 }

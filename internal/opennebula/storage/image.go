@@ -11,9 +11,12 @@ import (
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
 	"fixpoint/internal/dialect"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/opennebula/needs"
 	"fixpoint/internal/opennebula/object"
+	"fixpoint/internal/preflight"
 )
 
 // imageTypes is in the order of the server's numbers.
@@ -45,10 +48,40 @@ func Image() object.Type {
 			dialect.String("driver", "tags.driver").Of(object.Word.Sampled("qcow2", "raw"), "The format that older servers tell the hypervisor.").Computed().IfOmitted(model.WhateverIsThere),
 			object.ComputedWithDefault(dialect.String("target", "tags.target").Of(object.Text.Sampled("vdx", "vdy"), "Its device name in a guest.")),
 		},
-		Check:  func(d *converge.Desired) diag.List { return object.Exclusive(d, "original", "path", "size") },
+		Check: func(d *converge.Desired) diag.List { return object.Exclusive(d, "original", "path", "size") },
+		Data:  func(model.Object) string { return "its content" }, Needs: imageNeeds,
 		Review: reviewImage, Observe: observeImage, Allocate: createImage, Update: updateImage,
 		Delete: func(j *object.Job) error { return j.DeleteAndWait(imageFailed) },
 	}
+}
+
+func imageNeeds(ctx context.Context, survey object.Survey, o *lifecycle.Outlook) []preflight.Need {
+	image, sign := o.Observed, int64(-1)
+	if o.Creating {
+		image, sign = o.Intent, 1
+	} else if !o.Destroys {
+		return nil
+	}
+	datastore := image.Get("datastore")
+	if datastore == "" {
+		return nil
+	}
+	user, group := survey.Accounts(ctx, o.Observed)
+	all := needs.Quota(user, group, "DATASTORE", datastore, "IMAGES", sign*100)
+	if size := api.Number(image.Get("size")); size > 0 && o.Intent.Get("path") == "" || o.Destroys {
+		all = append(all, needs.Quota(user, group, "DATASTORE", datastore, "SIZE", sign*100*int64(size))...)
+		all = append(all, needs.Room(datastore, image.Get("name"), sign*int64(size)))
+	}
+	if step, _ := o.Steps.Find("datastore"); o.Creating {
+		all = append(all, needs.Object(object.Datastores, datastore).At(step.Path))
+		if imageType := image.Get("type"); imageType != "" && imageType != "BACKUP" && !o.Steps.Has("original") {
+			all = append(all, needs.Holds(datastore, imageType).At(step.Path))
+		}
+	}
+	if step, _ := o.Steps.Find("original"); o.Creating && api.Number(step.To) >= 0 {
+		all = append(all, needs.Object(object.Images, step.To).At(step.Path))
+	}
+	return all
 }
 
 func observeImage(r *object.Reading) error {

@@ -91,10 +91,6 @@ func observeConfiguration(r *object.Reading) {
 
 // reviewConfiguration drops what no call can change. That is never worth the VM.
 func reviewConfiguration(p *converge.Plan) {
-	// The incumbent leaves an omitted vcpu alone, so a VM that we did not make may rely on that.
-	if step, ok := p.Steps.Find(vcpu); ok && !step.Stated && p.Observed.Facts[madeHere] == "" && p.LastApplied.Get(vcpu) == "" {
-		p.Steps.Drop(vcpu)
-	}
 	console, changes := p.Steps.Find("GRAPHICS.TYPE")
 	losesConsole := changes && console.To == "" && !console.Unknown
 	object.KeepIf(p, func(step converge.Step) bool {
@@ -125,40 +121,6 @@ func reviewRelease(p *converge.Plan) {
 	for _, step := range p.Steps.Settings {
 		if release, listed := changeableSince[step.Address]; listed && object.Lacks(p.Observed, release) {
 			object.Keep(p, step, "Before OpenNebula "+release.String()+" the server sets it only at creation. Use -replace to start again.")
-		}
-	}
-}
-
-// missingBootDevice returns a device that the boot order names and the VM does not have. The server then refuses any
-// configuration that leaves the order as it is.
-func missingBootDevice(p *converge.Plan) string {
-	present := map[string]bool{}
-	for _, f := range []family{disks, nics} {
-		for _, slot := range f.slots(p.Observed) {
-			present[f.bootName(p.Observed, slot)] = true
-		}
-	}
-	for _, device := range model.Words(strings.ToLower(p.Observed.Get(bootOrder))) {
-		if !present[device] && object.WasRead(p.Observed) {
-			return device
-		}
-	}
-	return ""
-}
-
-// reviewBootOrder leaves out what the server would refuse, unless the plan may bring the missing device back.
-func reviewBootOrder(p *converge.Plan) {
-	device := missingBootDevice(p)
-	order, reordered := p.Steps.Find(bootOrder)
-	kind := model.Key(device).Family()
-	if device == "" || reordered && !order.Unknown || len(object.Added(p, kind)) > 0 {
-		return
-	}
-	for _, step := range stepsAt(p, configuration) {
-		if reordered || slices.Contains(p.Undecided, model.Class(kind)) {
-			p.Steps.Defer(step.Address)
-		} else {
-			object.Keep(p, step, "The server takes no such change while os.boot names "+device+", which the VM does not have. Set os.boot to devices that it has.")
 		}
 	}
 }
@@ -228,7 +190,7 @@ func wholeConfiguration(j *object.Job, body *api.Node) *api.Node {
 	return template
 }
 
-const restartEffect = "a power cycle"
+var restartEffect = converge.Effect{Gate: converge.Restart, Name: "a power cycle"}
 
 // fitsLive reports whether a running guest can take a new size: it must have been made for that, with room to spare.
 func fitsLive(p *converge.Plan, step converge.Step) bool {
@@ -270,13 +232,14 @@ func resize(j *object.Job) error {
 	if err := j.WriteNote(object.Restart, "YES"); err != nil {
 		return err
 	}
+	j.Down = true
 	if err := drive(j, poweroff); err != nil {
 		return err
 	}
 	err := act(j, false, "resize", send)
 	// A VM that the host has no room for starts again as it was.
 	restartErr := drive(j, running)
-	if restartErr == nil {
+	if j.Down = restartErr != nil; !j.Down {
 		restartErr = j.RemoveNote(object.Restart)
 	}
 	return errors.Join(err, restartErr)

@@ -148,7 +148,6 @@ func draft(j *object.Job, inherited *api.Node) *api.Node {
 	}
 	j.Claim(template, sourceOf(j))
 	j.RememberSent(object.InTemplate)
-	j.Next.Facts.Set(madeHere, "1")
 	recordTemplate(inherited, j.Next.Facts)
 	return template
 }

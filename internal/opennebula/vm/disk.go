@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"fixpoint/internal/converge"
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/model"
@@ -121,11 +123,14 @@ func reviewDisks(p *converge.Plan) {
 			}
 		}
 	}
+	if !recreate && p.MayHave("on_disk_change", "recreate") && len(object.Removed(p, disks.name))+len(object.Altered(p, disks.name)) > 0 {
+		p.Warn(cty.GetAttrPath("on_disk_change"), "has an on_disk_change that is not known yet", `If it turns out to be "recreate", `+converge.ReplacesLater)
+	}
 	if disks.undecided(p) && p.Observed.Facts[disks.inheritedFact()] != "" {
 		p.UnknownFact(disks.inheritedFact())
 	}
 	if disks.undecided(p) && len(disks.slots(p.Observed)) > 0 && len(disks.slots(p.LastApplied)) > 0 {
-		p.Warn(nil, "may lose a disk", "Its disk blocks depend on values that are not known yet. A disk whose image turns out to differ is detached, "+
+		p.Announce(converge.Effect{Gate: converge.DataLoss, Name: "the loss of each disk whose image turns out to differ"}, nil, "may lose a disk", "Its disk blocks depend on values that are not known yet. A disk whose image turns out to differ is detached, "+
 			"which destroys its data unless the image is persistent. Apply the images first with -target to see the outcome.")
 	}
 }
@@ -146,20 +151,22 @@ func reviewRouterDisks(p *converge.Plan) {
 func announceDisks(p *converge.Plan) {
 	for _, slot := range object.Removed(p, disks.name) {
 		step, _ := p.Steps.Device(slot)
+		effect := converge.Effect{Gate: converge.DataLoss, Name: "the loss of " + diskName(p, slot)}
 		predicate, detail := "will lose "+diskName(p, slot)+" and its data", "Detaching destroys a disk whose image is not persistent."
 		if p.Observed.Get(slot.At(survivesDetach)) != "" {
+			effect = converge.Effect{Name: "detaching " + string(slot)}
 			predicate, detail = "will have "+diskName(p, slot)+" detached", "Its data stays in the image."
 		}
 		if disks.boots(p, slot) {
 			detail += " os.boot names this disk, and a new disk may get another number."
 		}
-		p.Announce("detaching "+string(slot), step.Path, predicate, detail)
+		p.Announce(effect, step.Path, predicate, detail)
 	}
 	for _, slot := range object.Altered(p, disks.name) {
 		disks.markUnknown(p, slot)
 		if steps := p.Steps.Filter(disks.replugs(slot)).Settings; len(steps) > 0 {
 			disks.markUnknown(p, slot, "DISK_ID", "TARGET", "DEV_PREFIX", "CACHE", "DISCARD", "IO")
-			p.Announce("attaching "+string(slot)+" anew", steps[0].Path, "will have "+diskName(p, slot)+" detached and attached again",
+			p.Announce(converge.Effect{Name: "attaching " + string(slot) + " anew"}, steps[0].Path, "will have "+diskName(p, slot)+" detached and attached again",
 				fmt.Sprintf("The server cannot change %s in place. The data stays in the image.", steps[0].Name()))
 		}
 	}

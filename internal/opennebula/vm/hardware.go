@@ -40,7 +40,7 @@ func hardware(inVM bool) dialect.Members {
 	}
 	cpus := dialect.Number("vcpu", vcpu).Of(object.Count, "The number of virtual CPUs.").Unset(0).Computed()
 	if inVM {
-		cpus.Absent("1")
+		cpus.Absent("1").IfOmitted(model.DefaultUnlessAdopted)
 	} else {
 		cpus.IfOmitted(model.WhateverIsThere)
 	}

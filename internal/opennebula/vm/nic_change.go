@@ -106,7 +106,7 @@ func reviewNICs(p *converge.Plan) {
 				continue
 			}
 			step, _ := p.Steps.Device(slot)
-			p.Announce("detaching "+string(slot), step.Path, "will have "+name(slot)+" detached", "It gives up "+cmp.Or(p.Observed.Get(slot.At("IP")), "its addresses")+".")
+			p.Announce(converge.Effect{Name: "detaching " + string(slot)}, step.Path, "will have "+name(slot)+" detached", "It gives up "+cmp.Or(p.Observed.Get(slot.At("IP")), "its addresses")+".")
 			if f.name == nics.name && p.Observed.Get(slot.At("IP")) == p.Observed.Facts[firstIP] {
 				markAddressesUnknown(p)
 			}
@@ -116,7 +116,7 @@ func reviewNICs(p *converge.Plan) {
 		}
 		for _, slot := range f.replugged(p) {
 			markNICUnknown(p, f, slot)
-			p.Announce("attaching "+string(slot)+" anew", nil, "will have "+name(slot)+" detached and attached again",
+			p.Announce(converge.Effect{Name: "attaching " + string(slot) + " anew"}, nil, "will have "+name(slot)+" detached and attached again",
 				"The server changes only security groups in place. The address stays, unless it is what changes.")
 		}
 	}

@@ -303,7 +303,7 @@ func reviewPower(p *converge.Plan) {
 			markPlacementUnknown(p)
 		}
 		if now != "" && !step.Unknown && !direct(now, step.To) {
-			p.Announce("a start", step.Path, "will be started on its way to "+step.To, "The server has no action that leads there from "+now+".")
+			p.Announce(converge.Effect{Name: "a start"}, step.Path, "will be started on its way to "+step.To, "The server has no action that leads there from "+now+".")
 		}
 	}
 	at := workState(p)
@@ -312,7 +312,7 @@ func reviewPower(p *converge.Plan) {
 			if p.Steps.Drop(step.Address); option == "" {
 				p.Steps.DropKey(key)
 			}
-			p.Announce("leaving out "+string(step.Address), step.Path, "cannot change "+step.Name()+" while its state is "+at,
+			p.Announce(converge.Effect{Name: "leaving out " + string(step.Address)}, step.Path, "cannot change "+step.Name()+" while its state is "+at,
 				`The change is left out until the VM is running or powered off. Set power_state to "running" or "poweroff" to make it now.`)
 		}
 	}

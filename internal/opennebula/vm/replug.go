@@ -20,21 +20,6 @@ func (f family) replugs(slot model.Key) func(converge.Step) bool {
 	return func(step converge.Step) bool { return step.Address.Key() == slot && step.Address.Option() != f.inPlace }
 }
 
-// bootName is what the boot order calls a device.
-func (f family) bootName(vm model.Object, slot model.Key) string {
-	return string(f.name) + vm.Get(slot.At(f.id))
-}
-
-// boots reports whether the boot order names a device. Attached anew, it would lose its rank and perhaps its number.
-func (f family) boots(p *converge.Plan, slot model.Key) bool {
-	return slices.Contains(model.Words(strings.ToLower(p.After(bootOrder))), f.bootName(p.Observed, slot))
-}
-
-func (f family) bootReason(p *converge.Plan, slot model.Key) string {
-	return "os.boot names " + f.bootName(p.Observed, slot) + ", and attaching it anew would break the boot order. " +
-		"Take it out of os.boot for this change, then put its new number in."
-}
-
 // edited returns the vector of a device's settings, after it has written the block and the steps into them.
 func (f family) edited(j *object.Job, slot model.Key, settings model.Settings) *api.Node {
 	// A step for one of a NIC's addresses gives up the whole lease.

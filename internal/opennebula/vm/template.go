@@ -74,7 +74,7 @@ func template(doc string) object.Type {
 		features = append(features, dialect.String(feature[0], model.Key("FEATURES").At(strings.ToUpper(feature[0]))).Of(object.Word, feature[1]))
 	}
 	t := object.Type{
-		Pool: object.Templates, Doc: doc, Check: checkHardware,
+		Pool: object.Templates, Doc: doc, Check: checkHardware, Needs: templateNeeds,
 		Observe: func(r *object.Reading) error {
 			r.Out.Facts[registered] = r.Body.Get("REGTIME")
 			return nil

@@ -72,7 +72,7 @@ func instance(doc string, allocate func(*object.Job) error, families ...family) 
 	lister := &lister{}
 	return object.Type{
 		Pool: object.VMs, Doc: doc, Body: body, HoldsData: true, StatedInState: []model.Address{fromTemplate, fromRouter, "pending"},
-		Check: check, Review: review, DescribeDevice: describeDevice, Foreign: isRoutersNIC,
+		Data: data, Needs: foresee, Check: check, Review: review, DescribeDevice: describeDevice, Foreign: isRoutersNIC,
 		Reshape: reshape, Expands: expands, OutsideUpdate: func(address model.Address) bool { return callFor(address) != userTemplate },
 		Fetch: lister.fetch, Observe: func(r *object.Reading) error { return observe(r, families) },
 		Duplicates: duplicates, Allocate: allocate, Update: update, Delete: terminate,
@@ -82,9 +82,9 @@ func instance(doc string, allocate func(*object.Job) error, families ...family) 
 const (
 	stateNumber      model.Fact = "state"
 	lcmState         model.Fact = "lcmstate"
+	hostID           model.Fact = "host"
 	templateTags     model.Fact = "template_tags"
 	templateSections model.Fact = "template_sections"
-	madeHere         model.Fact = "made"
 )
 
 // recordedMap is an output that only creation can know. It passes from state to state as JSON.
@@ -151,8 +151,11 @@ func observe(r *object.Reading, families []family) error {
 	out.Settings[power], out.Facts[stateNumber], out.Facts[lcmState] = state.power(), r.Body.Get("STATE"), r.Body.Get("LCM_STATE")
 	out.Set(fromTemplate, conf.Get("TEMPLATE_ID"))
 	out.Set(fromRouter, conf.Get("VROUTER_ID"))
+	for _, record := range r.Body.Child("HISTORY_RECORDS").All("HISTORY") {
+		out.Facts.Set(hostID, record.Get("HID"))
+	}
 	r.ObserveRelease()
-	r.CarryFacts(templateTags, templateSections, imported, madeHere, fileNames)
+	r.CarryFacts(templateTags, templateSections, imported, fileNames)
 	observeConfiguration(r)
 	if r.Importing() && r.Occasion == lifecycle.Refresh {
 		importFiles(r)

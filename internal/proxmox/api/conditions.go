@@ -84,9 +84,11 @@ var (
 	ErrNoPrivilege   = Saying("missing privileges")
 	ErrFileExists    = Saying("refusing to override existing file")
 	ErrWrongChecksum = Saying("checksum mismatch")
-	ErrDownload      = Saying("download failed")
-	ErrNoPurge       = Saying("purge")
-	ErrNoHAGroups    = Saying("migrated to rules")
+	// ErrNoURL is a web server that cannot be reached, or that says it has no such file.
+	ErrNoURL      = Saying("server response: '404", "server response: '410", "server response: '500 Can't connect", "server response: '500 *connection refused")
+	ErrDownload   = Saying("download failed")
+	ErrNoPurge    = Saying("purge")
+	ErrNoHAGroups = Saying("migrated to rules")
 	// ErrReloading is how ifreload ends while another one runs.
 	ErrReloading = Saying("exit code 89")
 

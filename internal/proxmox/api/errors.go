@@ -105,6 +105,13 @@ func Unanswered(err error) bool {
 	return errors.As(err, &failure) && !neverSent(err) && (failure.Status == 0 || failure.Status > http.StatusNotImplemented && failure.Status != statusNodeUnreachable)
 }
 
+// NodeIsDown reports whether the endpoint has answered, and the node that a call was for has not.
+func NodeIsDown(err error) bool {
+	var failure *Error
+	var silence *silenceError
+	return errors.As(err, &failure) && nodeIn(failure.Path) != "" && (failure.Status >= statusNodeUnreachable || errors.As(err, &silence) && silence.ofNode)
+}
+
 func attemptsAfter(err error) int {
 	if errors.Is(err, errVMBusy) {
 		return vmLockAttempts

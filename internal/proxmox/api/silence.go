@@ -66,8 +66,8 @@ func (c *Client) peersOf(path string) (endpoint, node *peer) {
 	return named(""), named(nodeIn(path))
 }
 
-// isSuspect holds for a peer that has not answered yet in a plan that has failed already, which has little to gain
-// from waiting for it.
+// isSuspect holds for a peer that has not answered yet in a plan that has found another silent. Nodes tend to fail
+// together, and each would take its full time.
 func (c *Client) isSuspect(p *peer) bool {
 	c.peers.mu.Lock()
 	defer c.peers.mu.Unlock()
@@ -87,6 +87,7 @@ func nodeIn(path string) string {
 type silenceError struct {
 	text   string
 	status int
+	ofNode bool
 }
 
 func (e *silenceError) Error() string { return e.text }
@@ -160,8 +161,8 @@ func (c *Client) noteOutcome(endpoint, node *peer, began time.Time, hurried bool
 	}
 	blamed.silent, c.peers.anySilent = time.Now(), true
 	blamed.giveUp(&silenceError{
-		status: failure.Status,
-		text:   fmt.Sprintf("%s does not answer, so it was not asked again. The first to find that waited %s: %v", who, waited.Round(time.Second), failure),
+		status: failure.Status, ofNode: blamed != endpoint,
+		text: fmt.Sprintf("%s does not answer, so it was not asked again. The first to find that waited %s: %v", who, waited.Round(time.Second), failure),
 	})
 }
 

@@ -24,11 +24,12 @@ const (
 )
 
 func Resources(session *cluster.Session) map[string]*lifecycle.Resource {
+	vms, containers := guest.NewDriver(guest.VM, session), guest.NewDriver(guest.Container, session)
 	return map[string]*lifecycle.Resource{
-		VMType:        {Dialect: vmDialect(), Driver: guest.NewDriver(guest.VM, session)},
-		ContainerType: {Dialect: containerDialect(), Driver: guest.NewDriver(guest.Container, session)},
-		DataDiskType:  {Dialect: dataDiskDialect(), Driver: datadisk.Driver{Session: session}},
-		PoolType:      {Dialect: poolDialect(), Driver: pool.NewDriver(session)},
+		VMType:        {Dialect: vmDialect(), Driver: vms, Foresight: vms.Foresight()},
+		ContainerType: {Dialect: containerDialect(), Driver: containers, Foresight: containers.Foresight()},
+		DataDiskType:  {Dialect: dataDiskDialect(), Driver: datadisk.Driver{Session: session}, Foresight: datadisk.Foresight},
+		PoolType:      pool.Resource(session, poolDialect()),
 	}
 }
 

@@ -149,7 +149,7 @@ func TestGuestsOnLiveNodesPlanWhileAnotherIsDown(t *testing.T) {
 		project.Apply()
 		c.SetNodeOnline("px02", false)
 		project.Quiet("-target=" + bpg.VMType + ".live")
-		wantWithin(t, project.Expect(1, "apply", "-auto-approve", "-no-color"), "Cannot read VM")
+		wantWithin(t, project.Expect(0, "apply", "-auto-approve", "-no-color"), "could not be read")
 		wantWithin(t, project.Expect(0, "state", "list"), ".dead")
 	})
 }

@@ -36,6 +36,7 @@ func furnished(t *testing.T, options pvesim.Options) *pvetest.Cluster {
 
 // furnish adds VM templates 900 and 901, a pool and a hook script for each, and container templates 910 and 911.
 func furnish(t *testing.T, c *pvetest.Cluster) *pvetest.Cluster {
+	c.MapDevices()
 	for _, id := range []string{"900", "901"} {
 		c.Do("POST /pools", "poolid", "pool-"+id)
 		if err := c.PutFile("px01", "shared:snippets/hook-"+id+".sh", []byte("#!/bin/sh\n"), true); err != nil {

@@ -81,7 +81,7 @@ func TestGuestOutOfSightStaysInState(t *testing.T) {
 	vm := c.WithToken(token(c, "Administrator", "/")).New(t, bpg.VMType)
 	vm.Apply(onSecondNode(stopped))
 	c.SetNodeOnline("px02", false)
-	wantSaid(t, vm.Expect(plantest.Refused, onSecondNode(stopped)), "VM 200", "px02", "node is down")
+	wantSaid(t, vm.Expect(plantest.Nothing, onSecondNode(stopped)), "VM 200", "px02", "node is down")
 	c.SetNodeOnline("px02", true)
 	c.Do("PUT /access/acl", "path", "/vms/200", "roles", "NoAccess", "users", "ci@pve")
 	wantSaid(t, vm.Expect(plantest.Refused, onSecondNode(stopped)), "VM.Audit")
@@ -102,7 +102,8 @@ func TestRootOnlySettingIsExplainedAndNeverResent(t *testing.T) {
 	c := pvetest.Start(t, pvesim.Options{})
 	config := stopped + `kvm_arguments = "-no-hpet"` + "\n"
 	vm := c.WithToken(c.Login().APIToken).New(t, bpg.VMType)
-	wantSaid(t, vm.TryApply(config, nil), "args", "root@pam logged in with a password")
+	wantSaid(t, vm.TryApply(config, nil), "kvm_arguments", "only root@pam")
+	wantSaid(t, vm.Fork().In(c.WithToken(c.Login().APIToken).Unchecked()).TryApply(config, nil), "args", "root@pam logged in with a password")
 	c.New(t, bpg.VMType).Apply(config)
 	vm.Import("200").Apply(config + `description = "by a token"`)
 }
@@ -117,7 +118,7 @@ func TestProtectedGuestIsNotEvenStopped(t *testing.T) {
 
 func TestFailedCreateKeepsTheGuestInState(t *testing.T) {
 	c := pvetest.Start(t, pvesim.Options{})
-	vm := c.New(t, bpg.VMType)
+	vm := c.Unchecked().New(t, bpg.VMType)
 	outcome := vm.TryApply(running+"name = \"web\"\n"+`memory { hugepages = "2" }`, nil)
 	wantSaid(t, outcome, "VM 200 (web)", "node px01", "POST "+vmPath+"/status/start", "numa needs to be enabled", "TASK ERROR")
 	wantEqual(t, "state", vm.Get("[id, started]"), `["200", false]`)

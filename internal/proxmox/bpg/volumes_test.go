@@ -84,12 +84,16 @@ func TestDiskDetachedOutsideComesBackWithItsEdits(t *testing.T) {
 	}
 }
 
-func TestShrinkingIsRefusedAtPlan(t *testing.T) {
+func TestShrinkingIsForeseenAndOnlyAReplacementDoesIt(t *testing.T) {
 	c := pvetest.Start(t, pvesim.Options{})
 	vm := c.New(t, bpg.VMType)
 	small := stopped + disk("scsi0", "")
 	vm.Apply(edited(t, small, "size = 1", "size = 2"))
-	wantSaid(t, vm.Expect(plantest.Refused, small), "disk[0].size", "cannot shrink scsi0", "2G")
+	wantSaid(t, vm.Expect(plantest.Update, small), "disk[0].size", "cannot shrink scsi0", "2G")
+	wantForeseen(t, c, vm, small, "cannot shrink scsi0")
+	vm.Replacing = true
+	wantEqual(t, "failed", vm.TryApply(small, nil).Diagnostics.Failed(), false)
+	wantWithin(t, c.Object(vmPath + "/config")["scsi0"], "size=1G")
 }
 
 func TestDiskMovesToAnotherSlotByItsVolume(t *testing.T) {
@@ -104,7 +108,7 @@ func TestDiskMovesToAnotherSlotByItsVolume(t *testing.T) {
 
 func TestMissingVolumeDetachesNothing(t *testing.T) {
 	c := pvetest.Start(t, pvesim.Options{})
-	vm := c.New(t, bpg.VMType)
+	vm := c.Unchecked().New(t, bpg.VMType)
 	vm.Apply(running + disk("scsi0", ""))
 	c.ResetRequests()
 	wantSaid(t, vm.TryApply(running+disk("scsi0", `path_in_datastore = "200/vm-200-typo.raw"`), nil), "vm-200-typo.raw", "not found")
@@ -197,7 +201,7 @@ func TestOrderIsNoDiffWhileADiskHasGrownOutside(t *testing.T) {
 }
 
 func TestMoveThatLosesAStatedFormatIsAnError(t *testing.T) {
-	vm := pvetest.Start(t, pvesim.Options{}).New(t, bpg.VMType)
+	vm := pvetest.Start(t, pvesim.Options{}).Unchecked().New(t, bpg.VMType)
 	config := stopped + disk("scsi0", `file_format = "qcow2"`)
 	vm.Apply(config)
 	wantSaid(t, vm.TryApply(edited(t, config, `"shared"`, `"local-lvm"`), nil), "scsi0.format is raw, not qcow2")

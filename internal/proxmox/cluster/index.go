@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"fixpoint/internal/keyed"
 	"fixpoint/internal/lifecycle"
@@ -28,9 +29,10 @@ type Place struct {
 	Node    string     `json:"node"`
 	Pool    string     `json:"pool"`
 	HAState string     `json:"hastate"`
-	// Tags and Lock may be some seconds old.
-	Tags api.Scalar `json:"tags"`
-	Lock string     `json:"lock"`
+	// These may be some seconds old.
+	Template api.Scalar `json:"template"`
+	Tags     api.Scalar `json:"tags"`
+	Lock     string     `json:"lock"`
 }
 
 // Path returns the guest's API path, followed by more segments.
@@ -70,8 +72,11 @@ type TagStyle struct {
 type Index struct {
 	client     *api.Client
 	generation uint64
-	fetched    keyed.Cache[any]
+	fetched    *keyed.Cache[any]
 	asked      atomic.Bool
+	// since is the oldest that a listing may be. surveys is set for those that a plan can do without.
+	since   time.Time
+	surveys bool
 }
 
 // IndexFor returns for a refresh the shared listings, which no write of ours is newer than. Any other read gets fresh
@@ -90,14 +95,28 @@ func (s *Session) IndexFor(client *api.Client, occasion lifecycle.Occasion) *Ind
 
 // NewIndex returns listings of which nothing is fetched yet.
 func NewIndex(client *api.Client) *Index {
-	return &Index{client: client, generation: client.Generation()}
+	return &Index{client: client, generation: client.Generation(), fetched: &keyed.Cache[any]{}}
 }
+
+type surveyKey struct{}
+
+// Survey returns the listings that the preflight checks of a run share.
+func (s *Session) Survey(since time.Time) *Index {
+	fetched, _ := s.Notes.LoadOrStore(surveyKey{}, &keyed.Cache[any]{})
+	return &Index{client: s.Client(), fetched: fetched.(*keyed.Cache[any]), since: since, surveys: true}
+}
+
+func (x *Index) Client() *api.Client { return x.client }
 
 // fetch returns what convert makes of a reply. Both are done once for each request and type of result.
 func fetch[R, T any](ctx context.Context, x *Index, path string, params url.Values, convert func(R) T) (T, error) {
-	result, err := x.fetched.Get(fmt.Sprintf("%T %s?%s", convert, path, params.Encode()), func() (any, error) {
+	result, err := x.fetched.GetSince(fmt.Sprintf("%T %s?%s", convert, path, params.Encode()), x.since, func() (any, error) {
 		var reply R
-		err := x.client.Get(ctx, path, params, &reply)
+		get := x.client.Get
+		if x.surveys {
+			get = x.client.GetRelayed // A storage that hangs says nothing about its node.
+		}
+		err := get(ctx, path, params, &reply)
 		return convert(reply), err
 	})
 	return result.(T), err
@@ -108,7 +127,8 @@ func Get[R any](ctx context.Context, x *Index, path string, params url.Values) (
 	return fetch(ctx, x, path, params, func(reply R) R { return reply })
 }
 
-func listing[T any](ctx context.Context, x *Index, path string, params url.Values, key func(T) string) (map[string]T, error) {
+// Listing returns the entries of a reply by key. The result must not be changed.
+func Listing[T any](ctx context.Context, x *Index, path string, params url.Values, key func(T) string) (map[string]T, error) {
 	return fetch(ctx, x, path, params, func(entries []T) map[string]T {
 		byKey := make(map[string]T, len(entries))
 		for _, entry := range entries {
@@ -120,7 +140,7 @@ func listing[T any](ctx context.Context, x *Index, path string, params url.Value
 
 // Places returns the guests that we may see, by id.
 func (x *Index) Places(ctx context.Context) (map[string]Place, error) {
-	return listing(ctx, x, "/cluster/resources", url.Values{"type": {"vm"}}, func(p Place) string { return string(p.ID) })
+	return Listing(ctx, x, "/cluster/resources", url.Values{"type": {"vm"}}, func(p Place) string { return string(p.ID) })
 }
 
 // Locate finds a guest. It returns lifecycle.ErrGone only on proof that the id is free.
@@ -146,7 +166,7 @@ func (x *Index) Locate(ctx context.Context, id string) (Place, error) {
 
 // Statuses returns the guests of one kind on one node, by id.
 func (x *Index) Statuses(ctx context.Context, node, kind string) (map[string]Status, error) {
-	return listing(ctx, x, api.Path("nodes", node, kind), nil, func(s Status) string { return string(s.ID) })
+	return Listing(ctx, x, api.Path("nodes", node, kind), nil, func(s Status) string { return string(s.ID) })
 }
 
 // Large reports whether the cluster has so many guests that one of them is better off without the listings.
@@ -175,7 +195,7 @@ func StillInPool(ctx context.Context, client *api.Client, id, name string) bool 
 
 // HAResources returns the HA configuration, by service id.
 func (x *Index) HAResources(ctx context.Context) (map[string]HAResource, error) {
-	return listing(ctx, x, "/cluster/ha/resources", nil, func(r HAResource) string { return r.SID })
+	return Listing(ctx, x, "/cluster/ha/resources", nil, func(r HAResource) string { return r.SID })
 }
 
 func (x *Index) TagStyle(ctx context.Context) (TagStyle, error) {
@@ -196,22 +216,4 @@ func (x *Index) MayHold(ctx context.Context, name, id string) (bool, error) {
 		return forbidden, nil
 	}
 	return err == nil && len(pools) > 0 && pools[0].holds(id), err
-}
-
-// Storage is an entry of a listing of storages. Those lack the ones that the caller has no privilege on.
-type Storage struct {
-	ID     string     `json:"storage"`
-	Type   string     `json:"type"`
-	Shared api.Scalar `json:"shared"`
-	// KRBD is only in the cluster's listing.
-	KRBD api.Scalar `json:"krbd"`
-}
-
-func (x *Index) Storages(ctx context.Context) (map[string]Storage, error) {
-	return listing(ctx, x, "/storage", nil, func(s Storage) string { return s.ID })
-}
-
-// StoragesOn returns the storages that a node can use, by id.
-func (x *Index) StoragesOn(ctx context.Context, node string) (map[string]Storage, error) {
-	return listing(ctx, x, api.Path("nodes", node, "storage"), url.Values{"enabled": {"1"}}, func(s Storage) string { return s.ID })
 }

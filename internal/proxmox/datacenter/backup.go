@@ -80,22 +80,12 @@ var backupJob = &o.Type{
 		}
 		return o.ExactlyOne("all = true, vmid and pool", "all", "vmid", "pool")(&selection)
 	},
-	Review: warnOfPurge,
 	Observe: func(reply o.Reply, now model.Object) {
 		now.Set(retention, property.Format(reply.Options(retention, ""), ""))
 	},
 }
 
 const noStartTime = "The server does not take it together with schedule, which is required. Put the time in the schedule, as in mon..fri 02:00."
-
-// warnOfPurge covers a case that no apply of this resource gets to see: if a replaced guest has its old id again, the
-// CLI finds no change here and skips the job, which has lost that guest meanwhile.
-func warnOfPurge(p *converge.Plan) {
-	if step, ok := p.Steps.Find("vmid"); ok && step.Unknown && step.From != "" {
-		p.Warn(step.Path, "may need a second apply", "Its guests are not all known yet. If this apply replaces one of them, the server takes "+
-			"that guest out of the job, and it may stay out until the next apply. With purge_on_destroy = false a VM stays in its jobs.")
-	}
-}
 
 // patterns is one a line, in no order. The server's file drops the blanks around each.
 var patterns = model.Text.Sampled("/var/b, c\n/var/a", "/one").SameIf(model.SameLines).

@@ -36,9 +36,6 @@ func TestBackupSelection(t *testing.T) {
 	job.Expect(plantest.Nothing, jobBase+selections[1].body)
 	c.Do("DELETE /nodes/px01/qemu/100", "purge", "1")
 	job.Expect(plantest.Update, jobBase+selections[1].body)
-	if outcome := job.Expect(plantest.Update, jobBase+`vmid = ["101", unknown]`); !outcome.Says("second apply", "purge_on_destroy") {
-		t.Errorf("a guest that may be a replaced one: %s", outcome)
-	}
 	objecttest.Refuses(t, c, jobType, jobBase+"all = true\nstarttime = \"02:00\"", "Put the time in the schedule")
 	objecttest.Refuses(t, c, jobType, jobBase+"all = false", "exactly one")
 	objecttest.Refuses(t, c, jobType, jobBase+"all = true\npool = \"one\"", "exactly one")

@@ -13,7 +13,9 @@ import (
 
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/model"
+	"fixpoint/internal/preflight"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/needs"
 	o "fixpoint/internal/proxmox/object"
 )
 
@@ -56,6 +58,7 @@ func mapping(kind, noun string, more dialect.Members, samples []string, parts ..
 		Noun: noun + " mapping", Doc: "A " + noun + " mapping: one name for what each node has, so that guests can use it on any of them.",
 		ID: "{id}", Path: path + "/{id}", Create: "POST " + path,
 		Gone: []string{"not found"}, Digest: true, File: path,
+		Provides: func(s model.Object) preflight.Thing { return needs.Mapping("", kind, s.Get("id")).Thing },
 		Members: dialect.Members{
 			dialect.String("name", "id").Of(o.Name, "The mapping's name.").With(o.Identity),
 			mappingComment(""),

@@ -11,6 +11,8 @@ import (
 	"fixpoint/internal/diag"
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/model"
+	"fixpoint/internal/preflight"
+	"fixpoint/internal/proxmox/needs"
 	o "fixpoint/internal/proxmox/object"
 )
 
@@ -19,6 +21,7 @@ func storage(kind, doc string, contents []string, t *o.Type) *o.Type {
 	t.Noun, t.Doc, t.Is = "Storage", doc+" Destroying it removes the definition, and leaves the data.", map[string]string{"type": kind}
 	t.ID, t.Path, t.Create, t.Listed = "{storage}", "/storage/{storage}", "POST /storage", true
 	t.Gone, t.Digest, t.File, t.Check = []string{"does not exist"}, true, "storage.cfg", checkStorage
+	t.Provides = func(s model.Object) preflight.Thing { return needs.Storage("", s.Get("storage")).Thing }
 	if t.Review == nil {
 		t.Review = reviewRetention
 	}

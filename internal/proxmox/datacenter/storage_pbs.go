@@ -75,6 +75,9 @@ var pbs = storage("pbs", "A storage on a Proxmox Backup Server.", []string{"back
 	Review:    reviewKey,
 	Prepare:   prepareKey,
 	OnRead:    readKey,
+	Data: func(have model.Object) string {
+		return map[bool]string{true: "its encryption key"}[have.Get(generate) != ""]
+	},
 	AlsoDeleted: func(have model.Object) string {
 		if have.Get(generate) == "" {
 			return ""
@@ -129,7 +132,7 @@ func reviewKey(p *converge.Plan) {
 		p.UnknownFact(o.FactShownOnce)
 	}
 	if p.Observed.Get(generate) != "" {
-		p.Announce("the encryption key is discarded", p.Steps.Settings[i].Path, "will lose its encryption key", keyLost)
+		p.Announce(converge.Effect{Gate: converge.DataLoss, Name: "the loss of its encryption key"}, p.Steps.Settings[i].Path, "will lose its encryption key", keyLost)
 	}
 }
 

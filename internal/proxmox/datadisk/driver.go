@@ -37,11 +37,23 @@ func storagePath(disk model.Object, segments ...string) string {
 	return api.Path("nodes", disk.Get("node"), "storage", disk.Get("storage")) + api.Path(segments...)
 }
 
-func (d Driver) Read(ctx context.Context, last model.Object, _ lifecycle.Occasion) (model.Object, error) {
-	client := d.Session.Client()
+func (d Driver) Read(ctx context.Context, last model.Object, _ lifecycle.Occasion) (now model.Object, err error) {
 	if last.Get("node") == "" {
 		return model.Object{}, errors.New("its import id must start with a node")
 	}
+	err = cluster.ThroughAnyNode(ctx, d.Session.Client(), last.Get("node"), last.Get("storage"), func(node string) (err error) {
+		there := last.Clone()
+		there.Set("node", node)
+		if now, err = d.readThroughItsNode(ctx, there); err == nil {
+			now.Set("node", last.Get("node"))
+		}
+		return err
+	})
+	return now, err
+}
+
+func (d Driver) readThroughItsNode(ctx context.Context, last model.Object) (model.Object, error) {
+	client := d.Session.Client()
 	var volumes []struct {
 		VolID, Format string
 		Size          api.Scalar

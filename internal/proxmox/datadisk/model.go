@@ -3,14 +3,18 @@
 package datadisk
 
 import (
+	"context"
 	"errors"
 	"regexp"
 	"strings"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/dialect"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
+	"fixpoint/internal/preflight"
 	"fixpoint/internal/proxmox/guest"
+	"fixpoint/internal/proxmox/needs"
 )
 
 const (
@@ -26,7 +30,7 @@ const (
 const NoGuest = "999999999"
 
 var Model = &converge.Model{
-	HoldsData: true, RefusesBlanks: true, Review: review,
+	HoldsData: true, RefusesBlanks: true, Review: review, Data: volumeID,
 	Describe: func(s model.Object) string { return "Data disk " + s.Get("name") },
 	Schema: dialect.Body(
 		dialect.Field("node", guest.VM.Model.Field("clone.node").Kind, "A node that has the storage. It can change only if the storage is shared."),
@@ -37,6 +41,23 @@ var Model = &converge.Model{
 		immutable("format", model.OneOf("raw", "qcow2", "vmdk"), "The image format.").ServerChosen(),
 		dialect.Field("size", guest.Size, "").Where(func(f *model.Field) { f.GrowOnly = true }),
 	).Schema(),
+}
+
+// Foresight tells the preflight checks of data disks.
+var Foresight = lifecycle.Foresight{
+	Is: func(disk model.Object) []preflight.Thing { return needs.Stored(disk.Get("node"), volumeID(disk)) },
+	Needs: func(_ context.Context, o *lifecycle.Outlook) []preflight.Need {
+		step, grows := o.Steps.Find("size")
+		node, storage := o.After("node"), o.After("storage")
+		if !grows || node == "" || storage == "" {
+			return nil
+		}
+		all := []preflight.Need{needs.Node(node), needs.Holding(node, storage, "images"), needs.Room(node, storage, false, max(0, guest.Bytes(step.To)-guest.Bytes(step.From)))}
+		if format := o.Intent.Get("format"); o.Creating && format != "" {
+			all = append(all, needs.Format(node, storage, format))
+		}
+		return all
+	},
 }
 
 func immutable(address model.Address, kind model.Kind, doc string) *dialect.Attr {

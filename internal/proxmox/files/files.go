@@ -22,8 +22,8 @@ import (
 
 func Register(catalog *object.Catalog) {
 	shared := &baseDriver{catalog.Session}
-	catalog.Add(&lifecycle.Resource{Dialect: shared.uploadDialect(), Driver: uploader{shared}}, object.Long("file"))
-	catalog.Add(&lifecycle.Resource{Dialect: shared.downloadDialect(), Driver: downloader{shared}}, object.Both("download_file"))
+	catalog.Add(&lifecycle.Resource{Dialect: shared.uploadDialect(), Driver: uploader{shared}, Foresight: uploadForesight}, object.Long("file"))
+	catalog.Add(&lifecycle.Resource{Dialect: shared.downloadDialect(), Driver: downloader{shared}, Foresight: downloadForesight}, object.Both("download_file"))
 }
 
 // The facts that both types keep.

@@ -311,8 +311,17 @@ func TestANodeThatIsDownProvesNothing(t *testing.T) {
 	body := strings.Replace(raw("a.iso", "x"), "px01", "px02", 1)
 	file := c.New(t, fileType)
 	file.Apply(body)
+	onShared := strings.Replace(body, "local", "shared", 1)
+	shared := c.New(t, fileType)
+	shared.Apply(onShared)
 	c.Simulator().SetNodeOnline("px02", false)
-	fails(t, file.Plan(body), "Cannot read File local:iso/a.iso on px02", "node is down")
+	if outcome := file.Expect(plantest.Nothing, body); !outcome.Says("File local:iso/a.iso on px02 could not be read", "node is down") {
+		t.Error(outcome)
+	}
+	if outcome := shared.Expect(plantest.Nothing, onShared); outcome.Diagnostics != nil {
+		t.Errorf("another node has the shared storage: %s", outcome)
+	}
+	shared.Destroy()
 }
 
 // The simulator runs in this process, so the figure covers both ends.

@@ -77,7 +77,7 @@ func TestANewCloneMayHaveItsRulesAlready(t *testing.T) {
 	rules := run.Provider.Resources[rulesType]
 	config := plantest.Decode(t, rules.Schema(), c.Localized(strings.Replace(onVM, "100", "102", 1)+ports("1")))
 	nothing := run.New(t, rulesType).State
-	plan, _ := rules.Plan(nothing, config)
+	plan, _ := rules.Plan(t.Context(), nothing, config)
 	if _, problems := rules.Apply(t.Context(), nothing.Value, plan.State, config); problems.Failed() || c.Writes() != nil {
 		t.Errorf("the apply wrote %v and said %v", c.Writes(), problems)
 	}
@@ -111,7 +111,7 @@ func TestRenamingARuleListsResourceNeverLosesTheRules(t *testing.T) {
 			case "destroy":
 				old.Destroy()
 			case "plan":
-				plan, _ = rules.Plan(successor.State, config)
+				plan, _ = rules.Plan(t.Context(), successor.State, config)
 			case "create":
 				successor.State, _ = rules.Apply(t.Context(), successor.Value, plan.State, config)
 			}

@@ -15,7 +15,6 @@ func TestHistories(t *testing.T) {
 			ImportID: func(*plantest.Instance) string { return "vm/px01/100" },
 		},
 		Starts: []string{onVM, onVM + tcp + ports("1 2-")}, Extras: map[string][]string{"rule": {tcp, ports("3"), ports("4-")}},
-		Refusals: []string{"requires this property", "already define in macro"},
 	}, {
 		Walk: plantest.Walk{
 			Type: ipSetType, Base: `name = "walk"`, With: map[string]string{"cidr": `cidr { name = "192.0.2.7/24" }`}, Skip: ownerSkips, ImportID: named("cluster/"),

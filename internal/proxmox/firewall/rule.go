@@ -203,6 +203,7 @@ func checkRules(d *converge.Desired) (problems diag.List) {
 		if path := d.Devices[slot].Path; !d.Gives(slot.At("group")) && (!d.Gives(slot.At("type")) || !d.Gives(slot.At("action"))) {
 			problems.Fail(path, "Incomplete "+diag.PathString(path), "A rule needs a type and an action, or else a security_group.")
 		}
+		problems = append(problems, checkTraffic(d, slot)...)
 		for _, option := range slices.Sorted(maps.Keys(ruleOptions)) {
 			if want := d.Wants[slot.At(option)]; d.Wants[slot.At("group")].Value != "" && want.Value != "" && !slices.Contains(groupOptions, option) {
 				problems.Warn(want.Path, diag.PathString(want.Path)+" has no effect", "A rule that calls a security group takes only iface, enabled and comment.")
@@ -251,6 +252,6 @@ func reviewRules(p *converge.Plan) {
 	// Steps name positions. Laid over rules that have shifted since the plan, they would make rules that nobody wrote.
 	if slices.ContainsFunc(p.Steps.Keys(), func(key model.Key) bool { return key.Family() == ruleFamily }) && !p.Creating {
 		outcome := crc32.ChecksumIEEE(fmt.Appendf(nil, "%q", normalForms(rulesIn(predicted))))
-		p.Effects = append(p.Effects, fmt.Sprintf("other rules than the plan showed (checksum %08x)", outcome))
+		p.Effects = append(p.Effects, converge.Effect{Name: fmt.Sprintf("other rules than the plan showed (checksum %08x)", outcome)})
 	}
 }

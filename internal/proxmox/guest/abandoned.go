@@ -99,7 +99,7 @@ func (j *job) looksUnnamed(ctx context.Context, index *cluster.Index, other clus
 	if j.isVM() {
 		return strings.HasPrefix(name, "Copy-of-VM-")
 	}
-	source, err := j.findSource(ctx)
+	source, err := j.findSource(ctx, index, j.Intent, j.place.Node)
 	if err != nil {
 		return false // The creation is about to say so.
 	}

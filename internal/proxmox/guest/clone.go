@@ -5,15 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/wait"
@@ -21,7 +19,7 @@ import (
 
 // clone copies the source. Everything that the configuration states is left to the update that follows.
 func (j *job) clone(ctx context.Context) error {
-	source, err := j.findSource(ctx)
+	source, err := j.findSource(ctx, cluster.NewIndex(j.client), j.Intent, j.place.Node)
 	if err != nil {
 		return err
 	}
@@ -75,7 +73,7 @@ func (j *job) cloneToNode(ctx context.Context, source cluster.Place) error {
 			}
 		}
 	}
-	if err := j.findRoute(ctx, target, false); err != nil {
+	if j.route, err = j.findRoute(ctx, cluster.NewIndex(j.client), j.work, j.now, target, false); err != nil {
 		return err
 	}
 	if err := j.migrate(ctx); err != nil || storage == "" {
@@ -107,64 +105,22 @@ func (j *job) copyFrom(ctx context.Context, source cluster.Place, params url.Val
 	return wait.Retry(ctx, policy, func(error) error { return j.launch(ctx, &source, params) })
 }
 
-func (j *job) findSource(ctx context.Context) (cluster.Place, error) {
-	index := cluster.NewIndex(j.client)
-	id := j.Intent.Get("clone.id")
+func (k *Kind) findSource(ctx context.Context, index *cluster.Index, intent model.Object, target string) (cluster.Place, error) {
+	id := intent.Get("clone.id")
 	if id == "" {
-		return j.findSourceByName(ctx, index, j.Intent.Get("clone.name"))
+		return index.FindByName(ctx, k.path, intent.Get("clone.name"), target)
 	}
 	source, err := index.Locate(ctx, id)
-	switch node := j.Intent.Get("clone.node"); {
+	switch node := intent.Get("clone.node"); {
 	case errors.Is(err, lifecycle.ErrGone):
 		return source, fmt.Errorf("there is no guest %s to clone", id)
 	case err != nil:
 		// Cloning takes VM.Clone, which does not show a guest in listings.
-		return cluster.Place{ID: api.Scalar(id), Kind: j.path, Node: cmp.Or(node, j.place.Node)}, nil //nolint:nilerr // The clone call reports a real fault.
-	case source.Kind != j.path:
-		return source, fmt.Errorf("guest %s cannot be cloned: it is not a %s", id, j.noun)
+		return cluster.Place{ID: api.Scalar(id), Kind: k.path, Node: cmp.Or(node, target)}, nil //nolint:nilerr // The clone call reports a real fault.
+	case source.Kind != k.path:
+		return source, fmt.Errorf("guest %s cannot be cloned: it is not a %s", id, k.noun)
 	}
 	return source, nil
-}
-
-// findSourceByName asks the nodes, because names reach the cluster's listing late. Of several guests with the name it
-// takes a template, and then one on the new guest's node.
-func (j *job) findSourceByName(ctx context.Context, index *cluster.Index, name string) (cluster.Place, error) {
-	places, err := index.Places(ctx)
-	if err != nil {
-		return cluster.Place{}, err
-	}
-	byRank := map[int][]cluster.Place{}
-	var unreachable error
-	for _, id := range slices.Sorted(maps.Keys(places)) {
-		place := places[id]
-		if place.Kind != j.path {
-			continue
-		}
-		statuses, err := index.Statuses(ctx, place.Node, j.path)
-		if unreachable = cmp.Or(unreachable, err); string(statuses[id].Name) != name {
-			continue
-		}
-		rank := 0
-		if statuses[id].Template.True() {
-			rank += 2
-		}
-		if place.Node == j.place.Node {
-			rank++
-		}
-		byRank[rank] = append(byRank[rank], place)
-	}
-	if len(byRank) == 0 {
-		return cluster.Place{}, errors.Join(fmt.Errorf("there is no %s named %q to clone", j.noun, name), unreachable)
-	}
-	best := byRank[slices.Max(slices.Collect(maps.Keys(byRank)))]
-	if len(best) > 1 {
-		var ids []string
-		for _, place := range best {
-			ids = append(ids, string(place.ID))
-		}
-		return cluster.Place{}, fmt.Errorf("guests %s are all named %q: give the id of the one to clone", strings.Join(ids, ", "), name)
-	}
-	return best[0], nil
 }
 
 // finishClone moves the volumes of an abandoned copy, which may have been left beside its source, to the clone's storage.

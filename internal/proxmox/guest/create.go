@@ -29,7 +29,11 @@ func (d *Driver) Create(ctx context.Context, change *lifecycle.Change) (err erro
 		return err
 	}
 	j.claim = newClaim(j.purpose())
-	if err = j.create(ctx); err != nil && j.recorded {
+	j.takeHandover()
+	if err = stages(ctx, j.create, j.inherit); err == nil {
+		return nil
+	}
+	if j.abandonHandover(); j.recorded {
 		j.giveUpClaim(ctx)
 	}
 	return err

@@ -3,11 +3,11 @@ package guest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 
 	"fixpoint/internal/lifecycle"
-	"fixpoint/internal/model"
 )
 
 func (d *Driver) Delete(ctx context.Context, change *lifecycle.Change) error {
@@ -24,6 +24,13 @@ func (d *Driver) Delete(ctx context.Context, change *lifecycle.Change) error {
 	case flag.Canonical(j.now.Get("protection")) == "1":
 		// The server would say so only after the guest has been stopped.
 		return errors.New("it is protected, and was left as it is. Switch protection off and apply that first")
+	case j.Successor == nil && !j.flag("destroy.purge") && j.now.Get("ha.state") != "":
+		return errors.New("it is an HA resource, which the server destroys only with purge_on_destroy, and was left as it is")
+	}
+	kept, err := j.readBelongings(ctx)
+	switch {
+	case err != nil:
+		return fmt.Errorf("it was left as it is, for the sake of what its successor is to have: %w", err)
 	case j.now.Get("power") != Running:
 	case j.flag("destroy.stop"):
 		err = j.stop(ctx)
@@ -33,9 +40,13 @@ func (d *Driver) Delete(ctx context.Context, change *lifecycle.Change) error {
 	if err != nil {
 		return err
 	}
-	params := url.Values{}
-	for address, name := range map[model.Address]string{"destroy.purge": "purge", "destroy.unreferenced": "destroy-unreferenced-disks"} {
-		params.Set(name, d.Model.Effective(address, j.Intent.Get(address), j.now))
+	if kept != nil {
+		return j.destroyForSuccessor(ctx, kept)
 	}
-	return j.run(ctx, "timeout.delete", http.MethodDelete, params)
+	return j.destroy(ctx, j.flag("destroy.purge"))
+}
+
+func (j *job) destroy(ctx context.Context, purge bool) error {
+	bit := map[bool]string{false: "0", true: "1"}
+	return j.run(ctx, "timeout.delete", http.MethodDelete, url.Values{"purge": {bit[purge]}, "destroy-unreferenced-disks": {bit[j.flag("destroy.unreferenced")]}})
 }

@@ -36,6 +36,24 @@ func (k *Kind) reviewDowntime(p *converge.Plan) {
 	}
 }
 
+// reviewReplugging announces the devices that a running guest loses for a moment.
+func (k *Kind) reviewReplugging(p *converge.Plan) {
+	if p.Observed.Get("power") != Running || p.After("power") != Running || p.Restarts() {
+		return
+	}
+	for _, step := range p.Steps.Settings {
+		slot, option := step.Address.Split()
+		replugs := p.Observed.Devices[slot] == USB || p.Observed.Devices[slot] == NIC && slices.Contains(cardOptions, option)
+		if replugs && !p.Steps.HasDevice(slot) && !k.needsRestart(p, step) {
+			p.Announce(converge.Effect{Name: "plugging " + string(slot) + " in again"}, step.Path, "will have its "+string(slot)+" unplugged and plugged in again",
+				"The change to "+step.Name()+" takes a new device, which the guest has to set up anew.")
+		}
+	}
+}
+
+// cardOptions are those of a NIC that the server changes by exchanging the card, in a VM or in a container.
+var cardOptions = []string{"model", "macaddr", "queues", "mtu", "name", "hwaddr"}
+
 func (k *Kind) firstStep(p *converge.Plan, test func(*converge.Plan, converge.Step) bool) (converge.Step, bool) {
 	p = inSlots(p)
 	for _, step := range p.Steps.All() {
@@ -62,8 +80,8 @@ func (k *Kind) needsStop(p *converge.Plan, step converge.Step) bool {
 	case replaced:
 		return true
 	case added:
-		// While the slot's last mount point is still in use, the server would not make the new volume.
-		if !k.isVM() && isPending(p.Observed, slot) {
+		// The server would neither make a mount point's volume while the slot's last is in use, nor unplug a boot disk.
+		if isPending(p.Observed, slot) && (!k.isVM() || bootsFrom(p.Observed, slot)) {
 			return true
 		} else if k.isVM() && k.hotPlugs(p, slot) && failsToPlug(p, slot) {
 			return true

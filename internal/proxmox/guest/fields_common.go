@@ -12,7 +12,7 @@ func commonFields() fields {
 	return fields{
 		applyOptions(), guestInputFields(),
 		dialect.Field("vmid", guestID, "The guest's id in the cluster. Without it the guest gets a free one.").ForceNew().ServerChosen(),
-		live("node", nodes, "", "The node that the guest is on. A change migrates it."),
+		live("node", nodes, "", "The node that the guest is on. A change migrates it.").Where(func(f *model.Field) { f.Delegated = isManaged }),
 		live("pool", PoolID, "", "The pool that the guest is in."),
 		live("power", power, Stopped, "Whether the guest runs. It means nothing for a template.").IfOmitted(model.AlwaysTheDefault).With(dependsOn("template")),
 		live("onboot", flag, "0", "Whether the guest starts when its node boots.").IfOmitted(model.AlwaysTheDefault),

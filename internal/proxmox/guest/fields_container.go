@@ -15,8 +15,8 @@ func containerFields() fields {
 	feature := func(address model.Address, doc string) *dialect.Attr { return atRestart(address, flag, "0", doc) }
 	return fields{
 		resolverFields(),
-		live("hostname", dnsName, "", "The container's host name.").ServerChosen(),
-		live("unprivileged", flag, "0", "Whether root in the container is an ordinary user on the host.").ForceNew(),
+		atRestart("hostname", dnsName, "", "The container's host name.").ServerChosen(),
+		live("unprivileged", flag, "0", "Whether root in the container is an ordinary user on the host.").ForceNew().Where(fromSource),
 		atRestart("arch", model.OneOf("i386", "arm64", "amd64", "armhf", "riscv32", "riscv64"), "amd64", "The CPU architecture.").ServerChosen(),
 		atRestart("ostype", model.OneOf(strings.Fields("debian unmanaged devuan ubuntu centos fedora opensuse archlinux alpine gentoo nixos")...).Sampled("debian", "unmanaged"), "",
 			"The distribution whose network and host name files the server writes. With unmanaged it writes none.").Overridden(detectedSystem),
@@ -41,9 +41,9 @@ func containerFields() fields {
 			"The types of file system that it may mount. Only root@pam may set them."),
 
 		inRole("ostemplate", model.CreateOnly, importSource, "The volume id of the archive that the container is made from."),
-		inRole("password", model.CreateOnly, rootPassword, "The first password of root.").Secret(),
+		inRole("password", model.CreateOnly, rootPassword, "The first password of root.").Secret().Where(fromSource),
 		inRole("password-version", model.CreateOnly, amount, "Change it to make the container anew with the write-only password."),
-		inRole("ssh-public-keys", model.CreateOnly, sshKeys, "The first public SSH keys of root."),
+		inRole("ssh-public-keys", model.CreateOnly, sshKeys, "The first public SSH keys of root.").Where(fromSource),
 
 		dialect.Device("net#", linkFields(), addressFields(model.Live, "dhcp", "manual"), fields{
 			live("%.name", bridgeName.Sampled("eth1", "eth2"), "", "Its name inside the container."),
@@ -120,3 +120,5 @@ func EnvironmentOption(name string) (string, error) {
 	}
 	return name, nil
 }
+
+func fromSource(f *model.Field) { f.FromSource = true }

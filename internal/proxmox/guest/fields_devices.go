@@ -37,7 +37,7 @@ func vmDeviceFields() fields {
 			atRestart("%.mdev", model.Matching(`[^/.:,\s]+`, "a mediated device type", "type-1", "type-2"), "", "The type of mediated device."),
 			atRestart("%.pcie", flag, "0", "Whether it is on the PCI Express bus (q35)."),
 			atRestart("%.rombar", flag, "1", "Whether the VM sees its ROM."),
-			atRestart("%.romfile", word, "", "A ROM file under /usr/share/kvm."),
+			atRestart("%.romfile", model.Matching(`[^,;\x00-\x1f]+`, "a file name without a comma or a semicolon", "one", "two"), "", "A ROM file under /usr/share/kvm."),
 			atRestart("%.x-vga", flag, "0", "Whether it is the primary display."),
 			atRestart("%.device-id", hexID, "", "The device id that the VM sees."),
 			atRestart("%.vendor-id", hexID, "", "The vendor id that the VM sees."),

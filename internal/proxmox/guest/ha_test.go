@@ -41,7 +41,7 @@ func TestHAIsGivenCommandsOnlyWhenItTakesThem(t *testing.T) {
 func TestMigrationThatHACannotMakeEndsInAnError(t *testing.T) {
 	// Rounds that take time let a poll see each of them.
 	c := pvetest.Start(t, pvesim.Options{StatusLag: 400 * time.Millisecond})
-	vm := c.New(t, bpg.VMType)
+	vm := c.Unchecked().New(t, bpg.VMType)
 	config := runningVM + "timeout_migrate = 10\n" + block("usb", `host = "1234:5678"`)
 	vm.Apply(config)
 	c.Do("POST /cluster/ha/resources", "sid", "vm:200")
@@ -54,7 +54,7 @@ func TestMigrationThatHACannotMakeEndsInAnError(t *testing.T) {
 
 func TestStartThatHAGivesUpEndsInAnError(t *testing.T) {
 	c := pvetest.Start(t, pvesim.Options{})
-	vm := c.New(t, bpg.VMType)
+	vm := c.Unchecked().New(t, bpg.VMType)
 	nic := block("network_device", `bridge = "missing"`) + "timeout_start_vm = 20\n"
 	vm.Apply(stoppedVM + nic)
 	c.Do("POST /cluster/ha/resources", "sid", "vm:200", "state", "stopped")

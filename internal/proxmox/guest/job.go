@@ -10,6 +10,7 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/belongings"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/wait"
 )
@@ -33,6 +34,10 @@ type job struct {
 	recorded bool
 	// stopping is set from our request to stop the guest until it has been started again. restarted is set from then on.
 	stopping, restarted bool
+	// inheritance has the belongings of the guest that this one replaces, until it has been given them.
+	inheritance *belongings.Belongings
+	// hadAgent is set if the guest's agent answered before its restart.
+	hadAgent bool
 	// takenOut has the devices that were taken out for a migration, and come back with the main write.
 	takenOut model.Object
 	// route is how the volumes get to another node.
@@ -44,7 +49,7 @@ type job struct {
 func (d *Driver) newJob(change *lifecycle.Change) *job {
 	now := withoutImpliedAIO(change.Observed)
 	if now.Facts[factDown] != "" {
-		now.Settings["power"] = Stopped
+		now.Settings["power"], change.Down = Stopped, change.After("power") == Running
 	}
 	return &job{
 		Driver: d, Change: change, client: d.session.Client(), work: inLists(inSlots(change.Plan)), now: now,

@@ -89,7 +89,7 @@ func (j *job) setMark(ctx context.Context, mark string) error {
 // markRestart comes before the first write, since a change to cloud-init leaves no other trace of needing a restart.
 func (j *job) markRestart(ctx context.Context) error {
 	_, offline := j.firstStep(j.work, j.needsStop)
-	if j.Completing || !offline && !slices.Contains(j.Effects, effectRestart) || j.now.Get("power") != Running || !j.wantsRunning() {
+	if j.Completing || !offline && !j.Restarts() || j.now.Get("power") != Running || !j.wantsRunning() {
 		return nil
 	}
 	err := j.setMark(ctx, restartMark(j.now))
@@ -144,7 +144,7 @@ func (j *job) settle(ctx context.Context) error {
 // nothing more to tell: a new guest reaches state, and what is pending is planned again.
 func (j *job) afterFailure(ctx context.Context, failure error) error {
 	down := j.stopping && j.Observed.Get("power") == Running && j.wantsRunning()
-	marked := j.now.Facts[factMark] != "" || slices.Contains(j.Effects, effectRestart)
+	marked := j.now.Facts[factMark] != "" || j.Restarts()
 	if !down && !marked {
 		return failure
 	}

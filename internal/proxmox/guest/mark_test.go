@@ -79,7 +79,7 @@ func TestMarkOfARestartIsNoPartOfTheDescription(t *testing.T) {
 
 func TestRefusedChangeLeavesNoRestartOwed(t *testing.T) {
 	c := pvetest.Start(t, pvesim.Options{})
-	vm := c.New(t, bpg.VMType)
+	vm := c.Unchecked().New(t, bpg.VMType)
 	vm.Apply(runningVM)
 	wantSaid(t, vm.TryApply(runningVM+disk("sata0", "missing"), nil), "does not exist")
 	vm.Expect(plantest.Nothing, runningVM)
@@ -106,7 +106,7 @@ func TestAbandonedGuestIsNamedOnceAndItsTwinIsMade(t *testing.T) {
 			// A twin in the same run.
 			twin := c.Provider.Resources[test.typeName]
 			config := plantest.Decode(t, twin.Schema(), test.config)
-			plan, _ := twin.Plan(guest.State, config)
+			plan, _ := twin.Plan(t.Context(), guest.State, config)
 			_, problems := twin.Apply(t.Context(), guest.Value, plan.State, config)
 			wantEqual(t, "the twin's error", problems.Err(), nil)
 

@@ -72,6 +72,10 @@ const (
 	factMark model.Fact = "mark"
 	// factDown is set for a guest that reads as running, because it is off only for a restart.
 	factDown model.Fact = "down"
+	// factPendingRead is the digest of a container's config when its pending changes were last read.
+	factPendingRead model.Fact = "pending-read"
+	// factChosenNode is the one of several nodes that has what an apply needs.
+	factChosenNode model.Fact = "chosen-node"
 	// factRelease is the server's release.
 	factRelease  model.Fact = "release"
 	factManaged  model.Fact = "ha"
@@ -100,7 +104,7 @@ var (
 func newKind(k Kind, members ...dialect.Member) *Kind {
 	k.Model = &converge.Model{
 		Schema: dialect.Body(fields(members), commonFields()).Schema(), HoldsData: true, RefusesBlanks: true,
-		Describe: k.describe, Check: k.check, Review: k.review, Foreign: isForeign, Infer: infer,
+		Describe: k.describe, Check: k.check, Review: k.review, Foreign: isForeign, Data: k.data, Infer: infer,
 	}
 	return &k
 }

@@ -13,6 +13,7 @@ import (
 	"fixpoint/internal/keyed"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
+	"fixpoint/internal/preflight"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/wait"
 )
@@ -131,6 +132,18 @@ type MountDriver struct {
 // NewMountDriver returns the driver that works through one for containers.
 func NewMountDriver(containers *Driver) *MountDriver { return &MountDriver{containers: containers} }
 
+// Foresight checks an edit as one of the container. A new mount point's plan does not know the container's node.
+func (d *MountDriver) Foresight() lifecycle.Foresight {
+	return lifecycle.Foresight{Needs: func(ctx context.Context, o *lifecycle.Outlook) []preflight.Need {
+		if o.Creating || o.Destroys {
+			return nil
+		}
+		whole := *o
+		whole.Plan, _ = onContainer(o.Plan)
+		return d.containers.needs(ctx, &whole)
+	}}
+}
+
 // Read implements lifecycle.Driver. A volume that was detached outside reads as mounted nowhere.
 func (d *MountDriver) Read(ctx context.Context, last model.Object, occasion lifecycle.Occasion) (model.Object, error) {
 	last, slot := last.Clone(), mountSlot(last.Get("slot"))
@@ -183,7 +196,7 @@ func (d *MountDriver) change(ctx context.Context, change *lifecycle.Change, id s
 	}
 	whole.Intent.Settings["wait.disabled"], whole.Diagnostics = "1", nil
 	err = d.containers.Update(ctx, &whole)
-	change.Diagnostics = append(change.Diagnostics, whole.Diagnostics...)
+	change.Diagnostics, change.Down = append(change.Diagnostics, whole.Diagnostics...), whole.Down
 	return err
 }
 

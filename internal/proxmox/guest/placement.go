@@ -5,38 +5,37 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
+	"fixpoint/internal/converge"
 	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/wait"
 )
 
-// chooseNode returns, of several nodes, the one that is online and has the most free memory.
+// rankNodes returns those of several nodes that are online, with the most free memory first.
+func rankNodes(ctx context.Context, index *cluster.Index, allowed []string) (names []string, err error) {
+	nodes, err := index.Nodes(ctx)
+	names = slices.DeleteFunc(slices.Sorted(maps.Keys(nodes)), func(name string) bool { return !nodes[name].Online() || !slices.Contains(allowed, name) })
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(nodes[b].MaxMem-nodes[b].Mem, nodes[a].MaxMem-nodes[a].Mem) })
+	return names, err
+}
+
 func (j *job) chooseNode(ctx context.Context, allowed string) (string, error) {
-	names := model.Words(allowed)
+	names := model.Words(cmp.Or(j.Known.Facts[factChosenNode], allowed))
 	if len(names) == 1 {
 		return names[0], nil
 	}
-	type node struct {
-		Node, Status string
-		Mem, MaxMem  float64
+	ranked, err := rankNodes(ctx, cluster.NewIndex(j.client), names)
+	if len(ranked) == 0 {
+		return "", cmp.Or(err, fmt.Errorf("none of the nodes %s is online", strings.Join(names, ", ")))
 	}
-	var all []node
-	if err := j.client.Get(ctx, "/nodes", nil, &all); err != nil {
-		return "", err
-	}
-	all = slices.DeleteFunc(all, func(n node) bool { return n.Status != "online" || len(names) > 0 && !slices.Contains(names, n.Node) })
-	if len(all) == 0 {
-		return "", fmt.Errorf("none of the nodes %s is online", strings.Join(names, ", "))
-	}
-	return slices.MaxFunc(all, func(a, b node) int {
-		return cmp.Or(cmp.Compare(a.MaxMem-a.Mem, b.MaxMem-b.Mem), cmp.Compare(b.Node, a.Node))
-	}).Node, nil
+	return ranked[0], nil
 }
 
 func (j *job) relocate(ctx context.Context) error {
@@ -58,8 +57,14 @@ func (j *job) prepareMigration(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, offline := j.firstStep(j.work, j.needsStop)
-	return j.findRoute(ctx, target, j.now.Get("power") == Running && j.wantsRunning() && !offline)
+	j.route, err = j.findRoute(ctx, cluster.NewIndex(j.client), j.work, j.now, target, j.now.Get("power") == Running && j.migratesLive(j.work))
+	return err
+}
+
+// migratesLive reports whether a guest that runs goes on running while it changes its node.
+func (k *Kind) migratesLive(p *converge.Plan) bool {
+	_, offline := k.firstStep(p, k.needsStop)
+	return runsAfter(p) && !offline
 }
 
 func (j *job) migrate(ctx context.Context) error {

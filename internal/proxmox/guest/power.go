@@ -39,7 +39,11 @@ func (r *reader) nodeBacksUp(ctx context.Context) bool {
 	return err == nil && len(tasks) > 0
 }
 
-func (j *job) wantsRunning() bool { return j.After("power") == Running && j.After("template") != "1" }
+func runsAfter(p *converge.Plan) bool {
+	return p.After("power") == Running && p.After("template") != "1"
+}
+
+func (j *job) wantsRunning() bool { return runsAfter(j.Plan) }
 
 func (j *job) stopIfNeeded(ctx context.Context) error {
 	_, offline := j.firstStep(j.work, j.needsStop)
@@ -59,7 +63,7 @@ func (j *job) startOrRestart(ctx context.Context) error {
 		return nil
 	}
 	if j.now.Get("power") != Running {
-		err := stages(ctx, j.start, j.awaitAddresses)
+		err := stages(ctx, j.start, j.awaitAgent, j.awaitAddresses)
 		if err == nil && j.Completing && j.flag("restart.after-create") {
 			err = j.restart(ctx)
 		}
@@ -67,9 +71,9 @@ func (j *job) startOrRestart(ctx context.Context) error {
 	}
 	waiting := j.waitingKeys()
 	switch {
-	case len(waiting) == 0 && (!restartUnfinished(j.Observed) || !slices.Contains(j.Effects, effectRestart)):
+	case len(waiting) == 0 && (!restartUnfinished(j.Observed) || !j.Restarts()):
 		return nil
-	case slices.Contains(j.Effects, effectRestart):
+	case j.Restarts():
 		return j.restart(ctx)
 	}
 	j.Warn(nil, "needs a restart", "The new values of "+model.Join(waiting, ", ")+" take effect when it is next stopped and started.")
@@ -81,7 +85,7 @@ func (j *job) waitingKeys() (keys []model.Key) {
 	for _, step := range j.work.Steps.All() {
 		// Without a restart, what was pending before is not ours to announce.
 		key := step.Address.Key()
-		if j.isReadAtBoot(step) || isPending(j.now, key) && (slices.Contains(j.Effects, effectRestart) || !isPending(j.Observed, key)) {
+		if j.isReadAtBoot(step) || isPending(j.now, key) && (j.Restarts() || !isPending(j.Observed, key)) {
 			keys = append(keys, key)
 		}
 	}
@@ -91,7 +95,8 @@ func (j *job) waitingKeys() (keys []model.Key) {
 // isReadAtBoot reports whether a step needs a restart although the server never has it pending.
 func (j *job) isReadAtBoot(step converge.Step) bool {
 	plug, _ := j.work.Steps.Device(step.Address.Key())
-	return j.isVM() && isCloudInit(step.Address) && j.now.Devices[CloudInitDrive] != "" || plug.To == CloudInit || step.Address.Key().Family() == "idmap"
+	return j.isVM() && isCloudInit(step.Address) && j.now.Devices[CloudInitDrive] != "" || plug.To == CloudInit ||
+		step.Address.Key().Family() == "idmap" || step.Address == "hostname"
 }
 
 // restart is a full stop and start. The server's reboot call ends while the guest is still down, and has no force.
@@ -99,7 +104,31 @@ func (j *job) restart(ctx context.Context) error {
 	if err := j.shutDown(ctx, "timeout.restart"); err != nil {
 		return err
 	}
-	return stages(ctx, j.start, j.awaitAddresses)
+	return stages(ctx, j.start, j.awaitAgent, j.awaitAddresses)
+}
+
+// agentTime is how long a restarted VM gets to answer, unless the configuration says.
+const agentTime = 5 * time.Minute
+
+func (j *job) agentAnswers(ctx context.Context) bool {
+	if !j.isVM() || !j.reportsAddresses(j.now) {
+		return false
+	}
+	_, err := j.askInterfaces(ctx, j.client, j.place, queryTimeout, false)
+	return err == nil
+}
+
+// awaitAgent ends a restart. Many VMs have the agent's channel and no agent, so only one that has answered is waited for.
+func (j *job) awaitAgent(ctx context.Context) error {
+	if j.hadAgent && j.reportsAddresses(j.now) {
+		waiting, cancel := wait.Within(ctx, j.duration("wait.timeout", agentTime))
+		defer cancel()
+		if err := wait.Poll(waiting, func() (bool, error) { return j.agentAnswers(waiting), nil }); err != nil {
+			return fmt.Errorf("it was restarted, and its agent has not answered since: %w", err)
+		}
+	}
+	j.Down = false
+	return nil
 }
 
 // A QEMU that has just ended may hold its images a moment longer.
@@ -126,6 +155,9 @@ func (j *job) start(ctx context.Context) error {
 
 // shutDown presses the power button, and pulls the plug when the timeout has passed.
 func (j *job) shutDown(ctx context.Context, timeout model.Address) error {
+	if j.Restarts() && j.wantsRunning() && !j.Completing {
+		j.Down, j.hadAgent = true, j.agentAnswers(ctx)
+	}
 	j.stopping = true
 	grace := j.duration(timeout, j.duration("timeout.shutdown", time.Minute))
 	params := url.Values{"forceStop": {"1"}, "timeout": {strconv.Itoa(int(grace.Seconds()))}}

@@ -14,6 +14,7 @@ import (
 	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/proxmox/needs"
 )
 
 // Driver reads and changes the guests of one kind.
@@ -88,6 +89,11 @@ func (r *reader) read(ctx context.Context, whereItWas bool) (err error) {
 	if r.now.Facts.Set(factRelease, r.last.Facts[factRelease]); r.client.Release().Known() {
 		r.now.Facts[factRelease] = r.client.Release().String()
 	}
+	for _, slot := range r.now.Devices.Of(NIC) {
+		if r.now.Get("power") == Running && !isPending(r.now, slot) && r.now.Get(slot.At("link_down")) != "1" {
+			needs.NoteInUse(r.session, r.place.Node, r.now.Get(slot.At("bridge")))
+		}
+	}
 	r.readPassword(ctx)
 	r.readAddresses(ctx)
 	return nil
@@ -99,6 +105,8 @@ type pendingRow struct {
 	Pending *api.Scalar
 	Delete  api.Scalar
 }
+
+func (row pendingRow) waits() bool { return row.Pending != nil || row.Delete.True() }
 
 // readConfig reads the guest as it will be after its next start.
 func (r *reader) readConfig(ctx context.Context) error {
@@ -121,6 +129,10 @@ func (r *reader) readConfig(ctx context.Context) error {
 			return err
 		}
 	}
+	pendingRead := r.last.Facts[factPendingRead]
+	if rows != nil && !r.isVM() {
+		pendingRead = config["digest"]
+	}
 	var pending, unapplied []model.Key
 	inEffect, boot := map[model.Key]string{}, map[model.Key]string{}
 	for _, row := range rows {
@@ -128,10 +140,10 @@ func (r *reader) readConfig(ctx context.Context) error {
 		if row.Key == "boot" || row.Key == "bootdisk" {
 			boot[row.Key] = string(value)
 		}
-		if (row.Pending != nil || row.Delete.True()) && r.hasVolume(row.Key) {
+		if row.waits() && r.hasVolume(row.Key) {
 			inEffect[row.Key] = string(value)
 		}
-		if row.Pending != nil || row.Delete.True() {
+		if row.waits() {
 			pending = append(pending, row.Key)
 			if value = ""; slices.Contains(keysIn(r.last.Facts[factUnapplied]), row.Key) {
 				unapplied, value = append(unapplied, row.Key), row.Value
@@ -143,6 +155,7 @@ func (r *reader) readConfig(ctx context.Context) error {
 	}
 	r.now = r.decode(config)
 	r.now.Settings["vmid"], r.now.Settings["node"] = string(r.place.ID), r.place.Node
+	r.now.Facts.Set(factPendingRead, pendingRead)
 	r.now.Facts.Set(FactPending, model.Join(slices.Sorted(slices.Values(pending)), ","))
 	r.now.Facts.Set(factUnapplied, model.Join(slices.Sorted(slices.Values(unapplied)), ","))
 	if r.occasion == lifecycle.AfterWrite {

@@ -13,7 +13,7 @@ import (
 )
 
 // effectRestart permits an apply to stop and start a running guest.
-const effectRestart = "a restart"
+var effectRestart = converge.Effect{Gate: converge.Restart, Name: "a restart"}
 
 func (k *Kind) review(p *converge.Plan) {
 	reviewTrigger(p)
@@ -40,14 +40,22 @@ func (k *Kind) review(p *converge.Plan) {
 	}
 	reviewUnfinished(p, "power")
 	k.reviewDowntime(p)
+	k.reviewReplugging(p)
 	k.refuseFailedRestart(p)
 	k.refuseUnpluggableMemory(p)
 	k.reviewOutputs(p)
 	k.reviewVolumeFacts(p)
-	switch pending := strings.ReplaceAll(p.Observed.Facts[FactPending], ",", ", "); {
+	warnOfPending(p, p.Observed.Facts[FactPending])
+	followHA(p)
+}
+
+const pendingApplied = "has pending changes that its restart applies"
+
+func warnOfPending(p *converge.Plan, keys string) {
+	switch pending := strings.ReplaceAll(keys, ",", ", "); {
 	case pending == "" || p.Observed.Get("power") != Running || p.After("power") != Running:
-	case slices.Contains(p.Effects, effectRestart):
-		p.Warn(nil, "has pending changes that its restart applies", "The new values of "+pending+" take effect too.")
+	case p.Restarts():
+		p.Warn(nil, pendingApplied, "The new values of "+pending+" take effect too.")
 	default:
 		p.Warn(nil, "has changes that wait for a restart", "The new values of "+pending+" take effect when it is next stopped and started.")
 	}
@@ -61,8 +69,7 @@ func (k *Kind) reviewPlacement(p *converge.Plan) {
 	if !ok || p.Creating {
 		return
 	}
-	home := cmp.Or(p.LastApplied.Get("node"), p.Observed.Facts[factHome])
-	if p.Observed.Facts[factManaged] != "" && !step.Unknown && (step.To == home || slices.Contains(model.Words(step.To), home) && p.LastApplied.Get("node") == "") {
+	if home := homeOf(p); isManaged(p.Observed) && !step.Unknown && (step.To == home || slices.Contains(model.Words(step.To), home) && p.LastApplied.Get("node") == "") {
 		p.Steps.Drop("node")
 		p.Warn(step.Path, "is on node "+step.From+", where HA keeps it", "The cluster owns the placement of a guest under HA, so it is not moved back to "+step.To+".")
 		return
@@ -71,12 +78,27 @@ func (k *Kind) reviewPlacement(p *converge.Plan) {
 	if strings.Contains(step.To, ",") {
 		p.Unknown("node")
 	}
-	p.Announce("a migration", step.Path, "will be migrated", detail)
+	p.Announce(converge.Effect{Gate: converge.Migrate, Name: "a migration"}, step.Path, "will be migrated", detail)
 	// Volumes on local storage are copied, and may get other names.
 	for slot := range p.Observed.Devices {
 		if k.hasVolume(slot) && p.Intent.Get(slot.At("volume")) == "" {
 			p.Unknown(slot.At("volume"))
 		}
+	}
+}
+
+func isManaged(guest model.Object) bool { return guest.Facts[factManaged] != "" }
+
+// homeOf returns the node that the configuration had before HA moved the guest.
+func homeOf(p *converge.Plan) string {
+	return cmp.Or(p.LastApplied.Get("node"), p.Observed.Facts[factHome])
+}
+
+// followHA records in state that the configuration has followed a guest to where HA has put it. Nothing else would
+// tell a later edit back to its home from no edit at all.
+func followHA(p *converge.Plan) {
+	if node := p.Observed.Get("node"); isManaged(p.Observed) && !p.Applying && !p.JustCreated && p.Intent.Get("node") == node && homeOf(p) != node {
+		p.Steps.Add(converge.Step{Address: "node", From: node, To: node, Stated: true})
 	}
 }
 
@@ -89,7 +111,7 @@ func (k *Kind) reviewTemplate(p *converge.Plan) {
 		p.Replace(step, "A template cannot become an ordinary guest again.")
 		return
 	case !p.Creating:
-		p.Announce("a conversion to a template", step.Path, "will become a template", "It is stopped if it runs, and can never be started again.")
+		p.Announce(converge.Effect{Name: "a conversion to a template"}, step.Path, "will become a template", "It is stopped if it runs, and can never be started again.")
 	}
 	for slot := range p.Predicted().Devices {
 		if k.hasVolume(slot) {
@@ -123,7 +145,7 @@ func (k *Kind) reviewVolumes(p *converge.Plan) {
 			if step, _ := p.Steps.Find(slot.At("volume")); step.Unknown && !p.Steps.HasDevice(slot) {
 				verb, detail = "may", "Which volume it is to hold is not known yet. "+detail
 			}
-			p.Announce("detaching "+string(slot), path, verb+" have its "+string(slot)+" detached", detail)
+			p.Announce(converge.Effect{Name: "detaching " + string(slot)}, path, verb+" have its "+string(slot)+" detached", detail)
 		}
 		if step, _ := p.Steps.Find(slot.At("volume")); step.Unknown {
 			// It may turn out to be a volume that is not ours to alter.
@@ -132,7 +154,7 @@ func (k *Kind) reviewVolumes(p *converge.Plan) {
 		if (action == replaced || moves(p, slot)) && p.Intent.Get(slot.At("volume")) == "" {
 			p.Unknown(slot.At("volume"), slot.At("format"))
 		}
-		if existing := p.Intent.Get(slot.At("volume")) != "" || p.Steps.Has(slot.At("volume")); (action == added || action == replaced) && (existing || sourceOf(p, slot) != "") {
+		if existing := p.Intent.Get(slot.At("volume")) != "" || p.Steps.Has(slot.At("volume")); (action == added || action == replaced) && (existing || sourceOf(p, slot) != "" || p.Steps.Has(slot.At("import"), slot.At("image"))) {
 			p.Unknown(slot.At("size"), slot.At("format"))
 		}
 		k.requireSize(p, slot, action)
@@ -327,12 +349,13 @@ func (k *Kind) reviewOutputs(p *converge.Plan) {
 	rewired := p.Partial || p.Steps.Has("agent.enabled") || slices.ContainsFunc(p.Steps.Keys(), func(key model.Key) bool {
 		return key.Family() == "net" || key.Family() == "ipconfig"
 	})
-	restarts := slices.Contains(p.Effects, effectRestart)
 	undecided := p.Steps.Any(func(step converge.Step) bool {
 		return step.Unknown && (step.Address == "power" || step.Address == "agent.enabled" || step.Address == "template")
 	})
-	if before, later := k.reportsAddresses(p.Observed), k.reportsAddresses(after); undecided || before != later || later && (rewired || restarts) {
+	if before, later := k.reportsAddresses(p.Observed), k.reportsAddresses(after); undecided || before != later || later && rewired {
 		p.UnknownFact(FactInterfaces, FactMACs)
+	} else if later && p.Restarts() {
+		p.UnknownFact(FactInterfaces)
 	}
 	if p.Partial || !slices.Equal(p.Observed.Devices.Of(NIC), after.Devices.Of(NIC)) || !slices.Equal(macsOf(p.Observed), macsOf(after)) {
 		p.UnknownFact(FactMACs)

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 
+	"fixpoint/internal/converge"
 	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/cluster"
 )
@@ -31,25 +32,25 @@ type storageUse struct {
 	hasUnused bool
 }
 
-func (j *job) storageUses(live bool) map[string]storageUse {
+func (k *Kind) storageUses(p *converge.Plan, now model.Object, live bool) map[string]storageUse {
 	storageUses := map[string]storageUse{}
-	keys := model.Sorted(j.now.Devices)
-	for _, address := range model.Sorted(j.now.Settings) {
+	keys := model.Sorted(now.Devices)
+	for _, address := range model.Sorted(now.Settings) {
 		if address.Key().Family() == "unused" {
 			keys = append(keys, address.Key())
 		}
 	}
 	for _, key := range keys {
-		from, unused := j.now.Get(key.At("storage")), key.Family() == "unused"
-		volume := j.now.Get(key.At("volume"))
+		from, unused := now.Get(key.At("storage")), key.Family() == "unused"
+		volume := now.Get(key.At("volume"))
 		if unused {
-			from, volume = SplitVolumeID(j.now.Get(key.Own()))
+			from, volume = SplitVolumeID(now.Get(key.Own()))
 		}
-		if from == "" || !unused && !j.hasVolume(key) {
+		if from == "" || !unused && !k.hasVolume(key) {
 			continue
 		}
 		l := storageUses[from]
-		if to := j.work.After(key.At("storage")); unused || actionOn(j.work, key) == removed {
+		if to := p.After(key.At("storage")); unused || actionOn(p, key) == removed {
 			// It is detached only after the migration, which takes it along wherever the others go.
 			l.hasUnused = true
 		} else if l.slots = append(l.slots, key); len(l.slots) == 1 {
@@ -57,7 +58,7 @@ func (j *job) storageUses(live bool) map[string]storageUse {
 		} else if to != l.target {
 			l.target = ""
 		}
-		if class := j.now.Devices[key]; !live || class != Disk && class != EFIDisk {
+		if class := now.Devices[key]; !live || class != Disk && class != EFIDisk {
 			l.exported = append(l.exported, formatIn(volume))
 		}
 		storageUses[from] = l
@@ -83,37 +84,40 @@ func exports(from, to, format string) bool {
 }
 
 // findRoute prefers the one copy that a storage map takes. Else the volumes move on whichever node has both storages.
-func (j *job) findRoute(ctx context.Context, node string, live bool) error {
-	j.route = route{node: node}
-	index, storageUses := cluster.NewIndex(j.client), j.storageUses(live)
+func (k *Kind) findRoute(ctx context.Context, index *cluster.Index, p *converge.Plan, now model.Object, node string, live bool) (route, error) {
+	found, storageUses := route{node: node}, k.storageUses(p, now, live)
 	for _, id := range slices.Sorted(maps.Keys(storageUses)) {
 		l := storageUses[id]
 		if l.target == "" || l.target == id {
 			continue
 		}
-		here, err := index.StoragesOn(ctx, j.place.Node)
+		here, err := index.StoragesOn(ctx, now.Get("node"))
 		if err != nil {
-			return err
+			return found, err
 		}
 		there, err := index.StoragesOn(ctx, node)
 		if err != nil {
-			return err
+			return found, err
 		}
 		from, to := here[id], there[l.target]
 		// HA migrates without the map. Of a storage that is not listed, the server knows more than we do.
-		mappable := j.Observed.Facts[factManaged] == "" && (from.ID == "" || to.ID == "" ||
+		mappable := !isManaged(p.Observed) && (from.ID == "" || to.ID == "" ||
 			!slices.ContainsFunc(l.exported, func(format string) bool { return !exports(from.Type, to.Type, format) }))
 		switch {
 		case from.Shared.True() && there[id].ID != "":
 		case mappable && !from.Shared.True():
-			j.route.storageMap = append(j.route.storageMap, id+":"+l.target)
+			found.storageMap = append(found.storageMap, id+":"+l.target)
 		case there[id].ID != "" || from.ID == "":
 		case here[l.target].ID != "" && !l.hasUnused:
-			j.route.moveFirst = append(j.route.moveFirst, l.slots...)
+			found.moveFirst = append(found.moveFirst, l.slots...)
 		default:
-			return fmt.Errorf("its volumes on %s (%s) cannot be migrated to %s on node %s, and cannot be moved on either node, so it was left as it is. "+
-				"Delete any unused ones, and move the others to a storage that both nodes have in an apply of its own", id, from.Type, l.target, node)
+			return found, noRoute(fmt.Sprintf("its volumes on %s (%s) cannot be migrated to %s on node %s, and cannot be moved on either node. "+
+				"Delete any unused ones, and move the others to a storage that both nodes have in an apply of its own", id, from.Type, l.target, node))
 		}
 	}
-	return nil
+	return found, nil
 }
+
+type noRoute string
+
+func (e noRoute) Error() string { return string(e) }

@@ -2,9 +2,12 @@ package guest
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/model"
@@ -54,6 +57,17 @@ var startRules = []startRule{
 		}
 		return vm.hasNUMA() && total > 0 && total != vm.number("memory")
 	}, "The memory of its NUMA nodes must add up to its own."},
+	{[]model.Family{"numa"}, func(vm startingVM) bool {
+		return vm.hasNUMA() && slices.ContainsFunc(vm.Devices.Of(NUMANode), func(node model.Key) bool {
+			return vm.number(node.At("memory")) == 0 || vm.Get(node.At("hostnodes")) != "" && vm.Get(node.At("policy")) == ""
+		})
+	}, "Each NUMA node needs its memory, and a policy if it names nodes of the host."},
+	{[]model.Family{"net"}, func(vm startingVM) bool {
+		return slices.ContainsFunc(vm.Devices.Of(NIC), func(slot model.Key) bool {
+			mtu := vm.number(slot.At("mtu"))
+			return vm.Get(slot.At("model")) == "virtio" && vm.Get(slot.At("bridge")) != "" && 1 < mtu && mtu < 576
+		})
+	}, "A NIC's MTU is 1, for that of its bridge, or at least 576."},
 	{[]model.Family{"hostpci", "machine"}, func(vm startingVM) bool {
 		express := slices.ContainsFunc(vm.Devices.Of(PCI), func(slot model.Key) bool { return vm.After(slot.At("pcie")) == "1" })
 		return express && !strings.Contains(vm.After("machine.type"), "q35")
@@ -62,7 +76,7 @@ var startRules = []startRule{
 
 // refuseFailedRestart keeps an apply from shutting a guest down for a change that is sure to fail afterwards.
 func (k *Kind) refuseFailedRestart(p *converge.Plan) {
-	if !slices.Contains(p.Effects, effectRestart) || p.Partial {
+	if !p.Restarts() || p.Partial {
 		return
 	}
 	if !k.isVM() {
@@ -70,23 +84,41 @@ func (k *Kind) refuseFailedRestart(p *converge.Plan) {
 		refuseQuotas(p)
 		return
 	}
-	vm := startingVM{p, p.Predicted()}
-	for _, rule := range startRules {
-		steps := p.Steps.Where(func(key model.Key) bool { return slices.Contains(rule.families, key.Family()) })
-		if !steps.Empty() && !steps.HasUnknown() && rule.broken(vm) {
+	for rule, steps := range brokenRules(p) {
+		if !steps.Empty() {
 			p.Refuse(steps.Path(), "would not start again", rule.needs)
+		}
+	}
+}
+
+// brokenRules yields those that a VM is sure to break once the steps are taken, each with the steps that it is about.
+func brokenRules(p *converge.Plan) iter.Seq2[startRule, converge.Steps] {
+	return func(yield func(startRule, converge.Steps) bool) {
+		vm := startingVM{p, p.Predicted()}
+		for _, rule := range startRules {
+			steps := p.Steps.Where(func(key model.Key) bool { return slices.Contains(rule.families, key.Family()) })
+			if !p.Partial && !steps.HasUnknown() && rule.broken(vm) && !yield(rule, steps) {
+				return
+			}
 		}
 	}
 }
 
 // refuseQuotas also holds for one that is there already: a running container takes a new mount point with a quota.
 func refuseQuotas(p *converge.Plan) {
+	if path, reason := forbiddenQuota(p); reason != "" {
+		p.Refuse(path, "would not start again", reason)
+	}
+}
+
+func forbiddenQuota(p *converge.Plan) (path cty.Path, reason string) {
 	for _, slot := range append(p.Predicted().Devices.Of(Mount), "rootfs") {
 		step, _ := p.Steps.Find(slot.At("quota"))
 		if p.After("unprivileged") == "1" && !step.Unknown && p.After(slot.At("quota")) == "1" {
-			p.Refuse(step.Path, "would not start again", "An unprivileged container cannot have quotas, as "+string(slot)+" would.")
+			return step.Path, "An unprivileged container cannot have quotas, as " + string(slot) + " would."
 		}
 	}
+	return nil, ""
 }
 
 // refuseStuckContainer looks for a path of the host that is still mounted when the container migrates.
@@ -119,7 +151,7 @@ func (vm startingVM) pluggableSizes() (below, above int) {
 
 // refuseUnpluggableMemory keeps a running VM from a size that the server would round, or not start with.
 func (k *Kind) refuseUnpluggableMemory(p *converge.Plan) {
-	restarts := slices.Contains(p.Effects, effectRestart)
+	restarts := p.Restarts()
 	live := p.Observed.Get("power") == Running && p.After("power") == Running && p.Steps.Has("memory") && k.hotPlugs(p, "memory")
 	steps := p.Steps.Where(func(key model.Key) bool {
 		return slices.Contains([]model.Key{"memory", "hotplug", "hugepages", "sockets"}, key)
@@ -127,13 +159,19 @@ func (k *Kind) refuseUnpluggableMemory(p *converge.Plan) {
 	if !k.isVM() || !restarts && !live || steps.Empty() || steps.HasUnknown() || p.Diagnostics.Failed() {
 		return
 	}
-	vm := startingVM{p, p.Predicted()}
-	wanted := int(vm.number("memory"))
+	if wanted, advice := (startingVM{p, p.Predicted()}).unpluggableMemory(); advice != "" {
+		p.Refuse(steps.Path(), fmt.Sprintf("cannot have %d MiB of hot-pluggable memory", wanted), advice)
+	}
+}
+
+func (vm startingVM) unpluggableMemory() (wanted int, advice string) {
+	wanted = int(vm.number("memory"))
 	switch below, above := vm.pluggableSizes(); {
 	case !vm.plugsMemory() || wanted == above:
+		return wanted, ""
 	case wanted < below:
-		p.Refuse(steps.Path(), fmt.Sprintf("cannot have %d MiB of hot-pluggable memory", wanted), fmt.Sprintf("It needs at least %d.", below))
+		return wanted, fmt.Sprintf("It needs at least %d.", below)
 	default:
-		p.Refuse(steps.Path(), fmt.Sprintf("cannot have %d MiB of hot-pluggable memory", wanted), fmt.Sprintf("That comes in whole modules: give %d or %d.", below, above))
+		return wanted, fmt.Sprintf("That comes in whole modules: give %d or %d.", below, above)
 	}
 }

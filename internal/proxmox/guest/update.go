@@ -24,10 +24,11 @@ func (d *Driver) Update(ctx context.Context, change *lifecycle.Change) error {
 	// Whatever of these is still pending when the apply fails has not been done.
 	j.Next.Facts.Set(factUnapplied, model.Join(j.work.Steps.Keys(), ","))
 	j.rememberResetAIO()
-	err := stages(ctx, j.awaitEarlierWork, j.findVolumes, j.prepareMigration, j.markRestart, j.stopIfNeeded, j.unprotect, j.detachAndMigrate,
+	err := stages(ctx, j.resumeHandover, j.awaitEarlierWork, j.findVolumes, j.prepareMigration, j.markRestart, j.stopIfNeeded, j.unprotect, j.detachAndMigrate,
 		j.alterVolumes, j.unplug, j.configure, j.alterVolumes, j.orderBoot, j.mapIDs, j.protect, j.changePool, j.makeTemplate,
-		j.startOrRestart, j.changeHA, j.unmark)
+		j.startOrRestart, j.changeHA, j.inheritLast, j.unmark)
 	if err != nil {
+		j.abandonHandover()
 		return j.afterFailure(ctx, err)
 	}
 	j.Next.Facts.Set(factUnapplied, "")
@@ -89,7 +90,7 @@ func (j *job) configure(ctx context.Context) error {
 		}
 		return j.parameters(target, steps.Keys()...)
 	})
-	if errors.Is(err, api.ErrNotPlugged) && slices.Contains(j.Effects, effectRestart) {
+	if errors.Is(err, api.ErrNotPlugged) && j.Restarts() {
 		// The value is pending, and the announced restart applies it.
 		err = j.reload(ctx)
 	}

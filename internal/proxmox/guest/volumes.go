@@ -91,7 +91,7 @@ func (j *job) takeOut(ctx context.Context, slots []model.Key) error {
 
 // unlessAnnounced forgives a refusal to unplug drives if the plan has said that they leave with a restart.
 func (j *job) unlessAnnounced(refusal error, slots []model.Key) error {
-	if !slices.Contains(j.Effects, effectRestart) && slices.ContainsFunc(slots, func(slot model.Key) bool {
+	if !j.Restarts() && slices.ContainsFunc(slots, func(slot model.Key) bool {
 		return isPending(j.now, slot) && j.hotPlugs(j.work, slot)
 	}) {
 		return refusal
@@ -234,6 +234,21 @@ func (k *Kind) noteVolumes(s model.Object, config map[model.Key]string) {
 		}
 	}
 	s.Facts.Set(FactUnused, strings.Join(unused, "\n"))
+}
+
+// data names the volumes that go with the guest.
+func (k *Kind) data(guest model.Object) string {
+	var volumes []string
+	for _, slot := range model.Sorted(guest.Devices) {
+		if id := volumeIn(guest, slot); holdsData(guest.Devices[slot]) && !isNotOurs(guest, slot) {
+			volumes = append(volumes, strings.TrimSpace(id+" ("+string(slot)+")"))
+		}
+	}
+	for _, line := range model.Lines(guest.Facts[FactUnused]) {
+		key, id, _ := strings.Cut(line, " ")
+		volumes = append(volumes, id+" ("+key+")")
+	}
+	return strings.Join(volumes, ", ")
 }
 
 // reviewVolumeFacts marks the facts that the steps may alter.

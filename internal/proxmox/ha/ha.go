@@ -2,10 +2,11 @@
 package ha
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"net/url"
+	"slices"
 	"strings"
+	"time"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
@@ -13,7 +14,9 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/cluster"
 	o "fixpoint/internal/proxmox/object"
+	"fixpoint/internal/wait"
 )
 
 func Register(catalog *o.Catalog) {
@@ -45,7 +48,7 @@ func guestType() *dialect.Attr {
 var resource = &o.Type{
 	Noun: "HA resource", Doc: "Puts a guest under the care of HA. Destroying it leaves the guest, and the rules that name it, as they are.",
 	ID: "{sid}", Path: "/cluster/ha/resources/{sid}", Create: "POST /cluster/ha/resources",
-	Gone: []string{"no such resource", "not HA managed"}, Advice: useRules, Digest: true, File: file, OnDelete: deleteWithoutPurge,
+	Gone: []string{"no such resource", "not HA managed"}, Advice: useRules, Digest: true, File: file, OnDelete: deleteWithoutPurge, Settle: awaitManager,
 	Members: dialect.Members{
 		dialect.String("resource_id", "sid").Of(serviceID, "The guest, as vm:100 or ct:100.").With(o.Identity),
 		guestType().ServerChosen().Computed().ForceNew(),
@@ -129,19 +132,30 @@ var group = &o.Type{
 	},
 }
 
-// deleteWithoutPurge takes a guest out of HA and leaves the rules, which have their own owner, as they are. By default
-// the server edits them, and removes one with its last guest. No plan would show that, and if a replaced guest got its
-// old id again, the CLI would see no change to its rule and skip it.
+// managerTime covers two rounds of the manager and one of a node. A cluster's first resource takes longer, and goes without.
+const managerTime = 40 * time.Second
+
+// awaitManager waits until HA has taken a new resource up. Until then it drops a migration or a stop without a word.
+func awaitManager(ctx context.Context, client *api.Client, change *lifecycle.Change) {
+	if change.After("state") == "ignored" {
+		return
+	}
+	type service struct {
+		SID   string
+		State string `json:"crm_state"`
+	}
+	ctx, cancel := wait.Within(ctx, managerTime)
+	defer cancel()
+	_, id, _ := strings.Cut(change.Next.Get("sid"), ":")
+	_ = wait.Poll(ctx, func() (bool, error) { // The resource exists, whatever comes of it.
+		var all []service
+		err := client.Get(ctx, "/cluster/ha/status/current", nil, &all)
+		return slices.ContainsFunc(all, func(s service) bool {
+			return strings.HasSuffix(s.SID, ":"+cmp.Or(id, change.Next.Get("sid"))) && s.State != "" && !strings.HasPrefix(s.State, "request_")
+		}), err
+	})
+}
+
 func deleteWithoutPurge(ctx context.Context, d o.Driver, change *lifecycle.Change) error {
-	var server struct{ Version string }
-	if err := d.Client.Get(ctx, "/version", nil, &server); err != nil {
-		return err
-	}
-	if !strings.HasPrefix(server.Version, "8.") {
-		// Before pve-ha-manager 5.0.7 the server refuses the parameter, and never edits rules.
-		if err := d.Call(ctx, "DELETE "+d.Type.Path, change.Observed.Settings, url.Values{"purge": {"0"}}, nil); !errors.Is(err, api.ErrNoPurge) {
-			return d.AsGone(err)
-		}
-	}
-	return d.Delete(ctx, change)
+	return d.AsGone(cluster.RemoveFromHA(ctx, d.Client, change.Observed.Get("sid")))
 }

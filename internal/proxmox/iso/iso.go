@@ -17,7 +17,9 @@ import (
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
+	"fixpoint/internal/preflight"
 	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/proxmox/needs"
 	"fixpoint/internal/proxmox/storage"
 	"fixpoint/internal/wait"
 )
@@ -239,4 +241,19 @@ func (d Driver) Delete(ctx context.Context, change *lifecycle.Change) error {
 		defer cancel()
 		return t.Delete(ctx)
 	})
+}
+
+// Foresight tells the preflight checks of images.
+func (d Driver) Foresight() lifecycle.Foresight {
+	return lifecycle.Foresight{
+		Is: func(image model.Object) []preflight.Thing {
+			return needs.Stored(image.Get("node"), image.Facts[FactID])
+		},
+		Needs: func(_ context.Context, o *lifecycle.Outlook) []preflight.Need {
+			if !o.Creating {
+				return nil
+			}
+			return needs.NewFile(fileOf(o.Intent, d.fileName))
+		},
+	}
 }

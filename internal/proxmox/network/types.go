@@ -13,6 +13,8 @@ import (
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
+	"fixpoint/internal/preflight"
+	"fixpoint/internal/proxmox/needs"
 	"fixpoint/internal/proxmox/object"
 )
 
@@ -73,6 +75,9 @@ func (v interfaceType) declare() *object.Type {
 		Review: review, Observe: observeMethods,
 		Prepare: func(_ *lifecycle.Change, params url.Values) { params.Set("type", v.serverType) },
 		OnRead:  v.read, OnCreate: create, OnUpdate: update, OnDelete: remove,
+	}
+	if v.serverType == "bridge" {
+		t.Provides = func(s model.Object) preflight.Thing { return needs.Bridge(s.Get(keyNode), s.Get(keyName)).Thing }
 	}
 	// Replacing an interface may cut its node off, so a value that is merely unknown is no reason for it.
 	t.Dialect().Model.HoldsData = true

@@ -8,8 +8,10 @@ import (
 	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
+	"fixpoint/internal/preflight"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/proxmox/needs"
 )
 
 // writeTime bounds a write, with the wait for its turn and for its task.
@@ -21,7 +23,21 @@ func (t *Type) Resource(session *cluster.Session) *lifecycle.Resource {
 	if t.Create == "" && t.Path != "" {
 		resource.Claim = driver.claimSettings
 	}
+	if t.Provides != nil || t.Login.Needs != nil {
+		resource.Foresight.Is = driver.things
+	}
 	return resource
+}
+
+// things counts a permission for any group, since a new one does not say who its members are.
+func (r resourceDriver) things(object model.Object) (things []preflight.Thing) {
+	if r.t.Provides != nil {
+		things = append(things, r.t.Provides(object))
+	}
+	if r.t.Login.Needs != nil && (r.t.Login.Needs(r.session.Client().User(), object) || object.Get("roles") != "" && object.Get("groups") != "") {
+		things = append(things, needs.AnyPrivilege)
+	}
+	return things
 }
 
 func (t *Type) statedInState(key model.Key, option string) bool {
@@ -42,7 +58,11 @@ func (r resourceDriver) Read(ctx context.Context, last model.Object, occasion li
 }
 
 func (r resourceDriver) Create(ctx context.Context, change *lifecycle.Change) error {
-	return r.write(ctx, change, r.t.OnCreate, Driver.Create)
+	err := r.write(ctx, change, r.t.OnCreate, Driver.Create)
+	if err == nil && r.t.Settle != nil {
+		r.t.Settle(ctx, r.session.Client(), change)
+	}
+	return err
 }
 
 func (r resourceDriver) Update(ctx context.Context, change *lifecycle.Change) error {

@@ -39,6 +39,8 @@ import (
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
+	"fixpoint/internal/preflight"
+	"fixpoint/internal/proxmox/api"
 )
 
 // Type declares one kind of object.
@@ -88,6 +90,10 @@ type Type struct {
 	Main map[model.Key]string
 	// Login has a plan warn before it takes away what the provider is logged in with.
 	Login Login
+	// Provides, if not nil, says what the object is to the needs of guests.
+	Provides func(object model.Object) preflight.Thing
+	// Data is that of converge.Model.
+	Data func(model.Object) string
 	// AlsoDeleted, if not nil, says what else the server removes with the object, or nothing.
 	AlsoDeleted func(object model.Object) string
 
@@ -104,6 +110,8 @@ type Type struct {
 	// The writes run while File is held.
 	OnRead                       func(ctx context.Context, d Driver, last model.Object, occasion lifecycle.Occasion) (model.Object, error)
 	OnCreate, OnUpdate, OnDelete func(ctx context.Context, d Driver, change *lifecycle.Change) error
+	// Settle waits for a new object to take effect, without holding File.
+	Settle func(ctx context.Context, client *api.Client, change *lifecycle.Change)
 
 	once sync.Once
 	// body has the members as they were declared, and fields those of any depth that declare a field.
@@ -130,7 +138,7 @@ func (t *Type) Dialect() *dialect.Dialect {
 		t.body = dialect.Body(t.Members)
 		t.fields = t.body.Declared()
 		t.dialect = &dialect.Dialect{
-			Model: &converge.Model{Schema: t.body.Schema(), Check: t.check, Review: t.Review, Describe: t.describe},
+			Model: &converge.Model{Schema: t.body.Schema(), Check: t.check, Review: t.Review, Data: t.Data, Describe: t.describe},
 			Doc:   t.Doc, Root: rootOf(dialect.Members{t.Members, t.ShownOnce.attr()}, t.ID, t.SDK, false), ParseID: t.ParseID,
 		}
 		if t.ParseID == nil {

@@ -11,9 +11,11 @@ import (
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
+	"fixpoint/internal/preflight"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/guest"
+	"fixpoint/internal/proxmox/needs"
 	"fixpoint/internal/proxmox/object"
 )
 
@@ -24,6 +26,7 @@ const FactMembers model.Fact = "members"
 var Type = &object.Type{
 	Noun: "Pool", ID: "{poolid}", Path: "/pools?poolid={poolid}", Create: "POST /pools",
 	Gone: []string{"does not exist"}, Unset: object.ByBlank, OnRead: Read,
+	Provides: func(s model.Object) preflight.Thing { return needs.Pool(s.Get("poolid")).Thing },
 	Members: dialect.Members{
 		dialect.Field("poolid", guest.PoolID, "The pool's name. A nested pool is written parent/child.").With(object.Identity),
 		dialect.Field("comment", model.Text.After(strings.TrimSpace), "A comment.").Samples("one, two = é", "three"),
@@ -32,8 +35,11 @@ var Type = &object.Type{
 
 var Model = Type.Dialect().Model
 
-// NewDriver returns the driver for Model. The server refuses to delete a pool that has members.
-func NewDriver(session *cluster.Session) lifecycle.Driver { return Type.Resource(session).Driver }
+// Resource returns the type under a dialect of Model. The server refuses to delete a pool that has members.
+func Resource(session *cluster.Session, d *dialect.Dialect) *lifecycle.Resource {
+	standard := Type.Resource(session)
+	return &lifecycle.Resource{Dialect: d, Driver: standard.Driver, Foresight: standard.Foresight}
+}
 
 func ParseID(id string) (model.Settings, error) {
 	name, err := guest.PoolID.Parse(strings.Trim(id, "/"))

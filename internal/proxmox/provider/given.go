@@ -44,7 +44,7 @@ func tidyPassword(text string) string {
 
 // dispensable is what a plan can do without, so that it need not be known before the apply.
 var dispensable = []string{
-	"ssh", "tmp_dir", "random_vm_ids", "random_vm_id_start", "random_vm_id_end", "pm_timeout", "pm_parallel", "pm_debug", "pm_log_enable",
+	"preflight", "parallel_restarts", "ssh", "tmp_dir", "random_vm_ids", "random_vm_id_start", "random_vm_id_end", "pm_timeout", "pm_parallel", "pm_debug", "pm_log_enable",
 	"pm_log_file", "pm_log_levels", "pm_minimum_permission_check", "pm_minimum_permission_list", "pm_dangerously_ignore_unknown_attributes",
 }
 

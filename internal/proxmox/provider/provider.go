@@ -20,6 +20,7 @@ import (
 	"fixpoint/internal/proxmox/firewall"
 	"fixpoint/internal/proxmox/ha"
 	"fixpoint/internal/proxmox/inventory"
+	"fixpoint/internal/proxmox/needs"
 	"fixpoint/internal/proxmox/network"
 	"fixpoint/internal/proxmox/object"
 	"fixpoint/internal/proxmox/sdn"
@@ -36,13 +37,16 @@ var moves = map[string]string{bpg.VMType: telmate.VMType, bpg.ContainerType: tel
 func New() *plugin.Provider {
 	session, turns := &cluster.Session{}, &turnstile{}
 	turns.admit(0)
+	run := &lifecycle.Run{Ask: needs.Asker(session), IsOutage: api.NodeIsDown}
 	catalog := newCatalog(session)
 	provider := &plugin.Provider{
 		Config: &plugin.Schema{
-			Attributes: slices.Concat(bpgArguments, telmateArguments).Attributes(),
+			Attributes: slices.Concat(bpgArguments, telmateArguments, lifecycle.RunArguments).Attributes(),
 			Blocks:     []plugin.Block{sshBlock},
 		},
-		Configure:   func(_ context.Context, config cty.Value) diag.List { return configure(session, turns, config) },
+		Configure: func(_ context.Context, config cty.Value) diag.List {
+			return append(run.Begin(config), configure(session, turns, config)...)
+		},
 		Resources:   map[string]plugin.Resource{},
 		DataSources: catalog.DataSources,
 	}
@@ -54,7 +58,7 @@ func New() *plugin.Provider {
 		all[name].Admit = turns.enter
 	}
 	for name, resource := range all {
-		provider.Resources[name] = resource
+		provider.Resources[name], resource.Run = resource, run
 	}
 	return provider
 }

@@ -1,10 +1,7 @@
 package provider
 
 import (
-	"cmp"
-	"context"
 	"crypto/tls"
-	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -13,18 +10,16 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 	"golang.org/x/net/http/httpguts"
-	"golang.org/x/sync/semaphore"
 
 	"fixpoint/internal/diag"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/storage"
-	"fixpoint/internal/proxmox/telmate"
 )
 
 const (
 	noLog   = "Has no effect. TF_LOG_PROVIDER=debug logs each call, without secrets."
-	noCheck = "Has no effect. Nothing is checked beforehand: a call that lacks a privilege fails and names it."
+	noCheck = "Has no effect. A plan checks the privileges that its changes need: see preflight."
 )
 
 var telmateArguments = plugin.Arguments{
@@ -140,23 +135,4 @@ func telmateProxy(given plugin.Given, problems *diag.List) *url.URL {
 		problems.Fail(cty.GetAttrPath("pm_proxy_server"), invalidBlock, "pm_proxy_server must be a URL such as http://proxy:3128 or socks5://proxy:1080.")
 	}
 	return proxy
-}
-
-// takeTurns has the types that pm_parallel limits: those whose changes load a node or a storage.
-var takeTurns = []string{telmate.VMType, telmate.LXCType, telmate.LXCGuestType, telmate.LXCDiskType, telmate.CloudInitDiskType, telmate.StorageISOType}
-
-// turnstile lets a number of changes go on at once. Zero is any number.
-type turnstile struct{ places *semaphore.Weighted }
-
-func (t *turnstile) admit(count int) {
-	t.places = semaphore.NewWeighted(cmp.Or(int64(count), math.MaxInt64))
-}
-
-// enter waits for changes that each have their own deadline.
-func (t *turnstile) enter(ctx context.Context) (leave func()) {
-	places := t.places
-	if places.Acquire(ctx, 1) != nil {
-		return func() {} // With its context ended, the apply fails before it writes.
-	}
-	return func() { places.Release(1) }
 }

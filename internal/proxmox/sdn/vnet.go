@@ -15,7 +15,9 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
+	"fixpoint/internal/preflight"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/needs"
 	"fixpoint/internal/proxmox/object"
 	"fixpoint/internal/proxmox/property"
 )
@@ -24,6 +26,7 @@ func vnetType() *object.Type {
 	return &object.Type{
 		Noun: "VNet", Doc: "A virtual network in an SDN zone, which guests use as their bridge." + needsApplier,
 		ID: "{vnet}", Path: "/cluster/sdn/vnets/{vnet}", Create: "POST /cluster/sdn/vnets", Gone: gone, Digest: true, File: file,
+		Provides: func(s model.Object) preflight.Thing { return needs.Bridge("", s.Get("vnet")).Thing },
 		Members: dialect.Members{
 			dialect.String("id", "vnet").Of(shortID, "The VNet's name.").With(object.Identity),
 			dialect.String("zone", "zone").Of(shortID, "The zone, which the server changes only while the VNet has no subnet.").Required(),
@@ -126,7 +129,7 @@ func prepareSubnet(change *lifecycle.Change, params url.Values) {
 
 func reviewSubnet(p *converge.Plan) {
 	if step, stepped := p.Steps.Find(keyStart); stepped && step.To == "" && !step.Unknown && p.Observed.Facts[factMoreRanges] != "" {
-		p.Announce("removing further DHCP ranges", step.Path, "loses all its DHCP ranges", "Besides the one in state it has: "+p.Observed.Facts[factMoreRanges])
+		p.Announce(converge.Effect{Name: "removing further DHCP ranges"}, step.Path, "loses all its DHCP ranges", "Besides the one in state it has: "+p.Observed.Facts[factMoreRanges])
 	}
 }
 

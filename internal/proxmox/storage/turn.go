@@ -27,7 +27,10 @@ type Turn struct {
 func TakeTurn(ctx context.Context, session *cluster.Session, file File, work func(Turn) error) error {
 	client := session.Client()
 	var status struct{ Shared api.Scalar }
-	if err := client.Get(ctx, file.path("status"), nil, &status); err != nil {
+	err := cluster.ThroughAnyNode(ctx, client, file.Node, file.Storage, func(node string) error {
+		return client.Get(ctx, api.Path("nodes", node, "storage", file.Storage, "status"), nil, &status)
+	})
+	if err != nil {
 		return err
 	}
 	t := Turn{Client: client, File: file, session: session, place: place(file.VolumeID())}

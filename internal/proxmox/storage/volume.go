@@ -14,6 +14,7 @@ import (
 
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/cluster"
 )
 
 const (
@@ -71,7 +72,16 @@ func List(ctx context.Context, client *api.Client, node, storage, content string
 }
 
 // Find returns a file's entry in the listing, or lifecycle.ErrGone if there is proof that it does not exist.
-func Find(ctx context.Context, client *api.Client, file File) (Volume, error) {
+func Find(ctx context.Context, client *api.Client, file File) (volume Volume, err error) {
+	err = cluster.ThroughAnyNode(ctx, client, file.Node, file.Storage, func(node string) (err error) {
+		file.Node = node
+		volume, err = findThroughItsNode(ctx, client, file)
+		return err
+	})
+	return volume, err
+}
+
+func findThroughItsNode(ctx context.Context, client *api.Client, file File) (Volume, error) {
 	volumes, err := List(ctx, client, file.Node, file.Storage, file.Content)
 	if errors.Is(err, api.ErrNoStorage) {
 		return Volume{}, lifecycle.ErrGone
@@ -96,7 +106,10 @@ func Find(ctx context.Context, client *api.Client, file File) (Volume, error) {
 
 // Delete removes a file. The server does so even while a guest uses it, and also succeeds if there is none.
 func Delete(ctx context.Context, client *api.Client, file File) error {
-	return client.Run(ctx, http.MethodDelete, file.path("content", file.VolumeID()), nil)
+	return cluster.ThroughAnyNode(ctx, client, file.Node, file.Storage, func(node string) error {
+		file.Node = node
+		return client.Run(ctx, http.MethodDelete, file.path("content", file.VolumeID()), nil)
+	})
 }
 
 const longestName = 255

@@ -96,7 +96,7 @@ func TestStatesThatCannotBeUnderstood(t *testing.T) {
 func TestTelmatesImportDoesNotForceAReplacement(t *testing.T) {
 	vm := provider.New().Resources[telmate.VMType]
 	state, problems := vm.Upgrade(0, []byte(`{"id": "px01/qemu/200", "full_clone": false, "power_state": "stopped"}`))
-	plan, planProblems := vm.Plan(plugin.State{Value: state}, plantest.Decode(t, vm.Schema(), stoppedVM+"clone = \"base\"\nfull_clone = true"))
+	plan, planProblems := vm.Plan(t.Context(), plugin.State{Value: state}, plantest.Decode(t, vm.Schema(), stoppedVM+"clone = \"base\"\nfull_clone = true"))
 	if problems.Failed() || planProblems.Failed() || !plan.Value.RawEquals(state) {
 		t.Error(problems, planProblems, plan.Replace)
 	}

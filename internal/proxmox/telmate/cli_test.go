@@ -116,7 +116,9 @@ func TestTakesOverEachState(t *testing.T) {
 				}
 				untouched(t, c)
 				outcome := instance.Apply(r.edited())
-				if writes := c.Writes(); outcome.Action != plantest.Update || len(writes) != 1 || id != 0 && c.Starts(id) != 0 {
+				// A container takes a new host name only when it starts.
+				restarts := outcome.Says("Container", "will be restarted", "name cannot take effect")
+				if writes := c.Writes(); outcome.Action != plantest.Update || !restarts && (len(writes) != 1 || id != 0 && c.Starts(id) != 0) {
 					t.Errorf("%v after %s", writes, outcome)
 				}
 			})
@@ -152,7 +154,11 @@ func TestTakeoverThroughTheCLI(t *testing.T) {
 		untouched(t, c)
 		project.Write("main.tf", edited)
 		has(t, project.Apply(), "0 added, 9 changed, 0 destroyed")
-		has(t, strings.Join(c.Writes(), " "), "!/status/")
+		for _, write := range c.Writes() {
+			if strings.Contains(write, "/qemu/") { // A container restarts for its new host name.
+				has(t, write, "!/status/")
+			}
+		}
 	})
 }
 

@@ -49,6 +49,7 @@ func stocked(t *testing.T, options pvesim.Options) *pvetest.Cluster {
 
 // stock adds pools, hook scripts, volumes of guest 999, and the templates vm-900, vm-901, ct-910 and ct-911 with those ids.
 func stock(t *testing.T, c *pvetest.Cluster) *pvetest.Cluster {
+	c.MapDevices()
 	for i, name := range []string{"a", "b"} {
 		vm, ct := []string{"900", "901"}[i], []string{"910", "911"}[i]
 		c.Do("POST /nodes/px01/qemu", "vmid", vm, "name", "vm-"+vm, "cores", "2", "scsi0", "shared:1,format=qcow2", "net0", "virtio,bridge=vmbr0", "ide3", "shared:cloudinit")

@@ -60,15 +60,10 @@ func historiesVM(t *testing.T, c *pvetest.Cluster) {
 				hcl("disk", `slot = "ide1"`, `type = "cloudinit"`, `storage = "shared"`)},
 			"network": {nic}, "serial": {hcl("serial", "id = 3")},
 		},
-		// A plan cannot know what a clone's source has.
-		Refusals:  []string{"do not go together", "needs either the host's device", "needs a size"},
 		Unordered: []string{"disk"},
 		Spellings: samples{"tags": quoted("web;db", "db, Web"), "disk.size": quoted("4G", "4096M", "4"), "disk.discard": quoted("on", "true", "1"), "ipconfig1": quoted("ip=dhcp,ip6=auto", "ip6=auto, ip=DHCP")},
 	})).Run(t)
 }
-
-// A plan cannot know which storages take containers, nor which mount points a clone's source has.
-var containerRefusals = []string{"does not support container directories", "needs a size"}
 
 func TestHistoriesLXC(t *testing.T) { pvetest.OnEachRelease(t, historiesLXC) }
 
@@ -81,7 +76,6 @@ func historiesLXC(t *testing.T, c *pvetest.Cluster) {
 		Walk:      walk,
 		Starts:    []string{lxc200, lxcBase + "start = true\n" + mountPoint("0"), runningVM + "clone = \"ct-910\"\nfull = true"},
 		Extras:    map[string][]string{"mountpoint": {mountPoint("0"), mountPoint("7")}, "network": {hcl("network", `name = "eth5"`)}},
-		Refusals:  containerRefusals,
 		Unordered: []string{"mountpoint", "network"},
 		Unwatched: []string{"start"},
 		Spellings: samples{"tags": quoted("web;db", "db, Web"), "startup": quoted("3,up=1", "up=1,order=3")},
@@ -114,7 +108,6 @@ func historiesLXCGuest(t *testing.T, c *pvetest.Cluster) {
 			onNode + hcl("clone", `name = "ct-910"`) + hcl("root_mount", smallVolume...),
 		},
 		Extras:    map[string][]string{"mount": {mount("mp0"), mount("mp7")}, "network": {nic("0"), nic("5")}},
-		Refusals:  containerRefusals,
 		Unordered: []string{"mount", "network"},
 		Spellings: samples{"tags": {`["web", "db"]`, `["DB", "web"]`}, "root_mount.size": quoted("4G", "4096M", "4")},
 	}).Run(t)

@@ -95,7 +95,7 @@ func TestIgnoringEverything(t *testing.T) {
 			c, r := recorded(t, name)
 			instance := r.load(t, c)
 			for range 2 {
-				plan, problems := c.Provider.Resources[r.Type].Plan(instance.State, instance.Value)
+				plan, problems := c.Provider.Resources[r.Type].Plan(t.Context(), instance.State, instance.Value)
 				if problems.Failed() || !plan.Value.RawEquals(instance.Value) {
 					t.Fatal(problems, string(plan.Private))
 				}

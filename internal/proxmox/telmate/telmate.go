@@ -35,15 +35,16 @@ const defaultNote = "Managed by Terraform."
 
 // Catalog returns the resource types and data sources by name.
 func Catalog(session *cluster.Session) (map[string]*lifecycle.Resource, map[string]plugin.DataSource) {
-	containers := guest.NewDriver(guest.Container, session)
+	vms, containers := guest.NewDriver(guest.VM, session), guest.NewDriver(guest.Container, session)
+	mounts, seeds, downloads := guest.NewMountDriver(containers), iso.NewSeedDriver(session), iso.NewDownloadDriver(session)
 	return map[string]*lifecycle.Resource{
-		VMType:            {Dialect: vmDialect(), Driver: guest.NewDriver(guest.VM, session), Reshape: reshapeVM},
-		LXCType:           {Dialect: lxcDialect(), Driver: containers, Reshape: reshapeLXC, StatedInState: isMountPoint},
-		LXCGuestType:      {Dialect: lxcGuestDialect(), Driver: containers, Reshape: reshapeLXCGuest},
-		LXCDiskType:       {Dialect: lxcDiskDialect(), Driver: guest.NewMountDriver(containers)},
-		PoolType:          {Dialect: poolDialect(), Driver: pool.NewDriver(session)},
-		CloudInitDiskType: {Dialect: cloudInitDiskDialect(), Driver: iso.NewSeedDriver(session)},
-		StorageISOType:    {Dialect: storageISODialect(session), Driver: iso.NewDownloadDriver(session)},
+		VMType:            {Dialect: vmDialect(), Driver: vms, Foresight: vms.Foresight(), Reshape: reshapeVM},
+		LXCType:           {Dialect: lxcDialect(), Driver: containers, Foresight: containers.Foresight(), Reshape: reshapeLXC, StatedInState: isMountPoint},
+		LXCGuestType:      {Dialect: lxcGuestDialect(), Driver: containers, Foresight: containers.Foresight(), Reshape: reshapeLXCGuest},
+		LXCDiskType:       {Dialect: lxcDiskDialect(), Driver: mounts, Foresight: mounts.Foresight()},
+		PoolType:          pool.Resource(session, poolDialect()),
+		CloudInitDiskType: {Dialect: cloudInitDiskDialect(), Driver: seeds, Foresight: seeds.Foresight()},
+		StorageISOType:    {Dialect: storageISODialect(session), Driver: downloads, Foresight: downloads.Foresight()},
 	}, map[string]plugin.DataSource{HAGroupsType: plugin.Query{Declared: haGroupSchema, Check: checkHAGroup, Find: haGroup{session}.find}}
 }
 

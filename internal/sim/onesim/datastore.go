@@ -162,9 +162,16 @@ func (d *datastore) probe(c *cloud) {
 	c.clock.later(func() { d.unprobed = false })
 }
 
-// checkRoom refuses what a datastore without a known capacity cannot take. A limit stands in for the capacity.
+// checkRoom follows Datastore::get_avail_mb. A limit stands in for the capacity.
 func (d *datastore) checkRoom(sizeMB int) error {
-	if d.unprobed && sizeMB > d.attrs.int("LIMIT_MB") && !strings.EqualFold(d.attrs.get("DATASTORE_CAPACITY_CHECK"), "NO") {
+	free, used := d.freeMB, d.usedMB
+	if d.unprobed {
+		free, used = 0, 0
+	}
+	if d.attrs.get("LIMIT_MB") != "" {
+		free = max(0, d.attrs.int("LIMIT_MB")-used)
+	}
+	if sizeMB > free && !strings.EqualFold(d.attrs.get("DATASTORE_CAPACITY_CHECK"), "NO") {
 		return refused("Not enough space in datastore")
 	}
 	return nil

@@ -44,9 +44,7 @@ type image struct {
 	registered                          int
 	source, path, format, filesystem    string
 	// condition is the state before use and cloning are counted.
-	condition imageState
-	// uses counts disks, since a VM can attach an image twice.
-	uses        int
+	condition   imageState
 	vms, clones idSet
 	clonedFrom  int
 	// savedBack is set once a VM has returned the image with its own, empty, list of snapshots.
@@ -54,7 +52,7 @@ type image struct {
 }
 
 func (i *image) state() imageState {
-	inUse := i.uses > 0
+	inUse := len(i.vms) > 0
 	switch {
 	case i.condition == imageLocked && inUse:
 		return imageLockedUsed + imageState(bit(i.persistent))
@@ -95,7 +93,7 @@ func (i *image) write(w *writer, c *cloud, as view) {
 	w.cdata("FS", i.filesystem)
 	w.printf("<SIZE>%d</SIZE><STATE>%d</STATE><PREV_STATE>%[2]d</PREV_STATE><RUNNING_VMS>%d</RUNNING_VMS><CLONING_OPS>%d</CLONING_OPS>"+
 		"<CLONING_ID>%d</CLONING_ID><TARGET_SNAPSHOT>-1</TARGET_SNAPSHOT><DATASTORE_ID>%d</DATASTORE_ID><DATASTORE>%s</DATASTORE>",
-		i.sizeMB, int(i.state()), i.uses, len(i.clones), i.clonedFrom, i.datastoreID, c.datastores.items[i.datastoreID].name)
+		i.sizeMB, int(i.state()), len(i.vms), len(i.clones), i.clonedFrom, i.datastoreID, c.datastores.items[i.datastoreID].name)
 	w.ids("VMS", i.vms)
 	w.ids("CLONES", i.clones)
 	w.raw("<APP_CLONES></APP_CLONES>")
@@ -145,7 +143,7 @@ func (c *cloud) serveImages() {
 		case i.persistent == r.flag(1):
 		case i.isFile():
 			return refused("KERNEL, RAMDISK and CONTEXT must be non-persistent")
-		case i.uses > 0 || len(i.clones) > 0:
+		case len(i.vms) > 0 || len(i.clones) > 0:
 			return invalid("Could not make image %spersistent: Image cannot be in state %s.", strings.Repeat("non-", bit(i.persistent)), state)
 		}
 		i.persistent = r.flag(1)
@@ -307,8 +305,8 @@ func (c *cloud) deleteImage(i *image, force bool) error {
 		return invalid("Image locked, use --force flag to remove the image. Force delete may leave some files on Datastore")
 	case state == imageCloning:
 		return refused("Cannot delete image. There are %d active clone operations.", len(i.clones))
-	case i.uses > 0 && state != imageError || state == imageUsed:
-		return refused("Cannot delete image. There are %d VMs using it.", i.uses)
+	case len(i.vms) > 0 && state != imageError || state == imageUsed:
+		return refused("Cannot delete image. There are %d VMs using it.", len(i.vms))
 	}
 	i.condition = imageDeleting
 	c.clock.later(func() {

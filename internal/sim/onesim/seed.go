@@ -111,7 +111,7 @@ func (c *cloud) seedImage(o object, n *node) (*image, error) {
 	i := newImage(o, d)
 	i.role, i.sizeMB, i.persistent, i.registered = n.int("TYPE"), n.int("SIZE"), n.int("PERSISTENT") == 1, n.int("REGTIME")
 	i.source, i.path, i.format, i.filesystem = n.text("SOURCE"), n.text("PATH"), n.text("FORMAT"), n.text("FS")
-	i.uses, i.vms, i.condition = n.int("RUNNING_VMS"), n.ids("VMS"), imageReady
+	i.vms, i.condition = n.ids("VMS"), imageReady
 	if state := imageState(n.int("STATE")); state == imageDisabled || state == imageError {
 		i.condition = state
 	}

@@ -54,6 +54,10 @@ func (c *cloud) serveConfig(overrides map[string]string) {
 		for _, key := range slices.Sorted(maps.Keys(c.config)) {
 			body += fmt.Sprintf("<%[1]s><![CDATA[%[2]s]]></%[1]s>", key, c.config[key])
 		}
+		for _, path := range vmRestricted {
+			body += "<VM_RESTRICTED_ATTR><![CDATA[" + path + "]]></VM_RESTRICTED_ATTR>"
+		}
+		body += "<DATASTORE_CAPACITY_CHECK><![CDATA[yes]]></DATASTORE_CAPACITY_CHECK>"
 		return "<OPENNEBULA_CONFIGURATION>" + body + "</OPENNEBULA_CONFIGURATION>", nil
 	})
 }

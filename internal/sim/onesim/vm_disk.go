@@ -102,7 +102,7 @@ func (r *request) acquireDisk(v *vm, disk vector, id int, hot bool) (*image, err
 	switch state := i.state(); {
 	case i.isFile():
 		return nil, invalid("Image %d (%s) of type %s cannot be used as DISK.", i.id, i.name, imageTypes[i.role])
-	case i.persistent && i.uses > 0 && !strings.EqualFold(i.attrs.get("PERSISTENT_TYPE"), "SHAREABLE"):
+	case i.persistent && len(i.vms) > 0 && !strings.EqualFold(i.attrs.get("PERSISTENT_TYPE"), "SHAREABLE"):
 		return nil, invalid("Cannot acquire image %d, it is persistent and already in use", i.id)
 	case i.condition == imageLocked && hot:
 		return nil, invalid("Cannot acquire image %d, it is locked", i.id)
@@ -115,7 +115,6 @@ func (r *request) acquireDisk(v *vm, disk vector, id int, hot bool) (*image, err
 	case sized && size < i.sizeMB:
 		return nil, invalid("SIZE of %dMB is less than the image [%d] size of %dMB.", size, i.id, i.sizeMB)
 	}
-	i.uses++
 	i.vms[v.id] = true
 	r.describeImage(disk, i)
 	return i, nil
@@ -126,7 +125,6 @@ func (c *cloud) releaseDisk(v *vm, disk vector) {
 	if !ok || disk["IMAGE_ID"] == "" {
 		return
 	}
-	i.uses = max(0, i.uses-1)
 	i.savedBack = i.savedBack || i.persistent && len(v.history) > 0
 	delete(i.vms, v.id)
 }
@@ -235,8 +233,10 @@ func (c *cloud) serveDisks() {
 func (v *vm) disk(id int) vector { return v.conf.find("DISK", "DISK_ID", id) }
 
 func (c *cloud) dropDisk(v *vm, id int) {
-	c.releaseDisk(v, v.disk(id))
-	v.conf.remove("DISK", "DISK_ID", id)
+	disk := v.disk(id)
+	if v.conf.remove("DISK", "DISK_ID", id); v.conf.find("DISK", "IMAGE_ID", disk.int("IMAGE_ID")) == nil { // A VM can attach an image twice.
+		c.releaseDisk(v, disk)
+	}
 }
 
 func attachDisk(r *request, v *vm) error {

@@ -187,7 +187,7 @@ func (s *Server) applyContainerPending(g *guest, conf *config, selected func(str
 			case "net":
 				nic := containerNICParts.parse(conf.pending[key])
 				if g.running {
-					s.checkBridge(g.node, nic["bridge"])
+					s.plugContainer(g.node, nic)
 				}
 				conf.pending[key] = s.completeNIC(nic)
 			}
@@ -195,6 +195,13 @@ func (s *Server) applyContainerPending(g *guest, conf *config, selected func(str
 		})
 	}
 	return failures
+}
+
+// plugContainer leaves a NIC whose link is down off its bridge (net_tap_plug).
+func (s *Server) plugContainer(node string, nic props) {
+	if s.checkBridge(node, nic["bridge"]); !nic.on("link_down") {
+		s.plug(node, nic)
+	}
 }
 
 func (s *Server) completeNIC(nic props) string {
@@ -220,7 +227,9 @@ func checkQuotas(values props) {
 
 func (s *Server) prepareContainer(g *guest) {
 	s.applyAllContainerPending(g)
-	s.checkContainerBridges(g)
+	for _, key := range g.conf.values.slots("net") {
+		s.plugContainer(g.node, containerNICParts.parse(g.conf.values[key]))
+	}
 	for _, key := range lxc.volumeKeys(g.conf.values) {
 		if id := parseMount(g.conf.values[key])["volume"]; mountType(id) == "volume" {
 			s.volume(g.node, id)

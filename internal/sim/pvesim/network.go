@@ -207,4 +207,12 @@ func (s *Server) bridgeMTU(node, name string) int {
 	return zone.intOr("mtu", usualMTU)
 }
 
+// plug puts a NIC on its bridge (tap_plug). A VNet's own bridge is not simulated.
+func (s *Server) plug(node string, nic props) {
+	s.checkBridge(node, nic["bridge"])
+	if bridge := parseInterfaces(s.findNode(node).applied)[nic["bridge"]]; bridge != nil && nic.has("trunks") && !bridge.on("bridge_vlan_aware") {
+		die("vlan aware feature need to be enabled to use trunks")
+	}
+}
+
 func (s *Server) checkBridge(node, name string) { s.bridgeMTU(node, name) }

@@ -180,7 +180,7 @@ func (h hotplug) setNIC(key string, old, nic props) bool {
 		return false
 	}
 	if nic.has("bridge") {
-		h.checkBridge(h.g.node, nic["bridge"])
+		h.plug(h.g.node, nic)
 		if !sameDevice {
 			h.checkMTU(h.g.node, key, nic)
 		}

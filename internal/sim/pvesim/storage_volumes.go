@@ -72,6 +72,9 @@ func (s *Server) allocate(a allocation) *volume {
 	case a.size == 0 && !st.isDirectory() && format != "subvol":
 		die("lvcreate '%s/%s' error:   --virtualsize may not be zero.", st.settings["vgname"], name.name)
 	}
+	if free := storageCapacity - st.used(a.node); st.plugin == "lvm" && free < a.size {
+		die("not enough free space (%d < %d)", free, a.size/kib)
+	}
 	v := &volume{volumeName: name, size: st.rounded(a.size), created: s.now(), activeOn: a.node}
 	st.on(a.node)[v.name] = v
 	return v

@@ -63,9 +63,20 @@ func (c comparison) ownOnly(body *api.Node) *api.Node {
 			return !strings.HasPrefix(cmp.Or(object.Get("UNAME"), object.Get("NAME")), c.prefix)
 		})
 	} else if body.Name == "OPENNEBULA_CONFIGURATION" {
-		body.Children = slices.DeleteFunc(body.Children, func(entry *api.Node) bool { return !strings.HasPrefix(entry.Name, "DEFAULT_VDC_") })
+		body.Children = slices.DeleteFunc(body.Children, func(entry *api.Node) bool { return !isSimulated(entry.Name) })
+	} else if body.Name == "GROUP" && !strings.HasPrefix(body.Get("NAME"), c.prefix) {
+		body.Children = slices.DeleteFunc(body.Children, func(part *api.Node) bool { return part.Name == "USERS" || strings.HasSuffix(part.Name, "_QUOTA") })
+	}
+	for _, section := range body.Children {
+		if strings.HasSuffix(section.Name, "_QUOTA") { // The simulator does not keep the order in which one call charges several.
+			slices.SortStableFunc(section.Children, func(a, b *api.Node) int { return a.Int("ID") - b.Int("ID") })
+		}
 	}
 	return body
+}
+
+func isSimulated(setting string) bool {
+	return strings.HasPrefix(setting, "DEFAULT_VDC_") || setting == "VM_RESTRICTED_ATTR" || setting == "DATASTORE_CAPACITY_CHECK"
 }
 
 // inNodes compares the elements of one name in their order.

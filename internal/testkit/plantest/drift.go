@@ -85,11 +85,14 @@ func (h *history) changeOmitted() bool {
 	isNew := slot != "" && memory.Observed.Devices[slot] == "" || slices.ContainsFunc(f.at.blocks, func(b *dialect.Block) bool {
 		return len(after.Devices.Of(b.Class)) > len(memory.Baseline.Devices.Of(b.Class)) && !memory.Baseline.IsZero()
 	})
-	shared := slices.ContainsFunc(f.at.blocks, func(b *dialect.Block) bool { return b.IfOmitted != model.TheDefault })
+	// A block for another sort of object speaks only where it is written.
+	shared := slices.ContainsFunc(f.at.blocks, func(b *dialect.Block) bool {
+		return b.IfOmitted != model.TheDefault || slot == "" && b.Fits != nil && !b.Fits(slot, after)
+	})
 	meetsOmission := after.Get(address) == "" || is(f.attr.Setting().DefaultAt(0)) || slices.ContainsFunc(want.AlsoDefault, is)
 	var names []string
 	switch inherited := memory.Cloned && omission != model.AlwaysTheDefault; {
-	case shared || h.isUnwatched(f.String()):
+	case shared, h.isUnwatched(f.String()), ours.Ignores(slot), !isNew && memory.Observed.Devices[slot] != after.Devices[slot]:
 		return h.repair(f.String())
 	case isNew:
 		names = []string{"is new", "does not describe", f.attr.Name}
@@ -127,7 +130,13 @@ func (h *history) attrNames(address model.Address, config *dialect.Decoded, f fe
 }
 
 func (h *history) stillHas(address model.Address, before model.Object) bool {
-	if now := h.instance.Observed(); !h.dialect.Model.Same(address, before.Get(address), now.Get(address), now) {
+	now := h.instance.Observed()
+	holds := func(at model.Address) bool {
+		return h.dialect.Model.Same(address, before.Get(address), now.Get(at), now)
+	}
+	// Two owners may number a device differently.
+	moved := slices.ContainsFunc(now.Devices.Of(before.Devices[address.Key()]), func(slot model.Key) bool { return holds(slot.At(address.Option())) })
+	if !holds(address) && !moved {
 		h.t.Fatalf("%s is not ours, and went from %q to %q", address, before.Get(address), now.Get(address))
 	}
 	return true

@@ -1,6 +1,7 @@
 package plantest
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -44,6 +45,30 @@ func (h *history) editLate() bool {
 	f := pick(h.t, "unknown", stated)
 	h.t.Logf("%s is unknown at plan", f)
 	return h.apply(withUnknown(config, f), config)
+}
+
+// mistype edits as usual, and names something that the server does not have as well.
+func (h *history) mistype() bool {
+	missing := func(f feature) string {
+		address := f.at.address(f.attr)
+		if f.attr.Setting() == nil || len(f.attr.Setting().Addresses) > 1 || f.attr.Codec().Encode == nil {
+			return ""
+		}
+		return cmp.Or(h.Missing[string(address)], h.Missing["%."+address.Option()])
+	}
+	config := h.edits()
+	names := h.stated(config, func(f feature) bool { return missing(f) != "" })
+	if len(names) == 0 || rapid.IntRange(0, 3).Draw(h.t, "unstated") == 0 {
+		names = slices.DeleteFunc(slices.Clone(h.features), func(f feature) bool { return missing(f) == "" })
+	}
+	if len(names) > 0 {
+		f := pick(h.t, "mistyped", names)
+		if next := h.set(config, f, f.attr.Codec().Spell([]string{missing(f)})); !h.resource.Validate(next).Failed() && !lacksRequired(h.dialect.Root, next) {
+			h.t.Logf("mistype: %s", f)
+			config = next
+		}
+	}
+	return h.apply(config, config)
 }
 
 func withUnknown(config cty.Value, f feature) cty.Value {
@@ -139,13 +164,19 @@ func (h *history) upgrade() bool {
 
 // showsAllStated reports whether state has every stated value, as a quiet one of the incumbent's would. Ours
 // lacks one that was chosen or inherited and then stated, since an empty plan stores nothing, and one that the
-// server cannot take.
+// server cannot take. And it shows the server's default for an absent value, where the incumbent would write its own.
 func (h *history) showsAllStated(observed model.Object, plan Outcome) bool {
 	if plan.Says("keeps its") {
 		return false
 	}
 	held := h.dialect.DecodeState(h.instance.Value, observed)
-	wanted := h.dialect.DecodeConfig(h.config, observed, held).Object()
+	desired := h.dialect.DecodeConfig(h.config, observed, held)
+	for address, want := range desired.Wants {
+		if have := held.Get(address); observed.Get(address) == "" && !want.Stated && want.Value != "" && have != "" && !h.dialect.Model.Same(address, want.Value, have, observed) {
+			return false
+		}
+	}
+	wanted := desired.Object()
 	for slot, class := range wanted.Devices {
 		if observed.Devices[slot] != "" && held.Devices[slot].Class != class {
 			return false

@@ -27,6 +27,8 @@ import (
 //  7. A plan is refused, or replaces, only for an edit that the generator meant to earn that.
 //  8. What leaves the configuration is reset.
 //  9. Private state holds no secret.
+//  10. An apply whose plan raised no alarm succeeds. One that was warned of fails and writes nothing, and without the
+//     checks it fails too.
 type Histories struct {
 	Walk
 	// Starts are the configurations that a history begins with.
@@ -44,8 +46,10 @@ type Histories struct {
 	Intended map[string][]string
 	// Unwatched names the paths whose change outside nobody is told of while they are omitted.
 	Unwatched []string
-	// Refusals are the server's words for combinations that only it can judge. One of them ends a history.
-	Refusals []string
+	// Trigger names an attribute that is there to force a replacement, so that its unknown value does.
+	Trigger string
+	// Missing has, by address or by the option of a device, a name that the server does not have.
+	Missing map[string]string
 
 	// Writes counts the calls that could have changed the server since it was last asked.
 	Writes func() int
@@ -183,7 +187,7 @@ func (h *history) live() {
 	if !h.apply(config, config) {
 		return
 	}
-	events := []func() bool{h.edit, h.edit, h.editLate, h.respell, h.changeStated, h.changeOmitted, h.disturb, h.reimport, h.upgrade}
+	events := []func() bool{h.edit, h.edit, h.editLate, h.respell, h.changeStated, h.changeOmitted, h.disturb, h.reimport, h.upgrade, h.mistype}
 	for range rapid.IntRange(1, 5).Draw(h.t, "events") {
 		if !pick(h.t, "event", events)() {
 			return

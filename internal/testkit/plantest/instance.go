@@ -28,6 +28,7 @@ type Workspace struct {
 	// Generalize is its inverse, for what the test reads.
 	Localize, Generalize func(string) string
 	// Excuse, if not nil, says why the server or the login cannot do what an apply has failed at, or else nothing.
+	// That skips a test. Histories take no excuse.
 	Excuse func(errors diag.List) string
 }
 
@@ -66,6 +67,15 @@ func covers(t T, typeName string) {
 	}
 }
 
+// With returns the workspace with one more argument in its provider block.
+func (w Workspace) With(argument string) Workspace {
+	w.Block += "\n" + argument + "\n"
+	return w
+}
+
+// Unchecked is the workspace without the preflight checks, for a test of what an apply does when the server refuses.
+func (w Workspace) Unchecked() Workspace { return w.With("preflight = false") }
+
 // Configure begins a run.
 func (w Workspace) Configure(t T) {
 	t.Helper()
@@ -90,6 +100,8 @@ type Instance struct {
 	plugin.State
 	// NoRefresh plans as -refresh=false does.
 	NoRefresh bool
+	// Replacing plans as -replace does, and Tainted as the CLI does for a tainted resource.
+	Replacing, Tainted bool
 	// Context is given to the provider. Ending it is Ctrl-C.
 	Context context.Context
 
@@ -114,6 +126,12 @@ func (w Workspace) New(t T, typeName string) *Instance {
 func (i *Instance) Fork() *Instance {
 	fork := *i
 	return &fork
+}
+
+// In has the instance use another workspace from now on.
+func (i *Instance) In(w Workspace) *Instance {
+	i.workspace, i.resource = w, w.Provider.Resources[i.typeName]
+	return i
 }
 
 // Interruptible gives the instance a new context, and returns what presses Ctrl-C.
@@ -141,6 +159,12 @@ type Outcome struct {
 	Diagnostics diag.List
 	// RefusedByPlan is set if the errors are those of a plan, be it the one during the apply.
 	RefusedByPlan bool
+	// Foreseen is set if a plan has warned that the apply will fail, be it the one during the apply.
+	Foreseen bool
+	// Applied is set if the CLI has called the apply, which it does not if the plan during apply is empty.
+	Applied bool
+	// Replanned has the warnings of the plan during apply.
+	Replanned diag.List
 	// Changes has a line for each value that the plan changes.
 	Changes []string
 	Planned plugin.State
@@ -213,7 +237,7 @@ func (i *Instance) PlanDestroy() Outcome {
 	i.t.Helper()
 	fork := i.Fork()
 	mustSucceed(i.t, "refresh", fork.Refresh())
-	plan, problems := i.resource.Plan(fork.State, cty.NullVal(i.Value.Type()))
+	plan, problems := i.resource.Plan(i.Context, fork.State, cty.NullVal(i.Value.Type()))
 	return Outcome{Action: Destroy, Diagnostics: problems, Planned: plan.State, workspace: i.workspace}
 }
 
@@ -251,12 +275,17 @@ func (i *Instance) Refresh() diag.List {
 	return problems
 }
 
-func (i *Instance) plan(config cty.Value) Outcome {
-	i.t.Helper()
+// validate begins a run of the CLI.
+func (i *Instance) validate(config cty.Value) diag.List {
 	if resource, ok := i.resource.(*lifecycle.Resource); ok {
 		resource.Dialect.ForgetValidated()
 	}
-	problems := i.resource.Validate(config)
+	return i.resource.Validate(config)
+}
+
+func (i *Instance) plan(config cty.Value) Outcome {
+	i.t.Helper()
+	problems := i.validate(config)
 	if !problems.Failed() {
 		problems = append(problems, i.Refresh()...)
 	}
@@ -269,8 +298,12 @@ func (i *Instance) plan(config cty.Value) Outcome {
 }
 
 func (i *Instance) planFromState(config cty.Value) Outcome {
-	plan, problems := i.resource.Plan(i.State, config)
-	outcome := Outcome{Action: Update, Diagnostics: problems, Planned: plan.State, workspace: i.workspace}
+	prior := i.State
+	if i.Tainted {
+		prior = plugin.State{Value: cty.NullVal(config.Type())}
+	}
+	plan, problems := i.resource.Plan(i.Context, prior, config)
+	outcome := Outcome{Action: Update, Diagnostics: problems, Planned: plan.State, workspace: i.workspace, Foreseen: Says(problems, converge.WouldFail)}
 	if problems.Failed() {
 		outcome.Action = Refused
 		return outcome
@@ -289,8 +322,10 @@ func (i *Instance) planFromState(config cty.Value) Outcome {
 		after, _ := path.Apply(plan.Value)
 		return before == cty.NilVal || after == cty.NilVal || !before.RawEquals(after)
 	})
-	if replaces {
-		plan, problems = i.resource.Plan(plugin.State{Value: cty.NullVal(config.Type()), Private: plan.Private}, config)
+	if i.Tainted {
+		outcome.Action = Replace
+	} else if replaces || i.Replacing {
+		plan, problems = i.resource.Plan(i.Context, plugin.State{Value: cty.NullVal(config.Type()), Private: plan.Private}, config)
 		if outcome.Action, outcome.Planned = Replace, plan.State; problems.Failed() {
 			outcome.Action, outcome.Diagnostics = Refused, append(outcome.Diagnostics, problems.Errors()...)
 		}
@@ -319,7 +354,9 @@ func (i *Instance) converge(atPlan, atApply cty.Value) Outcome {
 	if reason := i.workspace.excuse(outcome.Diagnostics); reason != "" {
 		i.t.Skip(reason)
 	}
-	mustSucceed(i.t, "apply", outcome.Diagnostics)
+	if mustSucceed(i.t, "apply", outcome.Diagnostics); outcome.Foreseen {
+		i.t.Fatalf("the apply has succeeded after a false alarm: %s", outcome)
+	}
 	if next := i.Fork().plan(atApply); next.Action != Nothing {
 		i.t.Fatalf("the plan after an apply is %s\nThe apply was %s", next, outcome)
 	}
@@ -344,12 +381,15 @@ func (i *Instance) apply(atPlan, atApply cty.Value, between func()) Outcome {
 	}
 	i.workspace.Configure(i.t)
 	if outcome.Action == Replace {
-		if problems := i.delete(outcome.Planned.Private); problems.Failed() {
-			outcome.Diagnostics = append(outcome.Diagnostics, problems...)
+		problems := i.delete(outcome.Planned.Private)
+		if outcome.Diagnostics = append(outcome.Diagnostics, problems...); problems.Failed() {
 			return outcome
 		}
 	}
+	i.validate(atApply) // The CLI does so again, now that all is known.
 	second := i.planFromState(atApply)
+	outcome.Replanned = second.Diagnostics
+	outcome.Foreseen = outcome.Foreseen || second.Foreseen && !atPlan.IsWhollyKnown()
 	if second.Action == Refused {
 		outcome.Diagnostics, outcome.RefusedByPlan = append(outcome.Diagnostics, second.Diagnostics...), true
 		return outcome
@@ -362,7 +402,7 @@ func (i *Instance) apply(atPlan, atApply cty.Value, between func()) Outcome {
 	if found := differences(nil, outcome.Planned.Value, second.Planned.Value, true); found != nil || second.Action == Replace {
 		i.t.Fatalf("the plan during apply (%s) contradicts the first: %s", second.Action, strings.Join(found, "; "))
 	}
-	if second.Action == Nothing {
+	if outcome.Applied = second.Action != Nothing; !outcome.Applied {
 		return outcome
 	}
 	var problems diag.List

@@ -8,6 +8,7 @@ import (
 
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/model"
+	"fixpoint/internal/testkit/acceptance"
 )
 
 // apply applies under the laws, and reports whether the history can go on.
@@ -21,6 +22,8 @@ func (h *history) apply(atPlan, config cty.Value) bool {
 		h.t.Fatalf("%v", err)
 	}
 	switch failed := outcome.Diagnostics.Failed(); {
+	case acceptance.Interrupted().Err() != nil:
+		return false
 	case writes > 0 && (outcome.Action == Nothing || outcome.Action == Refused):
 		h.t.Fatalf("a plan that is %s wrote to the server", outcome.Action)
 	case outcome.RefusedByPlan:
@@ -30,19 +33,20 @@ func (h *history) apply(atPlan, config cty.Value) bool {
 			}
 		}
 		return !h.instance.Value.IsNull() && h.instance.Fork().plan(h.config).Action == Nothing
+	case outcome.Foreseen:
+		h.failsAsForeseen(outcome, writes, atPlan, config)
+		return false
 	case failed && outcome.Action == Update && slices.ContainsFunc(sortedKeys(h.Intended), func(phrase string) bool { return Says(outcome.Diagnostics.Errors(), phrase) }):
 		h.t.Fatalf("the apply refused what the plan could have")
-	case failed && slices.ContainsFunc(h.Refusals, func(phrase string) bool { return Says(outcome.Diagnostics.Errors(), phrase) }):
-		return false
-	case h.Histories.Workspace.excuse(outcome.Diagnostics) != "":
-		return false
 	case failed:
 		h.t.Fatalf("the apply failed")
-	case outcome.Action == Replace && h.dialect.Model.HoldsData && (!outcome.Says("will be replaced") || !h.needsANewObject(config)):
+	case outcome.Action == Replace && h.dialect.Model.HoldsData && (!outcome.Says("will be replaced") || !h.needsANewObject(config) && !h.touches(atPlan, h.Trigger)):
 		h.t.Fatalf("a replacement came without its reason, or without an edit that needs one")
+	case outcome.Action == Nothing && h.hasSteps(outcome):
+		h.t.Fatalf("an empty plan has steps, which the next update would take unseen")
 	case outcome.Action == Update && writes == 0 && atPlan.IsWhollyKnown():
 		for _, change := range outcome.Changes {
-			if path := pathOf(change); !h.livesInState(path) {
+			if path := pathOf(change); !h.livesInState(path) && !h.wasHidden(path) {
 				h.t.Fatalf("the plan changed %s, and the apply wrote nothing", path)
 			}
 		}
@@ -53,15 +57,36 @@ func (h *history) apply(atPlan, config cty.Value) bool {
 	switch {
 	case next.Action != Nothing && !outcome.Says("the next plan shows the replacement"):
 		h.t.Fatalf("the plan after an apply is %s", next)
-	case outcome.Action != Nothing && next.Says("has a change to"):
+	case outcome.Action != Nothing && (writes > 0 || atPlan.IsWhollyKnown()) && next.Says("has a change to"):
 		h.t.Fatalf("the plan after an apply warns of a change: %s", next)
 	case before != nil && outcome.Action != Replace:
 		h.hasReset(before, outcome)
 	}
-	if outcome.Action != Nothing {
+	if outcome.Applied {
 		h.lastApplied = config
 	}
 	return next.Action == Nothing
+}
+
+func (h *history) hasSteps(outcome Outcome) bool {
+	return bytes.Contains(outcome.Planned.Private, []byte(`"planned":`))
+}
+
+func (h *history) failsAsForeseen(outcome Outcome, writes int, atPlan, config cty.Value) {
+	switch {
+	case !outcome.Diagnostics.Failed():
+		h.t.Fatalf("the apply has succeeded after an alarm")
+	case writes > 0 && (outcome.Action != Replace || atPlan.IsWhollyKnown()):
+		h.t.Fatalf("an apply that was warned of wrote to the server")
+	case outcome.Action == Update && Says(outcome.Diagnostics, "cannot shrink") && !h.lowersASize(config):
+		h.t.Fatalf("no edit was meant to lower a size")
+	}
+	checked := h.instance.workspace
+	defer h.instance.In(checked)
+	unchecked := h.instance.In(checked.Unchecked()).apply(config, config, nil)
+	if h.t.Logf("apply without the checks: %s", unchecked); !unchecked.Diagnostics.Failed() {
+		h.t.Fatalf("the alarm was false")
+	}
 }
 
 func (h *history) decoded(config cty.Value) *dialect.Decoded {
@@ -74,7 +99,14 @@ func (h *history) lastStated() *dialect.Decoded {
 	if h.lastApplied == cty.NilVal {
 		return nil
 	}
-	return h.decoded(h.lastApplied)
+	stated := h.decoded(h.lastApplied)
+	stored := h.dialect.DecodeState(h.instance.Value, h.instance.Observed()).After(h.instance.memory().LastApplied)
+	for address := range stated.Wants {
+		if shown, there := stored.Wants[address]; !there || shown.NoBlock { // A block that changed nothing was not stored.
+			delete(stated.Wants, address)
+		}
+	}
+	return stated
 }
 
 // hasReset checks that what the configuration has lost is back at its default, or that a warning names it.
@@ -87,7 +119,9 @@ func (h *history) hasReset(before *dialect.Decoded, outcome Outcome) {
 			continue
 		}
 		resets := was.Omission(field) != model.ServerChoice && field.IfOmitted != model.AlwaysTheDefault
-		if resets && schema.Same(address, was.Value, have, observed) && !schema.Met(address, want.Value, have, observed) && !outcome.Says("keeps its") {
+		said := slices.Concat(outcome.Diagnostics, outcome.Replanned)
+		warned := Says(said, "keeps its") || Says(said, "is left out until")
+		if resets && schema.Same(address, was.Value, have, observed) && !schema.Met(address, want.Value, have, observed) && !warned {
 			h.t.Fatalf("%s has left the configuration, and is still %q", address, field.Show(have))
 		}
 	}
@@ -110,6 +144,13 @@ func (h *history) livesInState(path string) bool {
 		}
 	}
 	return false
+}
+
+// wasHidden reports whether a clone's state may have lacked the true value at a path.
+func (h *history) wasHidden(path string) bool {
+	return h.instance.memory().Cloned && slices.ContainsFunc(h.features, func(f feature) bool {
+		return f.String() == path && f.attr.Setting() != nil && f.attr.Setting().IsHiddenOnClone
+	})
 }
 
 func (h *history) isUnwatched(path string) bool {

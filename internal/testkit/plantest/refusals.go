@@ -53,14 +53,12 @@ func (h *history) needsANewObject(config cty.Value) bool {
 func (h *history) intends(problem diag.Diagnostic, config cty.Value) bool {
 	touches := func(path string) bool { return h.touches(config, path) }
 	says := func(phrase string) bool { return Says(diag.List{problem}, phrase) }
-	switch {
-	case says("cannot shrink"):
-		return h.lowersASize(config)
-	case says("The CLI stops"):
+	if says("The CLI stops") {
 		return h.needsANewObject(config)
 	}
 	for phrase, paths := range h.Intended {
-		if says(phrase) && slices.ContainsFunc(paths, touches) {
+		// A successor is made from all of the configuration, whenever that was edited.
+		if says(phrase) && (slices.ContainsFunc(paths, touches) || h.needsANewObject(config)) {
 			return true
 		}
 	}

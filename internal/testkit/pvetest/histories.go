@@ -68,13 +68,11 @@ func (g guestView) unowned() string {
 	return fmt.Sprint(g.config["migrate_speed"], g.config["timezone"], strings.Contains(g.config["agent"], "freeze-fs"), strings.Contains(g.config["features"], "force_rw_sys=1"))
 }
 
-// guestRefusals are for settings that do not go together, for migrations of what is tied to a node, and for what
-// depends on a storage's type: its formats, and growing a template's volume.
-var guestRefusals = []string{
-	"needs either the host's device", "needs a size", "would not start again", "start failed: QEMU exited", "q35", "NUMA", "balloon value too large",
-	"gateway without an address", "which uses local devices", "cannot migrate", "do not go together",
-	"vcpus allowed per VM", "Quotas are not supported", "bridge MTU", "/base-", "unsupported format", ".format is raw, not",
-	"need to be enabled to use trunks",
+// missingNames are those of what no cluster in a test has.
+var missingNames = map[string]string{
+	"node": "px09", "pool": "nowhere", "%.storage": "nowhere", "%.bridge": "vmbr77", "%.iso": "shared:iso/absent.iso", "%.import": "shared:import/absent.qcow2",
+	"cicustom.user": "shared:snippets/absent.yaml", "hookscript": "shared:snippets/absent.sh", "ostemplate": "shared:vztmpl/absent.tar.gz",
+	"clone.id": "899", "clone.name": "absent",
 }
 
 // guestEdits has each refusal of a guest's plan, with the attributes and blocks of any dialect whose edit can earn it.
@@ -83,6 +81,7 @@ var guestEdits = map[string][]string{
 	"needs a size for its new":         slices.Concat(mountPaths, drivePaths),
 	"cannot lose its boot disk":        append([]string{"boot_order", "boot", "bootdisk"}, drivePaths...),
 	"has its cloud-init drive in":      append([]string{"initialization", "cloudinit_cdrom_storage"}, drivePaths...),
+	"blocks in another order":          slices.Concat(mountPaths, drivePaths),
 	"that do not go together":          drivePaths,
 	"would have the data of":           mountPaths,
 	"cannot migrate with the host's":   append([]string{"node_name", "target_node", "target_nodes"}, mountPaths...),
@@ -91,9 +90,13 @@ var guestEdits = map[string][]string{
 	"will be replaced":                 {"clone", "clone_id", "ostemplate", "template", "operating_system", "force_recreate_on_change_of"},
 	"cannot change its template":       {"template"},
 	"of hot-pluggable memory":          {"hotplug", "memory"},
-	"must be stopped for this change":  {"automatic_reboot", "reboot_after_update"},
+	"must be stopped for this change": slices.Concat(mountPaths, drivePaths, []string{
+		"automatic_reboot", "reboot_after_update", "node_name", "target_node", "target_nodes",
+		"initialization", "cloudinit_cdrom_storage", "efi_disk", "efidisk", "tpm_state", "rootfs", "root_mount",
+	}),
 	"would not start again": slices.Concat(mountPaths, []string{
 		"cpu", "cores", "sockets", "vcpus", "numa", "hotplug", "memory", "virtiofs", "hostpci", "pci", "pcis", "machine", "disk", "rootfs", "root_mount",
+		"node_name", "target_node", "target_nodes",
 	}),
 }
 
@@ -101,9 +104,6 @@ var (
 	mountPaths = []string{"mount_point", "mountpoint", "mount", "mounts"}
 	drivePaths = []string{"disk", "disks", "cdrom", "iso"}
 )
-
-// missingDefaults are for the storages that a volume is on unless one is stated. A real server need not have them.
-var missingDefaults = []string{"storage 'local-lvm' does not exist", "storage 'local' does not", "configured on storage 'local'"}
 
 func (c *Cluster) takeWrites() int {
 	defer c.ResetRequests()
@@ -128,6 +128,17 @@ func (c *Cluster) GiveAddresses(ids ...int) {
 	if simulator, ok := c.server.(*pvesim.Server); ok {
 		for _, id := range ids {
 			simulator.SetInterfaces(id, []pvesim.Interface{{Name: "eth0", MAC: "02:00:00:00:00:01", Addresses: []string{"192.0.2.77/24", "2001:db8::77/64"}}})
+		}
+	}
+}
+
+// MapDevices gives a simulator the mappings one and two of each kind, on both nodes.
+func (c *Cluster) MapDevices() {
+	for kind, device := range map[string]string{"pci": "id=10de:1eb8,path=0000:01:00.0", "usb": "id=046d:c52b", "dir": "path=/mnt/shared"} {
+		for _, name := range []string{"one", "two"} {
+			if c.real == nil {
+				c.Do("POST /cluster/mapping/"+kind, "id", name, "map", "node=px01,"+device, "map", "node=px02,"+device)
+			}
 		}
 	}
 }
@@ -173,10 +184,7 @@ func OnEachRelease(t *testing.T, test func(*testing.T, *Cluster)) {
 
 // GuestHistories completes histories with the server's side of guests.
 func (c *Cluster) GuestHistories(h plantest.Histories) plantest.Histories {
-	h.Refusals, h.Intended = slices.Concat(h.Refusals, guestRefusals), guestEdits
-	if c.real != nil {
-		h.Refusals = append(h.Refusals, missingDefaults...)
-	}
+	h.Missing, h.Intended, h.Trigger = missingNames, guestEdits, "force_recreate_on_change_of"
 	if c.release == 8 {
 		for _, path := range []string{"environment_variables", "initialization.entrypoint", "*.host_managed", "networks.*.host_managed"} {
 			h.Skip[path] = "it came with Proxmox VE 9"

@@ -120,6 +120,8 @@ var (
 		"pressurecpufull pressurecpusome pressureiofull pressureiosome pressurememoryfull pressurememorysome")
 	// reported are what /cluster/resources has from the status daemon, up to 14 s late.
 	reported = strings.Fields("name status template maxcpu maxmem maxdisk")
+	// ofMachine are what the machine under a node has.
+	ofMachine = strings.Fields("maxcpu maxmem maxdisk ssl_fingerprint total avail used_fraction")
 	// ofQEMU are what the QEMU process says of itself.
 	ofQEMU = strings.Fields("proxmox-support running-machine running-qemu blockstat ballooninfo balloon freemem nics")
 	// ofGuestSystem are the addresses that the system inside a guest has taken.
@@ -134,6 +136,7 @@ func varies(path, key string) bool {
 		return false
 	case path == "/version" && key == "repoid",
 		key == "allowed-tags", // It has those of other tests' guests.
+		(path == "/nodes" || strings.HasSuffix(path, "/storage")) && slices.Contains(ofMachine, key),
 		path == "/cluster/resources" && slices.Contains(reported, key),
 		strings.HasSuffix(path, "/status/current") && slices.Contains(ofQEMU, key),
 		strings.HasSuffix(path, "interfaces") && slices.Contains(ofGuestSystem, key),

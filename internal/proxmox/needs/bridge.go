@@ -1,0 +1,81 @@
+package needs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"fixpoint/internal/preflight"
+	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/cluster"
+)
+
+type bridgeEntry struct {
+	Iface, Type string
+	MTU         api.Scalar
+	VLANAware   api.Scalar `json:"bridge_vlan_aware"`
+	Ports       string     `json:"bridge_ports"`
+}
+
+const (
+	localZone = "/sdn/zones/localnetwork/"
+	usualMTU  = 1500
+)
+
+func (s survey) ofBridge(ctx context.Context) (string, error) {
+	if s.Use == plugIn && s.isRoot() {
+		return "", nil
+	}
+	bridges, err := cluster.Listing(ctx, s.Index, api.Path("nodes", s.node, "network"), url.Values{"type": {"any_bridge"}}, func(b bridgeEntry) string { return b.Iface })
+	switch found, listed := bridges[s.Name]; {
+	case err != nil:
+		return "", err
+	case s.Use == plugIn && found.Type != "vnet":
+		// A VNet that the login may use would be listed.
+		return s.lacks(ctx, strings.TrimSuffix(localZone+s.Name+"/"+s.Value, "/"), "", "SDN.Use")
+	case !listed && s.Use == "" && !s.isInUse():
+		// It may be a VNet of any zone.
+		problem := fmt.Sprintf("Node %s has no bridge or VNet %s. %s", s.node, s.Name, preflight.Instead("bridge", slices.Collect(maps.Keys(bridges))))
+		problem += " For a bridge that /etc/network/interfaces does not have, set preflight = false."
+		if problem, err = s.ifVisible(ctx, problem, localZone+s.Name, "SDN.Use", "SDN.Audit"); problem == "" || !s.hasHiddenZones(ctx) {
+			return problem, err
+		}
+	case found.Type != "bridge":
+	case s.Use == trunks && !found.VLANAware.True():
+		return fmt.Sprintf("Bridge %s on node %s is not VLAN-aware, which trunks need.", s.Name, s.node), nil
+	case s.Use == mtu && (found.MTU != "" || found.Ports == "" || !s.hasLargeLinks(ctx)):
+		limit, _ := strconv.Atoi(string(found.MTU))
+		if wanted, _ := strconv.Atoi(s.Value); wanted > cmp.Or(limit, usualMTU) {
+			return fmt.Sprintf("The MTU %d is above that of bridge %s on node %s, which is %d.", wanted, s.Name, s.node, cmp.Or(limit, usualMTU)), nil
+		}
+	}
+	return "", nil
+}
+
+type bridgeInUse preflight.Thing
+
+// NoteInUse records that a guest runs on a bridge, which proves it even if the node's listing lacks it.
+func NoteInUse(session *cluster.Session, node, name string) {
+	session.Notes.Store(bridgeInUse(Bridge(node, name).Thing), true)
+}
+
+func (s survey) isInUse() bool {
+	_, noted := s.session.Notes.Load(bridgeInUse(s.Thing))
+	return noted
+}
+
+func (s survey) hasHiddenZones(ctx context.Context) bool {
+	sees, _ := s.may(ctx, "/sdn/zones/", "SDN.Use", "SDN.Audit") // What cannot be told may be hidden.
+	return !sees
+}
+
+// hasLargeLinks reports whether a bridge without an MTU of its own may have a larger one from its ports.
+func (s survey) hasLargeLinks(ctx context.Context) bool {
+	links, err := cluster.Get[[]bridgeEntry](ctx, s.Index, api.Path("nodes", s.node, "network"), nil)
+	return err != nil || slices.ContainsFunc(links, func(link bridgeEntry) bool { return link.MTU != "" && link.Type != "bridge" })
+}
