@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"fixpoint/internal/command/cli"
+	"fixpoint/internal/sim/pvesim"
 )
 
 // scene is one story, told in a project of its own.
@@ -26,6 +27,7 @@ type stage struct {
 	out                       io.Writer
 	program, dir, providerDir string
 	project                   *cli.Project
+	proxmox                   *pvesim.Server
 	err                       error
 }
 
@@ -84,7 +86,7 @@ func (s *stage) write(configuration string) {
 }
 
 // worthShowing matches the lines of the CLI's output that tell the story.
-var worthShowing = regexp.MustCompile(`(?m)^(No changes\..*|Apply complete!.*|Plan: .*|Import successful!|Warning: (VM|Container) .*|  # .* will be updated.*|\s+~ .* -> .*)$`)
+var worthShowing = regexp.MustCompile(`(?m)^(No changes\..*|Apply complete!.*|Plan: .*|Import successful!|Warning: (VM|Container) .*|Error: .*|There is no .*|  # .* will be updated.*|\s+~ .* -> .*)$`)
 
 // run runs the CLI, which must end with the exit code.
 func (s *stage) run(code int, args ...string) {
@@ -95,7 +97,7 @@ func (s *stage) run(code int, args ...string) {
 			err = fmt.Errorf("it ended with %d, not %d:\n%s", result.Code, code, result.Output)
 		}
 		lines := worthShowing.FindAllString(result.Output, -1)
-		if args[0] == "apply" {
+		if args[0] == "apply" && code == 0 {
 			lines = lines[max(0, len(lines)-1):]
 		}
 		fmt.Fprintln(s.out, indent(strings.Join(lines, "\n")))

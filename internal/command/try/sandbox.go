@@ -49,6 +49,7 @@ func ServeProvider() (served bool, err error) {
 			lacking.AddTo(provider)
 		}
 	}
+	reportEffects(provider, filepath.Join(filepath.Dir(file), effectsFile))
 	return true, plugin.Serve(source.String(), provider)
 }
 

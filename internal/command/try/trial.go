@@ -195,6 +195,14 @@ func (t *trial) plan(ctx context.Context, found *inventory) (int, error) {
 		d.print(t.report, t.flags.on("compact-warnings"))
 	}
 	result.print(t.report)
+	effects, err := readEffects(t.path(effectsFile))
+	if err != nil {
+		return 1, err
+	}
+	effects = effects.withTainted(result.tainted)
+	if effects.print(t.report); t.flags.on("json") {
+		effects.printJSON(t.Out)
+	}
 	return result.exitCode(), nil
 }
 

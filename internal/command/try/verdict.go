@@ -22,6 +22,7 @@ type verdict struct {
 	// differing is about the providers that we stand in for, and elsewhere about other providers and outputs.
 	differing, elsewhere []string
 	lacking              []*placeholder.Type
+	tainted              []*tfjson.ResourceChange
 	sources              []cli.Source
 	// unrefreshed is set when the plan did not read the server.
 	unrefreshed bool
@@ -52,6 +53,9 @@ func (v *verdict) count(plan *tfjson.Plan) {
 			v.quiet++
 		case ours:
 			v.differing = append(v.differing, resource.Address+": "+difference)
+			if resource.ActionReason == tfjson.ActionReasonReplaceBecauseTainted {
+				v.tainted = append(v.tainted, resource)
+			}
 		case difference != "":
 			v.elsewhere = append(v.elsewhere, resource.Address+": "+difference)
 		}

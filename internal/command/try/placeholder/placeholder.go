@@ -85,7 +85,7 @@ func (r resource) Read(_ context.Context, prior plugin.State) (plugin.State, dia
 	return prior, nil
 }
 
-func (r resource) Plan(prior plugin.State, config cty.Value) (plugin.Plan, diag.List) {
+func (r resource) Plan(_ context.Context, prior plugin.State, config cty.Value) (plugin.Plan, diag.List) {
 	switch {
 	case config.IsNull():
 		prior.Value = config
