@@ -94,7 +94,7 @@ func (p *Plan) cannotShrink(step Step, field *model.Field) {
 	advice := fmt.Sprintf("%s asks for %s, and the server has %s, which it cannot reduce. Set it to %s or more.",
 		step.Name(), field.Show(step.To), field.Show(step.From), field.Show(step.From))
 	if earlier := p.LastApplied.Get(step.Address); field.Shrinks(earlier, step.To) && !field.Shrinks(earlier, step.From) {
-		p.Foresee(step.Path, "cannot shrink "+subject, advice+" To start again with less, use -replace.")
+		p.Foresee(step.Path, "cannot shrink "+subject, advice+" To start again with less, use -replace, to which this warning does not apply.")
 	} else {
 		p.Steps.Drop(step.Address)
 		p.Warn(step.Path, "has a larger "+subject+" than configured", advice)

@@ -213,7 +213,7 @@ func (r *Resource) refuseDestruction(ctx context.Context, p *converge.Plan, succ
 		return forbidden
 	}
 	r.Run.now().Remove(p.Name(), r.named(p.Observed)...)
-	own := r.needsOf(ctx, &Outlook{Plan: p, Destroys: true})
+	own := r.needsOf(ctx, &Outlook{Plan: p, Destroys: true, Replaced: successor != nil})
 	return r.recheck(ctx, summary, func(since time.Time) []preflight.Need { return append(own(since), successor.needs()...) }, true)
 }
 

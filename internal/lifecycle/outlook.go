@@ -21,6 +21,8 @@ type Foresight struct {
 	Needs func(ctx context.Context, o *Outlook) []preflight.Need
 	// Is returns the things that an object is to the needs of others. A part that is not known yet is left empty.
 	Is func(object model.Object) []preflight.Thing
+	// Lacks says why an object as it is planned would not meet a need for one of its things, or else nothing.
+	Lacks func(planned model.Object, need preflight.Need) string
 	// Alters reports whether an update changes what those things offer. Without it every update does.
 	Alters func(p *converge.Plan) bool
 	// Guest is set for the types that are too many to have the listings read again after each apply. The first of a
@@ -33,8 +35,9 @@ type Outlook struct {
 	*converge.Plan
 	Ledger *preflight.Ledger
 	// Since is the oldest that a listing may be.
-	Since    time.Time
-	Destroys bool
+	Since time.Time
+	// Destroys is set for a destruction, and Replaced if a creation follows it.
+	Destroys, Replaced bool
 	// Complete returns what a creation would have left to do, if it came out as observed.
 	Complete func(observed model.Object) *converge.Plan
 
@@ -62,7 +65,10 @@ func (r *Resource) needsOf(ctx context.Context, o *Outlook) preflight.Needs {
 			return nil
 		}
 		o.Ledger, o.Since = &r.Run.now().Ledger, since
-		return slices.DeleteFunc(r.Foresight.Needs(ctx, o), func(need preflight.Need) bool { return o.onlyGivesBack && need.Amount >= 0 })
+		return slices.DeleteFunc(r.Foresight.Needs(ctx, o), func(need preflight.Need) bool {
+			_, mayBeTainted := r.Run.now().unplanned.Load(need.Thing)
+			return o.onlyGivesBack && need.Amount >= 0 || mayBeTainted && need.Use == preflight.Free && !r.Foresight.Guest
+		})
 	}
 }
 
@@ -91,6 +97,16 @@ func (r *Resource) ownerOf(id string) preflight.Owner {
 	return preflight.Owner(fmt.Sprintf("%p %s", r.Dialect.Model, id))
 }
 
+// holdID makes one step of checking a new guest's id and promising it.
+func (r *Resource) holdID(ctx context.Context, guest model.Object) (release func()) {
+	if things := r.named(guest); r.Foresight.Guest && len(things) > 0 {
+		if release, err := r.Run.now().ids.Lock(ctx, fmt.Sprint(things[0])); err == nil { // What follows notices a cancellation.
+			return release
+		}
+	}
+	return func() {}
+}
+
 // foresee checks the needs of a plan, or of both halves of a replacement.
 func (r *Resource) foresee(ctx context.Context, owner preflight.Owner, outlooks ...*Outlook) preflight.Verdict {
 	run := r.Run.now()
@@ -108,22 +124,23 @@ func (r *Resource) foresee(ctx context.Context, owner preflight.Owner, outlooks 
 // promise notes in the ledger what a plan provides.
 func (r *Resource) promise(owner preflight.Owner, p *converge.Plan, verdict preflight.Verdict) {
 	promise := preflight.Promise{Owner: owner, By: p.Name(), Needs: verdict.Needs}
-	if p.Creating && len(verdict.Unmet) > 0 {
-		promise.Problem = verdict.Unmet[0].Problem
-	} else if !p.Creating { // The object stays if its update fails.
+	if planned := p.Predicted(); r.Foresight.Lacks != nil && !p.Partial && !p.Steps.HasUnknown() {
+		promise.Lacks = func(need preflight.Need) string { return r.Foresight.Lacks(planned, need) }
+	}
+	if p.Creating {
+		promise.Unmet = verdict.Unmet
+	} else { // The object stays if its update fails.
 		promise.Needs = slices.DeleteFunc(slices.Clone(verdict.Needs), func(need preflight.Need) bool { return need.Timing != preflight.Late })
 	}
 	r.Run.now().Promise(promise, r.things(p.Predicted())...)
 }
 
 // The CLI refreshes a tainted resource, and then plans it as if it were new. So a creation looks for its predecessor
-// among the guests that were refreshed and not planned.
+// among the objects that were refreshed and not planned.
 
 func (r *Resource) noteRefreshed(memory converge.Memory) {
 	for _, thing := range r.named(memory.Observed) {
-		if r.Foresight.Guest {
-			r.Run.now().unplanned.Store(thing, memory)
-		}
+		r.Run.now().unplanned.Store(thing, memory)
 	}
 }
 
@@ -136,7 +153,7 @@ func (r *Resource) notePlanned(object model.Object) {
 // tainted returns the guest that a creation replaces. Without its id that is a guess, since names need not be unique.
 func (r *Resource) tainted(creation *converge.Plan) (memory converge.Memory, sure bool) {
 	for _, thing := range r.named(creation.Predicted()) {
-		if noted, found := r.Run.now().unplanned.Load(thing); found {
+		if noted, found := r.Run.now().unplanned.Load(thing); found && r.Foresight.Guest {
 			memory = noted.(converge.Memory)
 			return memory, r.things(memory.Observed)[0] == thing
 		}

@@ -89,7 +89,7 @@ const cannotBeReplaced = " cannot be replaced"
 // replace joins a destruction to the creation that follows it.
 func (r *Resource) replace(ctx context.Context, owner preflight.Owner, old, creation *converge.Plan, config cty.Value) (*Successor, []preflight.Finding) {
 	r.Run.now().Remove(old.Name(), r.named(old.Observed)...)
-	verdict := r.foresee(ctx, owner, &Outlook{Plan: old, Destroys: true}, r.creationOutlook(creation, config))
+	verdict := r.foresee(ctx, owner, &Outlook{Plan: old, Destroys: true, Replaced: true}, r.creationOutlook(creation, config))
 	r.promise(owner, creation, verdict)
 	return &Successor{Intent: creation.Save().Intent, Needs: verdict.Needs, Warned: verdict.Unmet != nil}, verdict.Unmet
 }
@@ -134,6 +134,7 @@ func (r *Resource) planCreation(ctx context.Context, prior plugin.State, config 
 }
 
 func (r *Resource) reviewCreation(ctx context.Context, p *converge.Plan, config cty.Value) (*Successor, diag.List) {
+	defer r.holdID(ctx, p.Predicted())()
 	owner, outlooks := r.ownerOf(""), []*Outlook{r.creationOutlook(p, config)}
 	memory, sure := r.tainted(p)
 	if old := r.destruction(memory, converge.Reason{Detail: "It is tainted."}); sure {

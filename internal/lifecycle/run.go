@@ -15,6 +15,7 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
+	"fixpoint/internal/keyed"
 	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/preflight"
@@ -55,6 +56,7 @@ type run struct {
 	// unplanned has, by each of its things, the memory of an object that was refreshed and has had no plan yet.
 	unplanned sync.Map
 	creations atomic.Int64
+	ids       keyed.Locks
 }
 
 // Begin starts a run with the arguments in a provider block.

@@ -57,6 +57,7 @@ func (j *judgement) judge(ctx context.Context, needs []Need) {
 	for _, need := range needs {
 		key, noted := supply{need.Thing, need.Use}, j.lookUp(need.Thing)
 		if noted.promise != nil && noted.promise.Owner != j.owner && need.Use != Free && need.Amount >= 0 {
+			need.Amount = totals[key] + j.others[key]
 			j.takeOver(ctx, need, noted.promise)
 			continue
 		}
@@ -84,15 +85,28 @@ func (j *judgement) judge(ctx context.Context, needs []Need) {
 
 // takeOver puts the needs of a promise in the place of the need that it meets.
 func (j *judgement) takeOver(ctx context.Context, need Need, promise *Promise) {
-	j.Needs = merged(j.Needs, promise.Needs...)
-	problem := promise.Problem
+	unmet := promise.Unmet
 	for _, inherited := range promise.Needs {
-		if problem == "" && inherited.Timing == Late && j.replaces {
-			problem, _ = j.ask(ctx, inherited, j.since)
+		// Once the thing is made, which may be before the destruction, it has its name and its room.
+		if inherited.Use != Free && inherited.Amount == 0 {
+			j.Needs = merged(j.Needs, inherited)
+		}
+		if unmet == nil && inherited.Timing == Late && j.replaces && !j.isMoot(nil, inherited) {
+			if problem, _ := j.ask(ctx, inherited, j.since); problem != "" {
+				unmet = []Finding{{inherited, problem}}
+			}
 		}
 	}
-	if problem != "" && (need.Timing != Late || j.replaces) && !j.isMoot(j.Unmet, need) {
-		j.find(need, fmt.Sprintf("It needs %s %s, and %s cannot provide that. %s", need.Kind, need.Name, promise.By, problem))
+	if unmet == nil && promise.Lacks != nil {
+		if problem := promise.Lacks(need); problem != "" {
+			unmet = []Finding{{Impossible(nil, problem), problem}}
+		}
+	}
+	for _, finding := range unmet {
+		j.Needs = merged(j.Needs, finding.Need)
+	}
+	if unmet != nil && (need.Timing != Late || j.replaces) && !j.isMoot(j.Unmet, need) {
+		j.find(need, fmt.Sprintf("It needs %s %s, and %s cannot provide that. %s", need.Kind, need.Name, promise.By, unmet[0].Problem))
 	}
 }
 

@@ -40,9 +40,11 @@ type Promise struct {
 	Owner Owner
 	// By names the resource.
 	By string
-	// Needs are what that depends on in turn, and Problem says why one of them is not met.
-	Needs   []Need
-	Problem string
+	// Needs are what that depends on in turn. Unmet are those that its plan has found wanting.
+	Needs []Need
+	Unmet []Finding
+	// Lacks, if not nil, says why the thing as it is planned would not meet a need, or else nothing.
+	Lacks func(Need) string
 }
 
 func (l *Ledger) edit(things []Thing, change func(*entry)) {
@@ -61,18 +63,19 @@ func (l *Ledger) edit(things []Thing, change func(*entry)) {
 
 // Promise notes what a plan provides. A thing without a place stands for every place, and one without a name for its kind.
 func (l *Ledger) Promise(promise Promise, things ...Thing) {
-	// Once the thing is made, it has its id and its room.
-	promise.Needs = slices.DeleteFunc(slices.Clone(promise.Needs), func(need Need) bool { return need.Use == Free || need.Amount != 0 })
 	for _, thing := range things {
 		l.edit([]Thing{thing}, func(e *entry) {
 			switch next := promise; {
 			case e.promise != nil && thing.Name == New:
 				// Nobody can tell which of them is needed.
-				if next.Needs = merged(slices.Clone(e.promise.Needs), next.Needs...); e.promise.Problem != "" {
-					next.By, next.Problem = e.promise.By, e.promise.Problem
+				if e.promise.Owner != next.Owner || e.promise.Lacks == nil {
+					next.Lacks = nil
+				}
+				if next.Needs = merged(slices.Clone(e.promise.Needs), next.Needs...); e.promise.Unmet != nil {
+					next.By, next.Unmet = e.promise.By, e.promise.Unmet
 				}
 				e.promise = &next
-			case e.promise == nil || e.promise.Problem != "" || e.promise.Owner == next.Owner:
+			case e.promise == nil || e.promise.Unmet != nil || e.promise.Owner == next.Owner:
 				e.promise = &next
 			}
 		})

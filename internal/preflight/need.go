@@ -60,6 +60,10 @@ const (
 	Late
 )
 
+// Vacant is the need of a creation for its name. The server says best that one is taken, so only a replacement that
+// depends on the creation asks.
+func Vacant(thing Thing) Need { return Need{Thing: thing, Use: Free, Timing: Late} }
+
 // Impossible is the need of a step that no server would take. The reason is a sentence.
 func Impossible(path cty.Path, reason string) Need {
 	return Need{Thing: Thing{Kind: impossible, Name: reason}, Path: path}

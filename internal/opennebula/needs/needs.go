@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
 	"fixpoint/internal/preflight"
@@ -102,6 +103,8 @@ func Asker(cloud *object.Cloud) preflight.Ask {
 		case !s.Usable():
 		case i >= 0:
 			problem, err = s.ofObject(ctx, usablePools[i])
+		case need.Use == preflight.Free:
+			problem, err = s.ofName(ctx)
 		case need.Use == unresolved:
 			problem = fmt.Sprintf("Its template names the %s %s, and this user sees none of that name and owner.", need.Value, need.Name)
 		case need.Kind == object.Leases:
@@ -144,6 +147,18 @@ func (s survey) ofObject(ctx context.Context, pool object.Pool) (string, error) 
 		names = append(names, fmt.Sprintf("%s (%s)", other.Get("ID"), other.Get("NAME")))
 	}
 	return problem + " " + preflight.Instead(pool.Noun, names), err
+}
+
+func (s survey) ofName(ctx context.Context) (string, error) {
+	pool := object.NamedByOwner[slices.IndexFunc(object.NamedByOwner, func(pool object.Pool) bool { return pool.Named(s.Name) == s.Thing })]
+	all, err := s.List(ctx, pool)
+	user, _ := s.Accounts(ctx, model.Object{})
+	for _, other := range all {
+		if other.Get("NAME") == s.Name && other.Get("UID") == user {
+			return fmt.Sprintf("The name %s is taken by %s %s. Choose another, or import that.", s.Name, pool.Noun, other.Get("ID")), nil
+		}
+	}
+	return "", err
 }
 
 func (s survey) ofImage(image *api.Node) string {

@@ -3,6 +3,7 @@ package network
 import (
 	"context"
 	"encoding/binary"
+	"fmt"
 	"net/netip"
 	"slices"
 
@@ -35,6 +36,21 @@ func networkNeeds(_ context.Context, _ object.Survey, o *lifecycle.Outlook) (all
 		}
 	}
 	return all
+}
+
+// lacksLeases judges a new network with ranges of its own. Address range resources promise its leases too.
+func lacksLeases(network model.Object, need preflight.Need) string {
+	size := 0
+	for _, slot := range object.Slots(network, inlineRange) {
+		if api.Number(network.Get(slot.At("SIZE"))) < 0 || object.YesNo.Canonical(network.Get(slot.At("SHARED"))) == "YES" {
+			return ""
+		}
+		size += api.Number(network.Get(slot.At("SIZE")))
+	}
+	if need.Kind != object.Leases || need.Name != preflight.New || size == 0 || need.Amount <= int64(size) {
+		return ""
+	}
+	return fmt.Sprintf("It would have %d addresses, and this apply needs %d.", size, need.Amount)
 }
 
 // isOutsideRanges judges only IPv4 addresses.

@@ -73,6 +73,9 @@ func (p Pool) Named(name string) preflight.Thing {
 	return preflight.Thing{Kind: preflight.Kind("the " + p.Noun + " named"), Name: name}
 }
 
+// NamedByOwner are the pools of what a VM is made from. An owner can have each name once in them.
+var NamedByOwner = []Pool{Images, Networks, Templates}
+
 // Thing is an object of the pool, to the needs of others.
 func (p Pool) Thing(id string) preflight.Thing {
 	return preflight.Thing{Kind: preflight.Kind(p.Noun), Name: id}
@@ -83,7 +86,7 @@ const Quota preflight.Kind = "quota"
 
 func (t *Type) foresight(cloud *Cloud) lifecycle.Foresight {
 	foresight := lifecycle.Foresight{
-		Guest: t.Pool == VMs,
+		Guest: t.Pool == VMs, Lacks: t.Lacks,
 		Is: func(object model.Object) (things []preflight.Thing) {
 			switch id := object.Get(cmp.Or(t.Parent, "id")); {
 			case t.Part == "quotas":
@@ -102,6 +105,9 @@ func (t *Type) foresight(cloud *Cloud) lifecycle.Foresight {
 		Needs: func(ctx context.Context, o *lifecycle.Outlook) (all []preflight.Need) {
 			if lock := o.Observed.Get("lock"); o.Destroys && (lock == "USE" || lock == "MANAGE") {
 				all = append(all, preflight.Impossible(nil, `It is locked at level `+lock+`. Apply lock = "UNLOCK" first.`).When(preflight.Final))
+			}
+			if name := o.Intent.Get("name"); o.Creating && name != "" && t.Part == "" && slices.Contains(NamedByOwner, t.Pool) {
+				all = append(all, preflight.Vacant(t.Pool.Named(name)))
 			}
 			if survey := cloud.Survey(o.Since); t.Needs != nil && survey.Usable() {
 				all = append(all, t.Needs(ctx, survey, o)...)

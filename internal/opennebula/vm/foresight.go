@@ -220,6 +220,8 @@ func (f *forecast) ofDevice(each family, slot model.Key, after model.Object) {
 			}
 			f.need(path, needs.Disks(image, side.sign))
 			charge("IMAGE", image, "RVMS")
+		case each.name != disks.name && network == "" && isNew && f.Creating && f.Steps.Of(slot).Any(isUnknownNetwork):
+			f.need(path, needs.Leases(preflight.New, 1).When(preflight.Late))
 		case each.name != disks.name && network != "":
 			if isNew {
 				f.need(path, needs.Object(object.Networks, network))
@@ -236,6 +238,10 @@ func (f *forecast) ofDevice(each family, slot model.Key, after model.Object) {
 			}
 		}
 	}
+}
+
+func isUnknownNetwork(step converge.Step) bool {
+	return step.Unknown && step.Address.Option() == "NETWORK_ID"
 }
 
 // sends reports whether an option of a NIC reaches the server, which takes only one of its addresses.

@@ -11,10 +11,12 @@ import (
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
+	"fixpoint/internal/preflight"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/bpg"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/guest"
+	"fixpoint/internal/proxmox/needs"
 	o "fixpoint/internal/proxmox/object"
 	"fixpoint/internal/proxmox/pool"
 )
@@ -33,6 +35,9 @@ var membership = &o.Type{
 		dialect.Number("vm_id", "vms").Of(o.GuestID, "The id of the VM or container.").ForceNew().With(o.Resent),
 		dialect.String("storage_id", "storage").Of(o.Storage, "The id of the storage.").ForceNew().With(o.Resent),
 		dialect.String("type", "type").Of(model.Text, "What the member is: vm or storage.").Output(),
+	},
+	Requires: func(s model.Object) []preflight.Need {
+		return []preflight.Need{needs.Pool(s.Get("poolid")).When(preflight.Advisory)}
 	},
 	Check: o.ExactlyOne("vm_id and storage_id", "vms", "storage"),
 	Prepare: func(change *lifecycle.Change, params url.Values) {

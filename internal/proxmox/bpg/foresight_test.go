@@ -188,6 +188,37 @@ func TestWhatTheSameApplyMakesIsNoAlarm(t *testing.T) {
 	wantSaid(t, planAll(t, c, bpg.VMType, running, bpg.VMType, stopped), "takes guest 200 too")
 }
 
+func TestWhatTheSameApplyCannotProvideCostsNoGuest(t *testing.T) {
+	web := httptest.NewServer(http.FileServerFS(fstest.MapFS{"tiny.iso": {Data: []byte("x")}}))
+	defer web.Close()
+	const template, fast = "node_name = \"px02\"\ntemplate = true\n", "id = \"fast\"\npath = \"/mnt/fast\"\n"
+	onFast := edited(t, disk("scsi0", ""), "shared", "fast")
+	for _, test := range []struct{ typeName, made, needed, says string }{
+		{bpg.PoolType, `pool_id = "old"`, `pool_id = "old"`, "The pool old exists already"},
+		{"proxmox_download_file", download(web.URL + "/tiny.iso"), block("cdrom", `file_id = "shared:iso/tiny.iso"`), "exists already"},
+		{bpg.VMType, template + "vm_id = 901", block("clone", "vm_id = 901"), "The id 901 is taken"},
+		{bpg.VMType, template + "vm_id = 899\n" + edited(t, disk("scsi0", ""), "shared", "local-lvm"), block("clone", "vm_id = 899", "full = false"), "does not share"},
+		{"proxmox_storage_directory", fast + `content = ["iso"]`, onFast, "would not have the content type images"},
+		{"proxmox_storage_directory", fast + `nodes = ["px02"]`, onFast, "not available on node px01"},
+	} {
+		c := furnished(t, pvesim.Options{})
+		c.Do("POST /pools", "poolid", "old")
+		vm := c.New(t, bpg.VMType)
+		vm.Apply(running)
+		planAll(t, c, test.typeName, test.made)
+		resource, nothing := c.Provider.Resources[bpg.VMType], cty.NullVal(vm.Value.Type())
+		secondHalf, problems := resource.Plan(t.Context(), plugin.State{Value: nothing, Private: vm.Private}, plantest.Decode(t, resource.Schema(), running+test.needed))
+		if !plantest.Says(problems, "cannot be replaced", test.says) {
+			t.Errorf("the plan does not say %q: %v", test.says, problems)
+		}
+		c.Configure(t)
+		c.ResetRequests()
+		if _, problems = resource.Apply(t.Context(), vm.Value, plugin.State{Value: nothing, Private: secondHalf.Private}, nothing); !problems.Failed() || c.Writes() != nil {
+			t.Errorf("although %s, the destruction has sent %v", test.says, c.Writes())
+		}
+	}
+}
+
 func TestTheRoomOfOneApplyAddsUp(t *testing.T) {
 	c := furnished(t, pvesim.Options{})
 	c.Do("POST /storage", "storage", "thick", "type", "lvm", "vgname", "thick", "content", "images")

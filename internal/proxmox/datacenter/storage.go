@@ -12,6 +12,7 @@ import (
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/model"
 	"fixpoint/internal/preflight"
+	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/needs"
 	o "fixpoint/internal/proxmox/object"
 )
@@ -22,6 +23,9 @@ func storage(kind, doc string, contents []string, t *o.Type) *o.Type {
 	t.ID, t.Path, t.Create, t.Listed = "{storage}", "/storage/{storage}", "POST /storage", true
 	t.Gone, t.Digest, t.File, t.Check = []string{"does not exist"}, true, "storage.cfg", checkStorage
 	t.Provides = func(s model.Object) preflight.Thing { return needs.Storage("", s.Get("storage")).Thing }
+	t.Lacks = func(s model.Object, need preflight.Need) string {
+		return needs.StorageLacks(cluster.Storage{ID: s.Get("storage"), Content: s.Get("content"), Nodes: s.Get("nodes")}, s.Get("disable") == "1", need)
+	}
 	if t.Review == nil {
 		t.Review = reviewRetention
 	}

@@ -18,7 +18,8 @@ var downloadForesight = lifecycle.Foresight{Is: fileThings, Needs: func(_ contex
 	if !o.Creating {
 		return nil
 	}
-	all, remote := needs.NewFile(downloadTarget(o.Intent)), remoteOf(o.Intent)
+	// A file that has the checksum is used as it is.
+	all, remote := needs.NewFile(downloadTarget(o.Intent), o.MayHave("unmanaged", "1") || o.Steps.Has("checksum")), remoteOf(o.Intent)
 	if step, _ := o.Steps.Find("url"); all != nil && remote.URL != "" {
 		all = append(all, needs.URL(o.Intent.Get("node"), storage.HostOf(remote.URL), remote.URL, remote.Insecure).At(step.Path).When(preflight.Advisory))
 	}
@@ -29,7 +30,7 @@ var uploadForesight = lifecycle.Foresight{Is: fileThings, Needs: func(_ context.
 	if !o.Creating {
 		return nil
 	}
-	all := needs.NewFile(uploadTarget(o.Intent))
+	all := needs.NewFile(uploadTarget(o.Intent), o.MayHave("takeover", "1"))
 	if path := o.Intent.Get("source.path"); path != "" && !isURL(path) {
 		all = append(all, needs.LocalFile(path).When(preflight.Late))
 	}

@@ -44,15 +44,22 @@ func (k *Kind) reviewReplugging(p *converge.Plan) {
 	for _, step := range p.Steps.Settings {
 		slot, option := step.Address.Split()
 		replugs := p.Observed.Devices[slot] == USB || p.Observed.Devices[slot] == NIC && slices.Contains(cardOptions, option)
+		consequence := "takes a new device, which the guest has to set up anew."
+		if p.Observed.Devices[slot] == NIC && slices.Contains(portOptions, option) {
+			replugs, consequence = true, "takes it off its bridge for a moment."
+		}
 		if replugs && !p.Steps.HasDevice(slot) && !k.needsRestart(p, step) {
 			p.Announce(converge.Effect{Name: "plugging " + string(slot) + " in again"}, step.Path, "will have its "+string(slot)+" unplugged and plugged in again",
-				"The change to "+step.Name()+" takes a new device, which the guest has to set up anew.")
+				"The change to "+step.Name()+" "+consequence)
 		}
 	}
 }
 
 // cardOptions are those of a NIC that the server changes by exchanging the card, in a VM or in a container.
 var cardOptions = []string{"model", "macaddr", "queues", "mtu", "name", "hwaddr"}
+
+// portOptions are those that it changes by plugging the card into its bridge again.
+var portOptions = []string{"bridge", "tag", "trunks", "firewall"}
 
 func (k *Kind) firstStep(p *converge.Plan, test func(*converge.Plan, converge.Step) bool) (converge.Step, bool) {
 	p = inSlots(p)

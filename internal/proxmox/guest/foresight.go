@@ -89,9 +89,10 @@ func (d *Driver) needsOn(ctx context.Context, o *lifecycle.Outlook, node string)
 	f.storage = func(node, id string) cluster.Storage { return f.storageOn(ctx, node, id) }
 	switch f.follow(o.Plan); {
 	case o.Destroys:
-		f.ofDestruction()
+		f.ofDestruction(o.Replaced)
 	case o.Creating:
 		f.ofCreation(ctx, o)
+		f.notePlanned(o.Plan)
 	default:
 		f.ofMigration(ctx)
 		f.ofSteps()
@@ -139,7 +140,10 @@ func (f *forecast) isUnknown(addresses ...model.Address) bool {
 	return f.Steps.Any(func(step converge.Step) bool { return step.Unknown && slices.Contains(addresses, step.Address) })
 }
 
-func (f *forecast) ofDestruction() {
+func (f *forecast) ofDestruction(replaced bool) {
+	if !replaced && f.Observed.Get("ha.state") != "" && f.Model.Effective("destroy.purge", f.Intent.Get("destroy.purge"), f.Observed) != "1" {
+		f.impossible(nil, "It is an HA resource, which the server destroys only with purge_on_destroy. Set that and apply it first.")
+	}
 	if flag.Canonical(f.Observed.Get("protection")) == "1" {
 		f.impossible(nil, "It is protected. Switch protection off and apply that first.")
 	}

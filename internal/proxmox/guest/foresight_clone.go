@@ -1,12 +1,14 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
+	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/preflight"
@@ -32,14 +34,13 @@ func (f *forecast) ofClone(ctx context.Context, o *lifecycle.Outlook) {
 	}
 	source := f.readSource(ctx, need)
 	if source.IsZero() || f.isUnknown("clone.full", "clone.storage") {
+		f.ofPlannedSource(path, need)
 		f.ofSteps()
 		return
 	}
 	f.need(path, needs.Source(f.Kind.path, source.Get("vmid")), needs.Privilege("/vms/"+source.Get("vmid"), "", "VM.Clone"))
 	for _, slot := range model.Sorted(source.Devices) {
-		if reason := f.whyNotCloned(source, slot); reason != "" {
-			f.impossible(path, "Guest "+source.Get("vmid")+" cannot be cloned like this, since "+reason+".")
-		}
+		f.ofCopy(path, source, slot)
 		f.ofInherited(path, source, slot)
 	}
 	for _, key := range []model.Address{"template", "lock"} {
@@ -53,6 +54,41 @@ func (f *forecast) ofClone(ctx context.Context, o *lifecycle.Outlook) {
 	rest.Steps.DropKey("node")
 	f.follow(rest)
 	f.ofSteps()
+}
+
+// plannedSource is the key under which the session has a guest that this run is to make.
+type plannedSource struct {
+	kind preflight.Kind
+	name string
+}
+
+func (f *forecast) notePlanned(p *converge.Plan) {
+	if f.applying || f.node == "" || p.Partial || p.Steps.HasUnknown() || p.Intent.Get("template") != "1" {
+		return
+	}
+	template := f.after.Clone()
+	maps.Copy(template.Settings, model.Settings{"node": f.node, "template": "1", "power": Stopped})
+	for _, thing := range f.things(p.Predicted()) {
+		if thing.Name != preflight.New {
+			f.session.Notes.Store(plannedSource{thing.Kind, thing.Name}, template)
+		}
+	}
+}
+
+// ofPlannedSource judges a clone of a template that does not exist yet.
+func (f *forecast) ofPlannedSource(path cty.Path, need preflight.Need) {
+	noted, _ := f.session.Notes.Load(plannedSource{need.Kind, need.Name})
+	if source, planned := noted.(model.Object); planned && !f.applying && f.ledger.Promised(need.Thing) && !f.isUnknown("clone.full") {
+		for _, slot := range model.Sorted(source.Devices) {
+			f.ofCopy(path, source, slot)
+		}
+	}
+}
+
+func (f *forecast) ofCopy(path cty.Path, source model.Object, slot model.Key) {
+	if reason := f.whyNotCloned(source, slot); reason != "" {
+		f.impossible(path, "Guest "+cmp.Or(source.Get("vmid"), source.Get(f.nameKey))+" cannot be cloned like this, since "+reason+".")
+	}
 }
 
 func (f *forecast) isFullClone() bool { return f.Intent.Get("clone.full") != "0" }

@@ -253,7 +253,7 @@ func (d Driver) Foresight() lifecycle.Foresight {
 			if !o.Creating {
 				return nil
 			}
-			return needs.NewFile(fileOf(o.Intent, d.fileName))
+			return needs.NewFile(fileOf(o.Intent, d.fileName), false)
 		},
 	}
 }

@@ -28,13 +28,15 @@ const (
 )
 
 func (s survey) ofBridge(ctx context.Context) (string, error) {
-	if s.Use == plugIn && s.isRoot() {
+	if s.Use == plugIn && s.isRoot() || s.node == "" {
 		return "", nil
 	}
 	bridges, err := cluster.Listing(ctx, s.Index, api.Path("nodes", s.node, "network"), url.Values{"type": {"any_bridge"}}, func(b bridgeEntry) string { return b.Iface })
 	switch found, listed := bridges[s.Name]; {
 	case err != nil:
 		return "", err
+	case s.Use == preflight.Free:
+		return s.taken(listed), nil
 	case s.Use == plugIn && found.Type != "vnet":
 		// A VNet that the login may use would be listed.
 		return s.lacks(ctx, strings.TrimSuffix(localZone+s.Name+"/"+s.Value, "/"), "", "SDN.Use")

@@ -160,7 +160,7 @@ func LocalFile(path string) preflight.Need { return of(localFile, "", path, "", 
 
 // NewFile returns the needs of storing a file, as far as its place is known. The driver explains them better when it
 // comes to that.
-func NewFile(file storage.File) []preflight.Need {
+func NewFile(file storage.File, overwrites bool) []preflight.Need {
 	if file.Node == "" || file.Storage == "" {
 		return nil
 	}
@@ -170,6 +170,12 @@ func NewFile(file storage.File) []preflight.Need {
 	}
 	for i := range all {
 		all[i].Timing = preflight.Advisory
+	}
+	if !overwrites && file.Name != "" && file.Content != "" {
+		all = append(all, preflight.Vacant(Volume(file.Node, file.VolumeID()).Thing))
+	}
+	if file.Content == storage.Snippets || file.Content == storage.Backup {
+		all = append(all, SSH(file.Node).When(preflight.Late))
 	}
 	return all
 }

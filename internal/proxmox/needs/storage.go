@@ -45,7 +45,23 @@ func (s survey) usable(ctx context.Context, id, content string) (found cluster.S
 	return cluster.Storage{}, problem, err
 }
 
+// StorageLacks says why a storage with a definition would not meet a need. One without content types gets the server's.
+func StorageLacks(defined cluster.Storage, disabled bool, need preflight.Need) string {
+	switch nodes := model.Words(defined.Nodes); {
+	case need.Use != "" && need.Use != holding:
+	case disabled || len(nodes) > 0 && !slices.Contains(nodes, need.Place):
+		return "It would be disabled, or not available on node " + need.Place + "."
+	case need.Value != "" && defined.Content != "" && !defined.Holds(need.Value):
+		return "It would not have the content type " + need.Value + "."
+	}
+	return ""
+}
+
 func (s survey) ofStorage(ctx context.Context) (string, error) {
+	if s.Use == preflight.Free {
+		definitions, err := s.Storages(ctx)
+		return s.taken(definitions[s.Name].ID != ""), err
+	}
 	if s.Use == "" || s.Use == holding {
 		_, problem, err := s.usable(ctx, s.Name, s.Value)
 		return problem, err
@@ -92,7 +108,9 @@ func (s survey) ofVolume(ctx context.Context) (string, error) {
 		return s.ofImageSize(ctx, id), nil
 	}
 	found, problem, err := s.usable(ctx, id, "")
-	if found.ID == "" {
+	if found.ID == "" && s.Use == preflight.Free {
+		return "", err
+	} else if found.ID == "" {
 		return problem, err
 	}
 	// A file inside an archive, as in import/a.ova/disk.vmdk, is there if the archive is.
@@ -105,8 +123,8 @@ func (s survey) ofVolume(ctx context.Context) (string, error) {
 	}
 	path := api.Path("nodes", s.node, "storage", id, "content")
 	volumes, err := cluster.Listing(ctx, s.Index, path, params, func(v storage.Volume) string { return v.ID })
-	if _, listed := volumes[wanted]; listed || err != nil {
-		return "", err
+	if _, listed := volumes[wanted]; listed || err != nil || s.Use == preflight.Free {
+		return s.taken(listed), err
 	}
 	// The listing also leaves out the kinds that the storage no longer holds.
 	_, err = cluster.Get[api.Scalar](ctx, s.Index, path+api.Path(wanted), nil)

@@ -70,6 +70,14 @@ func (s survey) nodeOf() string {
 	return s.Place
 }
 
+// taken is the problem of a need that a thing is not there yet.
+func (s survey) taken(listed bool) string {
+	if !listed || s.Use != preflight.Free {
+		return ""
+	}
+	return fmt.Sprintf("The %s %s exists already. Choose another name, or import it.", s.Kind, s.Name)
+}
+
 func (s survey) ofNode(ctx context.Context) (string, error) {
 	nodes, err := s.Nodes(ctx)
 	wanted, _ := strconv.ParseFloat(s.Value, 64) // Only a need for cores has one.
@@ -136,8 +144,8 @@ func (s survey) ofName(ctx context.Context) (string, error) {
 func (s survey) ofPool(ctx context.Context) (string, error) {
 	type entry struct{ PoolID string }
 	pools, err := cluster.Listing(ctx, s.Index, "/pools", nil, func(e entry) string { return e.PoolID })
-	if _, listed := pools[s.Name]; listed || err != nil {
-		return "", err
+	if _, listed := pools[s.Name]; listed || err != nil || s.Use == preflight.Free {
+		return s.taken(listed), err
 	}
 	return s.ifVisible(ctx, "There is no pool "+s.Name+". "+preflight.Instead("pool", slices.Collect(maps.Keys(pools))), "/pool/"+s.Name, "Pool.Audit")
 }
@@ -153,6 +161,8 @@ func (s survey) ofMapping(ctx context.Context) (string, error) {
 	switch found, listed := mappings[name]; {
 	case err != nil:
 		return "", err
+	case s.Use == preflight.Free:
+		return s.taken(listed), nil
 	case s.Use == running && listed && !found.Live.True():
 		return "It cannot migrate while it runs, since the pci mapping " + name + " is not marked for that. Stop it for the move.", nil
 	case s.Use == running:
@@ -185,8 +195,7 @@ func (s survey) ofSSH(ctx context.Context) (string, error) {
 	if errors.Is(err, readonly.ErrRefused) {
 		return "", nil
 	} else if err != nil {
-		return "The API imports such an image only for root@pam with a password, so it takes SSH, unless the image is stored with the content type import. " +
-			preflight.Sentence(err), nil
+		return "Snippets, backups, and images without the content type import take SSH. " + preflight.Sentence(err), nil
 	}
 	s.session.Notes.Store(dialled(s.node), true)
 	_ = conn.Close() // It has done its job.

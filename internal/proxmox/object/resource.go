@@ -26,7 +26,18 @@ func (t *Type) Resource(session *cluster.Session) *lifecycle.Resource {
 	if t.Provides != nil || t.Login.Needs != nil {
 		resource.Foresight.Is = driver.things
 	}
+	resource.Foresight.Needs, resource.Foresight.Lacks = t.needs, t.Lacks
 	return resource
+}
+
+func (t *Type) needs(_ context.Context, o *lifecycle.Outlook) (all []preflight.Need) {
+	if o.Creating && t.Provides != nil {
+		all = append(all, preflight.Vacant(t.Provides(o.Intent)))
+	}
+	if o.Creating && t.Requires != nil {
+		all = append(all, t.Requires(o.Intent)...)
+	}
+	return slices.DeleteFunc(all, func(need preflight.Need) bool { return need.Name == "" })
 }
 
 // things counts a permission for any group, since a new one does not say who its members are.

@@ -92,6 +92,9 @@ type Type struct {
 	Login Login
 	// Provides, if not nil, says what the object is to the needs of guests.
 	Provides func(object model.Object) preflight.Thing
+	// Lacks is that of lifecycle.Foresight, and Requires returns what a new object depends on. Either may be nil.
+	Lacks    func(model.Object, preflight.Need) string
+	Requires func(model.Object) []preflight.Need
 	// Data is that of converge.Model.
 	Data func(model.Object) string
 	// AlsoDeleted, if not nil, says what else the server removes with the object, or nothing.
