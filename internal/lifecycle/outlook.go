@@ -23,6 +23,8 @@ type Foresight struct {
 	Is func(object model.Object) []preflight.Thing
 	// Lacks says why an object as it is planned would not meet a need for one of its things, or else nothing.
 	Lacks func(planned model.Object, need preflight.Need) string
+	// Offers returns that of a preflight.Promise.
+	Offers func(p *converge.Plan) int64
 	// Alters reports whether an update changes what those things offer. Without it every update does.
 	Alters func(p *converge.Plan) bool
 	// Guest is set for the types that are too many to have the listings read again after each apply. The first of a
@@ -126,6 +128,9 @@ func (r *Resource) promise(owner preflight.Owner, p *converge.Plan, verdict pref
 	promise := preflight.Promise{Owner: owner, By: p.Name(), Needs: verdict.Needs}
 	if planned := p.Predicted(); r.Foresight.Lacks != nil && !p.Partial && !p.Steps.HasUnknown() {
 		promise.Lacks = func(need preflight.Need) string { return r.Foresight.Lacks(planned, need) }
+	}
+	if r.Foresight.Offers != nil {
+		promise.Offers = r.Foresight.Offers(p)
 	}
 	if p.Creating {
 		promise.Unmet = verdict.Unmet

@@ -34,7 +34,9 @@ type judgement struct {
 	Verdict
 	owner    Owner
 	replaces bool
-	since    time.Time
+	// relies is set once a need is left to a promise.
+	relies bool
+	since  time.Time
 	// others has what the other plans of the run use up.
 	others map[supply]int64
 }
@@ -48,6 +50,13 @@ func (c *Checker) AtPlan(ctx context.Context, owner Owner, needs Needs, replaces
 		// The CLI plans again during an apply, where others may have made the thing since it was listed.
 		j.since, j.Verdict = later(j.since, time.Now().Add(-recent)), Verdict{}
 		j.judge(ctx, needs(j.since))
+	}
+	if j.replaces && j.relies {
+		// The CLI makes what is promised only after the destructions that depend on it. Refusing this one in the apply
+		// would leave the others without their successors.
+		for i := range j.Unmet {
+			j.Unmet[i].Timing = Final
+		}
 	}
 	return j.Verdict
 }
@@ -85,6 +94,7 @@ func (j *judgement) judge(ctx context.Context, needs []Need) {
 
 // takeOver puts the needs of a promise in the place of the need that it meets.
 func (j *judgement) takeOver(ctx context.Context, need Need, promise *Promise) {
+	j.relies = true
 	unmet := promise.Unmet
 	for _, inherited := range promise.Needs {
 		// Once the thing is made, which may be before the destruction, it has its name and its room.
@@ -101,6 +111,10 @@ func (j *judgement) takeOver(ctx context.Context, need Need, promise *Promise) {
 		if problem := promise.Lacks(need); problem != "" {
 			unmet = []Finding{{Impossible(nil, problem), problem}}
 		}
+	}
+	if unmet == nil && need.Name == New && promise.Offers > 0 && need.Amount > promise.Offers {
+		problem := fmt.Sprintf("There would be %d, and this apply needs %d.", promise.Offers, need.Amount)
+		unmet = []Finding{{Impossible(nil, problem), problem}}
 	}
 	for _, finding := range unmet {
 		j.Needs = merged(j.Needs, finding.Need)

@@ -64,6 +64,7 @@ func TestAPlanIsJudgedWithWhatTheRunDoes(t *testing.T) {
 		"late, in a replacement":      {before: []func(*Checker){promise(download, "b")}, needs: []Need{some("b")}, replaces: true, want: []string{"It needs thing b, and file cannot provide that. No url."}},
 		"promised under a taken name": {before: []func(*Checker){promise(Promise{By: "x", Needs: []Need{Vacant(thing("a"))}}, "a")}, needs: []Need{some("a")}, replaces: true, want: []string{"It needs thing a, and x cannot provide that. a is taken."}},
 		"promised unfit":              {before: []func(*Checker){promise(Promise{By: "x", Lacks: func(Need) string { return "Too small." }}, "b")}, needs: []Need{some("b")}, want: []string{"It needs thing b, and x cannot provide that. Too small."}},
+		"promised too few":            {before: []func(*Checker){promise(Promise{Offers: 1}, New), promise(Promise{By: "x", Offers: 2}, New)}, needs: []Need{amount(New, 4)}, want: []string{"It needs thing (new), and x cannot provide that. There would be 3, and this apply needs 4."}},
 		"taken away":                  {before: []func(*Checker){remove}, needs: []Need{some("a")}, want: []string{"It needs thing a, which this apply takes away with old."}},
 		"taken away, kept by other":   {before: []func(*Checker){remove, func(c *Checker) { c.Keep(thing("a")) }}, needs: []Need{some("a")}},
 		"a namesake taken away":       {before: []func(*Checker){remove}, needs: []Need{{Thing: thing("a"), Use: ByName}}},
@@ -98,6 +99,18 @@ func TestADestructionGetsTheNeedsOfWhatIsPromisedToItsSuccessor(t *testing.T) {
 	}
 	if want := []string{"a", "store"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestADoomedReplacementFailsThePlanIfItWouldHoldUpAPromise(t *testing.T) {
+	for _, promised := range []bool{false, true} {
+		checker := &Checker{Ask: shelf{"a": 0}.ask}
+		if promised {
+			checker.Promise(Promise{}, thing("a"))
+		}
+		if unmet := checker.AtPlan(t.Context(), "own", these(some("typo"), some("a")), true).Unmet; (unmet[0].Timing == Final) != promised {
+			t.Errorf("promised %t: %v", promised, unmet)
+		}
 	}
 }
 

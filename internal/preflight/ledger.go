@@ -45,6 +45,8 @@ type Promise struct {
 	Unmet []Finding
 	// Lacks, if not nil, says why the thing as it is planned would not meet a need, or else nothing.
 	Lacks func(Need) string
+	// Offers, if not zero, is the most that can be used up of a new thing.
+	Offers int64
 }
 
 func (l *Ledger) edit(things []Thing, change func(*entry)) {
@@ -68,9 +70,7 @@ func (l *Ledger) Promise(promise Promise, things ...Thing) {
 			switch next := promise; {
 			case e.promise != nil && thing.Name == New:
 				// Nobody can tell which of them is needed.
-				if e.promise.Owner != next.Owner || e.promise.Lacks == nil {
-					next.Lacks = nil
-				}
+				next.Offers += e.promise.Offers
 				if next.Needs = merged(slices.Clone(e.promise.Needs), next.Needs...); e.promise.Unmet != nil {
 					next.By, next.Unmet = e.promise.By, e.promise.Unmet
 				}

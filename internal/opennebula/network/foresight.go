@@ -3,10 +3,10 @@ package network
 import (
 	"context"
 	"encoding/binary"
-	"fmt"
 	"net/netip"
 	"slices"
 
+	"fixpoint/internal/converge"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
@@ -38,19 +38,23 @@ func networkNeeds(_ context.Context, _ object.Survey, o *lifecycle.Outlook) (all
 	return all
 }
 
-// lacksLeases judges a new network with ranges of its own. Address range resources promise its leases too.
-func lacksLeases(network model.Object, need preflight.Need) string {
-	size := 0
-	for _, slot := range object.Slots(network, inlineRange) {
-		if api.Number(network.Get(slot.At("SIZE"))) < 0 || object.YesNo.Canonical(network.Get(slot.At("SHARED"))) == "YES" {
-			return ""
+// countAddresses returns the most leases that a new network or range could give.
+func countAddresses(p *converge.Plan) (count int64) {
+	const plenty = 1 << 40
+	for _, step := range p.Steps.Settings {
+		switch size, option := int64(api.Number(step.To)), step.Address.Option(); {
+		case option == "SHARED", step.Address == parent:
+			return plenty
+		case option == "SIZE" && (step.Unknown || size < 0 || size > plenty):
+			return plenty
+		case option == "SIZE":
+			count += size
 		}
-		size += api.Number(network.Get(slot.At("SIZE")))
 	}
-	if need.Kind != object.Leases || need.Name != preflight.New || size == 0 || need.Amount <= int64(size) {
-		return ""
+	if p.Partial {
+		return plenty
 	}
-	return fmt.Sprintf("It would have %d addresses, and this apply needs %d.", size, need.Amount)
+	return count
 }
 
 // isOutsideRanges judges only IPv4 addresses.

@@ -64,7 +64,7 @@ func Network() object.Type {
 			dialect.String("reservation_first_ip", "reserved_ip").Of(object.IP4, "The first IPv4 address to reserve. It needs reservation_ar_id.").ServerChosen().Alias(),
 			dialect.String("reservation_first_ip6", "reserved_ip6").Of(object.IP6, "The first IPv6 address to reserve. It needs reservation_ar_id.").ServerChosen().Alias(),
 		},
-		Needs: networkNeeds, Lacks: lacksLeases, DestroyWarning: networkDestroyWarning, Check: checkNetwork, Review: reviewNetwork, Observe: observeNetwork, Allocate: createNetwork, Update: updateNetwork, Delete: deleteNetwork,
+		Needs: networkNeeds, Offers: countAddresses, DestroyWarning: networkDestroyWarning, Check: checkNetwork, Review: reviewNetwork, Observe: observeNetwork, Allocate: createNetwork, Update: updateNetwork, Delete: deleteNetwork,
 	}
 }
 

@@ -99,7 +99,7 @@ func AddressRange() object.Type {
 	}
 	return object.Type{
 		Pool: object.Networks, Part: "address range", Parent: "network", ImportID: "NETWORK_ID:RANGE_ID",
-		Doc: "A range of addresses in a virtual network.", Body: body,
+		Doc: "A range of addresses in a virtual network.", Body: body, Offers: countAddresses,
 		Check: func(d *converge.Desired) diag.List { return checkRange(d, ownRange) },
 		Review: func(p *converge.Plan) {
 			if reviewRange(p, ownRange); p.Steps.Has(holds) {

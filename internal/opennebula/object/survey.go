@@ -86,7 +86,7 @@ const Quota preflight.Kind = "quota"
 
 func (t *Type) foresight(cloud *Cloud) lifecycle.Foresight {
 	foresight := lifecycle.Foresight{
-		Guest: t.Pool == VMs, Lacks: t.Lacks,
+		Guest: t.Pool == VMs, Offers: t.Offers,
 		Is: func(object model.Object) (things []preflight.Thing) {
 			switch id := object.Get(cmp.Or(t.Parent, "id")); {
 			case t.Part == "quotas":

@@ -65,8 +65,8 @@ type Type struct {
 
 	// Needs returns what a plan that writes depends on.
 	Needs func(context.Context, Survey, *lifecycle.Outlook) []preflight.Need
-	// Lacks is that of lifecycle.Foresight.
-	Lacks func(model.Object, preflight.Need) string
+	// Offers is that of lifecycle.Foresight.
+	Offers func(*converge.Plan) int64
 
 	// Fetch replaces the info call.
 	Fetch func(*Reading) (*api.Node, error)
