@@ -116,7 +116,7 @@ func TestStatingWhatACloneInheritedPutsItIntoState(t *testing.T) {
 	wantEqual(t, "writes", len(c.Writes()), 0)
 }
 
-func TestHiddenValueCanForceAReplacement(t *testing.T) {
+func TestACloneIsNotReplacedForWhatItsSuccessorWouldInheritToo(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
 		c := pvetest.Start(t, pvesim.Options{})
 		c.Do("POST /nodes/px01/lxc", "vmid", "910", "ostemplate", "shared:vztmpl/tiny-debian.tar.gz", "rootfs", "shared:1", "unprivileged", "1")
@@ -127,7 +127,7 @@ func TestHiddenValueCanForceAReplacement(t *testing.T) {
 		write("")
 		project.Apply()
 		write("unprivileged = false")
-		wantWithin(t, project.Expect(2, "plan", "-detailed-exitcode", "-no-color"), "must be replaced")
+		wantWithin(t, project.Expect(0, "plan", "-detailed-exitcode", "-no-color"), "keeps its unprivileged")
 	})
 }
 

@@ -2,6 +2,7 @@ package pvesim
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -68,7 +69,9 @@ func listNodeStorages(c *call) any {
 					formats[format] = 1
 				}
 			}
-			entry["format"] = []any{formats, st.defaultFormat()}
+			if entry["format"] = []any{formats, st.defaultFormat()}; c.version() >= 9 {
+				entry["formats"] = object{"supported": slices.Sorted(maps.Keys(formats)), "default": st.defaultFormat()}
+			}
 		}
 		entries = append(entries, entry)
 	}
