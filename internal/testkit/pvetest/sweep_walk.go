@@ -37,7 +37,8 @@ func (c *Cluster) SweepWalk(t *testing.T, walk plantest.Walk, swept Swept) {
 		reads := map[string]pvesim.Request{}
 		takeWrites := func() []string {
 			for _, request := range c.Requests() {
-				if request.Method == http.MethodGet && !strings.Contains(request.Path, "/tasks") {
+				// The HA manager's status follows the configuration in its own time.
+				if request.Method == http.MethodGet && !strings.Contains(request.Path, "/tasks") && !strings.Contains(request.Path, "/ha/status") {
 					reads[request.Path+"?"+request.Params.Encode()] = request
 				}
 			}
