@@ -37,7 +37,10 @@ func (h *history) changeStated() bool {
 	// An owner that has no record of a device or map entry leaves it alone, and adds another beside it.
 	onlyAdded := slices.ContainsFunc(f.at.blocks, func(b *dialect.Block) bool { return len(after.Devices.Of(b.Class)) > len(before.Devices.Of(b.Class)) })
 	if key := f.at.address(f.attr).Key(); f.attr.Entries() != nil {
-		onlyAdded = len(after.Options(key)) > len(before.Options(key))
+		wants := h.decoded(h.config).Wants
+		onlyAdded = len(after.Options(key)) > len(before.Options(key)) || !slices.ContainsFunc(model.Sorted(wants), func(address model.Address) bool {
+			return wants[address].Stated && before.Get(address) != after.Get(address)
+		})
 	}
 	// A block that names another device may have claimed that one, and have changed it instead.
 	reached := slices.ContainsFunc(outcome.Changes, func(change string) bool { return related(f.String(), pathOf(change)) })
@@ -94,7 +97,7 @@ func (h *history) changeOmitted() bool {
 	switch inherited := memory.Cloned && omission != model.AlwaysTheDefault; {
 	case shared, h.isUnwatched(f.String()), ours.Ignores(slot), !isNew && memory.Observed.Devices[slot] != after.Devices[slot]:
 		return h.repair(f.String())
-	case isNew:
+	case isNew, slot != "" && !ours.Devices[slot].Stated && memory.LastApplied.IsZero():
 		names = []string{"is new", "does not describe", f.attr.Name}
 	case omission == model.WhateverIsThere, omission == model.ServerChoice:
 		return h.repair(f.String()) && (address.Option() != "" || h.stillHas(address, after))
