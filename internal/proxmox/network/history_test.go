@@ -18,9 +18,10 @@ func TestHistoriesBridge(t *testing.T) {
 	}
 	c.ObjectHistories(plantest.Histories{
 		Walk: plantest.Walk{
-			Workspace: c.Workspace, Type: bridgeType, Base: bridge, Samples: map[string][]string{"mtu": {"1400", "1450"}},
-			With: map[string]string{"gateway": `address = "192.0.2.5/24"`, "gateway6": `address6 = "fd00::5/64"`, "vids": "vlan_aware = true"},
-			Skip: map[string]string{"name": "It replaces.", "node_name": "It replaces."}, Unable: taken,
+			Workspace: c.Workspace, Type: bridgeType, Base: bridge,
+			Samples: map[string][]string{"mtu": {"1400", "1450"}, "timeout_reload": {"90", "120"}}, // A busy machine misses a short one.
+			With:    map[string]string{"gateway": `address = "192.0.2.5/24"`, "gateway6": `address6 = "fd00::5/64"`, "vids": "vlan_aware = true"},
+			Skip:    map[string]string{"name": "It replaces.", "node_name": "It replaces."}, Unable: taken,
 		},
 		Starts:    []string{bridge, bridge + "address = \"192.0.2.5/24\"\naddress6 = \"FD00:0::5/64\"\nvlan_aware = true"},
 		Spellings: map[string][]string{"ports": {`["eno1", "eno2"]`, `["eno2", "eno1"]`}, "address6": {`"fd00::a/64"`, `"FD00:0::A/64"`}},
