@@ -100,8 +100,10 @@ func (d *declaration) notes(name string) string {
 			text += fmt.Sprintf(" Default `%s`.", hclwrite.TokensForValue(value).Bytes())
 		}
 	}
-	switch {
-	case field.Role == model.CreateOnly && !field.WarnsOnChange && !a.IsWriteOnly, field.Change == model.ForceNew:
+	switch replaces := field.Role == model.CreateOnly && !field.WarnsOnChange && !a.IsWriteOnly || field.Change == model.ForceNew; {
+	case replaces && field.FromSource:
+		text += " *Replaces*, except a clone, which keeps its source's."
+	case replaces:
 		text += " *Replaces.*"
 	case field.Change == model.Restart:
 		text += " *May restart.*"

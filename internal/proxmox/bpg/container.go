@@ -20,7 +20,7 @@ func containerDialect() *d.Dialect {
 		Root: d.Body(
 			guestMembers(), cloneBlock(), interfaces, containerInitialization(interfaces), containerMounts(), containerDevices(),
 			d.Bool("start_on_boot", "onboot").Default("1"),
-			d.Bool("unprivileged", "unprivileged").HiddenOnClone().Doc("Whether root in the container is an ordinary user on the host. Changing it replaces the container."),
+			d.Bool("unprivileged", "unprivileged").HiddenOnClone(),
 			// An OCI image brings its own.
 			d.Map("environment_variables", "env", guest.EnvironmentOption).IfOmitted(model.WhateverIsThere),
 			d.Number("timeout_start", "timeout.start").Default("300").Deprecated(),

@@ -60,6 +60,8 @@ func TestAnApplyThatCannotSucceedIsForeseen(t *testing.T) {
 		"start":            {first: stopped + nic(`bridge = "vmbr7"`), then: running + "started = true\n" + nic(`bridge = "vmbr7"`), says: "vmbr7"},
 		"move":             {first: running + disk("scsi0", ""), then: running + restart + edited(t, disk("scsi0", ""), "shared", "fast"), says: "fast"},
 		"migration":        {first: running, then: edited(t, running, "px01", "px09"), says: "There is no node px09."},
+		"owned image":      {then: onSecondNode(stopped) + disk("scsi0", `import_from = "shared:900/base-900-disk-0.qcow2"`), says: "only on its node, px01"},
+		"template's image": {first: stopped + "template = true\n", then: stopped + "template = true\n" + disk("scsi0", `import_from = "shared:import/tiny.qcow2"`), says: "cannot grow"},
 		"linked clone": {
 			typeName: bpg.ContainerType, then: onSecondNode(stopped) + block("clone", "vm_id = 910", "full = false"), says: "which node px01 does not share",
 		},
@@ -79,6 +81,28 @@ func TestAnApplyThatCannotSucceedIsForeseen(t *testing.T) {
 			}
 			wantForeseen(t, c, guest, test.then, test.says)
 			if unchecked := guest.In(c.Unchecked()).TryApply(test.then, nil); !unchecked.Diagnostics.Failed() && name != "mapping" { // The simulator starts without.
+				t.Errorf("the alarm was false: %s", unchecked)
+			}
+		})
+	}
+}
+
+func TestAMigrationThatTheServerWouldRefuseIsForeseen(t *testing.T) {
+	for says, device := range map[string]string{
+		"its serial0 is a device of the host":               block("serial_device", `device = "/dev/ttyS0"`),
+		"its usb0 cannot move while it runs":                block("usb", `mapping = "one"`),
+		"holds local:iso/here.iso, which is not on shared":  block("cdrom", `file_id = "local:iso/here.iso"`),
+		"since the pci mapping one is not marked for that.": block("hostpci", `device = "hostpci0"`, `mapping = "one"`),
+	} {
+		t.Run(says, func(t *testing.T) {
+			c := furnished(t, pvesim.Options{})
+			if err := c.PutFile("px01", "local:iso/here.iso", []byte("iso"), false); err != nil {
+				t.Fatal(err)
+			}
+			vm, config := c.New(t, bpg.VMType), running+"migrate = true\n"+device
+			vm.Apply(config)
+			wantForeseen(t, c, vm, onSecondNode(config), says)
+			if unchecked := vm.In(c.Unchecked()).TryApply(onSecondNode(config), nil); !unchecked.Diagnostics.Failed() {
 				t.Errorf("the alarm was false: %s", unchecked)
 			}
 		})

@@ -104,6 +104,9 @@ func TestEveryInterruptionIsAnnounced(t *testing.T) {
 	vm := c.New(t, bpg.VMType)
 	vm.Apply(running + nic())
 	wantSaid(t, vm.Expect(plantest.Update, running+nic(`model = "e1000"`)), "net0 unplugged and plugged in again")
+	for _, port := range []string{`bridge = "vmbr1"`, "vlan_id = 7"} {
+		wantSaid(t, vm.Expect(plantest.Update, running+nic(port)), "net0 unplugged and plugged in again", "off its bridge")
+	}
 	wantEqual(t, "warnings for a limit", len(vm.Plan(running+nic("rate_limit = 5")).Diagnostics), 0)
 	vm.Destroy()
 

@@ -23,7 +23,7 @@ func containerDialect(doc string, members ...d.Member) *d.Dialect {
 }
 
 func unprivileged() *d.Attr {
-	return d.Bool("unprivileged", "unprivileged").Doc("Whether root in the container is an ordinary user on the host. Changing it replaces the container.")
+	return d.Bool("unprivileged", "unprivileged")
 }
 
 func lxcDialect() *d.Dialect {
