@@ -140,3 +140,13 @@ func TestTextThatIsAlsoAWordOfTheEngineStaysText(t *testing.T) {
 	vm.Apply(running + `hotplug = "usb"`)
 	wantEqual(t, "hotplug", c.Object(vmPath + "/config")["hotplug"], "usb")
 }
+
+func TestAStatedDefaultOfTheServerIsResetToThatOfTheDialect(t *testing.T) {
+	c := pvetest.Start(t, pvesim.Options{})
+	vm := c.New(t, bpg.VMType)
+	vm.Apply(stopped + `scsi_hardware = "lsi"`)
+	c.Do("PUT "+vmPath+"/config", "delete", "scsihw")
+	vm.Expect(plantest.Nothing, stopped+`scsi_hardware = "lsi"`)
+	vm.Apply(stopped)
+	wantEqual(t, "scsihw", c.Object(vmPath + "/config")["scsihw"], "virtio-scsi-pci")
+}
