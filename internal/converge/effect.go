@@ -44,6 +44,14 @@ func (p *Plan) Restarts() bool {
 	return slices.ContainsFunc(p.Effects, func(effect Effect) bool { return effect.Gate == Restart })
 }
 
+// Absentee is a guest that has not come back from a restart.
+type Absentee struct {
+	Name string `json:"name"`
+	ID   string `json:"id"`
+	// Agent is set if it is back only once its agent answers.
+	Agent bool `json:"agent,omitempty"`
+}
+
 // Destroy makes this the plan of the object's destruction, alone or in a replacement. What an update would have
 // caused, or have left as it is, no longer holds.
 func (p *Plan) Destroy() {

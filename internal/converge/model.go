@@ -45,6 +45,8 @@ type Memory struct {
 	Adopted bool `json:"adopted,omitempty"`
 	// Imported is set if no other provider wrote the state, so that it shows nothing as merely computed.
 	Imported bool `json:"imported,omitempty"`
+	// Behind is the guest because of which this one was last denied its restart.
+	Behind *Absentee `json:"behind,omitempty"`
 }
 
 // Origin returns how the object came to us. An adopted clone is a clone.

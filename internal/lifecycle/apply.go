@@ -92,7 +92,7 @@ func (r *Resource) create(ctx context.Context, planned, config cty.Value) (state
 	return r.finish(planned, config, memory), report
 }
 
-func (r *Resource) update(ctx context.Context, prior, planned, config cty.Value, known record, last model.Object) (plugin.State, diag.List) {
+func (r *Resource) update(ctx context.Context, prior, planned, config cty.Value, known record, last model.Object) (_ plugin.State, report diag.List) {
 	m, memory, saved := r.Dialect.Model, known.Memory, known.Planned
 	if saved == nil || !m.Writes(saved.Steps) && planned.IsWhollyKnown() {
 		memory.Baseline = memory.Observed.Configurable()
@@ -106,11 +106,19 @@ func (r *Resource) update(ctx context.Context, prior, planned, config cty.Value,
 	// The turn comes before the read and the time limits, since it may be long in coming.
 	change := &Change{}
 	if saved.Restarts {
-		leave, err := r.Run.now().awaitTurn(ctx, m.Describe(last))
+		leave, err := r.Run.awaitTurn(ctx, &memory)
 		if err != nil {
 			return stored(prior, memory), diag.Error("Cannot update "+m.Describe(last), err)
 		}
 		defer func() { leave(change.Down) }()
+	} else if id := r.downAs(last); id != "" {
+		leave := r.Run.now().restarts.resume(id)
+		defer func() {
+			if report.Failed() {
+				change.Down = &converge.Absentee{Name: m.Describe(last), ID: id}
+			}
+			leave(change.Down)
+		}()
 	}
 	fresh, err := r.Driver.Read(ctx, last, BeforeWrite)
 	if err != nil {

@@ -57,7 +57,7 @@ type Change struct {
 	// Unfinished is set by a Create that wants the Update that follows it even without steps.
 	Unfinished bool
 	// Down is set by a driver from when it stops the object for a restart until it is back.
-	Down bool
+	Down *converge.Absentee
 	// Successor is set for the destruction that is the first half of a replacement.
 	Successor *Successor
 

@@ -27,6 +27,10 @@ type Foresight struct {
 	Offers func(p *converge.Plan) int64
 	// Alters reports whether an update changes what those things offer. Without it every update does.
 	Alters func(p *converge.Plan) bool
+	// PartOf returns the guest that an object goes with, or the zero thing.
+	PartOf func(object model.Object) preflight.Thing
+	// DownAs returns the id of a guest that an earlier apply has left off for a restart, or nothing.
+	DownAs func(guest model.Object) string
 	// Guest is set for the types that are too many to have the listings read again after each apply. The first of a
 	// guest's things is its id.
 	Guest bool
@@ -53,6 +57,8 @@ type Successor struct {
 	Intent model.Object     `json:"intent,omitzero"`
 	Edits  converge.Steps   `json:"edits,omitzero"`
 	Needs  []preflight.Need `json:"needs,omitempty"`
+	// Uncertain is set if the intent lacks values that are not known yet.
+	Uncertain bool `json:"uncertain,omitempty"`
 	// Warned is set if the plan has said that the replacement cannot succeed.
 	Warned bool `json:"warned,omitempty"`
 }
@@ -79,6 +85,13 @@ func (r *Resource) things(object model.Object) []preflight.Thing {
 		return nil
 	}
 	return r.Foresight.Is(object)
+}
+
+func (r *Resource) downAs(guest model.Object) string {
+	if r.Foresight.DownAs == nil {
+		return ""
+	}
+	return r.Foresight.DownAs(guest)
 }
 
 // named returns the things that are one object each, so that they go with it.

@@ -35,6 +35,7 @@ func (r *Resource) Plan(ctx context.Context, prior plugin.State, config cty.Valu
 		known.Successor = r.reviewReplacement(ctx, planned.Plan, prior.Value, config)
 	default:
 		r.reviewUpdate(ctx, planned.Plan, prior.Value)
+		r.Run.warnOfAbsentee(ctx, planned.Plan, known.Behind)
 	}
 	next := plugin.State{Value: planned.State, Private: prior.Private}
 	if !planned.Steps.Empty() || planned.Partial || planned.Replaces() {
@@ -91,7 +92,14 @@ func (r *Resource) replace(ctx context.Context, owner preflight.Owner, old, crea
 	r.Run.now().Remove(old.Name(), r.named(old.Observed)...)
 	verdict := r.foresee(ctx, owner, &Outlook{Plan: old, Destroys: true, Replaced: true}, r.creationOutlook(creation, config))
 	r.promise(owner, creation, verdict)
-	return &Successor{Intent: creation.Save().Intent, Needs: verdict.Needs, Warned: verdict.Unmet != nil}, verdict.Unmet
+	successor := &Successor{Intent: creation.Save().Intent, Needs: verdict.Needs, Uncertain: creation.Steps.HasUnknown(), Warned: verdict.Unmet != nil}
+	if r.Foresight.Guest {
+		r.Run.now().Replace(verdict.Needs, r.named(old.Observed)...)
+	} else if r.Foresight.PartOf != nil {
+		// The CLI destroys the parts first. A guest that then has to stay would be left without them.
+		successor.Needs = slices.Concat(verdict.Needs, r.Run.now().NeedsToReplace(r.Foresight.PartOf(old.Observed)))
+	}
+	return successor, verdict.Unmet
 }
 
 func (r *Resource) gateReplacement(old *converge.Plan) diag.List {

@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -38,6 +37,8 @@ type Run struct {
 	// Ask answers the needs of plans. IsOutage tells the failure of a read that the rest of a plan can do without.
 	Ask      preflight.Ask
 	IsOutage func(error) bool
+	// IsAway reports whether a guest has still not come back from its restart.
+	IsAway func(context.Context, converge.Absentee) bool
 	// Report, if not nil, hears of each effect that a plan has on an object.
 	Report func(object string, effect converge.Effect)
 
@@ -48,9 +49,7 @@ type run struct {
 	preflight.Checker
 	unchecked bool
 	forbidden []converge.Gate
-	restarts  *semaphore.Weighted
-	// down names the first guest that has not come back from its restart.
-	down atomic.Pointer[string]
+	restarts  restartQueue
 	// unread has, by unreadKey, why the refresh of an object has failed.
 	unread sync.Map
 	// unplanned has, by each of its things, the memory of an object that was refreshed and has had no plan yet.
@@ -66,7 +65,8 @@ func (r *Run) Begin(block cty.Value) diag.List {
 	if parallel < 1 {
 		problems.Fail(cty.GetAttrPath("parallel_restarts"), invalidBlock, "parallel_restarts must be at least 1.")
 	}
-	next := &run{Checker: preflight.Checker{Ask: r.Ask}, unchecked: given["preflight"] == "false", restarts: semaphore.NewWeighted(int64(parallel))}
+	next := &run{Checker: preflight.Checker{Ask: r.Ask}, unchecked: given["preflight"] == "false"}
+	next.restarts.turns = semaphore.NewWeighted(int64(parallel))
 	next.forbid(forbidVariable, os.Getenv(forbidVariable), &problems)
 	switch list := block.GetAttr("forbid"); {
 	case !list.IsWhollyKnown():
@@ -97,7 +97,7 @@ func (r *Run) now() *run {
 	if r != nil && r.current.Load() != nil {
 		return r.current.Load()
 	}
-	return &run{unchecked: true, restarts: semaphore.NewWeighted(1)}
+	return &run{unchecked: true, restarts: restartQueue{turns: semaphore.NewWeighted(1)}}
 }
 
 // gate fails for the effects that are forbidden.
@@ -112,21 +112,4 @@ func (r *Run) gate(object string, effects ...converge.Effect) (problems diag.Lis
 		}
 	}
 	return problems
-}
-
-// awaitTurn waits until a guest may be restarted. leave is told whether the guest is still down.
-func (r *run) awaitTurn(ctx context.Context, guest string) (leave func(down bool), err error) {
-	if r.restarts.Acquire(ctx, 1) != nil {
-		return nil, fmt.Errorf("it was left as it is, while it waited for its turn to restart: %w", context.Cause(ctx))
-	}
-	if other := r.down.Load(); other != nil {
-		r.restarts.Release(1)
-		return nil, errors.New("it was left as it is, because the restart of " + *other + " has failed. See to that guest, and apply again")
-	}
-	return func(down bool) {
-		if down {
-			r.down.CompareAndSwap(nil, &guest)
-		}
-		r.restarts.Release(1)
-	}, nil
 }

@@ -33,6 +33,8 @@ type entry struct {
 	remover string
 	// kept is set if a plan leaves the thing where it is.
 	kept bool
+	// toReplace has the needs of the thing's replacement.
+	toReplace []Need
 }
 
 // Promise is a plan that will make a thing, or alter it so that today's listings say nothing about it.
@@ -85,6 +87,18 @@ func (l *Ledger) Promise(promise Promise, things ...Thing) {
 // Remove notes what a destruction takes away.
 func (l *Ledger) Remove(by string, things ...Thing) {
 	l.edit(things, func(e *entry) { e.remover, e.kept = by, false })
+}
+
+// Replace notes the needs of a replacement that can be judged before anything is destroyed for it.
+func (l *Ledger) Replace(needs []Need, things ...Thing) {
+	needs = slices.DeleteFunc(slices.Clone(needs), func(need Need) bool { return need.Use == Free || need.Amount != 0 })
+	l.edit(things, func(e *entry) { e.toReplace = needs })
+}
+
+// NeedsToReplace returns what Replace has noted.
+func (l *Ledger) NeedsToReplace(thing Thing) (needs []Need) {
+	l.edit([]Thing{thing}, func(e *entry) { needs = e.toReplace })
+	return needs
 }
 
 // Keep notes what a plan leaves in place.

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
 	"fixpoint/internal/preflight"
@@ -69,13 +68,13 @@ func Lease(network, key, address string, count int64) preflight.Need {
 	return preflight.Need{Thing: preflight.Thing{Kind: object.Leases, Name: network, Place: address}, Use: preflight.Use(key), Amount: count}
 }
 
-// Quota needs a user and a group to have an amount left, in hundredths. id is empty for the section VM.
-func Quota(user, group, section, id, metric string, hundredths int64) (both []preflight.Need) {
-	for _, account := range []string{"user " + user, "group " + group} {
-		thing := preflight.Thing{Kind: object.Quota, Name: strings.TrimSpace(section + " " + id), Place: account}
-		both = append(both, preflight.Need{Thing: thing, Use: preflight.Use(metric), Amount: hundredths})
+// Quota needs each account to have an amount left, in hundredths. id is empty for the section VM.
+func Quota(accounts []object.Account, section, id, metric string, hundredths int64) (all []preflight.Need) {
+	for _, account := range accounts {
+		thing := preflight.Thing{Kind: object.Quota, Name: strings.TrimSpace(section + " " + id), Place: account.Method + " " + account.ID}
+		all = append(all, preflight.Need{Thing: thing, Use: preflight.Use(metric), Amount: hundredths})
 	}
-	return both
+	return all
 }
 
 // Unresolved needs an object that a template names, and that the caller has not found under that name.
@@ -107,6 +106,10 @@ func Asker(cloud *object.Cloud) preflight.Ask {
 			problem, err = s.ofName(ctx)
 		case need.Use == unresolved:
 			problem = fmt.Sprintf("Its template names the %s %s, and this user sees none of that name and owner.", need.Value, need.Name)
+		case need.Thing == object.Users.Named(need.Name):
+			problem, err = s.ofOwner(ctx, object.Users)
+		case need.Thing == object.Groups.Named(need.Name):
+			problem, err = s.ofOwner(ctx, object.Groups)
 		case need.Kind == object.Leases:
 			problem, err = s.ofLeases(ctx)
 		case need.Kind == object.Hosts.Thing("").Kind:
@@ -152,13 +155,26 @@ func (s survey) ofObject(ctx context.Context, pool object.Pool) (string, error) 
 func (s survey) ofName(ctx context.Context) (string, error) {
 	pool := object.NamedByOwner[slices.IndexFunc(object.NamedByOwner, func(pool object.Pool) bool { return pool.Named(s.Name) == s.Thing })]
 	all, err := s.List(ctx, pool)
-	user, _ := s.Accounts(ctx, model.Object{})
+	caller, _ := s.Caller(ctx) // Without it, no name is known to be taken.
 	for _, other := range all {
-		if other.Get("NAME") == s.Name && other.Get("UID") == user {
+		if other.Get("NAME") == s.Name && other.Get("UID") == caller.Get("ID") {
 			return fmt.Sprintf("The name %s is taken by %s %s. Choose another, or import that.", s.Name, pool.Noun, other.Get("ID")), nil
 		}
 	}
 	return "", err
+}
+
+// ofOwner needs no proof that the name is missing: the apply finds its id in the same listing.
+func (s survey) ofOwner(ctx context.Context, pool object.Pool) (string, error) {
+	all, err := s.List(ctx, pool)
+	var names []string
+	for _, other := range all {
+		names = append(names, other.Get("NAME"))
+	}
+	if err != nil || slices.Contains(names, s.Name) {
+		return "", err
+	}
+	return fmt.Sprintf("This user sees no %s named %s. %s", pool.Noun, s.Name, preflight.Instead(pool.Noun, names)), nil
 }
 
 func (s survey) ofImage(image *api.Node) string {

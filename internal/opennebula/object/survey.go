@@ -53,13 +53,26 @@ func (s Survey) Find(ctx context.Context, pool Pool, id string) (*api.Node, erro
 
 func (s Survey) Caller(ctx context.Context) (*api.Node, error) { return s.Read(ctx, "user.info", -1) }
 
-// Accounts returns the ids of the user and the group that an object counts against. A new one is the caller's.
-func (s Survey) Accounts(ctx context.Context, object model.Object) (user, group string) {
-	if object.Facts[ownerID] != "" {
-		return object.Facts[ownerID], object.Facts[groupID]
+// Account is a user or a group.
+type Account struct {
+	Pool
+	ID string
+}
+
+// Accounts returns those that a plan's object counts against. A new one is the caller's until it is given to its group.
+func (s Survey) Accounts(ctx context.Context, p *converge.Plan) []Account {
+	if facts := p.Observed.Facts; facts[ownerID] != "" {
+		return []Account{{Users, facts[ownerID]}, {Groups, facts[groupID]}}
 	}
 	caller, _ := s.Caller(ctx) // Without it, no quota can be judged.
-	return caller.Get("ID"), caller.Get("GID")
+	accounts := []Account{{Users, caller.Get("ID")}, {Groups, caller.Get("GID")}}
+	if name := p.Intent.Get("group"); name != "" && name != caller.Get("GNAME") {
+		groups, _ := s.List(ctx, Groups) // The need for the group says what is wrong.
+		if i := slices.IndexFunc(groups, func(group *api.Node) bool { return group.Get("NAME") == name }); i >= 0 {
+			accounts = append(accounts, Account{Groups, groups[i].Get("ID")})
+		}
+	}
+	return accounts
 }
 
 // WithIDs is that of the cloud. Where that fails, the names stay unresolved.
@@ -87,6 +100,12 @@ const Quota preflight.Kind = "quota"
 func (t *Type) foresight(cloud *Cloud) lifecycle.Foresight {
 	foresight := lifecycle.Foresight{
 		Guest: t.Pool == VMs, Offers: t.Offers,
+		DownAs: func(vm model.Object) string {
+			if !Restart.In(vm) {
+				return ""
+			}
+			return vm.Get("id")
+		},
 		Is: func(object model.Object) (things []preflight.Thing) {
 			switch id := object.Get(cmp.Or(t.Parent, "id")); {
 			case t.Part == "quotas":
@@ -109,6 +128,9 @@ func (t *Type) foresight(cloud *Cloud) lifecycle.Foresight {
 			if name := o.Intent.Get("name"); o.Creating && name != "" && t.Part == "" && slices.Contains(NamedByOwner, t.Pool) {
 				all = append(all, preflight.Vacant(t.Pool.Named(name)))
 			}
+			if t.Pool.Owned && t.Part == "" && !o.Destroys {
+				all = slices.Concat(all, ownerNeed(o.Plan, "user", Users), ownerNeed(o.Plan, "group", Groups))
+			}
 			if survey := cloud.Survey(o.Since); t.Needs != nil && survey.Usable() {
 				all = append(all, t.Needs(ctx, survey, o)...)
 			}
@@ -122,6 +144,13 @@ func (t *Type) foresight(cloud *Cloud) lifecycle.Foresight {
 		}
 	}
 	return foresight
+}
+
+func ownerNeed(p *converge.Plan, address model.Address, pool Pool) []preflight.Need {
+	if step, _ := p.Steps.Find(address); step.To != "" {
+		return []preflight.Need{{Thing: pool.Named(step.To), Path: step.Path}}
+	}
+	return nil
 }
 
 // Leases is the kind of thing that a network's addresses are. Its name is the network's id.

@@ -29,6 +29,11 @@ func TestAnApplyThatCannotSucceedIsForeseen(t *testing.T) {
 	emptyImage := func(datastore, size string) string {
 		return "name = \"{own}empty\"\ntype = \"DATABLOCK\"\ndatastore_id = " + datastore + "\nsize = " + size
 	}
+	imageDisk := func(image, size string) string { return block("disk", "image_id = {"+image+"}; size = "+size) }
+	diskQuota := func(c *cloud) {
+		c.do("user.quota", c.id("ada"), "VM=[SYSTEM_DISK_SIZE=200]")
+		c.asOrdinaryUser()
+	}
 	const bigger = "cpu = 0.1\nmemory = 256\n"
 	for name, test := range map[string]struct {
 		before                      func(*cloud)
@@ -69,6 +74,20 @@ func TestAnApplyThatCannotSucceedIsForeseen(t *testing.T) {
 		"right":            {before: (*cloud).asOrdinaryUser, then: small + block("disk", "image_id = {img2}"), says: "may not use image"},
 		"restricted attribute": {
 			before: (*cloud).asOrdinaryUser, then: small + block("raw", `type = "kvm"; data = "<devices/>"`), says: "RAW/DATA is a restricted attribute",
+		},
+		"group": {first: small, then: bigger + `group = "taem"`, says: "sees no group named taem. The groups are"},
+		"a new disk's quota": {
+			before: diskQuota, first: small + imageDisk("img0", "100"), then: small + imageDisk("img1", "500"), says: "allows 200 for SYSTEM_DISK_SIZE",
+		},
+		"a grown disk's quota": {
+			before: diskQuota, first: small + imageDisk("img0", "100"), then: small + imageDisk("img0", "500"), says: "needs 400 more",
+		},
+		"an inherited disk's quota": {
+			before: func(c *cloud) {
+				c.do("template.update", c.id("tpl0"), "CPU=0.1\nMEMORY=64\nDISK=[IMAGE_ID={img0},SIZE=500]", 0)
+				diskQuota(c)
+			},
+			then: "template_id = {tpl0}", says: "needs 500 more",
 		},
 		"quota": {
 			before: func(c *cloud) { c.do("user.quota", c.id("ada"), "VM=[MEMORY=200]"); c.asOrdinaryUser() },
@@ -200,4 +219,51 @@ func TestABootOrderThatNamesNothingIsForeseen(t *testing.T) {
 		}
 	}
 	vm.Apply(from("disk1") + block("disk", "image_id = {img1}"))
+}
+
+func TestANewVMCountsAgainstTheQuotaOfItsGroup(t *testing.T) {
+	t.Parallel()
+	c := newSimulator(t, onesim.Options{})
+	c.do("group.quota", 1, "VM=[VMS=0]")
+	if outcome := c.resource(machine).TryApply(small+`group = "users"`, nil); !outcome.Foreseen || !outcome.Says("quota of group users", "Nothing was changed") {
+		t.Error(outcome)
+	}
+	if outcome := c.resource(machine).In(c.Unchecked()).TryApply(small+`group = "users"`, nil); !outcome.Diagnostics.Failed() {
+		t.Errorf("the alarm was false: %s", outcome)
+	}
+	if last := c.planCreations("group", `name = "new"`, machine, small+`group = "new"`); last.Diagnostics != nil {
+		t.Error(last)
+	}
+}
+
+func TestNoVMIsRestartedWhileAnotherIsNotBack(t *testing.T) {
+	t.Parallel()
+	const bigger = "cpu = 0.1\nmemory = 256\n"
+	c := newSimulator(t, onesim.Options{})
+	first, _ := c.applied(machine, small)
+	second, id := c.applied(machine, strings.Replace(small, "web", "db", 1))
+	resource := c.Provider.Resources["opennebula_"+machine]
+	apply := func(vms ...*plantest.Instance) (problems diag.List) {
+		c.Configure(t)
+		for _, vm := range vms {
+			config := plantest.Decode(t, resource.Schema(), bigger)
+			state, _ := resource.Read(t.Context(), vm.State)
+			plan, warnings := resource.Plan(t.Context(), state, config)
+			var report diag.List
+			vm.State, report = resource.Apply(t.Context(), state.Value, plan.State, config)
+			problems = slices.Concat(problems, warnings, report)
+		}
+		return problems
+	}
+	c.FailDriver(onesim.DriverDeploy, "out of order")
+	apply(first, second)
+	restore := c.FailDriver(onesim.DriverDeploy, "still out of order")
+	if again := apply(first, second); !plantest.Says(again, "waits for VM 0") || !plantest.Says(again.Errors(), "left as it is", "restart of VM 0") {
+		t.Error(again)
+	}
+	equal(t, "the other's state", c.info("vm", id).Get("STATE"), "3")
+	restore()
+	if problems := apply(first, second); problems.Failed() {
+		t.Error(problems)
+	}
 }

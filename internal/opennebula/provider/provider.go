@@ -55,7 +55,7 @@ var types = map[string]func() object.Type{
 // New returns a provider that is not configured yet.
 func New() *plugin.Provider {
 	cloud := object.NewCloud()
-	run := &lifecycle.Run{Ask: needs.Asker(cloud)}
+	run := &lifecycle.Run{Ask: needs.Asker(cloud), IsAway: vm.IsAway(cloud)}
 	resources := map[string]plugin.Resource{}
 	for name, declare := range types {
 		resource := declare().Resource(cloud)

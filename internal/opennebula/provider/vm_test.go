@@ -248,7 +248,7 @@ func TestLocks(t *testing.T) {
 	vm, id := c.applied(machine, small+`lock = "all"`)
 	vm.Apply(small + lines(`lock = "USE"; description = "changed under the lock"`))
 	equal(t, "the lock", c.info("vm", id).Get("LOCK", "LOCKED"), "1")
-	says(t, vm.TryApply(small+lines(`lock = "USE"; group = "{own}nobody"`), nil), c.local(`no group named "{own}nobody"`))
+	says(t, vm.In(c.Unchecked()).TryApply(small+lines(`lock = "USE"; group = "{own}nobody"`), nil), c.local(`no group named "{own}nobody"`))
 	equal(t, "the lock after a failed update", c.info("vm", id).Get("LOCK", "LOCKED"), "1")
 	if problems := vm.TryDestroy(); !plantest.Says(problems, "locked at level USE") {
 		t.Errorf("destroy says %v", problems)

@@ -66,10 +66,10 @@ func imageNeeds(ctx context.Context, survey object.Survey, o *lifecycle.Outlook)
 	if datastore == "" {
 		return nil
 	}
-	user, group := survey.Accounts(ctx, o.Observed)
-	all := needs.Quota(user, group, "DATASTORE", datastore, "IMAGES", sign*100)
+	accounts := survey.Accounts(ctx, o.Plan)
+	all := needs.Quota(accounts, "DATASTORE", datastore, "IMAGES", sign*100)
 	if size := api.Number(image.Get("size")); size > 0 && o.Intent.Get("path") == "" || o.Destroys {
-		all = append(all, needs.Quota(user, group, "DATASTORE", datastore, "SIZE", sign*100*int64(size))...)
+		all = append(all, needs.Quota(accounts, "DATASTORE", datastore, "SIZE", sign*100*int64(size))...)
 		all = append(all, needs.Room(datastore, image.Get("name"), sign*int64(size)))
 	}
 	if step, _ := o.Steps.Find("datastore"); o.Creating {

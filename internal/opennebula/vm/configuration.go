@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -232,15 +233,27 @@ func resize(j *object.Job) error {
 	if err := j.WriteNote(object.Restart, "YES"); err != nil {
 		return err
 	}
-	j.Down = true
+	j.Down = &converge.Absentee{Name: j.Name(), ID: j.Observed.Get("id")}
 	if err := drive(j, poweroff); err != nil {
 		return err
 	}
 	err := act(j, false, "resize", send)
 	// A VM that the host has no room for starts again as it was.
 	restartErr := drive(j, running)
-	if j.Down = restartErr != nil; !j.Down {
-		restartErr = j.RemoveNote(object.Restart)
+	if restartErr == nil {
+		j.Down, restartErr = nil, j.RemoveNote(object.Restart)
 	}
 	return errors.Join(err, restartErr)
+}
+
+// IsAway returns that of a lifecycle.Run. A VM that cannot be read is not known to be back.
+func IsAway(cloud *object.Cloud) func(context.Context, converge.Absentee) bool {
+	return func(ctx context.Context, other converge.Absentee) bool {
+		body, err := cloud.Info(ctx, object.VMs, api.Number(other.ID))
+		if err != nil {
+			return !api.IsMissing(err)
+		}
+		now := stateOf(body)
+		return body.Get("USER_TEMPLATE", string(object.Restart)) != "" && now.major != stateDone && now != state{stateActive, stageRunning}
+	}
 }

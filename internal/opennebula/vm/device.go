@@ -119,6 +119,8 @@ func (f family) observe(r *object.Reading) error {
 			if err := observeGroups(r, slot, vectors[i]); err != nil {
 				return err
 			}
+		} else {
+			observeSystemDisk(r.Out.Facts, slot, vectors[i])
 		}
 	}
 	r.Out.Facts.Set(f.inheritedFact(), toJSON(inherited))

@@ -33,13 +33,12 @@ func data(vm model.Object) string {
 // forecast gathers the needs of one plan: what the VM takes afterwards, less what it has now.
 type forecast struct {
 	*converge.Plan
-	// accounts returns the user and the group that the VM counts against.
-	accounts func() (user, group string)
+	accounts func() []object.Account
 	all      []preflight.Need
 }
 
 func foresee(ctx context.Context, survey object.Survey, o *lifecycle.Outlook) []preflight.Need {
-	f := &forecast{Plan: o.Plan, accounts: func() (string, string) { return survey.Accounts(ctx, o.Observed) }}
+	f := &forecast{Plan: o.Plan, accounts: func() []object.Account { return survey.Accounts(ctx, o.Plan) }}
 	after := o.Predicted()
 	if o.Destroys {
 		after = model.NewObject(nil)
@@ -58,6 +57,7 @@ func foresee(ctx context.Context, survey object.Survey, o *lifecycle.Outlook) []
 		template = f.inherit(ctx, survey, after)
 	}
 	f.ofCapacity(after, o.Destroys)
+	f.ofSystemDisks(ctx, survey, after, template)
 	for _, each := range []family{disks, nics, aliases} {
 		slots := slices.Concat(each.slots(o.Observed), each.slots(after))
 		slices.SortFunc(slots, model.NaturalOrder)
@@ -82,8 +82,7 @@ func (f *forecast) need(path cty.Path, need preflight.Need) {
 
 func (f *forecast) quota(section, id, metric string, amount float64) {
 	if hundredths := int64(math.Round(amount * 100)); hundredths != 0 {
-		user, group := f.accounts()
-		f.all = append(f.all, needs.Quota(user, group, section, id, metric, hundredths)...)
+		f.all = append(f.all, needs.Quota(f.accounts(), section, id, metric, hundredths)...)
 	}
 }
 
@@ -143,7 +142,7 @@ func (f *forecast) inherit(ctx context.Context, survey object.Survey, vm model.O
 		for i, device := range template.All(each.element) {
 			slot := each.name.Nth(i)
 			vm.Devices[slot] = model.Class(each.name)
-			for _, key := range []string{"IMAGE_ID", "NETWORK_ID", "IP", "NAME"} {
+			for _, key := range []string{"IMAGE_ID", "NETWORK_ID", "IP", "NAME", "TYPE", "SIZE"} {
 				vm.Set(slot.At(key), device.Get(key))
 			}
 			for key, pool := range map[string]object.Pool{"IMAGE": object.Images, "NETWORK": object.Networks} {
@@ -173,16 +172,6 @@ func (f *forecast) ofCapacity(after model.Object, destroys bool) {
 		}
 		return amounts
 	}
-	// Only a volatile disk is sure to count, and any may have.
-	var systemDisks float64
-	for _, slot := range slices.Concat(disks.slots(f.Observed), disks.slots(after)) {
-		if size := float64(max(0, api.Number(after.Get(slot.At("SIZE"))))); destroys {
-			systemDisks -= float64(max(0, api.Number(f.Observed.Get(slot.At("SIZE")))))
-		} else if f.Creating && after.Get(slot.At("TYPE")) != "" {
-			systemDisks += size
-		}
-	}
-	f.quota("VM", "", "SYSTEM_DISK_SIZE", systemDisks)
 	gained, lost := count(after, !destroys, 1), count(f.Observed, !f.Creating, -1)
 	for _, metric := range strings.Fields("VMS CPU MEMORY RUNNING_VMS RUNNING_CPU RUNNING_MEMORY") {
 		f.quota("VM", "", metric, gained[metric]+lost[metric])

@@ -39,6 +39,7 @@ var membership = &o.Type{
 	Requires: func(s model.Object) []preflight.Need {
 		return []preflight.Need{needs.Pool(s.Get("poolid")).When(preflight.Advisory)}
 	},
+	Guest: func(s model.Object) string { return s.Get("vms") },
 	Check: o.ExactlyOne("vm_id and storage_id", "vms", "storage"),
 	Prepare: func(change *lifecycle.Change, params url.Values) {
 		if !change.Creating {

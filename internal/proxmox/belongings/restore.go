@@ -30,7 +30,7 @@ func (b *Belongings) RestoreFirst(ctx context.Context, guest cluster.Place) erro
 		b.renumber(ctx, id)
 	}
 	b.Pool, b.permissions, b.backups = "", nil, nil
-	err := b.firewall.write(ctx, b.client, guest)
+	err := b.writeFirewall(ctx, guest)
 	if err == nil {
 		b.firewall = firewall{}
 	}

@@ -71,6 +71,13 @@ func TestAnApplyThatCannotSucceedIsForeseen(t *testing.T) {
 		"container's bridge": {
 			typeName: bpg.ContainerType, then: container + "started = false\n" + block("network_interface", `name = "eth0"`, `bridge = "vmbr7"`), says: "vmbr7",
 		},
+		"ISO's kind": {then: stopped + block("cdrom", `file_id = "shared:vztmpl/tiny-debian.tar.gz"`), says: "a file of the content type iso"},
+		"archive's kind": {
+			typeName: bpg.ContainerType, first: container, then: edited(t, container, "vztmpl/tiny-debian.tar.gz", "iso/tiny.iso"), says: "content type vztmpl",
+		},
+		"snippet's kind": {
+			first: running + snippet("user.yaml"), then: edited(t, running+snippet("user.yaml"), "snippets/user.yaml", "iso/tiny.iso"), says: "content type snippets",
+		},
 		"snippet": {first: running + snippet("user.yaml"), then: running + snippet("absent.yaml"), says: "absent.yaml"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -85,6 +92,45 @@ func TestAnApplyThatCannotSucceedIsForeseen(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWhatOthersHaveDoneIsForeseen(t *testing.T) {
+	lock := func(id string) []string { return []string{"PUT /nodes/px01/qemu/" + id + "/config", "lock", "backup"} }
+	snapshot, from900, from901 := []string{"POST " + vmPath + "/snapshot", "snapname", "s1"}, running+block("clone", "vm_id = 900"), running+block("clone", "vm_id = 901")
+	onLocal := "migrate = true\n" + edited(t, disk("scsi0", ""), "shared", "local-lvm")
+	for name, test := range map[string]struct {
+		first      string
+		call       []string
+		then, says string
+	}{
+		"a locked source":      {from900, lock("901"), from901, "Guest 901 is locked (backup)"},
+		"a locked predecessor": {from900, lock("200"), from901, "Guest 200 is locked (backup)"},
+		"a locked guest":       {running, lock("200"), running + `bios = "ovmf"`, "Guest 200 is locked (backup)"},
+		"a staged bridge": {
+			running + nic(), []string{"POST /nodes/px01/network", "iface", "vmbr5", "type", "bridge"}, running + "bios = \"ovmf\"\n" + nic(`bridge = "vmbr5"`), "only staged",
+		},
+		"a running VM's snapshot": {running + onLocal, snapshot, onSecondNode(running + onLocal), "snapshot s1 has its scsi0 on local-lvm"},
+		"a stopped VM's snapshot": {stopped + onLocal, snapshot, onSecondNode(stopped + onLocal), "Delete its snapshots first"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := furnished(t, pvesim.Options{})
+			vm := c.New(t, bpg.VMType)
+			vm.Apply(test.first)
+			c.Do(test.call[0], test.call[1:]...)
+			wantForeseen(t, c, vm, test.then, test.says)
+			if unchecked := vm.In(c.Unchecked()).TryApply(test.then, nil); !unchecked.Diagnostics.Failed() {
+				t.Errorf("the alarm was false: %s", unchecked)
+			}
+		})
+	}
+}
+
+func TestASnapshotOnSharedStorageTiesNothing(t *testing.T) {
+	c := furnished(t, pvesim.Options{})
+	vm, config := c.New(t, bpg.VMType), running+"migrate = true\n"+disk("scsi0", `file_format = "qcow2"`)
+	vm.Apply(config)
+	c.Do("POST "+vmPath+"/snapshot", "snapname", "s1")
+	wantEqual(t, "foreseen", vm.Apply(onSecondNode(config)+disk("scsi1", "")).Foreseen, false)
 }
 
 func TestAMigrationThatTheServerWouldRefuseIsForeseen(t *testing.T) {
@@ -160,6 +206,16 @@ func TestPrivilegesAreForeseen(t *testing.T) {
 	vm.In(c.WithToken(c.Token("own", grantsOn("/vms/200", vmPrivileges+"VM.Config.Memory")))).Apply(running + block("memory", "dedicated = 1024"))
 	vm.Replacing = true
 	wantForeseen(t, c, vm, running, "VM.Allocate on /vms", "go with it")
+}
+
+func TestATypoIsForeseenForALoginThatSeesLittle(t *testing.T) {
+	c := furnished(t, pvesim.Options{})
+	vm := c.New(t, bpg.VMType)
+	vm.Apply(running + nic())
+	vm.In(c.WithToken(c.Token("some", slices.Concat(grantsOn("/vms", vmPrivileges), grantsOn("/pool", "Pool.Allocate"), grantsOn("/sdn/zones/localnetwork", "SDN.Use")))))
+	wantForeseen(t, c, vm, running+nic(`bridge = "vmbr7"`), "no bridge or VNet vmbr7")
+	wantForeseen(t, c, vm, running+nic()+`pool_id = "nowhere"`, "There is no pool nowhere")
+	wantEqual(t, "alarms for a pool that it may not see", len(vm.Plan(running+nic()+`pool_id = "pool-900"`).Diagnostics), 0)
 }
 
 func TestWhatALoginMayNotSeeIsNoAlarm(t *testing.T) {
@@ -245,13 +301,15 @@ func TestWhatTheSameApplyCannotProvideCostsNoGuest(t *testing.T) {
 
 func TestTheRoomOfOneApplyAddsUp(t *testing.T) {
 	c := furnished(t, pvesim.Options{})
-	c.Do("POST /storage", "storage", "thick", "type", "lvm", "vgname", "thick", "content", "images")
+	c.Do("POST /storage", "storage", "thick", "type", "lvm", "vgname", "thick", "content", "images,rootdir")
 	vm := func(storage string) string {
 		return `node_name = "px01"` + "\n" + block("disk", `interface = "scsi0"`, `datastore_id = "`+storage+`"`, "size = 3000")
 	}
 	wantEqual(t, "alarms for one", len(planAll(t, c, bpg.VMType, vm("thick")).Diagnostics), 0)
 	wantEqual(t, "alarms on a thin storage", len(planAll(t, c, bpg.VMType, vm("local-lvm"), bpg.VMType, vm("local-lvm")).Diagnostics), 0)
 	wantSaid(t, planAll(t, c, bpg.VMType, vm("thick"), bpg.VMType, vm("thick")), "4096.0 GiB free", "needs 6000.0 GiB")
+
+	wantSaid(t, planAll(t, c, bpg.ContainerType, edited(t, container, "disk {", "mount_point {\nvolume = \"thick\"\nsize = \"5000G\"\npath = \"/data\"\n}\ndisk {")), "needs 5000.0 GiB")
 
 	large := c.New(t, bpg.VMType)
 	large.Apply(vm("thick"))

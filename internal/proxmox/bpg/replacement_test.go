@@ -9,6 +9,7 @@ import (
 
 	"fixpoint/internal/proxmox/bpg"
 	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/clitest"
 	"fixpoint/internal/testkit/plantest"
 	"fixpoint/internal/testkit/pvetest"
 )
@@ -115,4 +116,36 @@ func TestAGuestStaysIfItsFirewallCouldNotBeRestored(t *testing.T) {
 	c.ResetRequests()
 	wantSaid(t, vm.TryApply(running, nil), "left as it is", "VM.Config.Network")
 	wantEqual(t, "writes", len(c.Writes()), 0)
+}
+
+// The CLI replaces these resources with the VM, since its id is not known: it destroys them first, and makes them last.
+func TestWhatIsReplacedWithAGuestIsThereAtItsStartAndStaysIfItDoes(t *testing.T) {
+	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
+		c := furnished(t, pvesim.Options{})
+		project := cli.New(t, c.Variables()...)
+		write := func(source, network, comment string, rules int) {
+			const prefix, owner = "proxmox_virtual_environment_", "node_name = \"px01\"\nvm_id = " + bpg.VMType + ".vm.id"
+			project.Write("main.tf", requirements+resource(bpg.VMType, "vm", running, block("clone", "vm_id = "+source))+
+				resource(prefix+"firewall_alias", "a", owner, comment, `name = "Office"`, `cidr = "`+network+`"`)+
+				resource(prefix+"firewall_ipset", "a", owner, comment, `name = "admins"`, block("cidr", `name = "`+network+`"`))+
+				resource(prefix+"firewall_rules", "a", owner, strings.Repeat(block("rule", comment, `type = "in"`, `action = "DROP"`, `source = "`+network+`"`), rules))+
+				resource(prefix+"pool_membership", "a", `pool_id = "pool-900"`, "vm_id = "+bpg.VMType+".vm.id"))
+		}
+		write("900", "192.0.2.0/24", `comment = "old"`, 2)
+		project.Apply()
+
+		write("899", "192.0.2.0/24", "", 2)
+		c.ResetRequests()
+		project.Expect(1, "apply", "-auto-approve")
+		wantEqual(t, "writes for a replacement that cannot succeed", len(c.Writes()), 0)
+
+		write("901", "198.51.100.0/24", "", 1)
+		project.Apply()
+		writes := c.Writes()
+		beforeStart := writes[slices.Index(writes, "POST /nodes/px01/qemu/901/clone"):slices.Index(writes, "POST "+vmPath+"/status/start")]
+		for _, part := range []string{"aliases", "ipset/admins", "rules"} {
+			wantEqual(t, part+" before the start", slices.Contains(beforeStart, "POST "+vmPath+"/firewall/"+part), true)
+			wantEqual(t, "the old network in "+part, strings.Contains(string(c.Do("GET "+vmPath+"/firewall/"+part)), "192.0.2"), false)
+		}
+	})
 }

@@ -20,44 +20,54 @@ func groupMember(i, cores int) string {
 	return "node_name = \"px01\"\nvm_id = " + strconv.Itoa(200+i) + "\n" + nic() + block("agent", "enabled = true", `timeout = "1s"`) + block("cpu", "cores = "+strconv.Itoa(cores))
 }
 
-// restartGroup applies one edit to three VMs at once. It returns the most that were down together, and the failures.
-func restartGroup(t *testing.T, c *pvetest.Cluster, w plantest.Workspace, before func()) (mostDown int, failures diag.List) {
-	var group []*plantest.Instance
+func newGroup(t *testing.T, w plantest.Workspace) (group []*plantest.Instance) {
 	for i := range 3 {
 		group = append(group, w.New(t, bpg.VMType))
 		group[i].Apply(groupMember(i, 1))
 	}
-	before()
+	return group
+}
+
+// applyToGroup applies one edit to all at once, in a run of its own after a refresh. It returns the failures.
+func applyToGroup(t *testing.T, w plantest.Workspace, group []*plantest.Instance) diag.List {
 	w.Configure(t)
-	c.ResetRequests()
 	resource, results := w.Provider.Resources[bpg.VMType], make([]diag.List, len(group))
+	for _, vm := range group {
+		vm.State, _ = resource.Read(t.Context(), vm.State)
+	}
+	w.Configure(t)
 	var applies sync.WaitGroup
 	for i, vm := range group {
 		config := plantest.Decode(t, resource.Schema(), groupMember(i, 2))
 		plan, _ := resource.Plan(t.Context(), vm.State, config)
-		applies.Go(func() { _, results[i] = resource.Apply(t.Context(), vm.Value, plan.State, config) })
+		applies.Go(func() { vm.State, results[i] = resource.Apply(t.Context(), vm.Value, plan.State, config) })
 	}
 	applies.Wait()
-	down := 0
+	return slices.Concat(results...).Errors()
+}
+
+// mostDown follows the power calls, from a number of guests that are down at first.
+func mostDown(c *pvetest.Cluster, down int) (most int) {
 	for _, write := range c.Writes() {
 		if strings.HasSuffix(write, "/shutdown") {
 			down++
 		} else if strings.HasSuffix(write, "/start") {
 			down--
 		}
-		mostDown = max(mostDown, down)
+		most = max(most, down)
 	}
-	return mostDown, slices.Concat(results...).Errors()
+	return most
 }
 
 func TestRestartsTakeTurns(t *testing.T) {
 	t.Parallel()
 	for argument, want := range map[string]int{"": 1, "parallel_restarts = 2": 2} {
 		c := pvetest.Start(t, pvesim.Options{TaskTime: 50 * time.Millisecond})
-		mostDown, failures := restartGroup(t, c, c.With(argument), func() {})
-		wantEqual(t, "failure", failures.Err(), nil)
-		if mostDown > want || mostDown == 0 {
-			t.Errorf("with %q, %d were down together", argument, mostDown)
+		group := newGroup(t, c.Workspace)
+		c.ResetRequests()
+		wantEqual(t, "failure", applyToGroup(t, c.With(argument), group).Err(), nil)
+		if most := mostDown(c, 0); most > want || most == 0 {
+			t.Errorf("with %q, %d were down together", argument, most)
 		}
 	}
 }
@@ -78,7 +88,10 @@ func TestAGuestThatDoesNotComeBackStopsTheQueue(t *testing.T) {
 		},
 	} {
 		c := pvetest.Start(t, pvesim.Options{})
-		_, failures := restartGroup(t, c, c.Workspace, func() { c.Faults.Inject(failure(c)) })
+		group := newGroup(t, c.Workspace)
+		c.Faults.Inject(failure(c))
+		c.ResetRequests()
+		failures := applyToGroup(t, c.Workspace, group)
 		touched := map[string]bool{}
 		for _, write := range c.Writes() {
 			touched[strings.Split(write, "/")[4]] = true
@@ -164,4 +177,30 @@ func TestADeadNodeLeavesItsGuestsAsTheyAre(t *testing.T) {
 	c.SetNodeOnline("px02", true)
 	vm.NoRefresh = true
 	vm.Expect(plantest.Update, config+`description = "new"`)
+}
+
+func TestTheQueueStaysStoppedUntilTheGuestIsBack(t *testing.T) {
+	t.Parallel()
+	c := pvetest.Start(t, pvesim.Options{})
+	group := newGroup(t, c.Workspace)
+	for range 100 {
+		c.Faults.Inject(fault.Fault{Kind: "failed-task", Call: "/status/start"})
+	}
+	down := func() (count int) {
+		for i := range group {
+			if c.Object("/nodes/px01/qemu/" + strconv.Itoa(200+i) + "/status/current")["status"] != "running" {
+				count++
+			}
+		}
+		return count
+	}
+	for range group {
+		wantEqual(t, "failures", len(applyToGroup(t, c.Workspace, group)), len(group))
+		wantEqual(t, "guests that are down", down(), 1)
+	}
+	c.Faults.Clear()
+	c.ResetRequests()
+	wantEqual(t, "failure", applyToGroup(t, c.Workspace, group).Err(), nil)
+	wantEqual(t, "most that were down together", mostDown(c, 1), 1)
+	wantEqual(t, "guests that are down", down(), 0)
 }

@@ -116,7 +116,11 @@ func fetch[R, T any](ctx context.Context, x *Index, path string, params url.Valu
 		if x.surveys {
 			get = x.client.GetRelayed // A storage that hangs says nothing about its node.
 		}
-		err := get(ctx, path, params, &reply)
+		var into any = &reply
+		if whole, ok := into.(*wholeReply[T]); ok {
+			into = api.Whole{Reply: &whole.reply}
+		}
+		err := get(ctx, path, params, into)
 		return convert(reply), err
 	})
 	return result.(T), err
@@ -125,6 +129,13 @@ func fetch[R, T any](ctx context.Context, x *Index, path string, params url.Valu
 // Get returns a reply as it is. The result must not be changed.
 func Get[R any](ctx context.Context, x *Index, path string, params url.Values) (R, error) {
 	return fetch(ctx, x, path, params, func(reply R) R { return reply })
+}
+
+type wholeReply[R any] struct{ reply R }
+
+// GetWhole is Get for a reply that has something beside its data.
+func GetWhole[R any](ctx context.Context, x *Index, path string, params url.Values) (R, error) {
+	return fetch(ctx, x, path, params, func(whole wholeReply[R]) R { return whole.reply })
 }
 
 // Listing returns the entries of a reply by key. The result must not be changed.

@@ -25,6 +25,7 @@ var replication = &o.Type{
 	Noun: "Replication job", Doc: "Copies a guest's ZFS volumes to another node. Destroying it waits until the server has removed the copies.",
 	ID: "{id}", Path: "/cluster/replication/{id}", Create: "POST /cluster/replication",
 	Gone: []string{"no such replication job", "no such job"}, Digest: true,
+	Guest: func(s model.Object) string { return s.Get("guest") },
 	Members: dialect.Members{
 		dialect.String("id", "id").Of(model.Matching(`[1-9]\d{2,8}-(0|[1-9]\d{0,8})`, "a guest's id and a number, such as 100-0", "100-0", "100-1"), "The job's id.").With(o.Identity),
 		dialect.String("type", "type").Of(model.OneOf("local"), "The kind of job, which is always local.").Required().ForceNew(),

@@ -2,6 +2,7 @@ package firewall
 
 import (
 	"context"
+	"errors"
 	"net/url"
 
 	"fixpoint/internal/dialect"
@@ -16,7 +17,7 @@ var alias = &object.Type{
 	Noun: "Alias", Name: nameAndOwner,
 	Doc: "A name for an address or a network, in the firewall of a guest or of the cluster.",
 	SDK: true, ID: "{name}", ParseID: parseNamed(aliasName), ImportIDs: namedImportIDs,
-	Gone: []string{"no such alias"}, Check: checkNoNode("aliases"), Review: reviewNode,
+	Gone: []string{"no such alias"}, Check: checkNoNode("aliases"), Review: reviewNode, Guest: guestID,
 	Members: dialect.Members{
 		dialect.String("name", keyName).Of(aliasName, "The alias's name, in which letter case means nothing, and which changes in place.").Required(),
 		dialect.String("cidr", "cidr").Of(network, "The address or the network.").Required(),
@@ -34,13 +35,19 @@ var alias = &object.Type{
 		if err != nil {
 			return err
 		}
-		return object.Creation{
-			Identity: identity.Settings, Exists: object.AlreadyThere(namedImportID(identity)), Sent: stepsFor(change, "cidr", keyComment),
+		exists := object.AlreadyThere(namedImportID(identity))
+		err = object.Creation{
+			Identity: identity.Settings, Exists: exists, Sent: stepsFor(change, "cidr", keyComment),
 			Read: func(ctx context.Context) (model.Object, error) { return readAt(ctx, d, aliasPath(identity), identity) },
 			Call: func(ctx context.Context) error {
 				return d.Call(ctx, "POST "+firewallPath(identity, "aliases"), nil, d.Type.Params(change), nil)
 			},
 		}.Run(ctx, change)
+		if errors.Is(err, exists) && isLent(d, identity, "aliases") {
+			change.Created(identity.Settings)
+			return nil
+		}
+		return err
 	},
 	OnUpdate: func(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
 		params := url.Values{"rename": {change.After(keyName)}, "cidr": {change.After("cidr")}, keyComment: {change.After(keyComment)}}
@@ -49,6 +56,9 @@ var alias = &object.Type{
 		})
 	},
 	OnDelete: func(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
+		if err := setAside(ctx, d, change, "aliases"); err != nil {
+			return err
+		}
 		return d.Call(ctx, "DELETE "+aliasPath(change.Observed), nil, nil, nil)
 	},
 }

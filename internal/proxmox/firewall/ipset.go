@@ -41,7 +41,7 @@ var ipSet = namedList{contents: setEntries{}, collection: "ipset", nameParameter
 	Noun: "IP set", Name: nameAndOwner,
 	Doc: "A set of addresses of a guest or of the cluster, which rules refer to as +name.",
 	SDK: true, ID: "{name}", ParseID: parseNamed(setName), ImportIDs: namedImportIDs,
-	Check: checkNoNode("IP sets"), Review: reviewNode, AllStatedInState: true,
+	Check: checkNoNode("IP sets"), Review: reviewNode, Guest: guestID, AllStatedInState: true,
 	Members: dialect.Members{
 		dialect.String("name", keyName).Of(setName, "The set's name, which the server keeps in lower case and changes in place.").Required(),
 		commentField(), nodeField(guestNodeDoc), guestFields(), entryMembers(),

@@ -92,9 +92,9 @@ func (l namedList) create(ctx context.Context, d object.Driver, change *lifecycl
 		},
 	}.Run(ctx, change)
 	// A guest that this run has cloned has its source's lists, which may be the very ones that are asked for.
-	if errors.Is(err, exists) && isNewGuest(d.Session, identity) && l.same(found, change.Predicted()) {
+	if errors.Is(err, exists) && (isLent(d, identity, l.collection) || isNewGuest(d.Session, identity) && l.same(found, change.Predicted())) {
 		change.Created(identity.Settings)
-		return nil
+		return l.change(ctx, d.Client, l.path(found), found, change.Predicted())
 	}
 	return err
 }
@@ -134,5 +134,8 @@ func (l namedList) update(ctx context.Context, d object.Driver, change *lifecycl
 }
 
 func (l namedList) destroy(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
+	if err := setAside(ctx, d, change, l.collection); err != nil {
+		return err
+	}
 	return l.remove(ctx, d.Client, l.path(change.Observed), change.Observed)
 }

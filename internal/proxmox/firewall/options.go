@@ -86,7 +86,7 @@ var guestOptions = &object.Type{
 	Noun: "The firewall of", Name: describeOwner,
 	Doc: "The options of a guest's firewall. Destroying it leaves them as they are.",
 	SDK: true, ParseID: parseHashed("options", keyVM, keyContainer), ImportIDs: []string{"vm/NODE/ID", "container/NODE/ID"},
-	Path: "/nodes/{node}/{kind}/{guest}/firewall/options", Digest: true, Review: reviewNode,
+	Path: "/nodes/{node}/{kind}/{guest}/firewall/options", Digest: true, Review: reviewNode, Guest: guestID,
 	Check: object.ExactlyOne("vm_id and container_id", keyVM, keyContainer),
 	Members: dialect.Members{
 		hashedIDAttr(), nodeField(guestNodeDoc).Required(), guestFields(), policies(),

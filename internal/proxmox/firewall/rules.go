@@ -27,7 +27,7 @@ func rulesResource(session *cluster.Session) *lifecycle.Resource {
 			reviewRules(p)
 			reviewNode(p)
 		},
-		AllStatedInState: true, OnRead: readRules, OnCreate: createRules, OnDelete: deleteRules,
+		Guest: guestID, AllStatedInState: true, OnRead: readRules, OnCreate: createRules, OnDelete: deleteRules,
 		OnUpdate: func(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
 			return rulesOf(d, change.Observed).change(ctx, rulesIn(change.Observed), rulesIn(change.Predicted()))
 		},
@@ -69,8 +69,9 @@ func createRules(ctx context.Context, d object.Driver, change *lifecycle.Change)
 		if err != nil {
 			return err
 		}
-		if _, handedOver := d.Session.Notes.Load(handover(describeOwner(owner))); handedOver {
-			found = nil
+		if _, handedOver := d.Session.Notes.Load(handover(describeOwner(owner))); handedOver || isLent(d, owner, "rules") {
+			change.Created(owner.Settings)
+			return rulesOf(d, owner).change(ctx, found, rulesIn(change.Predicted())) // The update would take no rule away.
 		}
 		// A guest that this run has cloned has its source's rules, which may be the very ones that are asked for. Any
 		// other list is somebody's, and destroying this resource would remove it.
@@ -89,6 +90,9 @@ func deleteRules(ctx context.Context, d object.Driver, change *lifecycle.Change)
 		if claim, _ := object.ClaimTo(d.Session, change.Plan, ""); claim.Creates {
 			d.Session.Notes.Store(handover(describeOwner(change.Observed)), true)
 			return nil
+		}
+		if err := setAside(ctx, d, change, "rules"); err != nil {
+			return err
 		}
 		return rulesOf(d, change.Observed).change(ctx, rulesIn(change.Observed), nil)
 	})

@@ -49,6 +49,8 @@ func (k *Kind) decode(config map[model.Key]string) model.Object {
 			text, mark := cutMark(value)
 			s.Set(key.Own(), text)
 			s.Facts.Set(factMark, mark)
+		case key == "parent":
+			s.Facts[factSnapshot] = value
 		case key == "lxc":
 			decodeIDMap(s, value)
 		case key == "digest" || key == "lock" || key == "vmgenid" || key.Family() == "unused" || k.Model.Declares(key.Own()):

@@ -16,11 +16,15 @@ import (
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/needs"
+	"fixpoint/internal/proxmox/storage"
 )
 
 // Foresight tells the preflight checks of guests.
 func (d *Driver) Foresight() lifecycle.Foresight {
-	return lifecycle.Foresight{Needs: d.needs, Is: d.things, Guest: true, Alters: func(p *converge.Plan) bool { return p.Steps.Has("template", d.nameKey) }}
+	return lifecycle.Foresight{
+		Needs: d.needs, Is: d.things, Guest: true, DownAs: downAs,
+		Alters: func(p *converge.Plan) bool { return p.Steps.Has("template", d.nameKey) },
+	}
 }
 
 func (k *Kind) things(guest model.Object) (things []preflight.Thing) {
@@ -94,6 +98,9 @@ func (d *Driver) needsOn(ctx context.Context, o *lifecycle.Outlook, node string)
 		f.ofCreation(ctx, o)
 		f.notePlanned(o.Plan)
 	default:
+		if f.Steps.Any(f.isBarredByLock) {
+			f.needUnlocked()
+		}
 		f.ofMigration(ctx)
 		f.ofSteps()
 		f.nameHiddenPending(ctx, o.Plan)
@@ -155,11 +162,23 @@ func (f *forecast) ofDestruction(replaced bool) {
 	for i := range f.all {
 		f.all[i].Timing = preflight.Final
 	}
+	f.needUnlocked()
 	for slot, class := range f.Observed.Devices {
 		if holdsData(class) && !isNotOurs(f.Observed, slot) {
 			f.needRoom(slot, f.Observed.Get(slot.At("storage")), -Bytes(f.Observed.Get(slot.At("size"))))
 		}
 	}
+}
+
+// needUnlocked spares a guest that an earlier apply is still at work on, and one that hibernates.
+func (f *forecast) needUnlocked() {
+	if lock := f.Observed.Get("lock"); lock != "" && lock != "suspended" && f.Observed.Facts[factMark] == "" {
+		f.need(nil, needs.Unlocked(f.Observed.Get("vmid")))
+	}
+}
+
+func (f *forecast) isBarredByLock(step converge.Step) bool {
+	return f.Kind.Model.Field(step.Address).OnServer() && step.From != step.To && !slices.Contains([]model.Key{"pool", "ha", "power"}, step.Address.Key())
 }
 
 func (f *forecast) ofCreation(ctx context.Context, o *lifecycle.Outlook) {
@@ -182,10 +201,14 @@ func (f *forecast) ofCreation(ctx context.Context, o *lifecycle.Outlook) {
 		return
 	}
 	archive := f.Intent.Get("ostemplate")
-	if file, storage := f.Intent.Get("archive.file"), f.Intent.Get("archive.storage"); file != "" && storage != "" {
-		archive = storage + ":vztmpl/" + file
+	if file, store := f.Intent.Get("archive.file"), f.Intent.Get("archive.storage"); file != "" && store != "" {
+		archive = store + ":vztmpl/" + file
 	}
-	f.attachFile(f.pathOf("ostemplate"), archive)
+	if _, name := SplitVolumeID(archive); f.Intent.Get("create.restore") == "1" || f.isUnknown("create.restore") && strings.HasPrefix(name, storage.Backup+"/") {
+		f.attachFile(f.pathOf("ostemplate"), archive, storage.Backup)
+	} else {
+		f.attachFile(f.pathOf("ostemplate"), archive, storage.Template)
+	}
 	if f.isUnknown("ostemplate", "archive.file") {
 		f.need(nil, needs.Volume("", preflight.New).When(preflight.Late))
 	}
@@ -218,8 +241,7 @@ func (f *forecast) nameHiddenPending(ctx context.Context, p *converge.Plan) {
 	if f.isVM() || !p.Restarts() || p.Applying || guest.Facts[factPendingRead] == guest.Get("digest") {
 		return
 	}
-	place := cluster.Place{ID: api.Scalar(guest.Get("vmid")), Kind: f.Kind.path, Node: guest.Get("node")}
-	rows, _ := cluster.Get[[]pendingRow](ctx, f.index, place.Path("pending"), nil) // The restart is announced in any case.
+	rows, _ := cluster.Get[[]pendingRow](ctx, f.index, f.placeOf(guest).Path("pending"), nil) // The restart is announced in any case.
 	var keys []model.Key
 	for _, row := range rows {
 		if row.waits() {

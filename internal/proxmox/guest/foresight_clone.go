@@ -167,17 +167,22 @@ func (f *forecast) readSource(ctx context.Context, need preflight.Need) model.Ob
 	if err != nil || beingMade(string(values["lock"])) {
 		return model.Object{}
 	}
-	config := map[model.Key]string{}
-	for key, value := range values {
-		if key.Family() != "unused" {
-			config[key] = string(value)
-		}
-	}
-	source := f.decode(config)
+	source := f.decodeReply(values)
 	source.Facts, source.Settings["vmid"], source.Settings["node"] = model.Facts{}, string(place.ID), place.Node
 	if source.Get("template") != "1" {
 		statuses, _ := f.index.Statuses(ctx, place.Node, place.Kind) // Then it is not known to run.
 		source.Set("power", statuses[string(place.ID)].Status)
 	}
 	return source
+}
+
+// decodeReply is decode for a config that is only looked at. It leaves out the unused volumes.
+func (k *Kind) decodeReply(values map[model.Key]api.Scalar) model.Object {
+	config := map[model.Key]string{}
+	for key, value := range values {
+		if key.Family() != "unused" {
+			config[key] = string(value)
+		}
+	}
+	return k.decode(config)
 }

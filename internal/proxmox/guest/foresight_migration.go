@@ -10,6 +10,8 @@ import (
 
 	"fixpoint/internal/model"
 	"fixpoint/internal/preflight"
+	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/needs"
 )
 
@@ -41,6 +43,7 @@ func (f *forecast) ofMigration(ctx context.Context) {
 			}
 		}
 	}
+	f.ofSnapshot(ctx, live)
 	uses := f.storageUses(f.Plan, f.Observed, live)
 	for _, id := range slices.Sorted(maps.Keys(uses)) {
 		// A volume that changes its storage needs only the new one there.
@@ -53,6 +56,34 @@ func (f *forecast) ofMigration(ctx context.Context) {
 			f.impossible(path, preflight.Sentence(err))
 		}
 	}
+}
+
+// ofSnapshot judges the local volumes that the latest snapshot holds on to.
+func (f *forecast) ofSnapshot(ctx context.Context, live bool) {
+	name, place := f.Observed.Facts[factSnapshot], f.placeOf(f.Observed)
+	if name == "" {
+		return
+	}
+	config, _ := cluster.Get[map[model.Key]api.Scalar](ctx, f.index, place.Path("config"), single("snapshot", name)) // What is not read ties nothing.
+	snapshot := f.decodeReply(config)
+	for _, slot := range model.Sorted(snapshot.Devices) {
+		store, format := f.storage(place.Node, snapshot.Get(slot.At("storage"))), formatIn(snapshot.Get(slot.At("volume")))
+		travels := store.Type == "zfspool" || store.Type == "btrfs" || format == "qcow2"
+		if holdsData(snapshot.Devices[slot]) && store.IsLocal() && (!travels || live && !f.mayBeReplicated(ctx, store)) {
+			advice := map[bool]string{true: "Delete its snapshots, or stop it for the move.", false: "Delete its snapshots first."}[travels]
+			f.impossible(f.pathOf("node"), fmt.Sprintf("It cannot leave node %s, since snapshot %s has its %s on %s, which is not shared. %s", place.Node, name, slot, store.ID, advice))
+			return
+		}
+	}
+}
+
+func (f *forecast) mayBeReplicated(ctx context.Context, store cluster.Storage) bool {
+	type job struct{ Guest api.Scalar }
+	if store.Type != "zfspool" {
+		return false
+	}
+	jobs, err := cluster.Get[[]job](ctx, f.index, "/cluster/replication", nil)
+	return err != nil || slices.Contains(jobs, job{api.Scalar(f.Observed.Get("vmid"))})
 }
 
 // stillTies is tiesToNode for a key with a pending value, of which the running VM has the old one. That is known only

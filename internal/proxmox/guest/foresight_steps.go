@@ -11,6 +11,7 @@ import (
 	"fixpoint/internal/model"
 	"fixpoint/internal/preflight"
 	"fixpoint/internal/proxmox/needs"
+	"fixpoint/internal/proxmox/storage"
 )
 
 // ofSteps adds what the writes need, and what the guest needs to start if it is going to.
@@ -24,8 +25,11 @@ func (f *forecast) ofSteps() {
 	if !f.Creating && !f.JustCreated {
 		f.need(f.pathOf("pool"), needs.Pool(f.Steps.Over(model.Object{}).Get("pool")))
 	}
+	if f.Steps.Touches("ha") && f.after.Get("ha.group") != "" {
+		f.need(f.pathOf("ha.group"), needs.HAGroups(f.after.Get("ha.group")))
+	}
 	if f.Steps.Has("hookscript") {
-		f.needFile(f.pathOf("hookscript"), f.after.Get("hookscript"))
+		f.needContent(f.pathOf("hookscript"), f.after.Get("hookscript"), storage.Snippets)
 	}
 	vm := startingVM{f.Plan, f.after}
 	if f.isVM() && !f.Creating && f.Steps.Has("memory", "balloon") && !f.isUnknown("memory", "balloon") && vm.number("balloon") > vm.number("memory") {
@@ -68,9 +72,9 @@ func (f *forecast) needStorage(path cty.Path, id string) {
 	}
 }
 
-// needRoom leaves out containers, whose volumes ZFS does not reserve.
+// needRoom leaves out a container's volume on ZFS, which is not reserved.
 func (f *forecast) needRoom(slot model.Key, storage string, bytes int64) {
-	if bytes != 0 && f.isVM() {
+	if bytes != 0 && (f.isVM() || f.storage(f.node, storage).Type == "lvm") {
 		f.needOnNode(f.pathOf(slot.At("size")), needs.Room(f.node, storage, f.storage(f.node, storage).Shared.True(), bytes))
 	}
 }
@@ -86,12 +90,21 @@ func (f *forecast) needFile(path cty.Path, id string) {
 	}
 }
 
-// attachFile is needFile for one that a write names.
-func (f *forecast) attachFile(path cty.Path, id string) {
+// needContent is needFile for one that has to be of a content type.
+func (f *forecast) needContent(path cty.Path, id, content string) {
+	if _, name := SplitVolumeID(id); storage.IsFile(name) && !strings.HasPrefix(name, content+"/") {
+		f.impossible(path, "It needs a file of the content type "+content+" in place of "+id+".")
+	} else {
+		f.needFile(path, id)
+	}
+}
+
+// attachFile is needContent for a file that a write names.
+func (f *forecast) attachFile(path cty.Path, id, content string) {
 	if storage, _ := SplitVolumeID(id); storage != "" && f.knowsAll() {
 		f.need(path, needs.Privilege("/storage/"+storage, "", "Datastore.Audit", "Datastore.AllocateSpace", "Datastore.Allocate"))
 	}
-	f.needFile(path, id)
+	f.needContent(path, id, content)
 }
 
 func (f *forecast) ofImage(slot model.Key) {
@@ -115,7 +128,7 @@ func (f *forecast) ofImage(slot model.Key) {
 }
 
 func (f *forecast) ofVolume(slot model.Key) {
-	storage, format, size := f.after.Get(slot.At("storage")), f.Intent.Get(slot.At("format")), Bytes(f.after.Get(slot.At("size")))
+	store, format, size := f.after.Get(slot.At("storage")), f.Intent.Get(slot.At("format")), Bytes(f.after.Get(slot.At("size")))
 	path, action, class := f.pathOf(slot.At("storage")), actionOn(f.Plan, slot), f.after.Devices[slot]
 	fresh := (action == added || action == replaced) && f.after.Get(slot.At("volume")) == ""
 	if fresh && class != CDROM && f.knowsAll() {
@@ -123,21 +136,21 @@ func (f *forecast) ofVolume(slot model.Key) {
 	}
 	switch {
 	case class == CDROM && f.Steps.Has(slot.At("iso")):
-		f.attachFile(f.pathOf(slot.At("iso")), f.after.Get(slot.At("iso")))
+		f.attachFile(f.pathOf(slot.At("iso")), f.after.Get(slot.At("iso")), storage.ISO)
 	case class == "" || class == CDROM || f.isUnknown(slot.At("volume")):
 	case fresh && f.knowsAll(), moves(f.Plan, slot):
-		f.needStorage(path, storage)
-		f.needRoom(slot, storage, size)
+		f.needStorage(path, store)
+		f.needRoom(slot, store, size)
 		if format != "" {
-			f.needOnNode(f.pathOf(slot.At("format")), needs.Format(f.node, storage, format))
+			f.needOnNode(f.pathOf(slot.At("format")), needs.Format(f.node, store, format))
 		}
 	case fresh:
-		f.needOnNode(path, needs.Holding(f.node, storage, f.content()))
+		f.needOnNode(path, needs.Holding(f.node, store, f.content()))
 	case action == added || action == replaced:
 		f.needFile(f.pathOf(slot.At("volume")), volumeIn(f.after, slot))
-	case f.Steps.Has(slot.At("size")) && !f.isUnknown(slot.At("size")) && storage != "":
-		f.need(f.pathOf(slot.At("size")), needs.Privilege("/storage/"+storage, "", "Datastore.AllocateSpace"))
-		f.needRoom(slot, storage, max(0, size-Bytes(f.Observed.Get(slot.At("size")))))
+	case f.Steps.Has(slot.At("size")) && !f.isUnknown(slot.At("size")) && store != "":
+		f.need(f.pathOf(slot.At("size")), needs.Privilege("/storage/"+store, "", "Datastore.AllocateSpace"))
+		f.needRoom(slot, store, max(0, size-Bytes(f.Observed.Get(slot.At("size")))))
 		if f.Observed.Get("template") == "1" && strings.Contains(f.Observed.Get(slot.At("volume")), "/base-") {
 			f.impossible(f.pathOf(slot.At("size")), "A template's volume is read-only, and cannot grow.")
 		}
@@ -155,7 +168,11 @@ func (f *forecast) ofNIC(slot model.Key) {
 	proven := f.Observed.Get("power") == Running && !f.migrates() && !isPending(f.Observed, slot) && f.Observed.Get(slot.At("bridge")) == name
 	plugged := f.starts() || running && (f.migrates() || touched && (!f.isVM() || f.hotPlugs(f.Plan, slot)))
 	if (plugged || !f.isVM() && (touched || f.JustCreated)) && !proven {
-		f.needOnNode(path, needs.Bridge(f.node, name))
+		need := needs.Bridge(f.node, name)
+		if touched && f.after.Get(slot.At("trunks")) == "" {
+			need = needs.UsableBridge(f.node, name)
+		}
+		f.needOnNode(path, need)
 	}
 	if proven && !touched {
 		return
@@ -172,7 +189,7 @@ var mappingKinds = map[model.Class]struct{ kind, option string }{PCI: {"pci", "m
 
 func (f *forecast) ofStart() {
 	const noStart = "It would not start. "
-	f.needFile(f.pathOf("hookscript"), f.after.Get("hookscript"))
+	f.needContent(f.pathOf("hookscript"), f.after.Get("hookscript"), storage.Snippets)
 	if !f.isVM() {
 		if path, reason := forbiddenQuota(f.Plan); reason != "" {
 			f.impossible(path, noStart+reason)
@@ -189,7 +206,7 @@ func (f *forecast) ofStart() {
 	}
 	if len(f.after.Devices.Of(CloudInit)) > 0 && f.starts() {
 		for _, part := range []model.Address{"cicustom.user", "cicustom.network", "cicustom.meta", "cicustom.vendor"} {
-			f.needFile(f.pathOf(part), f.after.Get(part))
+			f.needContent(f.pathOf(part), f.after.Get(part), storage.Snippets)
 		}
 	}
 	if !f.knowsAll() {

@@ -49,12 +49,16 @@ type job struct {
 func (d *Driver) newJob(change *lifecycle.Change) *job {
 	now := withoutImpliedAIO(change.Observed)
 	if now.Facts[factDown] != "" {
-		now.Settings["power"], change.Down = Stopped, change.After("power") == Running
+		now.Settings["power"] = Stopped
 	}
 	return &job{
 		Driver: d, Change: change, client: d.session.Client(), work: inLists(inSlots(change.Plan)), now: now,
-		place: cluster.Place{ID: api.Scalar(now.Get("vmid")), Kind: d.path, Node: now.Get("node")},
+		place: d.placeOf(now),
 	}
+}
+
+func (k *Kind) placeOf(guest model.Object) cluster.Place {
+	return cluster.Place{ID: api.Scalar(guest.Get("vmid")), Kind: k.path, Node: guest.Get("node")}
 }
 
 func (j *job) flag(address model.Address) bool {

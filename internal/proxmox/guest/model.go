@@ -76,6 +76,8 @@ const (
 	factPendingRead model.Fact = "pending-read"
 	// factChosenNode is the one of several nodes that has what an apply needs.
 	factChosenNode model.Fact = "chosen-node"
+	// factSnapshot is the one that the guest has last taken, or rolled back to.
+	factSnapshot model.Fact = "snapshot"
 	// factRelease is the server's release.
 	factRelease  model.Fact = "release"
 	factManaged  model.Fact = "ha"

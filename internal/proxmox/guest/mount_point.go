@@ -15,6 +15,7 @@ import (
 	"fixpoint/internal/model"
 	"fixpoint/internal/preflight"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/needs"
 	"fixpoint/internal/wait"
 )
 
@@ -134,7 +135,8 @@ func NewMountDriver(containers *Driver) *MountDriver { return &MountDriver{conta
 
 // Foresight checks an edit as one of the container. A new mount point's plan does not know the container's node.
 func (d *MountDriver) Foresight() lifecycle.Foresight {
-	return lifecycle.Foresight{Needs: func(ctx context.Context, o *lifecycle.Outlook) []preflight.Need {
+	container := func(mount model.Object) preflight.Thing { return needs.Guest(mount.Get("vmid")) }
+	return lifecycle.Foresight{PartOf: container, DownAs: downAs, Needs: func(ctx context.Context, o *lifecycle.Outlook) []preflight.Need {
 		if o.Creating || o.Destroys {
 			return nil
 		}

@@ -127,7 +127,7 @@ func (j *job) awaitAgent(ctx context.Context) error {
 			return fmt.Errorf("it was restarted, and its agent has not answered since: %w", err)
 		}
 	}
-	j.Down = false
+	j.Down = nil
 	return nil
 }
 
@@ -156,7 +156,8 @@ func (j *job) start(ctx context.Context) error {
 // shutDown presses the power button, and pulls the plug when the timeout has passed.
 func (j *job) shutDown(ctx context.Context, timeout model.Address) error {
 	if j.Restarts() && j.wantsRunning() && !j.Completing {
-		j.Down, j.hadAgent = true, j.agentAnswers(ctx)
+		j.hadAgent = j.agentAnswers(ctx)
+		j.Down = &converge.Absentee{Name: j.Kind.Model.Describe(j.now), ID: string(j.place.ID), Agent: j.hadAgent}
 	}
 	j.stopping = true
 	grace := j.duration(timeout, j.duration("timeout.shutdown", time.Minute))

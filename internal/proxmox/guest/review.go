@@ -137,7 +137,7 @@ func (k *Kind) reviewVolumes(p *converge.Plan) {
 		case action == replaced && p.Observed.Devices[slot] == RootFS:
 			p.Refuse(path, "cannot take another root volume", "A container's root volume can be moved and grown, but not exchanged.")
 		case (action == removed || action == replaced) && holdsData(p.Observed.Devices[slot]):
-			detail := "The volume " + volumeIn(p.Observed, slot) + " is kept as an unused one until the guest is destroyed."
+			detail := "That makes " + volumeIn(p.Observed, slot) + " an unused volume, which is deleted when the guest is destroyed or replaced."
 			if isNotOurs(p.Observed, slot) {
 				detail = volumeIn(p.Observed, slot) + " itself is not touched."
 			}

@@ -118,6 +118,9 @@ func (j *job) inherit(ctx context.Context) error {
 func (j *job) resumeHandover(context.Context) error {
 	noted, _ := j.session.Notes.LoadAndDelete(completion(j.place.ID))
 	j.inheritance, _ = noted.(*belongings.Belongings)
+	if step, ok := j.Steps.Find("pool"); ok && step.To == "" && j.inheritance != nil {
+		j.Steps.Drop("pool") // It was in that pool by ignore_changes, which the CLI does not apply to a creation.
+	}
 	return nil
 }
 

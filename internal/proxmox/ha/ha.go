@@ -49,6 +49,10 @@ var resource = &o.Type{
 	Noun: "HA resource", Doc: "Puts a guest under the care of HA. Destroying it leaves the guest, and the rules that name it, as they are.",
 	ID: "{sid}", Path: "/cluster/ha/resources/{sid}", Create: "POST /cluster/ha/resources",
 	Gone: []string{"no such resource", "not HA managed"}, Advice: useRules, Digest: true, File: file, OnDelete: deleteWithoutPurge, Settle: awaitManager,
+	Guest: func(s model.Object) string {
+		_, id, _ := strings.Cut(s.Get("sid"), ":")
+		return id
+	},
 	Members: dialect.Members{
 		dialect.String("resource_id", "sid").Of(serviceID, "The guest, as vm:100 or ct:100.").With(o.Identity),
 		guestType().ServerChosen().Computed().ForceNew(),

@@ -17,9 +17,20 @@ import (
 
 type bridgeEntry struct {
 	Iface, Type string
-	MTU         api.Scalar
+	MTU, Active api.Scalar
 	VLANAware   api.Scalar `json:"bridge_vlan_aware"`
 	Ports       string     `json:"bridge_ports"`
+}
+
+// bridgeListing shows the staged network. Changes is its diff from the applied one.
+type bridgeListing struct {
+	Data    []bridgeEntry
+	Changes string
+}
+
+func (l bridgeListing) adds(name string) bool {
+	stanza := func(mark string) bool { return strings.Contains(l.Changes, "\n"+mark+"iface "+name+" ") }
+	return stanza("+") && !stanza("-") && !stanza(" ")
 }
 
 const (
@@ -31,7 +42,11 @@ func (s survey) ofBridge(ctx context.Context) (string, error) {
 	if s.Use == plugIn && s.isRoot() || s.node == "" {
 		return "", nil
 	}
-	bridges, err := cluster.Listing(ctx, s.Index, api.Path("nodes", s.node, "network"), url.Values{"type": {"any_bridge"}}, func(b bridgeEntry) string { return b.Iface })
+	reply, err := cluster.GetWhole[bridgeListing](ctx, s.Index, api.Path("nodes", s.node, "network"), url.Values{"type": {"any_bridge"}})
+	bridges := map[string]bridgeEntry{}
+	for _, entry := range reply.Data {
+		bridges[entry.Iface] = entry
+	}
 	switch found, listed := bridges[s.Name]; {
 	case err != nil:
 		return "", err
@@ -41,12 +56,14 @@ func (s survey) ofBridge(ctx context.Context) (string, error) {
 		// A VNet that the login may use would be listed.
 		return s.lacks(ctx, strings.TrimSuffix(localZone+s.Name+"/"+s.Value, "/"), "", "SDN.Use")
 	case !listed && s.Use == "" && !s.isInUse():
-		// It may be a VNet of any zone.
+		// It may be a VNet of any zone, but then none that the login may put a NIC on.
 		problem := fmt.Sprintf("Node %s has no bridge or VNet %s. %s", s.node, s.Name, preflight.Instead("bridge", slices.Collect(maps.Keys(bridges))))
 		problem += " For a bridge that /etc/network/interfaces does not have, set preflight = false."
-		if problem, err = s.ifVisible(ctx, problem, localZone+s.Name, "SDN.Use", "SDN.Audit"); problem == "" || !s.hasHiddenZones(ctx) {
+		if problem, err = s.ifVisible(ctx, problem, localZone+s.Name, "SDN.Use", "SDN.Audit"); problem == "" || s.Value == usable || !s.hasHiddenZones(ctx) {
 			return problem, err
 		}
+	case s.Use == "" && !found.Active.True() && reply.adds(s.Name) && !s.isInUse():
+		return fmt.Sprintf("Bridge %s on node %s is only staged. Apply the node's network configuration first.", s.Name, s.node), nil
 	case found.Type != "bridge":
 	case s.Use == trunks && !found.VLANAware.True():
 		return fmt.Sprintf("Bridge %s on node %s is not VLAN-aware, which trunks need.", s.Name, s.node), nil

@@ -22,6 +22,8 @@ const (
 	address   preflight.Kind = "the URL on"
 	shell     preflight.Kind = "SSH to node"
 	localFile preflight.Kind = "the file"
+	lock      preflight.Kind = "the lock of guest"
+	haGroup   preflight.Kind = "HA group"
 )
 
 const (
@@ -69,6 +71,11 @@ func Room(node, id string, shared bool, bytes int64) preflight.Need {
 // Bridge needs a bridge or a VNet on a node.
 func Bridge(node, name string) preflight.Need { return of(bridge, node, name, "", "") }
 
+// UsableBridge is Bridge for a NIC that is written, which takes a privilege on it.
+func UsableBridge(node, name string) preflight.Need { return of(bridge, node, name, "", usable) }
+
+const usable = "usable"
+
 func MTU(node, name, bytes string) preflight.Need { return of(bridge, node, name, mtu, bytes) }
 
 // Trunks needs a bridge to be VLAN-aware.
@@ -106,6 +113,15 @@ func Source(kind, id string) preflight.Need { return of(guest, "", id, cloning, 
 func NamedSource(node, kind, name string) preflight.Need {
 	return of(namedOne, node, name, preflight.ByName, kind)
 }
+
+// Guest is the thing that has an id.
+func Guest(id string) preflight.Thing { return FreeID(id).Thing }
+
+// Unlocked needs a guest to have no lock that would outlast a wait.
+func Unlocked(id string) preflight.Need { return of(lock, "", id, "", "") }
+
+// HAGroups needs the cluster to have groups at all. The server takes the name of one that does not exist.
+func HAGroups(name string) preflight.Need { return of(haGroup, "", name, "", "") }
 
 func FreeID(id string) preflight.Need { return of(guest, "", id, preflight.Free, "") }
 

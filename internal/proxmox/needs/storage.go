@@ -91,8 +91,6 @@ func (s survey) ofRoom(ctx context.Context, found cluster.Storage) (string, erro
 	return fmt.Sprintf("Storage %s has %.1f GiB free on node %s, and this apply needs %.1f GiB there.", s.Name, float64(free)/gibibyte, s.node, float64(s.Amount)/gibibyte), nil
 }
 
-var fileContents = []string{storage.ISO, storage.Template, storage.Import, storage.Snippets, storage.Backup}
-
 // ofImageSize leaves an image that is missing to the need for the image.
 func (s survey) ofImageSize(ctx context.Context, storage string) string {
 	image, _ := cluster.Get[struct{ Size int64 }](ctx, s.Index, api.Path("nodes", s.node, "storage", storage, "content", s.Name), nil)
@@ -117,7 +115,7 @@ func (s survey) ofVolume(ctx context.Context) (string, error) {
 	content, rest, _ := strings.Cut(name, "/")
 	file, _, _ := strings.Cut(rest, "/")
 	wanted, params := s.Name, url.Values{}
-	if slices.Contains(fileContents, content) {
+	if storage.IsFile(name) {
 		wanted = id + ":" + content + "/" + file
 		params.Set("content", content)
 	}

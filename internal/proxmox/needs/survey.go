@@ -32,7 +32,7 @@ type survey struct {
 var answers = map[preflight.Kind]func(survey, context.Context) (string, error){
 	node: survey.ofNode, store: survey.ofStorage, bridge: survey.ofBridge, volume: survey.ofVolume, guest: survey.ofGuest, namedOne: survey.ofName,
 	pool: survey.ofPool, mapping: survey.ofMapping, privilege: survey.ofPrivilege, asRootKind: survey.ofRoot, address: survey.ofURL, localFile: survey.ofLocalFile,
-	shell: survey.ofSSH,
+	shell: survey.ofSSH, lock: survey.ofLock, haGroup: survey.ofHAGroups,
 }
 
 // Asker returns what answers the needs of a session's runs.
@@ -109,6 +109,8 @@ func (s survey) ofGuest(ctx context.Context) (string, error) {
 		return "", nil
 	case listed && place.Kind != s.Value:
 		return "Guest " + s.Name + " cannot be cloned: it is another kind of guest.", nil
+	case listed && isLocked(place):
+		return s.ofLock(ctx)
 	case listed:
 		s.node, s.Value = place.Node, ""
 		return s.ofNode(ctx)
@@ -133,6 +135,27 @@ func (s survey) ofGuest(ctx context.Context) (string, error) {
 	return problem, nil
 }
 
+// isLocked leaves out the locks of creations and clones, which may be those of this apply.
+func isLocked(place cluster.Place) bool {
+	return !slices.Contains([]string{"", "create", "clone", "disk"}, place.Lock)
+}
+
+func (s survey) ofLock(ctx context.Context) (string, error) {
+	places, err := s.Places(ctx)
+	if place := places[s.Name]; isLocked(place) {
+		return fmt.Sprintf("Guest %s is locked (%s). Wait for that task. If it has died, unlock the guest as root on node %s.", s.Name, place.Lock, place.Node), nil
+	}
+	return "", err
+}
+
+func (s survey) ofHAGroups(ctx context.Context) (string, error) {
+	_, err := cluster.Get[[]struct{}](ctx, s.Index, "/cluster/ha/groups", nil)
+	if errors.Is(err, api.ErrNoHAGroups) {
+		return "There is no HA group " + s.Name + ", since this cluster has rules in place of groups. Take the group out, and use proxmox_harule.", nil
+	}
+	return "", err
+}
+
 func (s survey) ofName(ctx context.Context) (string, error) {
 	_, err := s.FindByName(ctx, s.Value, s.Name, s.node)
 	if missing, ok := errors.AsType[cluster.NoSource](err); ok && !errors.As(err, new(*api.Error)) {
@@ -147,7 +170,15 @@ func (s survey) ofPool(ctx context.Context) (string, error) {
 	if _, listed := pools[s.Name]; listed || err != nil || s.Use == preflight.Free {
 		return s.taken(listed), err
 	}
-	return s.ifVisible(ctx, "There is no pool "+s.Name+". "+preflight.Instead("pool", slices.Collect(maps.Keys(pools))), "/pool/"+s.Name, "Pool.Audit")
+	missing := "There is no pool " + s.Name + ". " + preflight.Instead("pool", slices.Collect(maps.Keys(pools)))
+	if problem, err := s.ifVisible(ctx, missing, "/pool/"+s.Name, "Pool.Audit"); problem != "" || err != nil {
+		return problem, err
+	}
+	// Asked for one pool, the server says to anybody that there is none.
+	if _, err = cluster.Get[[]entry](ctx, s.Index, "/pools", url.Values{"poolid": {s.Name}}); errors.Is(err, api.ErrNotFound) {
+		return missing, nil
+	}
+	return "", err
 }
 
 func (s survey) ofMapping(ctx context.Context) (string, error) {

@@ -26,6 +26,9 @@ func (t *Type) Resource(session *cluster.Session) *lifecycle.Resource {
 	if t.Provides != nil || t.Login.Needs != nil {
 		resource.Foresight.Is = driver.things
 	}
+	if t.Guest != nil {
+		resource.Foresight.PartOf = func(object model.Object) preflight.Thing { return needs.Guest(t.Guest(object)) }
+	}
 	resource.Foresight.Needs, resource.Foresight.Lacks = t.needs, t.Lacks
 	return resource
 }

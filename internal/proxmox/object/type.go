@@ -95,6 +95,8 @@ type Type struct {
 	// Lacks is that of lifecycle.Foresight, and Requires returns what a new object depends on. Either may be nil.
 	Lacks    func(model.Object, preflight.Need) string
 	Requires func(model.Object) []preflight.Need
+	// Guest, if not nil, returns the id of the guest that the object goes with, or nothing.
+	Guest func(object model.Object) string
 	// Data is that of converge.Model.
 	Data func(model.Object) string
 	// AlsoDeleted, if not nil, says what else the server removes with the object, or nothing.

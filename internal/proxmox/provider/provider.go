@@ -18,6 +18,7 @@ import (
 	"fixpoint/internal/proxmox/datacenter"
 	"fixpoint/internal/proxmox/files"
 	"fixpoint/internal/proxmox/firewall"
+	"fixpoint/internal/proxmox/guest"
 	"fixpoint/internal/proxmox/ha"
 	"fixpoint/internal/proxmox/inventory"
 	"fixpoint/internal/proxmox/needs"
@@ -37,7 +38,7 @@ var moves = map[string]string{bpg.VMType: telmate.VMType, bpg.ContainerType: tel
 func New() *plugin.Provider {
 	session, turns := &cluster.Session{}, &turnstile{}
 	turns.admit(0)
-	run := &lifecycle.Run{Ask: needs.Asker(session), IsOutage: api.NodeIsDown}
+	run := &lifecycle.Run{Ask: needs.Asker(session), IsOutage: api.NodeIsDown, IsAway: guest.IsAway(session)}
 	catalog := newCatalog(session)
 	provider := &plugin.Provider{
 		Config: &plugin.Schema{

@@ -149,3 +149,9 @@ func CheckName(content, name string) error {
 	}
 	return nil
 }
+
+// IsFile reports whether a volume's name, such as iso/a.iso, is that of a file and not of a guest's disk.
+func IsFile(name string) bool {
+	content, _, _ := strings.Cut(name, "/")
+	return slices.Contains([]string{ISO, Template, Import, Snippets, Backup}, content)
+}

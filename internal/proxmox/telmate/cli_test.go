@@ -221,3 +221,27 @@ func TestIgnoreChangesAndReferences(t *testing.T) {
 		project.Destroy()
 	})
 }
+
+func TestASuccessorKeepsAnIgnoredPool(t *testing.T) {
+	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
+		c := stocked(t, pvesim.Options{})
+		project := cli.New(t, c.Variables()...)
+		project.Write("main.tf", header+resource(telmate.LXCType, "ct", lxcBase, "vmid = 201", hcl("lifecycle", "ignore_changes = [pool]")))
+		project.Apply()
+		c.Do("POST /pools", "poolid", "kept")
+		c.Do("PUT /pools", "poolid", "kept", "vms", "201")
+		project.Expect(0, "apply", "-auto-approve", "-replace="+telmate.LXCType+".ct")
+		has(t, string(c.Do("GET /pools/kept")), "lxc/201")
+		project.Quiet()
+	})
+}
+
+func TestAnHAGroupIsForeseenWhereThereAreRules(t *testing.T) {
+	for version, foreseen := range map[int]bool{8: false, 9: true} {
+		vm := stocked(t, pvesim.Options{Version: version}).New(t, telmate.VMType)
+		outcome := vm.TryApply(runningVM+"\nhastate = \"started\"\nhagroup = \"fast\"", nil)
+		if outcome.Foreseen != foreseen || outcome.Diagnostics.Failed() != foreseen {
+			t.Errorf("release %d: %s", version, outcome)
+		}
+	}
+}
