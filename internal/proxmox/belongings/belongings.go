@@ -48,7 +48,7 @@ type Belongings struct {
 
 // Read returns the belongings of a guest, whose HA service is such as vm:100, or empty.
 func Read(ctx context.Context, session *cluster.Session, guest cluster.Place, service string) (*Belongings, error) {
-	b := &Belongings{session: session, client: session.Client(), id: string(guest.ID), Pool: guest.Pool, lent: setAside(session, string(guest.ID))}
+	b := &Belongings{session: session, client: session.Client(), id: string(guest.ID), Pool: guest.Pool, lent: takeSetAside(session, string(guest.ID))}
 	err := errors.Join(b.firewall.read(ctx, b.client, guest),
 		b.get(ctx, "/access/acl", &b.permissions), b.get(ctx, "/cluster/replication", &b.replication), b.get(ctx, "/cluster/backup", &b.backups))
 	if service != "" {

@@ -19,10 +19,6 @@ type Part struct {
 	Collection, Name string
 }
 
-func (p Part) is(collection string, e entry) bool {
-	return p.Collection == collection && strings.EqualFold(p.Name, string(e["name"]))
-}
-
 type (
 	setAsideFor string
 	lentTo      struct {
@@ -35,29 +31,34 @@ func lentKey(guest string, part Part) lentTo {
 	return lentTo{guest, Part{part.Collection, strings.ToLower(part.Name)}}
 }
 
-// SetAside keeps a part that is about to be deleted.
+// SetAside keeps a part that is about to be deleted. It reads no other, since those may be going at the same time.
 func SetAside(ctx context.Context, session *cluster.Session, guest cluster.Place, part Part) error {
-	var whole firewall
-	if err := whole.read(ctx, session.Client(), guest); err != nil {
+	client := session.Client()
+	var entries, members []entry
+	err := client.Get(ctx, guest.Path("firewall", part.Collection), nil, &entries)
+	entries = slices.DeleteFunc(entries, func(e entry) bool { return !strings.EqualFold(part.Name, string(e["name"])) })
+	if err == nil && part.Collection == "ipset" {
+		err = client.Get(ctx, guest.Path("firewall", "ipset", part.Name), nil, &members)
+	}
+	if err != nil || len(entries) == 0 {
 		return err
 	}
-	return session.Client().Locks.Do(ctx, "parts set aside", func() error {
-		kept := setAside(session, string(guest.ID))
-		only := func(collection string, all []entry) []entry {
-			return slices.DeleteFunc(all, func(e entry) bool { return !part.is(collection, e) })
-		}
-		kept.rules = append(kept.rules, only("rules", whole.rules)...)
-		kept.aliases = append(kept.aliases, only("aliases", whole.aliases)...)
-		for _, set := range only("ipset", whole.sets) {
-			kept.sets, kept.members[set["name"]] = append(kept.sets, set), whole.members[set["name"]]
+	return client.Locks.Do(ctx, "parts set aside", func() error {
+		kept := takeSetAside(session, string(guest.ID))
+		switch part.Collection {
+		case "ipset":
+			kept.sets, kept.members[entries[0]["name"]] = append(kept.sets, entries...), members
+		case "aliases":
+			kept.aliases = append(kept.aliases, entries...)
+		default:
+			kept.rules = entries
 		}
 		session.Notes.Store(setAsideFor(guest.ID), kept)
 		return nil
 	})
 }
 
-// setAside takes what is kept for a guest.
-func setAside(session *cluster.Session, id string) firewall {
+func takeSetAside(session *cluster.Session, id string) firewall {
 	if noted, found := session.Notes.LoadAndDelete(setAsideFor(id)); found {
 		return noted.(firewall)
 	}
