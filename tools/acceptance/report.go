@@ -75,6 +75,9 @@ func (r *report) find(pkg, name string) *test {
 var framing = regexp.MustCompile(`^\s*(=== |--- )`)
 
 func (r *report) note(e event) {
+	if e.Action == "run" {
+		delete(r.tests, e.Package+" "+e.Test) // With -count, each run has a verdict of its own.
+	}
 	t := r.find(e.Package, e.Test)
 	switch e.Action {
 	case "build-output":

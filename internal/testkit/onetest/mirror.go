@@ -83,6 +83,10 @@ func (m *mirror) exchange(c call, body string) (answer, error) {
 		placing.Lock()
 		defer placing.Unlock()
 	}
+	var deleted *api.Node
+	if c.method == "one.vn.delete" {
+		deleted, _ = m.real.read("vn.info", c.number(0)) // The call itself fails too.
+	}
 	real, err := m.real.post(body)
 	if err != nil {
 		return real, err
@@ -90,6 +94,9 @@ func (m *mirror) exchange(c call, body string) (answer, error) {
 	begun := changes{}
 	begun.note(c, real)
 	settled, err := begun.await(m.real)
+	if err == nil && real.ok {
+		err = m.real.awaitRelease(deleted)
+	}
 	if err == nil {
 		err = m.server.Follow(choicesIn(c, real, settled))
 	}

@@ -107,8 +107,24 @@ func (d daemon) awaitRest(object reference, target int) (*api.Node, error) {
 	return nil, fmt.Errorf("%s %d has not come to rest in %s", object.pool, object.id, patience)
 }
 
+// awaitRelease waits until no network has a lease of one that was deleted. The daemon frees those only afterwards.
+func (d daemon) awaitRelease(deleted *api.Node) error {
+	parent := deleted.Get("PARENT_NETWORK_ID")
+	for began := time.Now(); parent != ""; time.Sleep(10 * time.Millisecond) {
+		body, err := d.read("vn.info", api.Number(parent))
+		if err != nil || !slices.ContainsFunc(body.Child("AR_POOL").Elements(), func(addresses *api.Node) bool {
+			return addresses.Child("LEASES").Find("LEASE", "VNET", deleted.Get("ID")) != nil
+		}) {
+			return err
+		} else if time.Since(began) > patience {
+			return fmt.Errorf("network %s has not got its addresses back in %s", parent, patience)
+		}
+	}
+	return nil
+}
+
 func atRest(body *api.Node, target int) bool {
-	const imageLocked, imageDeleting, networkCreating, networkDeleting = 4, 7, 2, 3
+	const imageLocked, imageDeleting, networkCreating, networkDeleting, networkDone = 4, 7, 2, 3, 4
 	if len(body.IDs("UPDATING_VMS"))+len(body.IDs("OUTDATED_VMS")) > 0 {
 		return false
 	}
@@ -116,7 +132,7 @@ func atRest(body *api.Node, target int) bool {
 	case "IMAGE":
 		return state != imageLocked && state != imageDeleting
 	case "VNET":
-		return state != networkCreating && state != networkDeleting && body.Child("TEMPLATE", "VNET_UPDATE") == nil
+		return state != networkCreating && state != networkDeleting && state != networkDone && body.Child("TEMPLATE", "VNET_UPDATE") == nil
 	case "VM":
 		return vmAtRest(body, target)
 	}
