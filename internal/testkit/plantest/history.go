@@ -98,8 +98,7 @@ type history struct {
 	lastApplied cty.Value
 }
 
-// Run checks as many histories as -rapid.checks says. Without -rapid.seed they are the same ones every time, unless
-// -rapid.checks is given too.
+// Run checks as many histories as -rapid.checks says. Without -rapid.seed they are the same ones every time.
 func (h Histories) Run(t *testing.T) {
 	covers(t, h.Type)
 	base := history{Histories: h, walker: h.walker(), stateOnly: map[string]bool{}, lists: map[string]position{}}
