@@ -54,11 +54,7 @@ func (v *vm) usage() usage {
 		if disk["IMAGE_ID"] != "" {
 			u.add("IMAGE", disk["IMAGE_ID"], "RVMS", 1)
 		}
-		target := disk["LN_TARGET"]
-		if isYes(disk["CLONE"]) {
-			target = disk["CLONE_TARGET"]
-		}
-		if isVolatile(disk) || target == "SYSTEM" {
+		if isVolatile(disk) || isInSystem(disk) {
 			u.add("VM", "", "SYSTEM_DISK_SIZE", float64(disk.int("SIZE")))
 		}
 	}
@@ -68,6 +64,13 @@ func (v *vm) usage() usage {
 		}
 	}
 	return u
+}
+
+func isInSystem(disk vector) bool {
+	if isYes(disk["CLONE"]) {
+		return disk["CLONE_TARGET"] == "SYSTEM"
+	}
+	return disk["LN_TARGET"] == "SYSTEM"
 }
 
 // account brings quotas and the host's capacity in line with the VM.

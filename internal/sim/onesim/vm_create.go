@@ -17,7 +17,27 @@ func allocateVM(r *request) (int, error) {
 	if err := cmp.Or(r.checkRestricted(vmKind, attrs), r.authorizeCreate(vmKind)); err != nil {
 		return 0, err
 	}
-	return r.createVM(attrs, r.flag(1))
+	leaked := r.copiedToSystem(attrs.vectors("DISK"))
+	id, err := r.createVM(attrs, r.flag(1))
+	if err != nil && asError(err).Code == CodeInternal && len(leaked) > 0 {
+		// The daemon gives the quota back before it has looked up the images again, so their disks stay charged.
+		r.recharge(&object{uid: r.caller.id, gid: r.caller.gid}, leaked)
+	}
+	return id, err
+}
+
+// copiedToSystem returns what the disks that have an image would take of the system datastore.
+func (r *request) copiedToSystem(disks []vector) usage {
+	u := usage{}
+	for _, disk := range disks {
+		if i, _ := r.imageOf(disk, r.caller.id); i != nil {
+			disk = maps.Clone(disk)
+			if r.describeImage(disk, i); isInSystem(disk) {
+				u.add("VM", "", "SYSTEM_DISK_SIZE", float64(disk.int("SIZE")))
+			}
+		}
+	}
+	return u
 }
 
 func (r *request) createVM(attrs template, hold bool) (int, error) {

@@ -104,7 +104,9 @@ func (h *history) changeOmitted() bool {
 	case inherited && !is(memory.Baseline.Get(address)):
 		return h.repair(f.String(), h.attrNames(address, ours, f)...) && h.stillHas(address, after)
 	case !inherited && !meetsOmission && (memory.Baseline.IsZero() || !is(memory.Baseline.Get(address))):
-		names = h.attrNames(address, ours, f)
+		if names = h.attrNames(address, ours, f); slot != "" && !ours.Devices[slot].Stated {
+			names = append(names, "does not describe") // The warning is of the whole device.
+		}
 	}
 	return h.repair(f.String(), names...)
 }
