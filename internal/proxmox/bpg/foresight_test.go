@@ -71,7 +71,8 @@ func TestAnApplyThatCannotSucceedIsForeseen(t *testing.T) {
 		"container's bridge": {
 			typeName: bpg.ContainerType, then: container + "started = false\n" + block("network_interface", `name = "eth0"`, `bridge = "vmbr7"`), says: "vmbr7",
 		},
-		"ISO's kind": {then: stopped + block("cdrom", `file_id = "shared:vztmpl/tiny-debian.tar.gz"`), says: "a file of the content type iso"},
+		"cloud-init's format": {then: running + block("initialization", `file_format = "qcow2"`), says: "local-lvm cannot hold the format qcow2"},
+		"ISO's kind":          {then: stopped + block("cdrom", `file_id = "shared:vztmpl/tiny-debian.tar.gz"`), says: "a file of the content type iso"},
 		"archive's kind": {
 			typeName: bpg.ContainerType, first: container, then: edited(t, container, "vztmpl/tiny-debian.tar.gz", "iso/tiny.iso"), says: "content type vztmpl",
 		},
