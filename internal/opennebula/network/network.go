@@ -236,15 +236,15 @@ func deleteNetwork(j *object.Job) error {
 	// The daemon gives a reservation's addresses back only once it is gone, and a successor may need them.
 	return api.Await(j.Context, func() (string, error) {
 		source, _ := j.Info(j.Context, object.Networks, api.Number(j.Observed.Get(parent))) // The deletion has succeeded in any case.
-		if hasReserved(source, j.Observed.Get("id")) {
+		if HasReserved(source, j.Observed.Get("id")) {
 			return "network " + j.Observed.Get(parent) + " to get its addresses back", nil
 		}
 		return "", nil
 	})
 }
 
-// hasReserved reports whether a network has given addresses to a reservation.
-func hasReserved(network *api.Node, reservation string) bool {
+// HasReserved reports whether a network has given addresses to a reservation.
+func HasReserved(network *api.Node, reservation string) bool {
 	return slices.ContainsFunc(network.Child("AR_POOL").Elements(), func(addresses *api.Node) bool {
 		return addresses.Child("LEASES").Find("LEASE", "VNET", reservation) != nil
 	})

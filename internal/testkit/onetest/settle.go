@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/opennebula/network"
 )
 
 // patience is how long the server may take to finish what a call has begun.
@@ -107,14 +108,12 @@ func (d daemon) awaitRest(object reference, target int) (*api.Node, error) {
 	return nil, fmt.Errorf("%s %d has not come to rest in %s", object.pool, object.id, patience)
 }
 
-// awaitRelease waits until no network has a lease of one that was deleted. The daemon frees those only afterwards.
+// awaitRelease waits until a deleted reservation's addresses are back. The daemon frees those only afterwards.
 func (d daemon) awaitRelease(deleted *api.Node) error {
 	parent := deleted.Get("PARENT_NETWORK_ID")
 	for began := time.Now(); parent != ""; time.Sleep(10 * time.Millisecond) {
 		body, err := d.read("vn.info", api.Number(parent))
-		if err != nil || !slices.ContainsFunc(body.Child("AR_POOL").Elements(), func(addresses *api.Node) bool {
-			return addresses.Child("LEASES").Find("LEASE", "VNET", deleted.Get("ID")) != nil
-		}) {
+		if err != nil || !network.HasReserved(body, deleted.Get("ID")) {
 			return err
 		} else if time.Since(began) > patience {
 			return fmt.Errorf("network %s has not got its addresses back in %s", parent, patience)
