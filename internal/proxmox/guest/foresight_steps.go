@@ -130,9 +130,6 @@ func (f *forecast) ofImage(slot model.Key) {
 func (f *forecast) ofVolume(slot model.Key) {
 	store, format, size := f.after.Get(slot.At("storage")), f.Intent.Get(slot.At("format")), Bytes(f.after.Get(slot.At("size")))
 	path, action, class := f.pathOf(slot.At("storage")), actionOn(f.Plan, slot), f.after.Devices[slot]
-	if class == CloudInit {
-		format = f.Intent.Get(CloudInitDrive.At("format"))
-	}
 	fresh := (action == added || action == replaced) && f.after.Get(slot.At("volume")) == ""
 	if fresh && class != CDROM && f.knowsAll() {
 		f.ofImage(slot)

@@ -11,7 +11,7 @@ import (
 // cloudInitSlots are tried in order for a new cloud-init drive.
 var cloudInitSlots = []model.Key{"ide2", "ide3", "ide1", "ide0", "sata0", "sata1", "sata2", "sata3", "sata4", "sata5"}
 
-// inSlots returns the plan with the steps for CloudInitDrive turned into steps for the slots they concern.
+// inSlots returns the plan with what it says of CloudInitDrive said of the slots concerned.
 func inSlots(p *converge.Plan) *converge.Plan {
 	logical := p.Steps.Of(CloudInitDrive)
 	if logical.Empty() {
@@ -42,8 +42,10 @@ func inSlots(p *converge.Plan) *converge.Plan {
 	if to != "" {
 		carry("storage")
 		// A format that the old storage chose may not exist on the new one.
-		if p.Intent.Get(CloudInitDrive.At("format")) != "" {
+		if format := p.Intent.Get(CloudInitDrive.At("format")); format != "" {
 			carry("format")
+			result.Intent = p.Intent.Clone()
+			result.Intent.Set(to.At("format"), format)
 		}
 	}
 	return &result
