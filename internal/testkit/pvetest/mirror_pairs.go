@@ -130,7 +130,7 @@ var (
 	orderedBy = strings.Fields("id key volid vmid poolid storage iface node")
 )
 
-func varies(path, key string) bool {
+func varies(path string, entry map[string]any, key string) bool {
 	switch {
 	case strings.HasSuffix(path, "/config"):
 		return false
@@ -138,6 +138,8 @@ func varies(path, key string) bool {
 		key == "allowed-tags", // It has those of other tests' guests.
 		(path == "/nodes" || strings.HasSuffix(path, "/storage")) && slices.Contains(ofMachine, key),
 		path == "/cluster/resources" && slices.Contains(reported, key),
+		key == "active" && entry["families"] != nil,                                // The kernel says whether an interface is up.
+		key == "maxdisk" && entry["type"] == "lxc" && entry["status"] == "running", // Its file system is smaller than the volume.
 		strings.HasSuffix(path, "/status/current") && slices.Contains(ofQEMU, key),
 		strings.HasSuffix(path, "interfaces") && slices.Contains(ofGuestSystem, key),
 		strings.HasSuffix(path, "/agent/network-get-interfaces") && key == "name":
@@ -151,7 +153,7 @@ func (p *pairs) normalized(path string, value any) any {
 	case map[string]any:
 		for key, member := range value {
 			switch {
-			case varies(path, key):
+			case varies(path, value, key):
 				delete(value, key)
 			case key == "content" && value["storage"] != nil:
 				value[key] = strings.Join(slices.Sorted(strings.SplitSeq(fmt.Sprint(member), ",")), ",")
