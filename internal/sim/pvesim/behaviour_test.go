@@ -68,16 +68,17 @@ func TestIPSetEntries(t *testing.T) {
 
 func TestGuestsUseAppliedNetworks(t *testing.T) {
 	tc := newTestCluster(t, Options{})
-	const start = "POST /nodes/px01/qemu/100/status/start"
+	const start, card = "POST /nodes/px01/qemu/100/status/start", "virtio=BC:24:11:00:00:01"
 	tc.must("POST /nodes/px01/network", "iface", "vmbr5", "type", "bridge")
 	tc.must("POST /cluster/sdn/zones", "zone", "lab", "type", "simple")
 	tc.must("POST /cluster/sdn/vnets", "vnet", "inner", "zone", "lab")
-	tc.must("POST /nodes/px01/qemu", "vmid", "100", "net0", "virtio,bridge=vmbr5", "net1", "virtio,bridge=inner")
+	tc.must("POST /nodes/px01/qemu", "vmid", "100", "net0", card+",bridge=vmbr5", "net1", "virtio,bridge=inner")
 	tc.refuses("bridge 'vmbr5' does not exist", start)
 	tc.must("PUT /nodes/px01/network")
 	tc.refuses("bridge 'inner' does not exist", start)
 	tc.must("PUT /cluster/sdn")
 	tc.must(start)
+	tc.refuses("interface vmbr6 does not exist", "PUT /nodes/px01/qemu/100/config", "net0", card+",bridge=vmbr6")
 	tc.refuses("mtu 1500 is lower", "PUT /nodes/px01/network/vmbr5", "type", "bridge", "bridge_ports", "eno1", "mtu", "9000")
 }
 

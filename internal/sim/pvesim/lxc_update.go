@@ -187,7 +187,7 @@ func (s *Server) applyContainerPending(g *guest, conf *config, selected func(str
 			case "net":
 				nic := containerNICParts.parse(conf.pending[key])
 				if g.running {
-					s.plugContainer(g.node, nic)
+					s.updateContainerNIC(g.node, containerNICParts.parse(conf.values[key]), nic)
 				}
 				conf.pending[key] = s.completeNIC(nic)
 			}
@@ -197,9 +197,21 @@ func (s *Server) applyContainerPending(g *guest, conf *config, selected func(str
 	return failures
 }
 
+// updateContainerNIC does not plug one in again for its trunks alone (update_net).
+func (s *Server) updateContainerNIC(node string, old, nic props) {
+	if old.differ(nic, "name hwaddr") {
+		s.checkBridge(node, nic["bridge"])
+		s.plugContainer(node, nic)
+	} else if old.differ(nic, "bridge tag firewall link_down") {
+		if failure := try(func() { s.plugContainer(node, nic) }); failure != nil {
+			die("%s", failure.message) // With a second line end.
+		}
+	}
+}
+
 // plugContainer leaves a NIC whose link is down off its bridge (net_tap_plug).
 func (s *Server) plugContainer(node string, nic props) {
-	if s.checkBridge(node, nic["bridge"]); !nic.on("link_down") {
+	if !nic.on("link_down") {
 		s.plug(node, nic)
 	}
 }

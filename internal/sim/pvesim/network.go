@@ -209,10 +209,13 @@ func (s *Server) bridgeMTU(node, name string) int {
 
 // plug puts a NIC on its bridge (tap_plug). A VNet's own bridge is not simulated.
 func (s *Server) plug(node string, nic props) {
-	s.checkBridge(node, nic["bridge"])
+	if try(func() { s.checkBridge(node, nic["bridge"]) }) != nil {
+		die("interface %s does not exist", nic["bridge"])
+	}
 	if bridge := parseInterfaces(s.findNode(node).applied)[nic["bridge"]]; bridge != nil && nic.has("trunks") && !bridge.on("bridge_vlan_aware") {
 		die("vlan aware feature need to be enabled to use trunks")
 	}
 }
 
+// checkBridge is what making a NIC's device does first (tap_create, veth_create).
 func (s *Server) checkBridge(node, name string) { s.bridgeMTU(node, name) }

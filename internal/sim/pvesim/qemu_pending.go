@@ -179,11 +179,13 @@ func (h hotplug) setNIC(key string, old, nic props) bool {
 	if !sameDevice && !h.allows("network") {
 		return false
 	}
-	if nic.has("bridge") {
+	switch {
+	case !sameDevice && nic.has("bridge"):
+		h.checkBridge(h.g.node, nic["bridge"])
 		h.plug(h.g.node, nic)
-		if !sameDevice {
-			h.checkMTU(h.g.node, key, nic)
-		}
+		h.checkMTU(h.g.node, key, nic)
+	case sameDevice && old.differ(nic, "bridge tag trunks firewall"):
+		h.plug(h.g.node, nic)
 	}
 	return true
 }

@@ -39,6 +39,7 @@ func (s *Server) prepareVM(g *guest) {
 	}
 	for _, key := range values.slots("net") {
 		if nic := vmNICParts.parse(values[key]); nic.has("bridge") {
+			s.checkBridge(g.node, nic["bridge"])
 			s.plug(g.node, nic)
 			s.checkMTU(g.node, key, nic)
 		}
