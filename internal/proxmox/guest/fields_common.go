@@ -109,13 +109,14 @@ func resolverFields() fields {
 }
 
 // linkFields are the options that NICs of both kinds have.
-func linkFields() fields {
+func linkFields(trunks model.Change) fields {
 	return fields{
 		live("%.bridge", bridgeName, "", "The bridge or VNet that it is plugged into."),
 		live("%.firewall", flag, "0", "Whether the guest's firewall rules apply to it."),
 		live("%.link_down", flag, "0", "Whether its cable is pulled."),
 		live("%.rate", rate, "", "Its speed limit in megabytes a second."),
 		live("%.tag", vlanTag, "", "Its VLAN."),
-		live("%.trunks", ranges(";", "20;10", "30"), "", "The VLANs that pass through it, joined by semicolons."),
+		live("%.trunks", ranges(";", "20;10", "30"), "", "The VLANs that pass through it, joined by semicolons.").
+			Where(func(f *model.Field) { f.Change = trunks }),
 	}
 }

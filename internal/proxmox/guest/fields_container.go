@@ -45,7 +45,7 @@ func containerFields() fields {
 		inRole("password-version", model.CreateOnly, amount, "Change it to make the container anew with the write-only password."),
 		inRole("ssh-public-keys", model.CreateOnly, sshKeys, "The first public SSH keys of root.").Where(fromSource),
 
-		dialect.Device("net#", linkFields(), addressFields(model.Live, "dhcp", "manual"), fields{
+		dialect.Device("net#", linkFields(model.Restart), addressFields(model.Live, "dhcp", "manual"), fields{
 			live("%.name", bridgeName.Sampled("eth1", "eth2"), "", "Its name inside the container."),
 			live("%.type", model.OneOf("veth"), "veth", "The kind of interface, which is always veth.").ServerChosen(),
 			live("%.hwaddr", mac, "", "Its MAC address.").ServerChosen(),

@@ -25,7 +25,7 @@ var (
 
 func vmDeviceFields() fields {
 	return fields{
-		dialect.Device("net#", linkFields(), fields{
+		dialect.Device("net#", linkFields(model.Live), fields{
 			atRestart("%.model", model.OneOf(nicModels...), "", "The card that the VM sees."),
 			atRestart("%.macaddr", mac, "", "Its MAC address.").ServerChosen(),
 			atRestart("%.mtu", model.Whole(1, 65520).Sampled("1400", "1"), "", "Its MTU (virtio). 1 takes the bridge's."),

@@ -94,9 +94,12 @@ func (j *job) waitingKeys() (keys []model.Key) {
 
 // isReadAtBoot reports whether a step needs a restart although the server never has it pending.
 func (j *job) isReadAtBoot(step converge.Step) bool {
-	plug, _ := j.work.Steps.Device(step.Address.Key())
-	return j.isVM() && isCloudInit(step.Address) && j.now.Devices[CloudInitDrive] != "" || plug.To == CloudInit ||
-		step.Address.Key().Family() == "idmap" || step.Address == "hostname"
+	key, option := step.Address.Split()
+	plug, plugs := j.work.Steps.Device(key)
+	if j.isVM() {
+		return isCloudInit(step.Address) && j.now.Devices[CloudInitDrive] != "" || plug.To == CloudInit
+	}
+	return key.Family() == "idmap" || key == "hostname" || option == "trunks" && !plugs
 }
 
 // restart is a full stop and start. The server's reboot call ends while the guest is still down, and has no force.

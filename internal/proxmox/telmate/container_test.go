@@ -149,3 +149,20 @@ func TestMountPointSharesAnotherContainersVolume(t *testing.T) {
 		has(t, c.Object("/nodes/px01/lxc/201/config")[slot], "vm-200-disk-1.raw")
 	}
 }
+
+// The server stores them, and leaves the NIC on its bridge as it is.
+func TestAContainerIsRestartedForItsTrunks(t *testing.T) {
+	c := pvetest.Start(t, pvesim.Options{})
+	nic := func(name, trunks string) string {
+		return hcl("network", fmt.Sprintf("name = %q\nbridge = \"vmbr1\"\ntrunks = %q", name, trunks))
+	}
+	container, config := c.New(t, telmate.LXCType), lxc200+"start = true\n"
+	container.Apply(config + nic("eth0", "10;20"))
+	starts := c.Starts(200)
+	if outcome := container.Apply(config + nic("eth0", "10")); !outcome.Says("will be restarted", "trunks") || c.Starts(200) != starts+1 {
+		t.Errorf("%d starts after %v", c.Starts(200)-starts, outcome)
+	}
+	if outcome := container.Apply(config + nic("eth0", "10") + nic("eth1", "30")); outcome.Says("restart") || c.Starts(200) != starts+1 {
+		t.Errorf("%d starts for a new NIC, after %v", c.Starts(200)-starts-1, outcome)
+	}
+}
