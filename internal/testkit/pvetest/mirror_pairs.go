@@ -122,6 +122,8 @@ var (
 	reported = strings.Fields("name status template maxcpu maxmem maxdisk")
 	// ofMachine are what the machine under a node has.
 	ofMachine = strings.Fields("maxcpu maxmem maxdisk ssl_fingerprint total avail used_fraction")
+	// ofNodeNetwork are whether an interface is up, and its place among the machine's cards in the node's file.
+	ofNodeNetwork = strings.Fields("active priority")
 	// ofQEMU are what the QEMU process says of itself.
 	ofQEMU = strings.Fields("proxmox-support running-machine running-qemu blockstat ballooninfo balloon freemem nics")
 	// ofGuestSystem are the addresses that the system inside a guest has taken.
@@ -138,7 +140,7 @@ func varies(path string, entry map[string]any, key string) bool {
 		key == "allowed-tags", // It has those of other tests' guests.
 		(path == "/nodes" || strings.HasSuffix(path, "/storage")) && slices.Contains(ofMachine, key),
 		path == "/cluster/resources" && slices.Contains(reported, key),
-		key == "active" && entry["families"] != nil,                                // The kernel says whether an interface is up.
+		entry["families"] != nil && slices.Contains(ofNodeNetwork, key),
 		key == "maxdisk" && entry["type"] == "lxc" && entry["status"] == "running", // Its file system is smaller than the volume.
 		strings.HasSuffix(path, "/status/current") && slices.Contains(ofQEMU, key),
 		strings.HasSuffix(path, "interfaces") && slices.Contains(ofGuestSystem, key),
