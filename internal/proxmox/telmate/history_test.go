@@ -1,7 +1,6 @@
 package telmate_test
 
 import (
-	"errors"
 	"slices"
 	"testing"
 
@@ -14,25 +13,6 @@ func leaveOut(walk plantest.Walk, reason string, paths ...string) plantest.Walk 
 		walk.Skip[path] = reason
 	}
 	return walk
-}
-
-// neverWaiting fails a history in which an apply sits out its time for an address. Only a simulated guest is sure
-// to answer within that time.
-func neverWaiting(c *pvetest.Cluster, h plantest.Histories) plantest.Histories {
-	if c.IsReal() {
-		return h
-	}
-	watch := h.Watch
-	h.Watch = func(id string) func(plantest.Outcome) error {
-		check := watch(id)
-		return func(outcome plantest.Outcome) error {
-			if outcome.Says("has not reported an address") {
-				return errors.New("the apply waited for an address in vain")
-			}
-			return check(outcome)
-		}
-	}
-	return h
 }
 
 func TestHistoriesVM(t *testing.T) { pvetest.OnEachRelease(t, historiesVM) }
@@ -49,7 +29,7 @@ func historiesVM(t *testing.T, c *pvetest.Cluster) {
 	// An apply waits for a VM that has only a PCI device, which may be a network card. Here it is.
 	c.GiveAddresses(100, 200)
 	nic := hcl("network", `model = "virtio"`, `bridge = "vmbr0"`)
-	neverWaiting(c, c.GuestHistories(plantest.Histories{
+	c.NeverWaiting(c.GuestHistories(plantest.Histories{
 		Walk: walk,
 		Starts: []string{
 			stoppedVM, onNode + flatDisk("scsi0") + flatDisk("virtio1") + nic + "agent = 1", stoppedVM + hcl("disks.scsi.scsi0.disk", smallVolume...),

@@ -3,6 +3,7 @@ package pvetest
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -161,11 +162,34 @@ const (
 )
 
 // impatient cuts short the wait for an address, which a guest with random settings may never get.
-type impatient struct{ lifecycle.Driver }
+type impatient struct {
+	lifecycle.Driver
+	limit string
+}
 
-func (d impatient) Update(ctx context.Context, change *lifecycle.Change) error {
-	change.Intent.Settings["wait.timeout"] = "200ms"
+func (d *impatient) Update(ctx context.Context, change *lifecycle.Change) error {
+	change.Intent.Settings["wait.timeout"] = d.limit
 	return d.Driver.Update(ctx, change)
+}
+
+// NeverWaiting fails a guest's history in which an apply sits out its time for an address. Only a simulated guest is
+// sure to answer, and it gets enough time for a busy machine.
+func (c *Cluster) NeverWaiting(h plantest.Histories) plantest.Histories {
+	if c.IsReal() {
+		return h
+	}
+	h.Workspace.Provider.Resources[h.Type].(*lifecycle.Resource).Driver.(*impatient).limit = "20s"
+	watch := h.Watch
+	h.Watch = func(id string) func(plantest.Outcome) error {
+		check := watch(id)
+		return func(outcome plantest.Outcome) error {
+			if outcome.Says("has not reported an address") {
+				return errors.New("the apply waited for an address in vain")
+			}
+			return check(outcome)
+		}
+	}
+	return h
 }
 
 // OnEachRelease runs a test of guests on the current release, and on the simulator of Proxmox VE 8.
@@ -191,7 +215,7 @@ func (c *Cluster) GuestHistories(h plantest.Histories) plantest.Histories {
 		}
 	}
 	if resource, ok := h.Workspace.Provider.Resources[h.Type].(*lifecycle.Resource); ok {
-		resource.Driver = impatient{resource.Driver}
+		resource.Driver = &impatient{resource.Driver, "200ms"}
 	}
 	h.Writes, h.Ended = c.takeWrites, c.mirrored()
 	h.Watch = func(id string) func(plantest.Outcome) error {
