@@ -2,6 +2,7 @@ package bpg_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -42,6 +43,9 @@ func TestASuccessorHasWhatTheServerDeletesWithAGuest(t *testing.T) {
 				} {
 					var sorted any // The server's order of keys is random.
 					_ = json.Unmarshal(c.Do("GET "+path), &sorted)
+					if entries, _ := sorted.([]any); path == "/access/acl" { // So is that of one path's entries.
+						slices.SortFunc(entries, func(a, b any) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+					}
 					text, _ := json.Marshal(sorted)
 					all = append(all, digests.ReplaceAllString(string(text), ""))
 				}
