@@ -49,7 +49,7 @@ func containerFields() fields {
 			live("%.name", bridgeName.Sampled("eth1", "eth2"), "", "Its name inside the container."),
 			live("%.type", model.OneOf("veth"), "veth", "The kind of interface, which is always veth.").ServerChosen(),
 			live("%.hwaddr", mac, "", "Its MAC address.").ServerChosen(),
-			live("%.mtu", model.Whole(64, 65535).Sampled("1400", "1300"), "", "Its MTU."),
+			atRestart("%.mtu", model.Whole(64, 65535).Sampled("1400", "1300"), "", "Its MTU."),
 			live("%.host-managed", flag, "0", "Whether the host sets up its addresses (Proxmox VE 9.1)."),
 		}),
 		dialect.Device("dev#", fields{

@@ -94,12 +94,13 @@ func (j *job) waitingKeys() (keys []model.Key) {
 
 // isReadAtBoot reports whether a step needs a restart although the server never has it pending.
 func (j *job) isReadAtBoot(step converge.Step) bool {
-	key, option := step.Address.Split()
+	key := step.Address.Key()
 	plug, plugs := j.work.Steps.Device(key)
 	if j.isVM() {
 		return isCloudInit(step.Address) && j.now.Devices[CloudInitDrive] != "" || plug.To == CloudInit
 	}
-	return key.Family() == "idmap" || key == "hostname" || option == "trunks" && !plugs
+	// The server takes any change to a container's NIC for done.
+	return key.Family() == "idmap" || key == "hostname" || key.Family() == "net" && !plugs && j.Kind.Model.Field(step.Address).Change == model.Restart
 }
 
 // restart is a full stop and start. The server's reboot call ends while the guest is still down, and has no force.

@@ -151,7 +151,7 @@ func TestMountPointSharesAnotherContainersVolume(t *testing.T) {
 }
 
 // The server stores them, and leaves the NIC on its bridge as it is.
-func TestAContainerIsRestartedForItsTrunks(t *testing.T) {
+func TestAContainerIsRestartedForItsTrunksAndMTU(t *testing.T) {
 	c := pvetest.Start(t, pvesim.Options{})
 	nic := func(name, trunks string) string {
 		return hcl("network", fmt.Sprintf("name = %q\nbridge = \"vmbr1\"\ntrunks = %q", name, trunks))
@@ -164,5 +164,9 @@ func TestAContainerIsRestartedForItsTrunks(t *testing.T) {
 	}
 	if outcome := container.Apply(config + nic("eth0", "10") + nic("eth1", "30")); outcome.Says("restart") || c.Starts(200) != starts+1 {
 		t.Errorf("%d starts for a new NIC, after %v", c.Starts(200)-starts-1, outcome)
+	}
+	smaller := strings.Replace(nic("eth0", "10"), "trunks =", "mtu = 1400\ntrunks =", 1)
+	if outcome := container.Apply(config + smaller + nic("eth1", "30")); !outcome.Says("will be restarted", "mtu") || c.Starts(200) != starts+2 {
+		t.Errorf("%d starts for an MTU, after %v", c.Starts(200)-starts-1, outcome)
 	}
 }
