@@ -13,9 +13,12 @@ import (
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/proxmox/access"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/apt"
 	"fixpoint/internal/proxmox/bpg"
+	"fixpoint/internal/proxmox/certificates"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/datacenter"
+	"fixpoint/internal/proxmox/disks"
 	"fixpoint/internal/proxmox/files"
 	"fixpoint/internal/proxmox/firewall"
 	"fixpoint/internal/proxmox/guest"
@@ -99,7 +102,8 @@ func newCatalog(session *cluster.Session) *object.Catalog {
 	catalog.Resources, catalog.DataSources = telmate.Catalog(session)
 	maps.Copy(catalog.Resources, bpg.Resources(session))
 	for _, register := range []func(*object.Catalog){
-		access.Register, datacenter.Register, files.Register, firewall.Register, ha.Register, inventory.Register, network.Register, sdn.Register,
+		access.Register, apt.Register, certificates.Register, datacenter.Register, disks.Register, files.Register, firewall.Register,
+		ha.Register, inventory.Register, network.Register, sdn.Register,
 	} {
 		register(catalog)
 	}

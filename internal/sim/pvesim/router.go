@@ -19,6 +19,8 @@ var routes = compileRoutes(
 	snapshotRoutes(qemu), snapshotRoutes(lxc), firewallRoutes(),
 	realmRoutes(), storageDefinitionRoutes(), nodeSettingsRoutes(),
 	backupRoutes(), mappingRoutes(), metricRoutes(), replicationRoutes(), networkRoutes(), sdnRoutes(),
+	acmeRoutes(), certificateRoutes(), aptRoutes(), ociRoutes(), hardwareRoutes(),
+	realmSyncRoutes(), fabricRoutes(), zfsRoutes(), cephRoutes(),
 )
 
 // route is one endpoint.

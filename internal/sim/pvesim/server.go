@@ -92,6 +92,8 @@ type Server struct {
 	realms                         sectionFile
 	removedStorages                map[string]*storage // by medium
 	systems                        map[int]*guestSystem
+	acme                           acmeConfig
+	ceph                           cephCluster
 	ha                             haConfig
 	status                         statusDaemon
 	locks                          lockTable

@@ -1,0 +1,5 @@
+package pvesim
+
+type acmeConfig struct{}
+
+func acmeRoutes() []route { return nil }

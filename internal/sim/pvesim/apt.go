@@ -1,0 +1,3 @@
+package pvesim
+
+func aptRoutes() []route { return nil }

@@ -1,0 +1,5 @@
+package pvesim
+
+type cephCluster struct{}
+
+func cephRoutes() []route { return nil }

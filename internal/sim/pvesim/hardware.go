@@ -1,0 +1,3 @@
+package pvesim
+
+func hardwareRoutes() []route { return nil }

@@ -1,0 +1,3 @@
+package pvesim
+
+func certificateRoutes() []route { return nil }

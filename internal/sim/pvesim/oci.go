@@ -1,0 +1,3 @@
+package pvesim
+
+func ociRoutes() []route { return nil }

@@ -1,0 +1,3 @@
+package pvesim
+
+func realmSyncRoutes() []route { return nil }

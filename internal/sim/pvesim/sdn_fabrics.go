@@ -1,0 +1,3 @@
+package pvesim
+
+func fabricRoutes() []route { return nil }

@@ -1,0 +1,3 @@
+package pvesim
+
+func zfsRoutes() []route { return nil }
