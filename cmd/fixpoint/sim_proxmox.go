@@ -51,10 +51,11 @@ func simProxmoxCommand() *cobra.Command {
 			described = append(described, name+" (SSH as root at "+login.SSH[name]+")")
 		}
 		return runningSim{
-			title:  "Simulated Proxmox VE with the nodes " + strings.Join(described, ", "),
-			login:  login,
-			close:  server.Close,
-			rivals: strings.Fields("PROXMOX_VE_API_TOKEN PROXMOX_VE_AUTH_TICKET PROXMOX_VE_CSRF_PREVENTION_TOKEN PM_VE_API_TOKEN PM_API_TOKEN_ID PM_API_TOKEN_SECRET"),
+			title: "Simulated Proxmox VE with the nodes " + strings.Join(described, ", "),
+			login: login,
+			close: server.Close,
+			rivals: strings.Fields("PROXMOX_VE_API_TOKEN PROXMOX_VE_AUTH_TICKET PROXMOX_VE_CSRF_PREVENTION_TOKEN PM_VE_API_TOKEN PM_API_TOKEN_ID PM_API_TOKEN_SECRET " +
+				"PROXMOX_VE_CA_CERTIFICATE PROXMOX_VE_FINGERPRINT"),
 			variables: []variable{
 				{"PROXMOX_VE_ENDPOINT", login.Endpoint},
 				{"PROXMOX_VE_USERNAME", login.Username},

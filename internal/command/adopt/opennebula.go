@@ -20,7 +20,7 @@ import (
 // OpenNebula adopts the VMs that belong to no virtual router.
 var OpenNebula = Platform{
 	Name: "opennebula", Title: "OpenNebula", Sight: "the right to use them",
-	Variables:     "OPENNEBULA_ENDPOINT, OPENNEBULA_USERNAME and OPENNEBULA_PASSWORD (OPENNEBULA_INSECURE=true accepts any certificate)",
+	Variables:     "OPENNEBULA_ENDPOINT, OPENNEBULA_USERNAME and OPENNEBULA_PASSWORD (for a private certificate, OPENNEBULA_CA_CERTIFICATE or OPENNEBULA_FINGERPRINT)",
 	kinds:         []kind{{typeName: "opennebula_virtual_machine", prefix: "vm"}},
 	blanksInNames: true,
 	open: func(resource *lifecycle.Resource) (server, error) {

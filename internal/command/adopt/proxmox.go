@@ -23,7 +23,7 @@ import (
 // Proxmox adopts VMs and containers in bpg's names.
 var Proxmox = Platform{
 	Name: "proxmox", Title: "Proxmox VE", Sight: "VM.Audit on them, which a token with privilege separation must be given itself",
-	Variables: "PROXMOX_VE_ENDPOINT, and PROXMOX_VE_API_TOKEN or PROXMOX_VE_USERNAME and PROXMOX_VE_PASSWORD (PROXMOX_VE_INSECURE=true accepts any certificate)",
+	Variables: "PROXMOX_VE_ENDPOINT, and PROXMOX_VE_API_TOKEN or PROXMOX_VE_USERNAME and PROXMOX_VE_PASSWORD (for a private certificate, PROXMOX_VE_CA_CERTIFICATE or PROXMOX_VE_FINGERPRINT)",
 	kinds:     []kind{{typeName: bpg.VMType, prefix: "vm"}, {typeName: bpg.ContainerType, prefix: "ct"}},
 	open: func(resource *lifecycle.Resource) (server, error) {
 		return &proxmoxServer{client: resource.Driver.(*pve.Driver).Session().Client(), configs: map[int]map[string]string{}}, nil

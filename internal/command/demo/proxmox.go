@@ -19,7 +19,7 @@ func onProxmox(provider string, play func(*stage, behindOurBack)) func(*stage) {
 		defer server.Close()
 		login := server.Login()
 		s.proxmox = server
-		s.connect(provider, "PROXMOX_VE_ENDPOINT="+login.Endpoint, "PROXMOX_VE_API_TOKEN="+login.APIToken, "PROXMOX_VE_INSECURE=true")
+		s.connect(provider, "PROXMOX_VE_ENDPOINT="+login.Endpoint, "PROXMOX_VE_API_TOKEN="+login.APIToken, "PROXMOX_VE_FINGERPRINT="+login.Fingerprint)
 		play(s, func(method, path string, params url.Values) {
 			s.step(func() error { _, err := server.Call(method, path, params); return err })
 		})

@@ -35,7 +35,7 @@ func TestStateOfOpenNebula(t *testing.T) {
 		defer untrusted.Close()
 		wantOneMessage(t, func(variable string) string { return u.With(variable).Fixpoint(1, "try") }, map[string]string{
 			"OPENNEBULA_PASSWORD=fake-wrong":                "Check the username and password",
-			"OPENNEBULA_ENDPOINT=" + untrusted.URL:          "or set insecure = true",
+			"OPENNEBULA_ENDPOINT=" + untrusted.URL:          "OPENNEBULA_CA_CERTIFICATE",
 			"OPENNEBULA_ENDPOINT=http://" + closedAddress(): "Check the endpoint's host and port",
 		})
 	})

@@ -213,7 +213,7 @@ func TestOneMessageForOneCause(t *testing.T) {
 			"provider": PROVIDER, "instances": [{"schema_version": 0, "attributes": {"id": "b", "pool_id": "b"}}]}`))
 		wantOneMessage(t, func(variable string) string { return try(t, u.With("PM_TLS_INSECURE=", "PM_API_URL=", variable), c, 1) }, map[string]string{
 			"PROXMOX_VE_PASSWORD=fake-wrong":                 "check the API token, or the user name and password",
-			"PROXMOX_VE_INSECURE=false":                      "or set insecure = true",
+			"PROXMOX_VE_INSECURE=false":                      "PROXMOX_VE_CA_CERTIFICATE",
 			"PROXMOX_VE_ENDPOINT=https://" + closedAddress(): "Check the endpoint's host and port",
 			"PM_API_URL=https://" + closedAddress():          "name different servers",
 			"TF_WORKSPACE=typo":                              `the workspace "typo" does not exist`,

@@ -4,7 +4,6 @@ package api
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -19,8 +18,12 @@ import (
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
 	"fixpoint/internal/readonly"
+	"fixpoint/internal/trust"
 	"fixpoint/internal/wait"
 )
+
+// VariablePrefix starts the names of the provider's environment variables.
+const VariablePrefix = "OPENNEBULA_"
 
 const (
 	callTime = 5 * time.Minute
@@ -40,6 +43,7 @@ type Login struct {
 	Endpoint, Username, Password string
 	// Insecure accepts any TLS certificate.
 	Insecure bool
+	Trust    trust.Anchors
 }
 
 // Client is safe for concurrent use.
@@ -73,9 +77,9 @@ func New(login Login) (*Client, error) {
 		endpoint: endpoint,
 		maxReply: maxReplyBytes,
 		session:  Clean(login.Username) + ":" + Clean(login.Password),
-		reader:   newConnections(login.Insecure, true),
+		reader:   newConnections(login, true),
 		// A write on a connection that the daemon is closing could not be repeated safely.
-		writer: newConnections(login.Insecure, false),
+		writer: newConnections(login, false),
 	}
 	version, err := encodeCall("one.system.version", []any{c.session})
 	if err != nil {
@@ -88,9 +92,9 @@ func New(login Login) (*Client, error) {
 	return c, nil
 }
 
-func newConnections(insecure, reuse bool) connections {
+func newConnections(login Login, reuse bool) connections {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: insecure}
+	transport.TLSClientConfig = login.Trust.TLS(login.Insecure)
 	transport.MaxIdleConnsPerHost = maxConnections
 	// The watchdog ends a wait for a connection, once for all calls.
 	transport.DialContext, transport.TLSHandshakeTimeout = new(net.Dialer).DialContext, callTime

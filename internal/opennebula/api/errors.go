@@ -1,11 +1,12 @@
 package api
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"strings"
+
+	"fixpoint/internal/trust"
 )
 
 type transportError struct {
@@ -16,8 +17,8 @@ type transportError struct {
 func (e *transportError) Error() string {
 	text := fmt.Sprintf("one.%s: %s", e.method, e.cause)
 	switch {
-	case untrusted(e.cause):
-		return text + ". Trust the server's certificate authority, or set insecure = true"
+	case trust.Refused(e.cause):
+		return text + ". " + trust.Advice(e.cause, VariablePrefix)
 	case cannotConnect(e.cause):
 		return text + ". Check the endpoint's host and port, and that this machine can reach it"
 	}
@@ -87,11 +88,9 @@ func IsUnreachable(err error) bool { return errors.As(err, new(*transportError))
 // Unanswered reports whether a call that failed may have taken effect all the same.
 func Unanswered(err error) bool {
 	// A follower in a cluster of front-ends passes a call on, and may give up on the leader's answer.
-	return IsUnreachable(err) && !cannotConnect(err) && !errors.Is(err, errNotSent) && !untrusted(err) ||
+	return IsUnreachable(err) && !cannotConnect(err) && !errors.Is(err, errNotSent) && !trust.Refused(err) ||
 		hasCode(err, codeReplication) || says(err, codeInternal, "RPC call timed out")
 }
-
-func untrusted(err error) bool { return errors.As(err, new(*tls.CertificateVerificationError)) }
 
 func cannotConnect(err error) bool {
 	var network *net.OpError

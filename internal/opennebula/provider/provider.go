@@ -23,6 +23,7 @@ import (
 	"fixpoint/internal/opennebula/storage"
 	"fixpoint/internal/opennebula/vm"
 	"fixpoint/internal/plugin"
+	"fixpoint/internal/trust"
 )
 
 // Address is the provider's source address. The domain is reserved, so it can never be anybody's registry.
@@ -76,9 +77,11 @@ var arguments = plugin.Arguments{
 	{Name: "insecure", Type: cty.Bool, Variables: []string{"OPENNEBULA_INSECURE"}, Doc: "Accept any TLS certificate."},
 }
 
+var trustArguments = trust.Arguments(api.VariablePrefix)
+
 var schema = &plugin.Schema{
 	Doc: "The connection to OpenNebula.",
-	Attributes: append(slices.Concat(arguments, lifecycle.RunArguments).Attributes(),
+	Attributes: append(slices.Concat(arguments, trustArguments, lifecycle.RunArguments).Attributes(),
 		plugin.Attribute{Name: "flow_endpoint", Type: cty.String, Optional: true, Doc: "Has no effect. This provider has no OneFlow types."}),
 	Blocks: []plugin.Block{{Name: "default_tags", Nesting: plugin.Set, Body: &plugin.Schema{
 		Doc:        "Tags for every object that has tags.",
@@ -91,12 +94,15 @@ func configure(ctx context.Context, cloud *object.Cloud, config cty.Value) (prob
 	if cloud.DefaultTags, problems = defaultTags(config.GetAttr("default_tags")); problems.Failed() {
 		return problems
 	}
-	settings, problems := arguments.Read(config)
-	for _, a := range arguments {
+	connection := slices.Concat(arguments, trustArguments)
+	settings, problems := connection.Read(config)
+	for _, a := range connection {
 		if !config.GetAttr(a.Name).IsKnown() {
 			cloud.Unusable = errors.New("the provider's " + a.Name + " is not known until apply")
 			return nil
 		}
+	}
+	for _, a := range arguments {
 		if settings[a.Name] = api.Clean(settings[a.Name]); settings[a.Name] == "" && a.Type == cty.String {
 			problems.Fail(cty.GetAttrPath(a.Name), "Missing "+a.Name, "Set "+a.Name+" in the provider block, or "+a.Variables[0]+" in the environment.")
 		}
@@ -105,7 +111,10 @@ func configure(ctx context.Context, cloud *object.Cloud, config cty.Value) (prob
 		return problems
 	}
 	login := api.Login{Endpoint: settings["endpoint"], Username: settings["username"], Password: settings["password"], Insecure: settings.Bool("insecure")}
-	if cloud.Client, cloud.Unusable = api.New(login); cloud.Unusable != nil {
+	if login.Trust, cloud.Unusable = trust.Read(settings); cloud.Unusable == nil {
+		cloud.Client, cloud.Unusable = api.New(login)
+	}
+	if cloud.Unusable != nil {
 		return diag.Error("Invalid provider configuration", cloud.Unusable)
 	}
 	return checkRelease(ctx, cloud)

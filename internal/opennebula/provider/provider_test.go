@@ -1,12 +1,18 @@
 package provider
 
 import (
+	"encoding/pem"
+	"fmt"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"testing"
 
 	"fixpoint/internal/plugin"
 	"fixpoint/internal/sim/onesim"
 	"fixpoint/internal/testkit/plantest"
+	"fixpoint/internal/trust"
 )
 
 func TestProviderBlockAndVariables(t *testing.T) {
@@ -54,5 +60,21 @@ func TestEverythingIsDescribed(t *testing.T) {
 	}
 	for name, source := range provider.DataSources {
 		visit("data."+name, source.Schema())
+	}
+}
+
+func TestAPrivateCertificate(t *testing.T) {
+	c := emptySimulator(t, onesim.Options{})
+	daemon, _ := url.Parse(strings.TrimSuffix(c.Login().Endpoint, "/RPC2"))
+	front := httptest.NewTLSServer(httputil.NewSingleHostReverseProxy(daemon))
+	defer front.Close()
+	authority, fingerprint := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}), trust.FingerprintOf(front.Certificate()).String()
+	for anchor, refusal := range map[string]string{
+		fmt.Sprintf("ca_certificate = %q", authority): "", fmt.Sprintf("fingerprint = %q", fingerprint): "", "": fingerprint, "fingerprint = unknown": "not known until apply",
+	} {
+		c.Block = fmt.Sprintf("endpoint = %q\nusername = %q\npassword = %q\n%s", front.URL, c.Login().Username, c.Login().Password, anchor)
+		if _, problems := c.ReadData(t, "opennebula_zone", "id = 0"); problems.Failed() != (refusal != "") || refusal != "" && !plantest.Says(problems, refusal) {
+			t.Errorf("with %q it says %v", anchor, problems)
+		}
 	}
 }

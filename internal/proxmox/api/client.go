@@ -3,7 +3,6 @@ package api
 
 import (
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,8 +19,12 @@ import (
 
 	"fixpoint/internal/keyed"
 	"fixpoint/internal/readonly"
+	"fixpoint/internal/trust"
 	"fixpoint/internal/wait"
 )
+
+// VariablePrefix starts the names of the provider's environment variables.
+const VariablePrefix = "PROXMOX_VE_"
 
 const (
 	apiRoot = "/api2/json"
@@ -44,6 +47,7 @@ type Config struct {
 	// Fallbacks are other nodes of the cluster, which are tried in turn when one does not answer.
 	Fallbacks []string
 	Insecure  bool
+	Trust     trust.Anchors
 	MinTLS    uint16
 	// Proxy replaces the proxy that the environment names. Header is added to every request.
 	Proxy  *url.URL
@@ -102,12 +106,13 @@ func New(config Config) (*Client, error) {
 	transport := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
-		TLSClientConfig:     &tls.Config{InsecureSkipVerify: config.Insecure, MinVersion: config.MinTLS},
+		TLSClientConfig:     config.Trust.TLS(config.Insecure),
 		TLSHandshakeTimeout: 30 * time.Second,
 		MaxConnsPerHost:     maxConnections,
 		MaxIdleConnsPerHost: maxConnections,
 		IdleConnTimeout:     idleTime,
 	}
+	transport.TLSClientConfig.MinVersion = config.MinTLS
 	if config.Proxy != nil {
 		transport.Proxy = http.ProxyURL(config.Proxy)
 	}

@@ -80,7 +80,7 @@ func TestBadConfiguration(t *testing.T) {
 func TestCertificateIsVerified(t *testing.T) {
 	server, config := start(t, pvesim.Options{})
 	config.Insecure = false
-	wantError(t, connect(t, config).Get(t.Context(), "/version", nil, nil), "certificate", "insecure = true")
+	wantError(t, connect(t, config).Get(t.Context(), "/version", nil, nil), "ca_certificate", "PROXMOX_VE_FINGERPRINT", "pve-root-ca.pem")
 	if requests := server.Requests(); len(requests) > 0 {
 		t.Errorf("the server was sent %v", requests)
 	}

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"fixpoint/internal/trust"
 )
 
 // Error is a call that failed. Its text holds no secret.
@@ -27,10 +28,10 @@ type Error struct {
 
 func (e *Error) Error() string {
 	call := e.Method + " " + e.Path
-	var certificate *tls.CertificateVerificationError
 	switch {
-	case errors.As(e.cause, &certificate):
-		return fmt.Sprintf("%s: %v. Trust the cluster's certificate authority, or set insecure = true (with Telmate's names, pm_tls_insecure)", call, e.cause)
+	case trust.Refused(e.cause):
+		return fmt.Sprintf("%s: %v. %s. The web UI shows it under a node's System, Certificates. The cluster's own authority is /etc/pve/pve-root-ca.pem on each node",
+			call, e.cause, trust.Advice(e.cause, VariablePrefix))
 	case neverSent(e):
 		return fmt.Sprintf("%s: %v. Check the endpoint's host and port, and that this machine can reach it", call, e.cause)
 	case e.cause != nil:
@@ -127,8 +128,7 @@ func transient(err error) bool {
 
 func neverSent(err error) bool {
 	var network *net.OpError
-	var certificate *tls.CertificateVerificationError
-	return errors.As(err, &network) && network.Op == "dial" || errors.As(err, &certificate)
+	return errors.As(err, &network) && network.Op == "dial" || trust.Refused(err)
 }
 
 func repeatable(request call, err error) bool {

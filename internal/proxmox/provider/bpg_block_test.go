@@ -1,6 +1,7 @@
 package provider_test
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -65,5 +66,24 @@ func TestARefreshDoesWithoutWhatOnlyAnApplyNeeds(t *testing.T) {
 		planner := workspace.New(t, fileType)
 		planner.State = file.State
 		planner.Expect(plantest.Nothing, snippet)
+	}
+}
+
+func TestAPrivateCertificateInEitherDialect(t *testing.T) {
+	login := pvetest.Start(t, pvesim.Options{}).Login()
+	t.Setenv("PROXMOX_VE_INSECURE", "")
+	for _, connection := range []string{
+		fmt.Sprintf("endpoint = %q\napi_token = %q\n", login.Endpoint, login.APIToken),
+		fmt.Sprintf("pm_api_url = %q\npm_user = %q\npm_password = %q\n", login.Endpoint, login.Username, login.Password),
+	} {
+		for anchor, refusal := range map[string]string{
+			"ca_certificate = " + strconv.Quote(login.CACertificate): "", "fingerprint = " + strconv.Quote(login.Fingerprint): "",
+			"": login.Fingerprint, "insecure = true\nfingerprint = " + strconv.Quote(strings.Repeat("00", 32)): "was renewed",
+		} {
+			workspace := plantest.Workspace{Provider: provider.New(), Block: connection + anchor}
+			if _, problems := workspace.ReadData(t, "proxmox_version", ""); problems.Failed() != (refusal != "") || refusal != "" && !plantest.Says(problems, refusal) {
+				t.Errorf("with %q it says %v", anchor, problems)
+			}
+		}
 	}
 }

@@ -29,6 +29,7 @@ import (
 	"fixpoint/internal/proxmox/object"
 	"fixpoint/internal/proxmox/sdn"
 	"fixpoint/internal/proxmox/telmate"
+	"fixpoint/internal/trust"
 )
 
 // Address is the provider's source address. The domain is reserved, so it can never be anybody's registry.
@@ -45,7 +46,7 @@ func New() *plugin.Provider {
 	catalog := newCatalog(session)
 	provider := &plugin.Provider{
 		Config: &plugin.Schema{
-			Attributes: slices.Concat(bpgArguments, telmateArguments, lifecycle.RunArguments).Attributes(),
+			Attributes: slices.Concat(bpgArguments, telmateArguments, trustArguments, lifecycle.RunArguments).Attributes(),
 			Blocks:     []plugin.Block{sshBlock},
 		},
 		Configure: func(_ context.Context, config cty.Value) diag.List {
@@ -66,6 +67,9 @@ func New() *plugin.Provider {
 	}
 	return provider
 }
+
+// trustArguments belong to neither dialect, and hold with both.
+var trustArguments = trust.Arguments(api.VariablePrefix)
 
 // connection is what a provider block comes to.
 type connection struct {
@@ -88,6 +92,11 @@ func configure(session *cluster.Session, turns *turnstile, config cty.Value) dia
 		conn.SSH = cluster.SSH{}
 	}
 	conn.CheckRelease = true
+	given, _ := read(trustArguments, known) // A string cannot be invalid.
+	var err error
+	if conn.Trust, err = trust.Read(given); err != nil {
+		return diag.Error(invalidBlock, err)
+	}
 	client, err := api.New(conn.Config)
 	if err != nil {
 		return diag.Error(invalidBlock, err)

@@ -49,6 +49,9 @@ type Login struct {
 	Username string `json:"username"`
 	Password string `json:"password"`
 	APIToken string `json:"api_token"`
+	// CACertificate is in PEM form, and Fingerprint is that of the certificate that it has signed.
+	CACertificate string `json:"ca_certificate"`
+	Fingerprint   string `json:"fingerprint"`
 }
 
 // Request is one HTTP request that the server answered. Path is without /api2/json; Bytes is the size of the answer.
@@ -119,7 +122,7 @@ func Start(options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	certificate, err := selfSignedCertificate()
+	certificate, authority, err := clusterCertificate()
 	if err != nil {
 		return nil, err
 	}
@@ -159,6 +162,8 @@ func Start(options Options) (*Server, error) {
 		Username: rootUser,
 		Password: root.password,
 		APIToken: rootUser + "!lab=" + root.tokens["lab"].secret,
+
+		CACertificate: authority, Fingerprint: s.fingerprint,
 	}
 	if s.log, err = openRequestLog(); err == nil {
 		err = s.startSSH()
