@@ -174,7 +174,7 @@ func (c *Client) call(ctx context.Context, method string, args []any) (string, e
 }
 
 // readsLittle matches the reads of single objects, which a daemon that works answers at once.
-var readsLittle = regexp.MustCompile(`^(system\.version|vmpool\.infoset|(vm|template|image|datastore|secgroup|vmgroup|vrouter|user|group|host|cluster|vdc|vn|zone)\.info)$`)
+var readsLittle = regexp.MustCompile(`^(system\.version|vmpool\.infoset|(vm|template|image|datastore|secgroup|vmgroup|vrouter|user|group|host|cluster|vdc|vn|zone|market|marketapp|document)\.info)$`)
 
 type status struct {
 	code int

@@ -15,7 +15,10 @@ type transportError struct {
 }
 
 func (e *transportError) Error() string {
-	text := fmt.Sprintf("one.%s: %s", e.method, e.cause)
+	text := fmt.Sprintf("%s: %s", e.method, e.cause)
+	if !strings.HasPrefix(e.method, flowRequest) {
+		text = "one." + text
+	}
 	switch {
 	case trust.Refused(e.cause):
 		return text + ". " + trust.Advice(e.cause, VariablePrefix)

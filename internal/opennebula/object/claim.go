@@ -136,6 +136,18 @@ func (j *Job) conflicting() (*api.Node, error) {
 	return nil, nil
 }
 
+// KeepIfMade records the object that has the claim, after a refusal that may have come once the server had made it.
+func (j *Job) KeepIfMade() bool {
+	all, _ := j.listed(Mine, AnyID) // The refusal is the error to report.
+	for _, body := range all {
+		if j.Claimed(body) {
+			j.Made(body.Int("ID"))
+			return true
+		}
+	}
+	return false
+}
+
 // FindClaimed records the object that has the claim, after a call whose answer was lost.
 func (j *Job) FindClaimed(callErr error) error {
 	next := 0

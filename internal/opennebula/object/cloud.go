@@ -27,6 +27,9 @@ type Cloud struct {
 	*api.Client
 	// Unusable says why there is no client.
 	Unusable error
+	// Flow is the client for OneFlow, and NoFlow says why there is none.
+	Flow   *api.Flow
+	NoFlow error
 	// DefaultTags is a map of strings, which may be unknown.
 	DefaultTags cty.Value
 	// Patience is how long a call whose answer was lost may take to show its effect.
@@ -78,7 +81,7 @@ type Pool struct {
 func (p Pool) Name(id int) string { return fmt.Sprintf("%s %d", p.Noun, id) }
 
 func (p Pool) indefinite() string {
-	if strings.ContainsAny(p.Noun[:1], "Ai") {
+	if strings.ContainsAny(p.Noun[:1], "Aai") {
 		return "an " + p.Noun
 	}
 	return "a " + p.Noun
@@ -86,11 +89,13 @@ func (p Pool) indefinite() string {
 
 var (
 	ACLs           = Pool{"acl", "ACL", "ACL rule", false}
+	Appliances     = Pool{"marketapp", "MARKETPLACEAPP", "appliance", true}
 	Clusters       = Pool{"cluster", "CLUSTER", "cluster", false}
 	Datastores     = Pool{"datastore", "DATASTORE", "datastore", false}
 	Groups         = Pool{"group", "GROUP", "group", false}
 	Hosts          = Pool{"host", "HOST", "host", false}
 	Images         = Pool{"image", "IMAGE", "image", true}
+	Marketplaces   = Pool{"market", "MARKETPLACE", "marketplace", true}
 	Networks       = Pool{"vn", "VNET", "network", true}
 	Routers        = Pool{"vrouter", "VROUTER", "router", true}
 	SecurityGroups = Pool{"secgroup", "SECURITY_GROUP", "security group", true}
@@ -125,7 +130,9 @@ func (p Pool) listing(whose, first int) (method string, filter []any) {
 		return "acl.info", nil
 	case p == VMs:
 		return "vmpool.infoextended", []any{whose, first, AnyID, NotDone}
-	case p.Owned:
+	case p.DocumentType() != 0:
+		filter = []any{whose, first, AnyID, p.DocumentType()}
+	case p.Owned && p != Marketplaces:
 		filter = []any{whose, first, AnyID}
 	}
 	return p.Method + "pool.info", filter

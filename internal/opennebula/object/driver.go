@@ -137,6 +137,8 @@ func (r *Reading) readCommon() {
 func editable(body *api.Node) *api.Node {
 	if body.Name == VMs.Element {
 		return body.Child("USER_TEMPLATE")
+	} else if body.Name == Services.Element {
+		return documentNotes(body)
 	}
 	return body.Child("TEMPLATE")
 }

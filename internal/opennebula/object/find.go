@@ -13,7 +13,7 @@ import (
 // CloudOf returns the cloud that a type of this package works on.
 func CloudOf(resource *lifecycle.Resource) *Cloud { return resource.Driver.(*driver).cloud }
 
-// Listing implements lifecycle.Finder, for the VMs that belong to no router.
+// Listing implements lifecycle.Finder, for the VMs that belong to no router and no service.
 func (d *driver) Listing() *lifecycle.Listing {
 	if d.Pool != VMs || d.model.Fields["router_id"] != nil {
 		return nil
@@ -32,7 +32,9 @@ func (d *driver) findVMs(ctx context.Context) ([]lifecycle.Found, error) {
 	bodies, err := d.cloud.List(ctx, VMs)
 	var all []lifecycle.Found
 	for _, body := range bodies {
-		if body.Get("TEMPLATE", "VROUTER_ID") == "" {
+		if inService, err := d.cloud.inService(ctx, body); err != nil {
+			return nil, err
+		} else if !inService && body.Get("TEMPLATE", "VROUTER_ID") == "" {
 			all = append(all, lifecycle.Found{ID: body.Int("ID"), Facets: facetsOf(body)})
 		}
 	}

@@ -98,6 +98,8 @@ func (j *Job) RemoveNote(note Note) error {
 		body, err := j.Fresh()
 		if err != nil || editable(body).Child(string(note)) == nil {
 			return err
+		} else if j.Type.EraseClaim != nil {
+			return j.Type.EraseClaim(j, body)
 		}
 		editable(body).Remove(string(note))
 		return j.Do("update", editable(body), Replace)

@@ -82,6 +82,10 @@ type Type struct {
 	Update func(*Job) error
 	// Chmod wraps the call that sets permissions.
 	Chmod func(j *Job, chmod func() error) error
+	// Chown replaces the change of the owner and the group.
+	Chown func(*Job) error
+	// EraseClaim replaces the update that takes the claim out of a fresh read.
+	EraseClaim func(j *Job, body *api.Node) error
 	// Delete replaces the delete call.
 	Delete func(*Job) error
 

@@ -112,7 +112,9 @@ func chmod(j *Job) error {
 }
 
 func chown(j *Job) error {
-	if !j.Steps.Has("user", "group") {
+	if j.Type.Chown != nil {
+		return j.Type.Chown(j)
+	} else if !j.Steps.Has("user", "group") {
 		return nil
 	}
 	const unchanged = -1
