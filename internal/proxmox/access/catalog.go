@@ -15,6 +15,7 @@ func Register(catalog *o.Catalog) {
 	catalog.Resource(membership, o.Both("pool_membership"))
 	catalog.Resource(ldapRealm, o.Both("realm_ldap"))
 	catalog.Resource(openIDRealm, o.Both("realm_openid"))
+	catalog.Add(realmSync(catalog.Session), o.Both("realm_sync"))
 
 	catalog.Source(userSource(), o.Long("user"))
 	catalog.Source(usersSource, o.Long("users"))
