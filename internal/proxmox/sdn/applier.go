@@ -112,14 +112,17 @@ func allStates(ctx context.Context, d object.Driver, objects []ref, occasion lif
 	if len(objects) == 0 {
 		return nil, nil
 	}
-	lists := []string{"controllers", "vnets", "zones"}
+	lists := []string{"controllers", "vnets", "zones", fabricList}
 	for _, r := range objects {
-		if !slices.Contains(lists, r.list()) && !strings.Contains(string(r), "//") { // Its VNet may not be known yet.
+		if !slices.Contains(lists, r.list()) && !strings.Contains(string(r), "//") { // Its VNet or fabric may not be known yet.
 			lists = append(lists, r.list())
 		}
 	}
 	all := map[ref]string{}
 	for _, list := range lists {
+		if strings.HasPrefix(list, "fabrics/") && d.Client.Release().Before(9, 0) { // The calls before it have told the release.
+			continue
+		}
 		found, err := states(ctx, d, list, occasion)
 		if err != nil {
 			return nil, err

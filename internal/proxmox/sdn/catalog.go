@@ -47,5 +47,13 @@ func Register(catalog *object.Catalog) {
 	catalog.Resource(controller, object.Short("sdn_controller_evpn"))
 	catalog.Source(lookup, object.Short("sdn_controller_evpn"))
 
+	for _, p := range protocols {
+		fabric, node := trackPending(catalog.Session, kindFabric, p.fabricType()), trackPending(catalog.Session, kindFabricNode, p.nodeType())
+		catalog.Resource(fabric, object.Both("sdn_fabric_"+p.name))
+		catalog.Source(fabric.Lookup("Reads an "+p.title+" fabric."), object.Both("sdn_fabric_"+p.name))
+		catalog.Resource(node, object.Both("sdn_fabric_node_"+p.name))
+		catalog.Source(node.Lookup("Reads a node of an "+p.title+" fabric."), object.Both("sdn_fabric_node_"+p.name))
+	}
+
 	catalog.Resource(applier{catalog.Session}.declare(), object.Both("sdn_applier"))
 }

@@ -1,6 +1,7 @@
 package sdn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path"
@@ -22,8 +23,13 @@ const factUnapplied model.Fact = "unapplied"
 type ref string
 
 func refOf(s model.Settings, kind string) ref {
-	if kind == keySubnet {
+	switch kind {
+	case keySubnet:
 		return ref("vnets/" + s.Get("vnet") + "/subnets/" + strings.ReplaceAll(subnetCIDR.Canonical(s.Get(keyCIDR)), "/", "-"))
+	case kindFabric:
+		return ref(fabricList + "/" + s.Get("id"))
+	case kindFabricNode:
+		return ref(fabricNodeList + s.Get("fabric_id") + "/" + s.Get("node_id"))
 	}
 	return ref(kind + "s/" + s.Get(model.Address(kind)))
 }
@@ -32,15 +38,20 @@ func (r ref) list() string { return path.Dir(string(r)) }
 
 func (r ref) String() string {
 	parts := strings.Split(string(r), "/")
-	if len(parts) == 4 {
+	if strings.HasPrefix(string(r), fabricNodeList) {
+		return "node " + parts[3] + " of fabric " + parts[2]
+	} else if len(parts) == 4 {
 		return "subnet " + strings.Replace(parts[3], "-", "/", 1) + " of VNet " + parts[1]
 	}
-	return strings.TrimSpace(map[string]string{"zones": "zone", "vnets": "VNet", "controllers": "controller"}[parts[0]] + " " + parts[len(parts)-1])
+	return strings.TrimSpace(map[string]string{"zones": "zone", "vnets": "VNet", "controllers": "controller", "fabrics": "fabric"}[parts[0]] + " " + parts[len(parts)-1])
 }
 
 // states returns the objects in a list, with new, changed or deleted for those that have edits. The list has the
 // applied ones too. What the caller may not see, or a VNet no longer has, is no edit.
 func states(ctx context.Context, d object.Driver, list string, occasion lifecycle.Occasion) (map[ref]string, error) {
+	if strings.HasPrefix(list, "fabrics/") {
+		return fabricStates(ctx, d, list, occasion)
+	}
 	entries, err := d.Listing(ctx, "/cluster/sdn/"+list+"?pending=1", occasion)
 	if errors.Is(err, api.ErrForbidden) || errors.Is(err, api.Saying(gone...)) {
 		return nil, nil
@@ -54,6 +65,30 @@ func states(ctx context.Context, d object.Driver, list string, occasion lifecycl
 		found[refOf(identity, kind)] = entry.Text("state")
 	}
 	return found, err
+}
+
+// fabricStates is states for fabrics or the nodes of one. The server has no pending view of the nodes of a fabric that
+// is itself new or deleted, so they are then all as it is.
+func fabricStates(ctx context.Context, d object.Driver, list string, occasion lifecycle.Occasion) (map[ref]string, error) {
+	key := "node_id"
+	if list == fabricList {
+		key = "id"
+	}
+	for _, view := range []struct{ query, state string }{{"?pending=1", ""}, {"", "new"}, {"?running=1", "deleted"}} {
+		entries, err := d.Listing(ctx, "/cluster/sdn/"+list+view.query, occasion)
+		if errors.Is(err, api.ErrForbidden) {
+			break
+		} else if errors.Is(err, api.Saying(gone...)) {
+			continue
+		}
+		found := map[ref]string{}
+		for _, entry := range entries {
+			// A new entry has even its name only among what is pending.
+			found[ref(list+"/"+cmp.Or(entry.Text(key), entry.Options("pending", "")[key]))] = cmp.Or(view.state, entry.Text("state"))
+		}
+		return found, err
+	}
+	return nil, nil
 }
 
 // planned notes in the session that a resource of this run has planned an SDN object, and whether the plan edits it.

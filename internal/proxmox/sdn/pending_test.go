@@ -60,9 +60,16 @@ func TestAnApplierFollowsWhatItDependsOn(t *testing.T) {
 		"proxmox_sdn_zone_simple":     {"id = \"new\"\nmtu = 140%d", "/cluster/sdn/zones", "zone new"},
 		"proxmox_sdn_controller_evpn": {"id = \"new\"\npeers = [\"192.0.2.1\"]\nasn = %d", "/cluster/sdn/controllers", "controller new"},
 		subnetType:                    {subnet + `gateway = "192.0.2.%d"`, "/cluster/sdn/vnets/lan/subnets", "subnet 192.0.2.0/24 of VNet lan"},
+		fabricType:                    {mesh + "hello_interval = %d", fabricsPath, "fabric mesh"},
+		fabricNodeType:                {strings.Replace(meshNode, "0.1", "0.%d", 1) + "interface_names = []", "/cluster/sdn/fabrics/node", "node px01 of fabric mesh"},
 	} {
 		t.Run(typeName, func(t *testing.T) {
-			f := &follower{t: t, c: furnished(t), typeName: typeName}
+			f := &follower{t: t, typeName: typeName}
+			if typeName != fabricType && typeName != fabricNodeType {
+				f.c = furnished(t)
+			} else if f.c = forFabrics(t); typeName == fabricNodeType {
+				addFabric(t, f.c, "mesh", "openfabric", "ip_prefix", "10.9.0.0/24")
+			}
 			applies := func(body string) {
 				t.Helper()
 				if outcome := f.apply(body); outcome.Action != plantest.Update || outcome.Diagnostics.Failed() || !outcome.Says("will reload", test.name) {

@@ -62,7 +62,7 @@ func TestWalkZones(t *testing.T) {
 func TestWalkTheRest(t *testing.T) {
 	for _, walk := range []plantest.Walk{
 		{Type: "proxmox_sdn_vnet", Base: "id = \"walk\"\nzone = \"east\"", Samples: map[string][]string{"zone": {`"west"`, `"home"`}}},
-		{Type: "proxmox_sdn_controller_evpn", Base: "id = \"walk\"\nasn = 65000\npeers = [\"192.0.2.9\"]", Skip: map[string]string{"fabric": "The simulator has none."}},
+		{Type: "proxmox_sdn_controller_evpn", Base: "id = \"walk\"\nasn = 65000\npeers = [\"192.0.2.9\"]", With: map[string]string{"fabric": "peers = []"}},
 		{Type: applierType},
 		{
 			Type: subnetType, Base: subnet, With: map[string]string{"dhcp_range": withRange}, Samples: map[string][]string{"vnet": {`"dmz"`, `"lan"`}},

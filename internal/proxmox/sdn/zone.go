@@ -139,7 +139,7 @@ func controllerType() *object.Type {
 			dialect.String("id", "controller").Of(longID, "The controller's name.").With(object.Identity),
 			dialect.Number("asn", "asn").Of(model.Whole(0, 1<<32-1), "The number of the autonomous system.").Required(),
 			object.Set("peers", "peers", peer, "The addresses of all nodes and route reflectors."),
-			dialect.String("fabric", "fabric").Of(longID, "The SDN fabric whose nodes are the peers, from Proxmox VE 9."),
+			dialect.String("fabric", "fabric").Of(fabricID, "The SDN fabric whose nodes are the peers, from Proxmox VE 9."),
 			dialect.String("digest", "digest").Of(model.Text, "A checksum of the configuration of all controllers.").Output(),
 		},
 		Check: object.ExactlyOne("peers and fabric", "peers", "fabric"),

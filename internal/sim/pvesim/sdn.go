@@ -9,7 +9,7 @@ import (
 
 const sdnLock = "domain-sdn"
 
-// sdnConfig holds the files of zones, vnets, subnets and controllers, as edited and as last applied.
+// sdnConfig holds the files of zones, vnets, subnets, controllers and fabrics, as edited and as last applied.
 type sdnConfig struct {
 	edited, running sdnFiles
 	lockToken       string
@@ -19,7 +19,7 @@ type sdnFiles map[string]sectionFile // by the name of the kind
 
 func (f sdnFiles) clone() sdnFiles {
 	copied := sdnFiles{}
-	for name := range strings.FieldsSeq("zone vnet subnet controller") {
+	for name := range strings.FieldsSeq("zone vnet subnet controller " + fabricFile + " " + fabricNodeFile) {
 		copied[name] = f[name].clone()
 	}
 	return copied
@@ -188,13 +188,17 @@ func (k sdnKind) describe(c *call, id string, section props) object {
 	if k.name == "subnet" {
 		describeSubnet(answer, id, section)
 	}
-	if !c.p.on("pending") || maps.Equal(edited, running) {
-		return answer
+	if c.p.on("pending") && !maps.Equal(edited, running) {
+		notePendingChanges(answer, k.settings, edited, running)
 	}
+	return answer
+}
+
+func notePendingChanges(answer object, settings schema, edited, running props) {
 	changes := object{}
 	for key := range edited.with(running).without("type vnet") {
 		if edited.has(key) && edited[key] != running[key] {
-			changes[key] = k.settings.typed(key, edited[key])
+			changes[key] = settings.typed(key, edited[key])
 		} else if edited != nil && !edited.has(key) {
 			changes[key] = "deleted"
 		}
@@ -205,7 +209,6 @@ func (k sdnKind) describe(c *call, id string, section props) object {
 	case edited == nil:
 		answer["state"] = "deleted"
 	}
-	return answer
 }
 
 func (k sdnKind) list(c *call, wanted func(props) bool) []object {
@@ -286,9 +289,6 @@ func (k sdnKind) store(c *call, id string, section props) {
 		section[key] = sortedList(list)
 	}
 	section = k.settings.reread(section)
-	if section.has("fabric") {
-		dieUnsimulated("SDN fabrics")
-	}
 	k.check(c, id, section, c.sdn.edited[k.name][id])
 	c.sdn.edited[k.name][id] = section
 }

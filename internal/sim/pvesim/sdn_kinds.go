@@ -15,7 +15,7 @@ const (
 
 var (
 	shortSDNID = matching(`[a-zA-Z][a-zA-Z0-9]*[a-zA-Z0-9]`).upTo(8)
-	sdnPeers   = schema{"peers": ipAddress.list(), "fabric": text.only(9)}
+	sdnPeers   = schema{"peers": ipAddress.list(), "fabric": fabricID.only(9)}
 
 	sdnZones = sdnKind{
 		name: "zone", path: " /cluster/sdn/zones", id: shortSDNID, missing: "sdn '%s' does not exist",
