@@ -18,6 +18,8 @@ const (
 type node struct {
 	nodeSettings
 	nodeNetwork
+	nodeProxy
+	apt        *aptSources // nil until it is first used
 	name       string
 	online     bool
 	booted     time.Time
@@ -121,7 +123,7 @@ func listNodes(c *call) any {
 	var entries []object
 	for _, n := range c.nodes {
 		entry := c.nodeResource(n)
-		entry["ssl_fingerprint"] = c.fingerprint
+		entry["ssl_fingerprint"] = c.nodeFingerprint(n)
 		entries = append(entries, entry)
 	}
 	return entries

@@ -23,10 +23,13 @@ const (
 	jsonContentType       = "application/json;charset=UTF-8"
 )
 
-type requestCountKey struct{}
+type connectionKey struct{}
 
-func countRequests(ctx context.Context, _ net.Conn) context.Context {
-	return context.WithValue(ctx, requestCountKey{}, new(int))
+// connection has the number of its requests so far, and of the proxy's restarts before it.
+type connection struct{ served, restarts int64 }
+
+func (s *Server) noteConnection(ctx context.Context, _ net.Conn) context.Context {
+	return context.WithValue(ctx, connectionKey{}, &connection{restarts: s.proxyRestarts.Load()})
 }
 
 func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
@@ -59,8 +62,8 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		writeRefusal(w, r, failure, body)
 		return
 	}
-	served := r.Context().Value(requestCountKey{}).(*int)
-	if *served++; *served >= requestsPerConnection {
+	conn := r.Context().Value(connectionKey{}).(*connection)
+	if conn.served++; conn.served >= requestsPerConnection || conn.restarts != s.proxyRestarts.Load() {
 		w.Header().Set("Connection", "close")
 	}
 	w.Header().Set("Content-Type", jsonContentType)

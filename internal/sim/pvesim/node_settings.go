@@ -18,8 +18,8 @@ type nodeSettings struct {
 	zone   *time.Location
 }
 
-var nodeOptions = series("acmedomain", 6, compound(schema{"domain": dnsName.main().required(), "alias": text, "plugin": configID})).with(schema{
-	"acme": compound(schema{"account": configID, "domains": dnsName.list()}), "description": text.upTo(65536), "location": location,
+var nodeOptions = series("acmedomain", 6, compound(schema{"domain": acmeDomain.main().required(), "alias": acmeAlias, "plugin": configID})).with(schema{
+	"acme": compound(schema{"account": configID, "domains": acmeDomain.list()}), "description": text.upTo(65536), "location": location,
 	"ballooning-target": integerIn(0, 100), "startall-onboot-delay": integerIn(0, 300),
 	"wakeonlan": compound(schema{"mac": macAddress.main().required(), "bind-interface": interfaceName, "broadcast-address": ipv4Address}),
 })
@@ -72,6 +72,7 @@ func updateNodeConfig(c *call) {
 	c.checkQuorum()
 	checkDigest(c.p["digest"], cmp.Or(n.shownConfig()["digest"], c.p["digest"]))
 	config := n.config.with(c.settings(nodeOptions)).without(c.p["delete"])
+	c.acmeDomains(config)
 	var description string
 	for line := range strings.Lines(commentLines(config["description"])) {
 		description += strings.TrimRightFunc(line, func(r rune) bool { return r <= unicode.MaxASCII && unicode.IsSpace(r) }) + "\n"

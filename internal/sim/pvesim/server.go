@@ -17,6 +17,7 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"fixpoint/internal/sim/fault"
@@ -70,9 +71,12 @@ type Server struct {
 	release     release
 	http        *http.Server
 	login       Login
+	certificate tls.Certificate
 	fingerprint string
 	lifetime    context.Context
 	stop        context.CancelFunc
+	// proxyRestarts counts those of the node that clients talk to.
+	proxyRestarts atomic.Int64
 
 	mu sync.Mutex // guards everything below; take it with enter
 	clock
@@ -134,6 +138,7 @@ func Start(options Options) (*Server, error) {
 		options:         options,
 		release:         release,
 		pace:            pace{dice: dice},
+		certificate:     certificate,
 		fingerprint:     fingerprintOf(certificate),
 		nodes:           nodes,
 		datacenter:      props{},
@@ -176,14 +181,14 @@ func Start(options Options) (*Server, error) {
 	}
 	s.http = &http.Server{
 		Handler:           http.HandlerFunc(s.serveHTTP),
-		ConnContext:       countRequests,
+		ConnContext:       s.noteConnection,
 		IdleTimeout:       5 * time.Second,
 		ReadHeaderTimeout: time.Minute,
 		MaxHeaderBytes:    8 << 10,
 		ErrorLog:          slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
 	}
 	// Offering no ALPN keeps clients on HTTP/1.1, the only version with a reason phrase.
-	secured := tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}})
+	secured := tls.NewListener(listener, &tls.Config{GetCertificate: s.presentedCertificate})
 	go func() { _ = s.http.Serve(secured) }()
 	return s, nil
 }
