@@ -82,6 +82,8 @@ type Client struct {
 	login    login
 	release  knownRelease
 	writes   atomic.Uint64
+
+	certificates certificates
 }
 
 // Unconfigured is the client of a provider whose block has values that are not known yet.
@@ -120,10 +122,10 @@ func New(config Config) (*Client, error) {
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	unlimited := transport.Clone()
 	unlimited.MaxConnsPerHost = 0
-	return &Client{
-		config: config, bases: bases, reading: make(chan struct{}, maxConnections),
-		http: &http.Client{Transport: transport, CheckRedirect: stay}, unqueued: &http.Client{Transport: unlimited, CheckRedirect: stay},
-	}, nil
+	c := &Client{config: config, bases: bases, reading: make(chan struct{}, maxConnections)}
+	c.http = &http.Client{Transport: c.certificates.around(transport), CheckRedirect: stay}
+	c.unqueued = &http.Client{Transport: c.certificates.around(unlimited), CheckRedirect: stay}
+	return c, nil
 }
 
 func baseURL(endpoint string) (string, error) {

@@ -80,7 +80,7 @@ func (e *Error) refusedWith(response *http.Response, body []byte, scrub *strings
 	return e
 }
 
-var secretParameter = regexp.MustCompile(`password|secret|^token$|(client|encryption)-key|tfa-challenge`)
+var secretParameter = regexp.MustCompile(`password|secret|^(token|key|eab-kid)$|(client|encryption|hmac)-key|tfa-challenge`)
 
 // scrubber hides the secrets of a call in text that the server wrote about it.
 func (c *Client) scrubber(params url.Values) *strings.Replacer {
