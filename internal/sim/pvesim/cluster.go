@@ -25,6 +25,7 @@ type node struct {
 	booted     time.Time
 	sshAddress string
 	workers    workers
+	zpools     []*zpool
 	files      map[string]nodeFile // written over SFTP, and neither a volume nor a config
 }
 

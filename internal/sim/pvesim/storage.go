@@ -80,7 +80,7 @@ func (st *storage) define(settings props) {
 		delete(settings, "nodes")
 	}
 	st.settings, st.path, st.content = settings, settings["path"], cmp.Or(settings["content"], storagePlugins[st.plugin].usualContent)
-	st.shared = settings.on("shared") || oneOf(st.plugin, "nfs cifs pbs iscsi")
+	st.shared = settings.on("shared") || oneOf(st.plugin, "nfs cifs pbs iscsi rbd")
 }
 
 // unusableOn is the reason why a node cannot use the storage, if there is one.

@@ -43,11 +43,12 @@ var (
 			"snapshot-as-volume-chain", "vgname base"}, diskContents, "images"},
 		"iscsi":   {sectionKind{"portal target", anyStorageKeys + "bwlimit", "portal target"}, "images none", "images"},
 		"lvmthin": {sectionKind{"thinpool vgname", anyStorageKeys + "bwlimit", "thinpool vgname"}, diskContents, diskContents},
+		"rbd":     {sectionKind{"", anyStorageKeys + "pool data-pool monhost namespace username krbd bwlimit", ""}, diskContents, "images"},
 		"zfspool": {sectionKind{"pool", anyStorageKeys + "blocksize sparse bwlimit mountpoint", "pool"}, diskContents, diskContents},
 	}
 
-	storageSettings = each("create-base-path create-subdirs disable mkdir saferemove shared sparse tagged_only", boolean).with(
-		each("datastore encryption-key is_mountpoint master-pubkey namespace options pool portal saferemove_throughput share target username", text),
+	storageSettings = each("create-base-path create-subdirs disable krbd mkdir saferemove shared sparse tagged_only", boolean).with(
+		each("data-pool datastore encryption-key is_mountpoint master-pubkey monhost namespace options pool portal saferemove_throughput share target username", text),
 		each("export mountpoint path subdir", absolutePath), each("domain password", text.upTo(256)),
 		each("thinpool vgname", shaped(`(?i)[a-z0-9_.+][a-z0-9_.+-]*`, "lvm name '%s' contains illegal characters")),
 		schema{
@@ -237,7 +238,7 @@ func (st *storage) activate() {
 
 // medium says where the data is, which outlives the definition.
 func (st *storage) medium() string {
-	return fmt.Sprint(st.plugin, st.settings.pick(storagePlugins[st.plugin].required))
+	return fmt.Sprint(st.plugin, st.settings.pick(storagePlugins[st.plugin].required+" pool"))
 }
 
 func updateStorage(c *call) (answer any) {
