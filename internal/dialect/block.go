@@ -22,6 +22,8 @@ const (
 	NestedSet
 	// BlockSingle is a block that holds an object, as timeouts does.
 	BlockSingle
+	// NestedMap has Keyed slots, whose names are its keys.
+	NestedMap
 )
 
 // Block is a resource's body or a nested block type. In its members' addresses "%" stands for the slot of the
@@ -126,6 +128,8 @@ func (b *Block) Type() cty.Type {
 		return b.object
 	case BlockSet, NestedSet:
 		return cty.Set(b.object)
+	case NestedMap:
+		return b.mapType()
 	default:
 		return cty.List(b.object)
 	}
@@ -138,6 +142,8 @@ func (b *Block) Elements(value cty.Value) []cty.Value {
 		return nil
 	case b.Shape == NestedObject, b.Shape == BlockSingle:
 		return []cty.Value{value}
+	case b.Shape == NestedMap:
+		return b.mapElements(value)
 	}
 	return value.AsValueSlice()
 }
@@ -149,13 +155,17 @@ func (b *Block) Collect(elements []cty.Value) cty.Value {
 		return cty.NullVal(t)
 	case t.IsObjectType():
 		return elements[0]
+	case t.IsMapType():
+		return b.collectMap(elements)
 	default:
 		return Collect(t, elements)
 	}
 }
 
-func (b *Block) elementPath(list cty.Path, index int) cty.Path {
-	if b.Type().IsListType() {
+func (b *Block) elementPath(list cty.Path, elements []cty.Value, index int) cty.Path {
+	if b.Shape == NestedMap {
+		return list.Index(elements[index].GetAttr(b.MapKey()))
+	} else if b.Type().IsListType() {
 		return list.IndexInt(index)
 	}
 	return list

@@ -120,7 +120,7 @@ func (d *decoder) group(b *Block, value cty.Value, at scope) {
 		at.noBlock = true
 		d.body(b, missing, at)
 	default:
-		at.path = b.elementPath(at.path, 0)
+		at.path = b.elementPath(at.path, elements, 0)
 		d.body(b, elements[0], at)
 	}
 }
@@ -142,7 +142,7 @@ func (d *decoder) list(b *Block, value cty.Value, at scope) {
 	}
 	for i, slot := range l.slots {
 		inner := at
-		inner.path, inner.slot, inner.list = b.elementPath(at.path, i), slot, here
+		inner.path, inner.slot, inner.list = b.elementPath(at.path, l.elements, i), slot, here
 		if b.Class == "" && slot != "" && slices.Index(l.slots, slot) < i {
 			d.invalid(inner.path, fmt.Errorf("%s is given twice", slot))
 		}
@@ -201,6 +201,8 @@ func (d *decoder) attr(a *Attr, value cty.Value, at scope) {
 		if !value.IsNull() && !value.RawEquals(cty.False) {
 			d.kept = append(d.kept, binding.slot)
 		}
+	case vacates:
+		d.vacate(binding, value, at.path.GetAttr(a.Name))
 	case *Setting:
 		if binding.device == nil || d.shorthand(a, value, &at) {
 			d.values(a, &Setting{Values: binding.Values, OmissionRules: d.terms(binding), Defaults: binding.Defaults}, value, at)

@@ -23,6 +23,9 @@ type Dialect struct {
 	ParseID func(id string) (model.Settings, error)
 	// ImportIDs shows the forms that ParseID takes. A type without any cannot be imported.
 	ImportIDs []string
+	// OnlyStated is for clones. What leaves the configuration is watched from then on, not reset, and state has no more
+	// than was stated.
+	OnlyStated bool
 	// Normalize rewrites a known configuration's older spellings, so that state has only the current ones. It may be nil.
 	Normalize func(config cty.Value) cty.Value
 	// Check refuses what only this dialect can get wrong, in a configuration as it was written. It may be nil.
@@ -94,6 +97,9 @@ func (d *Dialect) Plan(state, config cty.Value, memory converge.Memory) Planned 
 func (d *Dialect) compare(desired, prior *Decoded, observed model.Object, memory converge.Memory) *converge.Plan {
 	if prior.value.IsNull() {
 		return d.Model.Compare(&desired.Desired, nil, memory)
+	}
+	if d.OnlyStated {
+		memory.LastApplied = stillStated(memory.LastApplied, desired)
 	}
 	desired.addOmitted(prior, observed)
 	desired.addWatched(d.Root, memory)

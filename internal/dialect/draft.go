@@ -80,7 +80,7 @@ func (x *drafter) body(b *Block, object cty.Value, slot model.Key, path cty.Path
 		var drafts []*Draft
 		l := x.layoutOf(nested, x.prior, member(object, nested.Name), slot)
 		for i, inner := range l.slots {
-			drafts = append(drafts, x.body(nested, l.elements[i], inner, nested.elementPath(path.GetAttr(nested.Name), i)))
+			drafts = append(drafts, x.body(nested, l.elements[i], inner, nested.elementPath(path.GetAttr(nested.Name), l.elements, i)))
 		}
 		draft.Nested = append(draft.Nested, drafts)
 	}

@@ -20,6 +20,8 @@ type renderer struct {
 	lastApplied model.Object
 	// fill gives a value to attributes that are null in the prior state.
 	fill bool
+	// onlyStated is that of the dialect.
+	onlyStated bool
 
 	// plan and desired are nil outside a plan.
 	plan    *converge.Plan
@@ -111,6 +113,15 @@ func fillUnknown(planned, actual cty.Value) cty.Value {
 			members[name] = fillUnknown(value, actual.GetAttr(name))
 		}
 		return cty.ObjectVal(members)
+	case planned.IsKnown() && t.IsMapType() && t.ElementType().IsObjectType():
+		entries, found := planned.AsValueMap(), actual.AsValueMap()
+		for key, value := range entries {
+			if other, ok := found[key]; ok {
+				value = fillUnknown(value, other)
+			}
+			entries[key] = cty.UnknownAsNull(value)
+		}
+		return cty.MapVal(entries)
 	case planned.IsKnown() && t.IsListType():
 		elements, found := planned.AsValueSlice(), actual.AsValueSlice()
 		for i := range elements {
@@ -141,7 +152,7 @@ func (d *Dialect) render(p *converge.Plan, desired, prior *Decoded) cty.Value {
 }
 
 func (d *Dialect) renderer(object model.Object, prior *Decoded) *renderer {
-	return &renderer{schema: d.Model.Schema, object: object, prior: prior, placed: model.Devices{}, orders: map[*Block][]model.Key{}}
+	return &renderer{schema: d.Model.Schema, object: object, prior: prior, onlyStated: d.OnlyStated, placed: model.Devices{}, orders: map[*Block][]model.Key{}}
 }
 
 func (r *renderer) body(b *Block, at position) part {
@@ -196,6 +207,8 @@ func (r *renderer) attr(b *Block, a *Attr, in position) (p part) {
 	switch binding := a.Binding.(type) {
 	case enabled:
 		return part{value: cty.BoolVal(!at.noDevice)}
+	case vacates:
+		return r.vacated(at)
 	case *Entries:
 		return r.entries(binding, at)
 	case *Setting:

@@ -182,6 +182,8 @@ func (r *renderer) keptOnRefresh(b *Block, at position) func(element) bool {
 		switch {
 		case e.inPrior:
 			return e.wanted || b.Class == ""
+		case r.onlyStated:
+			return false
 		case showsAll && r.inEveryState(b):
 			return true
 		case b.IfOmitted != model.TheDefault && !showsAll:

@@ -106,6 +106,8 @@ func (r *renderer) setting(a *Attr, s *Setting, at position) part {
 		p.value = hidden
 	} else if field := r.schema.Field(addresses[0]); !field.OnServer() {
 		p.value = r.stateOnly(s, field.Role, at, p.touch)
+	} else if r.leavesNull(a, at) {
+		p.value = missing
 	} else {
 		p.value, p.notable = r.onServer(a, s, addresses, at, p.touch), r.notable(s, addresses)
 	}

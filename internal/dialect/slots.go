@@ -130,7 +130,11 @@ func (d *decoder) lay(b *Block, at place, value cty.Value, path cty.Path) layout
 		case s.key != "":
 			name := member(element, s.key)
 			l.undecided = !name.IsKnown()
-			l.slots = append(l.slots, d.namedSlot(s, name, b.elementPath(path, i).GetAttr(s.key)))
+			where := b.elementPath(path, l.elements, i)
+			if b.Shape != NestedMap {
+				where = where.GetAttr(s.key)
+			}
+			l.slots = append(l.slots, d.namedSlot(s, name, where))
 		}
 	}
 	if s.matchBy != nil && !l.undecided {

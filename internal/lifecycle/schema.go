@@ -10,7 +10,7 @@ import (
 
 var nestings = map[dialect.Shape]plugin.Nesting{
 	dialect.BlockSet: plugin.Set, dialect.NestedSet: plugin.Set,
-	dialect.NestedObject: plugin.Single, dialect.BlockSingle: plugin.Single,
+	dialect.NestedObject: plugin.Single, dialect.BlockSingle: plugin.Single, dialect.NestedMap: plugin.Map,
 }
 
 func (r *Resource) Schema() *plugin.Schema {
@@ -28,6 +28,8 @@ func (r *Resource) schemaOf(b *dialect.Block, slot model.Key) *plugin.Schema {
 	for _, a := range b.Attrs {
 		if a.Form != nil {
 			blocks = append(blocks, a.Form)
+			continue
+		} else if a.Name == b.MapKey() {
 			continue
 		}
 		schema.Attributes = append(schema.Attributes, plugin.Attribute{

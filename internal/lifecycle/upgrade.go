@@ -85,6 +85,9 @@ func fitBody(b *dialect.Block, saved any) (cty.Value, error) {
 }
 
 func fitBlocks(b *dialect.Block, saved any) (cty.Value, error) {
+	if b.Shape == dialect.NestedMap {
+		return fit(b.Type(), saved)
+	}
 	items, isList := saved.([]any)
 	if object, isObject := saved.(StoredObject); isObject {
 		items = []any{object}
@@ -157,6 +160,8 @@ func fitMembers(t cty.Type, saved StoredObject) (cty.Value, error) {
 	switch {
 	case t.IsObjectType():
 		types = t.AttributeTypes()
+	case t.IsMapType() && len(saved) == 0:
+		return dialect.Zero(t), nil
 	case t.IsMapType():
 		types = make(map[string]cty.Type, len(saved))
 		for name := range saved {

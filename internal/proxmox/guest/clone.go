@@ -43,8 +43,10 @@ func (j *job) cloneToNode(ctx context.Context, source cluster.Place) error {
 	if name := j.Intent.Get(j.nameKey); name != "" {
 		params.Set(string(j.nameKey), name)
 	}
-	if full && storage != "" {
-		params.Set("storage", storage)
+	for name, address := range map[string]model.Address{"storage": "clone.storage", "format": "clone.format", "snapname": "clone.snapshot", "bwlimit": "clone.bwlimit"} {
+		if value := j.Intent.Get(address); value != "" && (full || name == "snapname") {
+			params.Set(name, value)
+		}
 	}
 	if source.Node != target {
 		params.Set("target", target)

@@ -62,6 +62,7 @@ func applyOptions() fields {
 	return fields{
 		timeout("timeout.create", model.ApplyOption, "creating the guest or its disks"),
 		timeout("timeout.clone", model.ApplyOption, "cloning"),
+		timeout("timeout.read", model.ApplyOption, "reading the guest in a refresh"),
 		timeout("timeout.update", model.ApplyOption, "an update as a whole"),
 		timeout("timeout.migrate", model.ApplyOption, "a migration"),
 		timeout("timeout.move", model.ApplyOption, "moving a disk"),

@@ -26,6 +26,10 @@ func vmFields() fields {
 		atRestart("ostype", model.OneOf(strings.Fields("l26 l24 win11 win10 win8 win7 wvista w2k8 w2k3 w2k wxp solaris other")...), "other", "The operating system to tune the hardware for."),
 		atRestart("scsihw", model.OneOf(strings.Fields("virtio-scsi-single pvscsi virtio-scsi-pci lsi lsi53c810 megasas")...), "lsi", "The SCSI controller."),
 
+		inRole("clone.snapshot", model.CreateOnly, snapshotName, "The snapshot to copy, in place of the source as it is now."),
+		inRole("clone.format", model.CreateOnly, imageFormat, "The image format for the disks of a full copy, where the storage has it."),
+		inRole("clone.bwlimit", model.ApplyOption, amount, "The most KiB a second that copying may take."),
+
 		atRestart("boot.order", bootOrder, "", "The devices to boot from, in order.").ServerChosen(),
 		atRestart("bootdisk", bootDisk, "", "The disk to boot from, in the old form of the boot order.").ServerChosen(),
 		atRestart("boot.legacy", model.Matching(`[acdn]{1,4}`, "up to four of the letters a, c, d and n"), "",
@@ -48,6 +52,7 @@ func vmFields() fields {
 		atRestart("memory", model.Whole(16, model.Unbounded).Sampled("1024", "2048"), "512", "Memory in MiB."),
 		atRestart("balloon", amount.Sampled("128", "256"), "", "The MiB that ballooning may shrink memory to. 0 removes the balloon device.").
 			Where(func(f *model.Field) { f.DefaultFrom = "memory" }),
+		live("shares", model.Whole(0, 50000), "1000", "The VM's weight when ballooning shares out the node's memory. 0 leaves it out of that."),
 		atRestart("hugepages", model.OneOf("2", "1024", "any"), "", "The size of huge pages in MiB. Only root@pam may set it."),
 		atRestart("keephugepages", flag, "0", "Whether huge pages stay reserved while the VM is off."),
 		atRestart("ivshmem.size", count, "", "MiB of memory shared with the host."),
@@ -70,6 +75,8 @@ func vmFields() fields {
 		text("smbios1.version", "The product version that the VM sees."),
 	}
 }
+
+var snapshotName = model.Matching(`[a-zA-Z][\w-]+`, "a snapshot's name", "one", "two")
 
 var hotplug = func() model.Kind {
 	features := model.SetOf(model.OneOf("network", "disk", "usb", "memory", "cpu", "cloudinit"), ",", "disk,network", "0")

@@ -3,7 +3,9 @@ package guest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
+	"net/url"
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
@@ -33,7 +35,7 @@ func (f *forecast) ofClone(ctx context.Context, o *lifecycle.Outlook) {
 		f.needStorage(f.pathOf("clone.storage"), f.Intent.Get("clone.storage"))
 	}
 	source := f.readSource(ctx, need)
-	if source.IsZero() || f.isUnknown("clone.full", "clone.storage") {
+	if source.IsZero() || f.isUnknown("clone.full", "clone.storage", "clone.snapshot") {
 		f.ofPlannedSource(path, need)
 		f.ofSteps()
 		return
@@ -108,7 +110,7 @@ func (f *forecast) whyNotCloned(source model.Object, slot model.Key) string {
 	case leaves && (linked || class == CDROM) && f.storage(from, storage).IsLocal():
 		return "its " + string(slot) + " is on " + storage + ", which node " + from + " does not share"
 	case !linked || !holdsData(class) || class == TPMState:
-	case source.Get("template") != "1":
+	case source.Get("template") != "1" && f.Intent.Get("clone.snapshot") == "":
 		return "only a template has linked clones"
 	case f.storage(from, storage).Type == "lvm":
 		return "thick LVM has no linked clones"
@@ -163,13 +165,21 @@ func (f *forecast) readSource(ctx context.Context, need preflight.Need) model.Ob
 	if nodes, _ := f.index.Nodes(ctx); !listed || place.Kind != f.Kind.path || nodes[place.Node].Offline() {
 		return model.Object{}
 	}
-	values, err := cluster.Get[map[model.Key]api.Scalar](ctx, f.index, place.Path("config"), nil)
+	var params url.Values
+	snapshot := f.Intent.Get("clone.snapshot")
+	if snapshot != "" {
+		params = url.Values{"snapshot": {snapshot}}
+	}
+	values, err := cluster.Get[map[model.Key]api.Scalar](ctx, f.index, place.Path("config"), params)
+	if errors.Is(err, api.Saying("snapshot '*' does not exist")) {
+		f.impossible(f.pathOf("clone.snapshot"), "Guest "+string(place.ID)+" has no snapshot "+snapshot+".")
+	}
 	if err != nil || beingMade(string(values["lock"])) {
 		return model.Object{}
 	}
 	source := f.decodeReply(values)
 	source.Facts, source.Settings["vmid"], source.Settings["node"] = model.Facts{}, string(place.ID), place.Node
-	if source.Get("template") != "1" {
+	if source.Get("template") != "1" && snapshot == "" {
 		statuses, _ := f.index.Statuses(ctx, place.Node, place.Kind) // Then it is not known to run.
 		source.Set("power", statuses[string(place.ID)].Status)
 	}

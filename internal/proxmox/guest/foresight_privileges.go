@@ -17,7 +17,7 @@ const onlyRoot = "root"
 
 var vmPrivileges = keyPrivileges{
 	"VM.Config.CPU":     "cores cpu cpulimit cpuunits numa sockets vcpus",
-	"VM.Config.Memory":  "memory balloon",
+	"VM.Config.Memory":  "memory balloon shares",
 	"VM.Config.HWType":  "acpi hotplug kvm machine scsihw smbios tablet vga watchdog audio rng serial usb hostpci",
 	"VM.Config.Options": "agent bios description keyboard name onboot ostype protection startup tags",
 	"VM.Config.Disk":    "boot bootdisk virtiofs",

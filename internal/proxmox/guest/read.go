@@ -15,6 +15,7 @@ import (
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/needs"
+	"fixpoint/internal/wait"
 )
 
 // Driver reads and changes the guests of one kind.
@@ -43,6 +44,11 @@ type reader struct {
 }
 
 func (d *Driver) Read(ctx context.Context, last model.Object, occasion lifecycle.Occasion) (model.Object, error) {
+	if limit := parseDuration(last.Get("timeout.read")); limit > 0 && occasion == lifecycle.Refresh {
+		var cancel context.CancelFunc
+		ctx, cancel = wait.Within(ctx, limit)
+		defer cancel()
+	}
 	client := d.session.Client()
 	r := &reader{Driver: d, client: client, occasion: occasion, last: withoutImpliedAIO(last), index: d.session.IndexFor(client, occasion)}
 	assumed := occasion != lifecycle.Refresh && last.Facts[factListed] != ""
