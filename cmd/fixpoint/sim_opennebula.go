@@ -13,7 +13,7 @@ func simOpenNebulaCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "opennebula",
 		Short: "Run a simulated OpenNebula cloud",
-		Long:  "Run a simulated OpenNebula cloud over XML-RPC on loopback. Its state is in memory and ends with it.",
+		Long:  "Run a simulated OpenNebula cloud with OneFlow on loopback. Its state is in memory and ends with it.",
 	}
 	injectFaults := faultFlag(command, onesim.FaultKinds)
 	version := command.Flags().String("version", "7.4.0", "`release` to behave as, such as 6.10.5 or 7.0.2")
@@ -34,6 +34,7 @@ func simOpenNebulaCommand() *cobra.Command {
 			close: server.Close,
 			variables: []variable{
 				{"OPENNEBULA_ENDPOINT", login.Endpoint},
+				{"OPENNEBULA_FLOW_ENDPOINT", login.FlowEndpoint},
 				{"OPENNEBULA_USERNAME", login.Username},
 				{"OPENNEBULA_PASSWORD", login.Password},
 			},

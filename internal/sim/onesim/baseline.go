@@ -51,6 +51,15 @@ func (c *cloud) addBaseline(login Login) {
 		c.datastores.put(must(newDatastore(o)))
 	}
 
+	for _, o := range []object{
+		builtIn(marketKind, 0, "OpenNebula Public", `MARKET_MAD=one DESCRIPTION="OpenNebula Systems MarketPlace"`),
+		builtIn(marketKind, 1, "Linux Containers", `MARKET_MAD=linuxcontainers STATE=DISABLED `+
+			`DESCRIPTION="MarketPlace for the public image server fo LXC & LXD hosted at linuxcontainers.org"`),
+	} {
+		o.perms = [9]int{1, 1, 1, 1, 0, 0, 1, 0, 0}
+		c.marketplaces.put(newMarketplace(o))
+	}
+
 	open := newSecurityGroup(builtIn(securityGroupKind, 0, "default", `DESCRIPTION="The default security group is `+
 		`added to every network. Use it to add default filter rules for your networks. You may remove this security `+
 		`group from any network by updating its properties."

@@ -14,6 +14,7 @@ type cloud struct {
 	methods       map[string]method
 	clock         clock
 	brokenDrivers map[DriverAction]string
+	marketDrivers map[string]marketDriver
 	// halfWrite makes the present call fail between a router and its VMs.
 	halfWrite bool
 
@@ -31,6 +32,9 @@ type cloud struct {
 	datastores     *pool[*datastore]
 	vdcs           *pool[*vdc]
 	zones          *pool[*zone]
+	marketplaces   *pool[*marketplace]
+	appliances     *pool[*appliance]
+	documents      *pool[*document]
 
 	rules              []aclRule
 	nextRule           int
@@ -75,6 +79,10 @@ func newCloud(login Login, options Options, of release) *cloud {
 		datastores:     newPool[*datastore](datastoreKind, 100),
 		vdcs:           newPool[*vdc](vdcKind, 100),
 		zones:          newPool[*zone](zoneKind, 100),
+		marketplaces:   newPool[*marketplace](marketKind, 100),
+		appliances:     newPool[*appliance](applianceKind, 0),
+		documents:      newPool[*document](documentKind, 0),
+		marketDrivers:  marketDrivers(options.PublicMarketDrivers),
 		vncPorts:       idSet{},
 		unplaced:       idSet{},
 	}
@@ -83,7 +91,7 @@ func newCloud(login Login, options Options, of release) *cloud {
 	for _, serve := range []func(){
 		c.serveVMs, c.serveTemplates, c.serveImages, c.serveNetworks, c.serveSecurityGroups, c.serveVMGroups,
 		c.serveRouters, c.serveUsers, c.serveGroups, c.serveQuotas, c.serveACL, c.serveClusters, c.serveHosts,
-		c.serveDatastores, c.serveVDCs, c.serveZones,
+		c.serveDatastores, c.serveVDCs, c.serveZones, c.serveMarketplaces, c.serveAppliances, c.serveDocuments,
 	} {
 		serve()
 	}

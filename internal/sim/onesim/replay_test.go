@@ -21,7 +21,11 @@ type exchange struct {
 	Note, Method, As string
 	WrongPassword    bool `json:"wrong_password"`
 	Params, Result   []any
-	Fault            *struct {
+	// Flow is the method and the path of a request to OneFlow.
+	Flow, Reply string
+	Body        json.RawMessage
+	Status      int
+	Fault       *struct {
 		Code   int
 		String string
 	}
@@ -207,12 +211,17 @@ func TestRecordingsReplay(t *testing.T) {
 				}
 				restore()
 				restore = s.FailDriver(e.brokenDriver())
-				got, want := post(t, s, e.session(s.Login()), e.Method, e.Params...), e.expected()
+				var got, want []string
+				if e.Flow != "" {
+					got, want = e.replayFlow(t, s)
+				} else {
+					got, want = post(t, s, e.session(s.Login()), e.Method, e.Params...), e.expected()
+				}
 				for _, members := range [][]string{got, want} {
-					members[1] = mask(members[1])
+					members[1] = mask(maskDocuments(members[1]))
 				}
 				if got, want := strings.Join(got, " | "), strings.Join(want, " | "); got != want {
-					t.Errorf("line %d, %s:%s", i+1, e.Method, firstDifference(got, want))
+					t.Errorf("line %d, %s:%s", i+1, e.Method+e.Flow, firstDifference(got, want))
 				}
 			}
 		})

@@ -1,4 +1,4 @@
-// Package onesim is a stateful stand-in for the XML-RPC API of OpenNebula.
+// Package onesim is a stateful stand-in for the XML-RPC API of OpenNebula, and for OneFlow's REST API.
 // It normalises, lags, locks and fails as the real daemon does.
 package onesim
 
@@ -37,6 +37,8 @@ type Options struct {
 	Latency time.Duration
 	// VDCRights replaces DEFAULT_VDC_*_ACL entries of the stock oned.conf.
 	VDCRights map[string]string
+	// PublicMarketDrivers adds MARKET_MAD_CONF entries to the stock ones, such as the former dockerhub.
+	PublicMarketDrivers []string
 }
 
 // Login is what a client needs to connect as oneadmin.
@@ -44,6 +46,8 @@ type Login struct {
 	Endpoint string `json:"endpoint"`
 	Username string `json:"username"`
 	Password string `json:"password"`
+	// FlowEndpoint is OneFlow's.
+	FlowEndpoint string `json:"flow_endpoint"`
 }
 
 // Request is one call that arrived over HTTP.
@@ -96,9 +100,13 @@ func Start(options Options) (*Server, error) {
 		login:   Login{Endpoint: "http://" + listener.Addr().String() + "/RPC2", Username: "oneadmin", Password: rand.Text()},
 		failing: map[string]*Error{},
 	}
+	s.login.FlowEndpoint = "http://" + listener.Addr().String()
 	s.cloud = newCloud(s.login, options, release)
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /RPC2", s.serve)
+	for _, route := range flowRoutes {
+		mux.HandleFunc(route.pattern, s.serveFlow(route))
+	}
 	s.http = &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
 	go func() { _ = s.http.Serve(listener) }()
 	return s, nil

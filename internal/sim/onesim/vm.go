@@ -24,6 +24,8 @@ type vm struct {
 	// host is where the VM holds capacity now, if anywhere.
 	host *host
 	held capacity
+	// watcher, if not nil, hears of each new state. It stands for the events that OneFlow subscribes to.
+	watcher func()
 }
 
 func (v *vm) nics() []vector {

@@ -79,6 +79,9 @@ func (v *vm) in(states ...vmState) bool { return slices.Contains(states, v.state
 func (c *cloud) enter(v *vm, state vmState) {
 	v.state = state
 	c.account(v)
+	if v.watcher != nil {
+		v.watcher()
+	}
 }
 
 // next runs a function a step later, unless the VM starts on something else meanwhile.
