@@ -64,11 +64,13 @@ var (
 	}
 )
 
+// secrets are a user's key for signing login tokens, and a marketplace's for its bucket.
+var secrets = []string{"TOKEN_PASSWORD", "SECRET_ACCESS_KEY"}
+
 func singleValues(body *api.Node) map[string]string {
 	found := map[string]string{}
 	for _, attribute := range cmp.Or(body.Child("USER_TEMPLATE"), body.Child("TEMPLATE")).Elements() {
-		// A user's TOKEN_PASSWORD signs login tokens.
-		if len(attribute.Children) == 0 && attribute.Name != "TOKEN_PASSWORD" && !strings.HasPrefix(attribute.Name, object.NotePrefix) {
+		if len(attribute.Children) == 0 && !slices.Contains(secrets, attribute.Name) && !strings.HasPrefix(attribute.Name, object.NotePrefix) {
 			found[attribute.Name] = attribute.Text
 		}
 	}

@@ -19,6 +19,7 @@ func All(cloud *object.Cloud) map[string]plugin.DataSource {
 	for name, s := range map[string]*source{
 		"cluster": single(object.Clusters, tags), "datastore": single(object.Datastores, tags), "host": single(object.Hosts, tags),
 		"image": single(object.Images, tags), "security_group": single(object.SecurityGroups, tags),
+		"marketplace":         single(object.Marketplaces, tags),
 		"virtual_data_center": single(object.VDCs, tags), "virtual_machine_group": single(object.VMGroups, tags),
 		"group": single(object.Groups, tags, admins), "user": single(object.Users, tags, primaryGroup, secondaryGroups),
 		"virtual_network": single(object.Networks, tags, mtu), "zone": single(object.Zones, endpoint),

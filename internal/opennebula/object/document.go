@@ -62,3 +62,9 @@ func (c *Cloud) inService(ctx context.Context, vm *api.Node) (bool, error) {
 	}
 	return false, nil
 }
+
+// Release70 has changed the format of service templates.
+const Release70 Release = 7_00_00
+
+// Before reports whether the server, which must be Ready, is older than a release.
+func (c *Cloud) Before(release Release) bool { return c.release < release }

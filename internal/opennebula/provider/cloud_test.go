@@ -62,7 +62,7 @@ func cloudOn(t testing.TB, s server, prefix string) *cloud {
 }
 
 func (c *cloud) logIn(username, password string) {
-	c.Block = fmt.Sprintf("endpoint = %q\nusername = %q\npassword = %q\n", c.Login().Endpoint, c.local(username), password)
+	c.Block = fmt.Sprintf("endpoint = %q\nusername = %q\npassword = %q\nflow_endpoint = %q\n", c.Login().Endpoint, c.local(username), password, c.Login().FlowEndpoint)
 }
 
 func startSimulator(t testing.TB, options onesim.Options) *onesim.Server {
@@ -70,6 +70,7 @@ func startSimulator(t testing.TB, options onesim.Options) *onesim.Server {
 	if options.Version == "" {
 		options.Version = *simulatedVersion
 	}
+	options.PublicMarketDrivers = formerMarketDrivers
 	server, err := onesim.Start(options)
 	if err != nil {
 		t.Fatal(err)
@@ -118,7 +119,9 @@ func realCloud(t testing.TB, real *acceptance.Server, compare bool) *cloud {
 	// A test may hold several clouds, and -parallel limits the load.
 	const seats = 256
 	real.Share(t, seats)
-	server := onetest.Open(t, onetest.Options{Login: loginOf(real), Prefix: ownPrefix, Compare: compare, Interrupted: acceptance.Interrupted()})
+	server := onetest.Open(t, onetest.Options{
+		Login: loginOf(real), FlowEndpoint: acceptance.OpenNebula.Setting("FLOW_ENDPOINT"), Prefix: ownPrefix, Compare: compare, Interrupted: acceptance.Interrupted(),
+	})
 	c := cloudOn(t, server, server.Prefix)
 	c.Excuse = func(diag.List) string {
 		if acceptance.Interrupted().Err() != nil {
@@ -219,6 +222,15 @@ func (c *cloud) furnish() {
 	c.Settle()
 }
 
+// furnishFor adds what only some types need.
+func (c *cloud) furnishFor(name string) {
+	if strings.HasPrefix(name, "marketplace") {
+		c.furnishMarkets()
+	} else if strings.HasPrefix(name, "service") {
+		c.furnishFlow()
+	}
+}
+
 // try acts behind the provider's back.
 func (c *cloud) try(method string, args ...any) (onesim.Reply, error) {
 	args = slices.Clone(args)
@@ -289,7 +301,9 @@ func (c *cloud) writes() (methods []string) {
 
 func (c *cloud) variables() []string {
 	login := c.Login()
-	return []string{"OPENNEBULA_ENDPOINT=" + login.Endpoint, "OPENNEBULA_USERNAME=" + login.Username, "OPENNEBULA_PASSWORD=" + login.Password}
+	return []string{
+		"OPENNEBULA_ENDPOINT=" + login.Endpoint, "OPENNEBULA_FLOW_ENDPOINT=" + login.FlowEndpoint, "OPENNEBULA_USERNAME=" + login.Username, "OPENNEBULA_PASSWORD=" + login.Password,
+	}
 }
 
 // block writes a block whose attributes are separated by semicolons.

@@ -18,6 +18,7 @@ func TestDataSources(t *testing.T) {
 	c.do("template.update", c.id("tpl1"), "MEMORY=256\nVCPU=2\nFLEET={own}web", 1)
 	c.do("template.instantiate", c.id("tpl0"), "web-0")
 	c.do("template.instantiate", c.id("tpl1"), "web-1")
+	market := c.do("market.allocate", "NAME={own}bucket\nMARKET_MAD=s3\nSTATE=DISABLED\nACCESS_KEY_ID=k\nSECRET_ACCESS_KEY=s\nREGION=r\nBUCKET=b").ID
 	host := c.info("host", c.id("host1"))
 	covered := map[string]bool{}
 	for _, test := range []struct{ source, body, expression, want string }{
@@ -26,6 +27,7 @@ func TestDataSources(t *testing.T) {
 		{"group", `name = "{own}team"`, "admins", "[{bob}]"},
 		{"host", fmt.Sprintf("name = %q", host.Get("NAME")), "tags.VM_MAD", strconv.Quote(host.Get("VM_MAD"))},
 		{"image", `tags = { env = "{own}prod" }`, "[id, tags.env, tags.ENV]", `[{img1}, "{own}prod", "{own}prod"]`},
+		{"marketplace", `name = "{own}bucket"`, "[id, tags]", fmt.Sprintf(`[%d, { ACCESS_KEY_ID = "k" BUCKET = "b" MARKET_MAD = "s3" REGION = "r" }]`, market)},
 		{"security_group", `name = "{own}sg1"; id = -1`, "id", "{sg1}"},
 		{"template", `has_vcpu = true; tags = { fleet = "{own}web" }`, "[id, cpu, memory, disk[0].image_id, nic[0].network_id]", "[{tpl1}, 1, 256, {img1}, {net1}]"},
 		{"templates", `name_regex = "^{own}tpl"; sort_on = "memory"; order = "ASC"`, "templates[*].id", "[{tpl1}, {tpl0}]"},

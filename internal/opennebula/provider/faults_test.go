@@ -25,6 +25,9 @@ func (c simulated) withPatience(patience time.Duration) simulated {
 // guestInterface has a number that depends on the NICs that were there before.
 var guestInterface = regexp.MustCompile(`^ETH\d+`)
 
+// stableInBody has the parts of a OneFlow document that a second good run would repeat, and a claim that is left.
+var stableInBody = regexp.MustCompile(`"(state|cardinality|description)":[^,}]*|"FIXPOINT_CLAIM":"`)
+
 // census describes every object by the names of its keys and by the values that a second good run would repeat.
 func (c simulated) census(more ...string) string {
 	stable := append(more, strings.Fields(`NAME UID GID LOCKED OWNER_U GROUP_U STATE LCM_STATE CPU MEMORY IMAGE_ID NETWORK_ID SIZE MODEL
@@ -44,17 +47,24 @@ func (c simulated) census(more ...string) string {
 		if slices.Sort(parts); slices.Contains(stable, node.Name) && !strings.HasPrefix(node.Text, "NIC") {
 			parts = append(parts, node.Text)
 		}
+		if node.Name == "BODY" {
+			parts = stableInBody.FindAllString(node.Text, -1)
+		}
 		return guestInterface.ReplaceAllString(node.Name, "ETH") + "(" + strings.Join(parts, " ") + ")"
 	}
 	var all []string
-	for _, pool := range []string{"vm", "template", "image", "vn", "secgroup", "vmgroup", "vrouter", "user", "group", "cluster", "host", "datastore", "vdc", "acl"} {
+	for _, pool := range []string{"vm", "template", "image", "vn", "secgroup", "vmgroup", "vrouter", "user", "group", "cluster", "host", "datastore", "vdc", "acl", "market", "marketapp", "service", "service template"} {
 		method, args := pool+"pool.info", []any{-2, -1, -1}
 		switch pool {
 		case "vm":
 			method, args = "vmpool.infoextended", append(args, -1)
 		case "acl":
 			method, args = "acl.info", nil
-		case "user", "group", "cluster", "host", "datastore", "vdc":
+		case "service":
+			method, args = "documentpool.info", append(args, object.Services.DocumentType())
+		case "service template":
+			method, args = "documentpool.info", append(args, object.ServiceTemplates.DocumentType())
+		case "user", "group", "cluster", "host", "datastore", "vdc", "market":
 			args = nil
 		}
 		listing, err := api.Parse(c.do(method, args...).Body)
@@ -62,6 +72,10 @@ func (c simulated) census(more ...string) string {
 			c.t.Fatal(err)
 		}
 		for _, body := range listing.Children {
+			// The names of a service's VMs have its id.
+			if body.Get("USER_TEMPLATE", "SERVICE_ID") != "" {
+				body.Set("NAME", body.Get("USER_TEMPLATE", "ROLE_NAME"))
+			}
 			// The built-in users have random passwords.
 			if pool != "user" || body.Int("ID") > 1 {
 				all = append(all, describe(body))
@@ -127,9 +141,13 @@ func lives() map[string]life {
 		"image": {image, image + lines(`persistent = true; description = "d"`), map[string]plantest.Sweep{
 			"clone": {To: named + lines(`datastore_id = 1; clone_from_image = "img0"`)},
 		}},
-		"datastore": tagged(`type = "image"` + block("custom", `datastore = "dummy"; transfer = "dummy"`)),
-		"cluster":   tagged(""),
-		"host":      {first: host, second: host + lines(`cluster_id = {second}; tags = { a = "1" }`)},
+		"datastore":             tagged(`type = "image"` + block("custom", `datastore = "dummy"; transfer = "dummy"`)),
+		"marketplace":           {first: named + httpBackend, second: named + s3Backend + lines(`disabled = true; permissions = "640"`)},
+		"marketplace_appliance": {first: appliance, second: appliance + lines(`disabled = true; version = "2"; lock = "ADMIN"`)},
+		"service_template":      {first: oneRole + named, second: twoRoles + lines(`name = "new"; gid = {team}`)},
+		"service":               {first: named + "template_id = {flow0}", second: lines(`template_id = {flow0}; name = "new"; uname = "ada"; permissions = "640"`)},
+		"cluster":               tagged(""),
+		"host":                  {first: host, second: host + lines(`cluster_id = {second}; tags = { a = "1" }`)},
 		"virtual_data_center": {vdc + block("zones", "host_ids = [0]"), vdc + block("zones", "host_ids = [1]"), map[string]plantest.Sweep{
 			"withdraw": {From: vdc + block("zones", "host_ids = [0, 1]"), To: vdc + block("zones", "host_ids = [1]")},
 		}},
@@ -144,7 +162,7 @@ func lives() map[string]life {
 	}
 }
 
-var twinWarning = regexp.MustCompile(`(?:(\d+) of )?(VM|router|network) (\d+) is like this one`)
+var twinWarning = regexp.MustCompile(`(?:(\d+) of )?(VM|router|network|service|service template) (\d+) is like this one`)
 
 // deleteTwin does what the warning asks for whose object was complete when its state was lost.
 func (c simulated) deleteTwin(outcome plantest.Outcome) {
@@ -158,6 +176,13 @@ func (c simulated) deleteTwin(outcome plantest.Outcome) {
 			c.do("vm.action", "terminate-hard", id)
 		case found[2] == "network":
 			c.do("vn.rm_ar", id, part)
+		case strings.HasPrefix(found[2], "service"):
+			for _, vm := range c.read("vmpool.infoextended", -2, -1, -1, -1).Elements() {
+				if vm.Int("USER_TEMPLATE", "SERVICE_ID") == id {
+					c.do("vm.action", "terminate-hard", vm.Int("ID"))
+				}
+			}
+			c.do("document.delete", id)
 		case part >= 0:
 			c.do("vrouter.detachnic", id, part)
 		default:
@@ -190,7 +215,7 @@ func sweepOf(name string, sweep plantest.Sweep) plantest.Sweep {
 		// A kill at a read leaves what one at the write before it does.
 		plantest.Interrupt: every, plantest.Kill: writes, fault.LostReply: writes, fault.Reset: writes,
 	}
-	if name == machine || withRouter || slices.Contains([]string{"image", "virtual_network", "host"}, name) {
+	if name == machine || withRouter || slices.Contains([]string{"image", "virtual_network", "host", "marketplace_appliance"}, name) || name == "service" && sweep.From == "" {
 		sweep.Calls[fault.FailedTask] = writes
 	}
 	// The client handles these in the same way for every type.
@@ -211,7 +236,7 @@ func sweepOf(name string, sweep plantest.Sweep) plantest.Sweep {
 	var c simulated
 	sweep.Stage = func(t *testing.T) plantest.Stage {
 		c = newSimulator(t, onesim.Options{}).withPatience(0)
-		if withRouter {
+		if c.furnishFor(name); withRouter {
 			c.do("vrouter.instantiate", 0, 1, 2, "first", false, "")
 		}
 		if name == "virtual_data_center" {

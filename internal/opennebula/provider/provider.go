@@ -16,8 +16,9 @@ import (
 	"fixpoint/internal/opennebula/account"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/datasource"
+	"fixpoint/internal/opennebula/flow"
 	"fixpoint/internal/opennebula/infrastructure"
-	"fixpoint/internal/opennebula/needs"
+	"fixpoint/internal/opennebula/market"
 	"fixpoint/internal/opennebula/network"
 	"fixpoint/internal/opennebula/object"
 	"fixpoint/internal/opennebula/storage"
@@ -38,6 +39,10 @@ var types = map[string]func() object.Type{
 	"group_quotas":                     account.GroupQuotas,
 	"host":                             infrastructure.Host,
 	"image":                            storage.Image,
+	"marketplace":                      market.Marketplace,
+	"marketplace_appliance":            market.Appliance,
+	"service":                          flow.Service,
+	"service_template":                 flow.Template,
 	"security_group":                   network.SecurityGroup,
 	"template":                         vm.Template,
 	"user":                             account.User,
@@ -56,7 +61,7 @@ var types = map[string]func() object.Type{
 // New returns a provider that is not configured yet.
 func New() *plugin.Provider {
 	cloud := object.NewCloud()
-	run := &lifecycle.Run{Ask: needs.Asker(cloud), IsAway: vm.IsAway(cloud)}
+	run := &lifecycle.Run{Ask: asker(cloud), IsAway: vm.IsAway(cloud)}
 	resources := map[string]plugin.Resource{}
 	for name, declare := range types {
 		resource := declare().Resource(cloud)
@@ -77,12 +82,15 @@ var arguments = plugin.Arguments{
 	{Name: "insecure", Type: cty.Bool, Variables: []string{"OPENNEBULA_INSECURE"}, Doc: "Accept any TLS certificate."},
 }
 
+var flowArguments = plugin.Arguments{
+	{Name: "flow_endpoint", Type: cty.String, Variables: []string{"OPENNEBULA_FLOW_ENDPOINT"}, Doc: "The URL of the same zone's OneFlow, for changes to services and service templates."},
+}
+
 var trustArguments = trust.Arguments(api.VariablePrefix)
 
 var schema = &plugin.Schema{
-	Doc: "The connection to OpenNebula.",
-	Attributes: append(slices.Concat(arguments, trustArguments, lifecycle.RunArguments).Attributes(),
-		plugin.Attribute{Name: "flow_endpoint", Type: cty.String, Optional: true, Doc: "Has no effect. This provider has no OneFlow types."}),
+	Doc:        "The connection to OpenNebula.",
+	Attributes: slices.Concat(arguments, flowArguments, trustArguments, lifecycle.RunArguments).Attributes(),
 	Blocks: []plugin.Block{{Name: "default_tags", Nesting: plugin.Set, Body: &plugin.Schema{
 		Doc:        "Tags for every object that has tags.",
 		Attributes: []plugin.Attribute{{Name: "tags", Type: cty.Map(cty.String), Optional: true, Doc: "The tags. An object's own tags override them."}},
@@ -117,7 +125,21 @@ func configure(ctx context.Context, cloud *object.Cloud, config cty.Value) (prob
 	if cloud.Unusable != nil {
 		return diag.Error("Invalid provider configuration", cloud.Unusable)
 	}
-	return checkRelease(ctx, cloud)
+	return append(configureFlow(cloud, config, login), checkRelease(ctx, cloud)...)
+}
+
+// configureFlow refuses no endpoint, since most configurations never use it.
+func configureFlow(cloud *object.Cloud, config cty.Value, login api.Login) diag.List {
+	settings, problems := flowArguments.Read(config)
+	switch endpoint := api.Clean(settings["flow_endpoint"]); {
+	case !config.GetAttr("flow_endpoint").IsKnown():
+		cloud.Flow, cloud.NoFlow = nil, errors.New("the provider's flow_endpoint is not known until apply")
+	case endpoint == "":
+		cloud.Flow, cloud.NoFlow = nil, flow.ErrNoEndpoint
+	default:
+		cloud.Flow, cloud.NoFlow = api.NewFlow(endpoint, login)
+	}
+	return problems
 }
 
 // checkRelease refuses an old server once, not for each resource. Any other failure is left to the calls that need

@@ -89,7 +89,7 @@ func walks() map[string]plantest.Walk {
 		return plantest.Walk{Base: owner + " = " + id, With: quotaBodies, Samples: samples{owner: {id, "1"}}}
 	}
 	inline := func(attributes string) string { return block("ar", `size = 16; ip4 = "10.9.0.1"; `+attributes) }
-	return map[string]plantest.Walk{
+	return joined(marketWalks(), flowWalks(), map[string]plantest.Walk{
 		"virtual_machine": {
 			Base: named + lines("cpu = 0.1; memory = 64"), With: joined(hardwareBodies, connectionBodies, instanceBodies), Skip: instanceSkips,
 			Samples: joined(instanceSamples, samples{"nic.network_mode_auto": {"true"}, "nic_alias.network": {`"{own}net0"`, `"{own}net1"`}}),
@@ -153,7 +153,7 @@ func walks() map[string]plantest.Walk {
 				"zones.datastore_ids": {"[{images}]", "[-10]"}, "zones.vnet_ids": {"[{net0}]", "[-10]"},
 			},
 		},
-	}
+	})
 }
 
 func walkOn(c *cloud, name string) plantest.Walk {
@@ -161,12 +161,19 @@ func walkOn(c *cloud, name string) plantest.Walk {
 	if !ok {
 		c.t.Fatal("the type has no walk")
 	}
+	c.furnishFor(name)
 	walk.Workspace, walk.Type = c.Workspace, "opennebula_"+name
-	walk.With = joined(walk.With, bodies{"template_section": block("template_section", `name = "custom"`)})
+	if !strings.HasPrefix(name, "service") {
+		walk.With = joined(walk.With, bodies{"template_section": walk.With["template_section"] + block("template_section", `name = "custom"`)})
+	}
 	walk.Skip = joined(walk.Skip, bodies{"default_tags": "TestDefaultTags"})
 	walk.Samples, walk.Unable = joined(localSamples, walk.Samples), bodies{}
 	if reason := c.lacksDummies(); reason != "" {
 		walk.Unable["overcommit"], walk.Unable["path"], walk.Unable["ipam"] = reason, reason, reason
+	}
+	if name == "marketplace" && !c.hasFormerDrivers() {
+		const reason = "it would make the server poll a public marketplace, or needs a driver that a stock server lacks"
+		walk.Unable["one"], walk.Unable["lxc"], walk.Unable["turnkey"] = reason, reason, reason
 	}
 	if c.release() < object.Release72 {
 		walk.Unable["shared"] = "ranges are shared from OpenNebula 7.2 on"

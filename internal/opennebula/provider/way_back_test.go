@@ -49,6 +49,23 @@ func handovers(t *testing.T) map[string]handover {
 			incumbentSource + resourceBlock("virtual_network", "reserved", lines(`name = "first"; reservation_vnet = {net1}; reservation_size = 4`)),
 			[]string{"first", "second"},
 		},
+		"marketplace": {
+			incumbentSource + resourceBlock("marketplace", "http", lines(`name = "{own}first"; description = "d"; permissions = "640"; tags = { tier = "first" }`)+httpBackend) +
+				resourceBlock("marketplace", "s3", `name = "{own}s3"`+strings.Replace(s3Backend, "bucket", "type = \"ceph\"\nbucket", 1)) +
+				resourceBlock("marketplace", "untyped", `name = "{own}untyped"`+s3Backend) + resourceBlock("marketplace", "one", `name = "{own}one"`+oneBackend) +
+				resourceBlock("marketplace", "lxc", `name = "{own}lxc"`+block("lxc", `endpoint_url = "http://market.invalid/"; cpu = 2; filesystem = "ext4"`)) +
+				resourceBlock("marketplace_appliance", "bare", lines(`name = "{own}bare"; market_id = opennebula_marketplace.http.id; type = "IMAGE"; origin_id = {img1}`)) +
+				resourceBlock("marketplace_appliance", "full", lines(`name = "{own}full"; market_id = opennebula_marketplace.http.id; type = "VMTEMPLATE"; description = "first"; `+
+					`version = "1"; publisher = "me"; apptemplate64 = "QT0x"; vmtemplate64 = "QT0y"; tags = { tier = "first" }`)),
+			[]string{"first", "second", "hush-hush", "other", "cpu = 2", "cpu = 3"},
+		},
+		"service": {
+			incumbentSource + resourceBlock("service_template", "site", `name = "first"`+"\n"+twoRoles) +
+				resourceBlock("service_template", "plain", lines(`permissions = "640"; gid = {team}`)+strings.Replace(oneRole, `"roles"`, `"description": "first", "roles"`, 1)) +
+				resourceBlock("service", "site", lines(`name = "first"; template_id = opennebula_service_template.site.id; permissions = "640"`)+siteInputs) +
+				resourceBlock("service", "plain", lines(`template_id = opennebula_service_template.plain.id; gname = "{own}team"`)),
+			[]string{"first", "second"},
+		},
 		"user": {
 			incumbentSource + resourceBlock("group", "g", lines(`name = "{own}ops"; tags = { tier = "first" }`)) +
 				resourceBlock("user", "u", lines(`name = "{own}eve"; password = "first"; primary_group = opennebula_group.g.id`)) +
@@ -80,6 +97,7 @@ func TestTheWayBackToTheIncumbent(t *testing.T) {
 				c := newCloud(t)
 				acceptance.Covers(t, "opennebula_"+name)
 				c.enrichSources()
+				c.furnishFor(name)
 				// The incumbent sends an omitted zone as empty text, which a daemon before 7.2 reads as garbage.
 				if c.names["zone"] = ""; c.release() < object.Release72 {
 					c.names["zone"] = `zone = "#0"`

@@ -22,6 +22,8 @@ import (
 type Options struct {
 	// Login is that of a member of the oneadmin group.
 	Login api.Login
+	// FlowEndpoint is that of its OneFlow, if it has one. Requests go there directly, and are neither listed nor compared.
+	FlowEndpoint string
 	// Prefix starts the names that are ours on the server.
 	Prefix string
 	// Compare sends each call to a simulator too, and fails the test where the answers differ.
@@ -64,7 +66,7 @@ func Open(t testing.TB, options Options) *Server {
 	})
 	proxy := httptest.NewServer(http.HandlerFunc(s.forward))
 	t.Cleanup(proxy.Close)
-	s.login = onesim.Login{Endpoint: proxy.URL + "/RPC2", Username: s.Prefix + "admin", Password: rand.Text()}
+	s.login = onesim.Login{Endpoint: proxy.URL + "/RPC2", Username: s.Prefix + "admin", Password: rand.Text(), FlowEndpoint: options.FlowEndpoint}
 	const oneadmin = 0
 	if _, err := s.send(call{"one.user.allocate", s.daemon.session, []any{s.login.Username, s.login.Password, "core", []int{oneadmin}}}); err != nil {
 		t.Fatal(err)

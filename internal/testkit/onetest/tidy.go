@@ -11,7 +11,7 @@ import (
 
 // The pools, each before those that its objects hold on to. Owners go last, so that nothing is left without one.
 var (
-	ownedPools     = strings.Fields("vrouter vm template vmgroup image vn secgroup")
+	ownedPools     = strings.Fields("marketapp market vrouter vm template vmgroup image vn secgroup")
 	ownerlessPools = strings.Fields("vdc host datastore cluster user group")
 )
 
@@ -21,8 +21,14 @@ func Tidy(login api.Login, prefix string) error {
 		return errors.New("every name starts with the empty prefix")
 	}
 	d := connect(login)
+	const everybodys, anyID, notDone = -2, -1, -1
+	const services, serviceTemplates = 100, 101
+	for _, documents := range []int{services, serviceTemplates} {
+		if err := d.empty("document", "UNAME", prefix, everybodys, anyID, anyID, documents); err != nil {
+			return err
+		}
+	}
 	for _, pool := range ownedPools {
-		const everybodys, anyID, notDone = -2, -1, -1
 		if err := d.empty(pool, "UNAME", prefix, everybodys, anyID, anyID, notDone); err != nil {
 			return err
 		}
