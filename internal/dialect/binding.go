@@ -48,6 +48,8 @@ type (
 		Shared bool
 		// Supplied is read-only for users, and gets its configured value from the provider.
 		Supplied bool
+		// NullIfEmpty shows no entries as null, unless the map is written empty.
+		NullIfEmpty bool
 	}
 
 	// union is an output that has the entries of the maps of these names. A later one wins.

@@ -64,6 +64,8 @@ func (r *renderer) entries(e *Entries, at position) part {
 		p.value = undecided
 	case !p.notable && at.prior.IsNull() && !at.isNew && !r.fill:
 		p.value = at.prior
+	case !p.notable && e.NullIfEmpty && at.config.IsNull() && (r.plan != nil || !at.prior.RawEquals(mapOf(nil))):
+		p.value = missing
 	default:
 		p.value = mapOf(result)
 	}

@@ -92,7 +92,10 @@ func nullIfAbsent(original *dialect.Block, isSource bool) *dialect.Block {
 		if a.Field == nil || a.IsRequired || !configured && !a.Type.IsPrimitiveType() {
 			continue
 		}
-		b.Attrs[i] = a.Named(a.Name)
+		if b.Attrs[i] = a.Named(a.Name); a.Entries() != nil {
+			b.Attrs[i].Entries().NullIfEmpty = true
+			continue
+		}
 		b.Attrs[i].Codec().Encode = func(values []string) cty.Value {
 			// A data source or a computed attribute reports what is in effect.
 			isDefault := configured && !isSource && slices.Equal(values, []string{a.Field.Default})
