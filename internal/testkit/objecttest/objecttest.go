@@ -2,7 +2,6 @@
 package objecttest
 
 import (
-	"strconv"
 	"strings"
 	"testing"
 
@@ -33,6 +32,13 @@ func (s Suite) Run(t *testing.T, c *pvetest.Cluster) {
 	})
 }
 
+func (s Suite) importID(instance *plantest.Instance) string {
+	if s.ImportID != nil {
+		return s.ImportID(instance)
+	}
+	return strings.Trim(instance.Get("id"), `"`)
+}
+
 func (s Suite) lifecycle(t *testing.T, c *pvetest.Cluster) {
 	instance := c.New(t, s.Type)
 	instance.Apply(s.Base)
@@ -54,7 +60,7 @@ func (s Suite) lifecycle(t *testing.T, c *pvetest.Cluster) {
 	foreign.Expect(plantest.Nothing, s.Base)
 
 	// What the server fills in by itself is nothing to warn of.
-	if imported := c.New(t, s.Type); !s.Singleton && !imported.TryImport(strings.Trim(instance.Get("id"), `"`)).Failed() {
+	if imported := c.New(t, s.Type); !s.Singleton && !imported.TryImport(s.importID(instance)).Failed() {
 		if outcome := imported.Plan(s.Base); outcome.Says(", which the configuration does not") {
 			t.Errorf("a false alarm after an import: %s", outcome)
 		}
@@ -73,12 +79,12 @@ func (s Suite) lifecycle(t *testing.T, c *pvetest.Cluster) {
 	}
 	second := c.New(t, s.Type)
 	outcome := second.TryApply(s.Base, nil)
-	if _, id := outcome.OfferedImport(t); strconv.Quote(id) != instance.Get("id") || !second.Value.IsNull() {
+	if _, id := outcome.OfferedImport(t); id != s.importID(instance) || !second.Value.IsNull() {
 		t.Errorf("creating it again: %s", outcome)
 	}
 	instance.Fork().Destroy()
 	instance.Expect(plantest.Create, s.Base)
-	if problems := c.New(t, s.Type).TryImport(strings.Trim(instance.Get("id"), `"`)); !plantest.Says(problems, "non-existent") {
+	if problems := c.New(t, s.Type).TryImport(s.importID(instance)); !plantest.Says(problems, "non-existent") {
 		t.Errorf("importing what is gone: %v", problems)
 	}
 	instance.NoRefresh = true

@@ -32,6 +32,7 @@ var collections = []collection{
 	{path: "/cluster/replication", key: "id", params: url.Values{"force": {"1"}}}, {path: "/cluster/backup", key: "id"},
 	{path: "/cluster/mapping/pci", key: "id"}, {path: "/cluster/mapping/usb", key: "id"}, {path: "/cluster/mapping/dir", key: "id"},
 	{path: "/cluster/metrics/server", key: "id"},
+	{path: "/cluster/acme/account", key: "name"}, {path: "/cluster/acme/plugins", key: "plugin"},
 	{path: "/cluster/firewall/groups", key: "group", inner: &collection{key: "pos"}},
 	{path: "/cluster/firewall/ipset", key: "name", params: url.Values{"force": {"1"}}}, {path: "/cluster/firewall/aliases", key: "name"},
 	{path: "/cluster/sdn/vnets", key: "vnet", inner: &collection{path: "/subnets", key: "subnet"}},
