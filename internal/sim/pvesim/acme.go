@@ -26,9 +26,8 @@ const (
 // acmeConfig is the cluster's accounts and plugins. The simulator contacts no authority: it takes each to register
 // whoever agrees to its terms, and to find every challenge valid except those of a domain under .invalid.
 type acmeConfig struct {
-	accounts   map[string]*acmeAccount
-	plugins    sectionFile
-	registered int
+	accounts map[string]*acmeAccount
+	plugins  sectionFile
 }
 
 type acmeAccount struct {
@@ -140,8 +139,7 @@ func registerAccount(c *call) any {
 		case c.acme.accounts == nil:
 			c.acme.accounts = map[string]*acmeAccount{}
 		}
-		c.acme.registered++
-		account := &acmeAccount{directory: directory, location: fmt.Sprint("https://", authority.Host, "/account/", c.acme.registered), tos: c.p["tos_url"], created: c.now()}
+		account := &acmeAccount{directory: directory, location: fmt.Sprint("https://", authority.Host, "/account/", sha1Hex(name)[:16]), tos: c.p["tos_url"], created: c.now()}
 		account.setContact(c.p["contact"])
 		c.acme.accounts[name] = account
 	})

@@ -110,8 +110,8 @@ func aptRoutes() []route {
 func listRepositories(c *call) any {
 	sources := c.sourcesOf(c.here())
 	files, failures, standard := []object{}, []object{}, []object{}
-	// The server takes the files in the order of their directory.
-	for path, entries := range sources.files {
+	for _, path := range sortedKeys(sources.files) {
+		entries := sources.files[path]
 		files = append(files, object{"path": path, "file-type": entries[0].FileType, "repositories": entries, "digest": sha256.Sum256(encode(entries))})
 	}
 	for path, failure := range sources.broken {
