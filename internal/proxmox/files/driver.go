@@ -18,7 +18,7 @@ import (
 // listingLag is how long a distributed storage may take to list a new file.
 const listingLag = 10 * time.Second
 
-// baseDriver is what the drivers of both types share.
+// baseDriver is what the drivers of all types share.
 type baseDriver struct{ session *cluster.Session }
 
 func (b *baseDriver) probes() *storage.Probes { return storage.ProbesOf(b.session) }

@@ -1,5 +1,5 @@
 // Package files has bpg's types for files on a storage: those that the provider uploads, and those that a node
-// downloads.
+// downloads or pulls from a registry.
 package files
 
 import (
@@ -24,9 +24,10 @@ func Register(catalog *object.Catalog) {
 	shared := &baseDriver{catalog.Session}
 	catalog.Add(&lifecycle.Resource{Dialect: shared.uploadDialect(), Driver: uploader{shared}, Foresight: uploadForesight}, object.Long("file"))
 	catalog.Add(&lifecycle.Resource{Dialect: shared.downloadDialect(), Driver: downloader{shared}, Foresight: downloadForesight}, object.Both("download_file"))
+	catalog.Add(shared.ociImage(), object.Both("oci_image"))
 }
 
-// The facts that both types keep.
+// The facts that every type keeps.
 const (
 	factVolume model.Fact = "volume"
 	// factSize and factChanged are from the listing, which has nothing else to tell one content from another by.
