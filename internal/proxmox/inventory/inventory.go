@@ -1,4 +1,4 @@
-// Package inventory has bpg's data sources that say what a cluster has: guests, nodes, storages and files.
+// Package inventory has bpg's data sources that say what a cluster has: guests, nodes, their devices, storages and files.
 package inventory
 
 import (
@@ -35,6 +35,7 @@ func Register(catalog *object.Catalog) {
 	add(containers.all, object.Long("containers"), false)
 	add(vmDetails, append(object.Short("vm"), object.Long("vm2")...), false)
 	add(datastores, object.Both("datastores"), false)
+	add(pciDevices, object.Short("hardware_pci"), false)
 }
 
 // query is a data source that object.Source cannot declare, because it warns or has outputs that look like inputs.
