@@ -25,12 +25,14 @@ const (
 
 func Resources(session *cluster.Session) map[string]*lifecycle.Resource {
 	vms, containers := guest.NewDriver(guest.VM, session), guest.NewDriver(guest.Container, session)
-	return map[string]*lifecycle.Resource{
+	all := map[string]*lifecycle.Resource{
 		VMType:        {Dialect: vmDialect(), Driver: vms, Foresight: vms.Foresight()},
 		ContainerType: {Dialect: containerDialect(), Driver: containers, Foresight: containers.Foresight()},
 		DataDiskType:  {Dialect: dataDiskDialect(), Driver: datadisk.Driver{Session: session}, Foresight: datadisk.Foresight},
 		PoolType:      pool.Resource(session, poolDialect()),
 	}
+	addFrameworkVMs(all)
+	return all
 }
 
 var guestImportIDs = []string{"NODE/ID", "ID"}

@@ -57,7 +57,10 @@ func New() *plugin.Provider {
 	}
 	all := catalog.Resources
 	for target, source := range moves {
-		all[target].MovesFrom = map[string]*lifecycle.Resource{source: all[source]}
+		if all[target].MovesFrom == nil {
+			all[target].MovesFrom = map[string]*lifecycle.Resource{}
+		}
+		all[target].MovesFrom[source] = all[source]
 	}
 	for _, name := range takeTurns {
 		all[name].Admit = turns.enter

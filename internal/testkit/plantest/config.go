@@ -80,6 +80,8 @@ func lenient(t cty.Type) cty.Type {
 		return cty.List(lenient(t.ElementType()))
 	case t.IsSetType():
 		return cty.Set(lenient(t.ElementType()))
+	case t.IsMapType():
+		return cty.Map(lenient(t.ElementType()))
 	case !t.IsObjectType():
 		return t
 	}

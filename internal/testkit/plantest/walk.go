@@ -213,6 +213,11 @@ func (w walker) device(t *testing.T, at position, base cty.Value) {
 	if devices == 0 {
 		t.Fatalf("the server has no %s", last.Class)
 	}
+	if w.dialect.OnlyStated {
+		w.importQuietly(t, instance, with)
+		instance.expect(Nothing, without)
+		return
+	}
 	w.settle(t, instance.Fork(), without, without)
 	instance.expect(Update, with)
 	w.settle(t, instance, with, with)
@@ -284,6 +289,10 @@ func (w walker) attribute(t *testing.T, at position, a *dialect.Attr, base cty.V
 func (w walker) removal(t *testing.T, at position, a *dialect.Attr, instance *Instance, omit cty.Value) {
 	if w.resource.Validate(omit).Failed() {
 		return // The configuration needs it.
+	}
+	if w.dialect.OnlyStated && w.dialect.Model.Field(at.address(a)).IfOmitted != model.AlwaysTheDefault {
+		instance.expect(Nothing, omit)
+		return
 	}
 	before := instance.Observed()
 	stated := w.dialect.DecodeState(instance.Value, before)
