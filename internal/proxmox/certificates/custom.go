@@ -78,6 +78,13 @@ func (d uploader) warn(ctx context.Context, p *converge.Plan, found nodeCertific
 	}
 }
 
+func (uploader) AddWarnings(p *converge.Plan, destroys bool) {
+	ours := p.LastApplied.Get("certificate")
+	if ours != "" && fingerprintOf(ours) != fingerprintOf(p.Observed.Get("certificate")) && (destroys || p.Steps.Has("certificate")) {
+		warnOfStranger(p)
+	}
+}
+
 // Read takes the chain to be what was last sent with the certificate. The key is the certificate's: the server checks that.
 func (d uploader) Read(ctx context.Context, last model.Object, _ lifecycle.Occasion) (model.Object, error) {
 	own, now, err := readOwn(ctx, d.session.Client(), last.Get("node"))

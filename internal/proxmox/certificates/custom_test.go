@@ -47,9 +47,12 @@ func TestACertificateChangesInPlace(t *testing.T) {
 	quiet(t, certificate, respelled.on("px02"))
 
 	first.install(c, "px02")
-	certificate.Apply(second.on("px02", withChain))
+	says(t, certificate.PlanDestroy(), "has been replaced outside", "one.example.com")
+	says(t, certificate.Apply(second.on("px02", withChain)), "has been replaced outside")
 	equal(t, "the node's certificate", own(c, "px02").Fingerprint, second.fingerprint())
-	equal(t, "its file", c.Simulator().CertificateChain("px02"), second.pem+authority.pem)
+	if !c.IsReal() {
+		equal(t, "its file", c.Simulator().CertificateChain("px02"), second.pem+authority.pem)
+	}
 }
 
 func TestAnotherCertificateIsNotLostUnasked(t *testing.T) {

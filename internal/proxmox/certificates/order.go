@@ -115,6 +115,14 @@ func (d orderer) warn(ctx context.Context, p *converge.Plan, found nodeCertifica
 	}
 }
 
+// AddWarnings can tell a stranger's certificate from a renewal only by its names.
+func (orderer) AddWarnings(p *converge.Plan, destroys bool) {
+	names, ours := model.Words(strings.ToLower(p.Observed.Facts[factNames])), domainNames(p.LastApplied.Get("domains"))
+	if ours != nil && !covers(names, ours) && (destroys || p.Steps.HasWork(placeOrder)) {
+		warnOfStranger(p)
+	}
+}
+
 func configPath(node string) string { return api.Path("nodes", node, "config") }
 
 func readConfig(ctx context.Context, client *api.Client, node string) (acmeConfig, error) {
@@ -208,7 +216,7 @@ func order(ctx context.Context, client *api.Client, node string, present certifi
 		params.Set("force", "1")
 	}
 	err := authorityTask{kind: "acmenewcert", method: http.MethodPost, path: api.Path("nodes", node, "certificates", "acme", "certificate"), params: params, node: node}.run(ctx, client)
-	// An order may take hours, so this comes after it. Until then the task's status is asked for patiently.
+	// The other nodes may take a minute to accept the new certificate.
 	if client.ExpectCertificate(); err == nil {
 		return nil
 	}

@@ -102,7 +102,9 @@ func TestACertificateIsOrderedOnlyForAReason(t *testing.T) {
 
 	c.Do("POST /nodes/px01/certificates/acme/certificate", "force", "1") // As its own renewal does.
 	quiet(t, certificate, ordering("two", domainA))
+	equal(t, "a warning for a renewal", certificate.PlanDestroy().Says("replaced outside"), false)
 	second.install(c, "px01")
+	says(t, certificate.PlanDestroy(), "has been replaced outside", "two.example.com")
 	orders(ordering("two", domainA), true)
 	issue("a.example.com", nil, newKey(), -time.Hour).install(c, "px01")
 	orders(ordering("two", domainA), true)
@@ -121,9 +123,10 @@ func TestAFailedOrderLeavesTheNodeAsItWas(t *testing.T) {
 	equal(t, "the certificate", own(c, "px01").Fingerprint, before)
 	quiet(t, certificate, ordering("one", domainA))
 
-	c.Simulator()
-	fails(t, certificate.TryApply(ordering("one", `{ domain = "a.invalid" }`), nil), "status: invalid")
-	quiet(t, certificate, ordering("one", domainA))
+	if !c.IsReal() { // An authority for tests may find every challenge valid.
+		fails(t, certificate.TryApply(ordering("one", `{ domain = "a.invalid" }`), nil), "status: invalid")
+		quiet(t, certificate, ordering("one", domainA))
+	}
 }
 
 func TestAnUploadedCertificateIsNotTakenForAnOrderedOne(t *testing.T) {

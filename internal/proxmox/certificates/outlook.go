@@ -16,29 +16,45 @@ import (
 	"fixpoint/internal/trust"
 )
 
-// foresight returns the needs of both types. warn gets a plan that installs a certificate, with those of its node.
-func (d nodeDriver) foresight(warn func(context.Context, *converge.Plan, nodeCertificates)) lifecycle.Foresight {
+// installWarner gets the plan of a creation or an update, with the certificates of its node.
+type installWarner func(context.Context, *converge.Plan, nodeCertificates)
+
+// foresight returns the needs of both types.
+func (d nodeDriver) foresight(warn installWarner) lifecycle.Foresight {
 	return lifecycle.Foresight{Needs: func(ctx context.Context, o *lifecycle.Outlook) []preflight.Need {
 		node := o.After("node")
 		if node == "" {
 			return nil
 		}
-		client := d.session.Client()
-		// What cannot be read proves nothing.
-		if found, err := readCertificates(ctx, client, node); err == nil && !o.Applying {
-			before := o.Diagnostics
-			if o.Diagnostics = nil; o.Destroys {
-				warnOfLostTrust(ctx, client, o.Plan, found, found.issued.PEM)
-			} else {
-				warn(ctx, o.Plan, found)
-			}
-			// A plan may ask for its needs twice.
-			o.Diagnostics = slices.Concat(before, slices.DeleteFunc(o.Diagnostics, func(added diag.Diagnostic) bool {
-				return slices.ContainsFunc(before, func(earlier diag.Diagnostic) bool { return earlier.Summary == added.Summary })
-			}))
+		if !o.Applying {
+			d.lookAhead(ctx, o, warn)
 		}
 		return []preflight.Need{needs.Node(node), needs.Privilege("/nodes/"+node, "", "Sys.Modify")}
 	}}
+}
+
+func (d nodeDriver) lookAhead(ctx context.Context, o *lifecycle.Outlook, warn installWarner) {
+	found, err := readCertificates(ctx, d.session.Client(), o.After("node"))
+	if err != nil {
+		return // What cannot be read proves nothing.
+	}
+	before := o.Diagnostics
+	if o.Diagnostics = nil; o.Destroys {
+		warnOfLostTrust(ctx, d.session.Client(), o.Plan, found, found.issued.PEM)
+	} else {
+		warn(ctx, o.Plan, found)
+	}
+	// A plan may ask for its needs twice.
+	o.Diagnostics = slices.Concat(before, slices.DeleteFunc(o.Diagnostics, func(added diag.Diagnostic) bool {
+		return slices.ContainsFunc(before, func(earlier diag.Diagnostic) bool { return earlier.Summary == added.Summary })
+	}))
+}
+
+// warnOfStranger is for the plan of a change that deletes a certificate which the resource has not installed.
+func warnOfStranger(p *converge.Plan) {
+	facts := p.Observed.Facts
+	p.Warn(nil, "has been replaced outside", fmt.Sprintf("The node now has one for %s, from %s. The apply deletes that, and its private key.",
+		strings.ReplaceAll(facts[factNames], ",", ", "), facts[factIssuer]))
 }
 
 func warnOfOverwriting(p *converge.Plan, own certificate) {
