@@ -48,7 +48,7 @@ func rootCommand() *cobra.Command {
 		Example: `  fixpoint demo                     # see true plans, against simulators
   fixpoint try infra/prod           # plan your own project, changing nothing
   fixpoint install                  # let init find the providers
-  fixpoint adopt proxmox --out dir  # write a configuration for existing guests
+  fixpoint adopt proxmox --out dir  # write a configuration for what exists
   source <(fixpoint completion bash)`,
 		SilenceUsage: true,
 	}

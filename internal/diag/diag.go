@@ -17,6 +17,8 @@ type Diagnostic struct {
 	Summary string
 	Detail  string
 	Path    cty.Path
+	// Cause is the error that Detail tells of, if there is one.
+	Cause error
 }
 
 // List collects diagnostics in the order they arose.
@@ -44,13 +46,18 @@ func (l List) Errors() List {
 func (l List) Err() error {
 	var errs []error
 	for _, d := range l.Errors() {
-		errs = append(errs, fmt.Errorf("%s: %s", d.Summary, d.Detail))
+		errs = append(errs, failure(d))
 	}
 	return errors.Join(errs...)
 }
 
+type failure Diagnostic
+
+func (f failure) Error() string { return f.Summary + ": " + f.Detail }
+func (f failure) Unwrap() error { return f.Cause }
+
 func Error(summary string, err error) List {
-	return List{{Summary: summary, Detail: err.Error()}}
+	return List{{Summary: summary, Detail: err.Error(), Cause: err}}
 }
 
 // Panic reports a recovered panic. Call it from the deferred function, while the stack still shows where it arose.

@@ -31,6 +31,19 @@ type draftValue struct {
 	written, ignored bool
 	// whyDropped says why the value cannot be written.
 	whyDropped string
+	// input, if it is not nil, is written in the value's place.
+	input *Input
+}
+
+// given returns what the configuration has for the value. With ignored, ignore_changes has had its effect.
+func (v *draftValue) given(ignored bool) (_ cty.Value, ok bool) {
+	switch {
+	case v.input == nil || v.ignored && ignored:
+		return v.value, v.written || v.ignored && ignored
+	case v.input.Secret:
+		return cty.NullVal(v.value.Type()), true
+	}
+	return v.attr.Codec().Spell([]string{v.input.Value}), true
 }
 
 // drafter lays out a state as drafts in which only what every configuration needs is written.
@@ -40,6 +53,12 @@ type drafter struct {
 	// covered has the addresses that the dialect has a word for, and KEY.* for each of its maps.
 	covered      map[model.Address]bool
 	coveredSlots map[model.Key]bool
+	style        Style
+}
+
+// leavesOut reports whether a path is that of a member for which other types are written.
+func (x *drafter) leavesOut(path cty.Path) bool {
+	return slices.ContainsFunc(x.style.LeftToOthers, func(name string) bool { return path.HasPrefix(cty.GetAttrPath(name)) })
 }
 
 func (x *drafter) body(b *Block, object cty.Value, slot model.Key, path cty.Path) *Draft {
@@ -55,7 +74,7 @@ func (x *drafter) body(b *Block, object cty.Value, slot model.Key, path cty.Path
 		for _, address := range addresses {
 			x.covered[address] = true
 		}
-		if a.IsOutput() || a.IsSupplied() || a.IsWriteOnly || a.hasNoEffect() || a.IsDeprecated && a.isAlias() {
+		if a.IsOutput() || a.IsSupplied() || a.IsWriteOnly || a.hasNoEffect() || a.IsDeprecated && a.isAlias() || x.leavesOut(path.GetAttr(a.Name)) {
 			continue
 		}
 		v := &draftValue{attr: a, value: member(object, a.Name), path: path.GetAttr(a.Name), addresses: addresses}
@@ -63,8 +82,14 @@ func (x *drafter) body(b *Block, object cty.Value, slot model.Key, path cty.Path
 			draft.values = append(draft.values, x.entriesOf(v, a.Address().In(slot).Key())...)
 			continue
 		}
+		if i := slices.IndexFunc(x.style.Inputs, func(input Input) bool { return slices.Contains(addresses, input.Address) }); i >= 0 {
+			// A later value of a variable is for the next creation, and no reason for one.
+			v.input, v.ignored = &x.style.Inputs[i], x.style.Inputs[i].Variable != ""
+		}
 		switch {
 		case !v.value.IsNull():
+		case v.input != nil:
+			v.value = cty.NullVal(a.Type)
 		case a.IsRequired:
 			v.value = a.blank()
 		case a.isAlias() && !x.absent(addresses):
@@ -81,6 +106,9 @@ func (x *drafter) body(b *Block, object cty.Value, slot model.Key, path cty.Path
 		l := x.layoutOf(nested, x.prior, member(object, nested.Name), slot)
 		for i, inner := range l.slots {
 			drafts = append(drafts, x.body(nested, l.elements[i], inner, nested.elementPath(path.GetAttr(nested.Name), l.elements, i)))
+		}
+		if x.leavesOut(path.GetAttr(nested.Name)) {
+			drafts = nil
 		}
 		draft.Nested = append(draft.Nested, drafts)
 	}
@@ -107,6 +135,8 @@ func (x *drafter) entriesOf(whole *draftValue, of model.Key) (values []*draftVal
 type Stated struct {
 	Attr  *Attr
 	Value cty.Value
+	// Inputs has what stands for the value under the key "", or for the entries of a map under theirs.
+	Inputs map[string]*Input
 }
 
 // Attributes returns what the block states, in the dialect's order.
@@ -116,19 +146,31 @@ func (d *Draft) Attributes() []Stated { return d.attributes(false) }
 func (d *Draft) attributes(ignored bool) (stated []Stated) {
 	var entries map[string]cty.Value
 	for _, v := range d.values {
-		switch last := len(stated) - 1; {
-		case !v.written && (!ignored || !v.ignored):
-		case v.attr.Entries() == nil:
-			stated = append(stated, Stated{v.attr, v.value})
-		case last >= 0 && stated[last].Attr == v.attr:
-			entries[v.key] = v.value
-			stated[last].Value = cty.MapVal(entries)
-		default:
-			entries = map[string]cty.Value{v.key: v.value}
-			stated = append(stated, Stated{v.attr, cty.MapVal(entries)})
+		value, given := v.given(ignored)
+		if !given {
+			continue
+		}
+		if len(stated) == 0 || stated[len(stated)-1].Attr != v.attr {
+			stated, entries = append(stated, Stated{Attr: v.attr}), nil
+		}
+		last := &stated[len(stated)-1]
+		if last.Value = value; v.attr.Entries() != nil {
+			entries = with(entries, v.key, value)
+			last.Value = cty.MapVal(entries)
+		}
+		if v.input != nil {
+			last.Inputs = with(last.Inputs, v.key, v.input)
 		}
 	}
 	return stated
+}
+
+func with[V any](entries map[string]V, key string, value V) map[string]V {
+	if entries == nil {
+		return map[string]V{key: value}
+	}
+	entries[key] = value
+	return entries
 }
 
 // Blocks returns the blocks that the configuration has of the i-th nested type. One that says nothing stays if it is
@@ -147,7 +189,7 @@ func (d *Draft) needed() bool {
 	}
 	// A required attribute alone is no reason for a block that only gathers settings.
 	says := func(v *draftValue) bool {
-		return v.ignored || v.written && !identical(v.value, v.attr.blank()) || v.written && !v.attr.IsRequired
+		return v.ignored || v.input != nil || v.written && !identical(v.value, v.attr.blank()) || v.written && !v.attr.IsRequired
 	}
 	return d.Block.Class != "" || d.Block.Min > 0 || slices.ContainsFunc(d.values, says) ||
 		slices.ContainsFunc(slices.Concat(d.Nested...), (*Draft).needed)

@@ -21,6 +21,23 @@ type Style struct {
 	Secret func(name, text string) bool
 	// Supply completes a configuration as the provider does before a plan.
 	Supply func(config cty.Value) cty.Value
+	// Rebuilds asks for what only a new object needs: a variable for each secret, and an empty value where omitting
+	// one would give a default that the object lacks, unless that is Harmless.
+	Rebuilds bool
+	Harmless func(address model.Address, observed model.Object) bool
+	Inputs   []Input
+	// LeftToOthers has the top-level attributes and blocks that are not written.
+	LeftToOthers []string
+}
+
+// Input is a text that a configuration needs to make an object anew, and that state cannot give it.
+type Input struct {
+	Address model.Address
+	// Secret has a variable of its own stand for it, which is null until somebody sets it.
+	Secret bool
+	Value  string
+	// Variable, if it is set, names a variable that has Value for its default, and that other objects may share.
+	Variable, Doc string
 }
 
 // Generated is a configuration for an object that exists.
@@ -28,6 +45,8 @@ type Generated struct {
 	*Draft
 	// Omitted has the values that state has and the configuration cannot have.
 	Omitted []Omission
+	// Ignored has the paths that only ignore_changes keeps a plan from changing.
+	Ignored []cty.Path
 	// Unexpressed has the settings and devices that the dialect has no word for.
 	Unexpressed model.Object
 	// Differs has the steps that a plan of the configuration takes all the same. Problems are that plan's errors.
@@ -39,8 +58,6 @@ type Generated struct {
 type Omission struct {
 	Path   cty.Path
 	Reason string
-	// Ignored is set if only ignore_changes keeps a plan from changing it.
-	Ignored bool
 }
 
 const isSecret = "it is a secret"
@@ -48,7 +65,6 @@ const isSecret = "it is a secret"
 type generator struct {
 	*Dialect
 	drafter
-	style  Style
 	state  cty.Value
 	root   *Draft
 	blocks []Omission
@@ -62,15 +78,20 @@ func (d *Dialect) Generate(state cty.Value, memory converge.Memory, style Style)
 	if observed.IsZero() {
 		observed = prior.Object()
 	}
-	g := &generator{Dialect: d, drafter: drafter{renderer: d.renderer(observed, prior), covered: map[model.Address]bool{}, coveredSlots: map[model.Key]bool{}}, style: style, state: state}
-	g.root = g.body(d.Root, g.withGroups(state), "", nil)
+	g := &generator{Dialect: d, drafter: drafter{renderer: d.renderer(observed, prior), covered: map[model.Address]bool{}, coveredSlots: map[model.Key]bool{}, style: style}, state: state}
+	whole := g.withGroups(state)
+	g.root = g.body(d.Root, whole, "", nil)
 	g.addSections()
 	for _, v := range g.values {
 		g.useExactSize(v)
+		g.leaveToServer(v)
 	}
 	g.dropSecrets()
 	g.writeIdentities(g.root)
-	g.writeWhatDiffers()
+	g.writeWhatDiffers(whole)
+	for _, v := range g.values {
+		g.writeAbsence(v)
+	}
 
 	var plan Planned
 	var invalid diag.List
@@ -86,11 +107,19 @@ func (d *Dialect) Generate(state cty.Value, memory converge.Memory, style Style)
 		result.Differs = plan.Steps
 	}
 	for _, v := range g.values {
-		if v.whyDropped != "" && !g.withinIgnored(v.path) {
-			result.Omitted = append(result.Omitted, Omission{v.path, v.whyDropped, v.ignored})
+		if g.withinIgnored(v.path) {
+			continue
+		}
+		if v.whyDropped != "" && v.input == nil && (v.ignored || v.whyDropped == isSecret || !g.harmless(v)) {
+			result.Omitted = append(result.Omitted, Omission{v.path, v.whyDropped})
+		}
+		if v.ignored {
+			result.Ignored = append(result.Ignored, v.path)
 		}
 	}
-	result.Omitted = append(result.Omitted, g.blocks...)
+	for _, block := range g.blocks {
+		result.Omitted, result.Ignored = append(result.Omitted, block), append(result.Ignored, block.Path)
+	}
 	return result
 }
 
@@ -150,34 +179,60 @@ func (g *generator) writeIdentities(draft *Draft) {
 	}
 }
 
-// unround keeps a replacement from getting a smaller disk than the object has.
+// useExactSize keeps a replacement from getting a smaller disk than the object has, or the default for one that
+// rounds to nothing.
 func (g *generator) useExactSize(v *draftValue) {
 	if g.style.Exact == nil || v.value.Type() != cty.Number || len(v.addresses) != 1 {
 		return
 	}
-	if slot := v.addresses[0].Key(); !v.attr.Values().means(g.Model.Schema, v.value, slot, g.object) {
+	if slot := v.addresses[0].Key(); identical(v.value, cty.Zero) || !v.attr.Values().means(g.Model.Schema, v.value, slot, g.object) {
 		if exact := g.style.Exact(v.addresses[0], g.object); v.attr.Values().means(g.Model.Schema, exact, slot, g.object) {
 			v.value = exact
 		}
 	}
 }
 
+// leaveToServer shortens a Completed value by what the server chose, which a new object would not find.
+func (g *generator) leaveToServer(v *draftValue) {
+	if setting := v.attr.Setting(); setting == nil || !setting.completed || g.style.WorthStating == nil {
+		return
+	}
+	texts := make([]string, len(v.addresses))
+	for i, address := range v.addresses {
+		if texts[i] = g.object.Get(address); g.serverChose(v, address) && !g.style.WorthStating(address, g.object) {
+			texts[i] = Unstated
+		}
+	}
+	v.value = v.attr.Codec().Spell(texts)
+}
+
 func (g *generator) dropSecrets() {
 	for _, v := range g.values {
-		if identical(v.value, v.attr.blank()) {
+		isSet := present(v.value) && !identical(v.value, v.attr.blank())
+		declared := v.attr.IsSensitive || slices.ContainsFunc(v.addresses, func(address model.Address) bool { return g.Model.Field(address).Secret })
+		switch {
+		case declared && (isSet || v.attr.IsRequired && g.style.Rebuilds):
+		case isSet && g.style.Secret != nil && v.value.Type() == cty.String && g.style.Secret(v.key, v.value.AsString()):
+		case v.input != nil && g.style.Secret != nil && g.style.Secret("", v.input.Value):
+		default:
 			continue
 		}
-		declared := v.attr.IsSensitive || slices.ContainsFunc(v.addresses, func(address model.Address) bool { return g.Model.Field(address).Secret })
-		if declared || g.style.Secret != nil && v.value.Type() == cty.String && g.style.Secret(v.key, v.value.AsString()) {
-			g.dropValue(v, isSecret)
+		if g.dropValue(v, isSecret); g.style.Rebuilds && !g.isInSet(v.path) {
+			// A null entry of a map asks for its removal.
+			v.input, v.ignored = &Input{Secret: true}, v.ignored || v.key != ""
 		}
 	}
 }
 
+// isInSet reports whether a path leads into a set of blocks, where ignore_changes cannot follow.
+func (g *generator) isInSet(path cty.Path) bool {
+	return slices.ContainsFunc(g.Root.Blocks, func(b *Block) bool { return b.Type().IsSetType() && path.HasPrefix(cty.GetAttrPath(b.Name)) })
+}
+
 // writeWhatDiffers compares the bare configuration with the values in force, as if an apply had stated them all.
-func (g *generator) writeWhatDiffers() {
+func (g *generator) writeWhatDiffers(whole cty.Value) {
 	inForce := g.object.Clone()
-	for address, value := range g.prior.Inputs().Settings {
+	for address, value := range g.DecodeState(whole, g.object).Inputs().Settings {
 		if inForce.Get(address) == "" && g.Model.Field(address).OnServer() {
 			inForce.Set(address, value)
 		}
@@ -192,6 +247,26 @@ func (g *generator) writeWhatDiffers() {
 	}
 }
 
+// writeAbsence is needed because an absent key meets a dialect's default, which a creation sends all the same.
+func (g *generator) writeAbsence(v *draftValue) {
+	setting := v.attr.Setting()
+	if !g.style.Rebuilds || setting == nil || len(v.addresses) != 1 || setting.DefaultAt(0) == "" || v.input != nil {
+		return
+	}
+	address := v.addresses[0]
+	if field := g.Model.Field(address); g.object.Get(address) != "" || field.Default != "" || field.DefaultFrom != "" || !field.OnServer() ||
+		g.serverChose(v, address) || g.harmless(v) {
+		return
+	}
+	if texts, err := setting.decode(v.attr.blank()); err == nil && texts[0] == "" {
+		v.value, v.written = v.attr.blank(), true
+	}
+}
+
+func (g *generator) harmless(v *draftValue) bool {
+	return g.style.Rebuilds && g.style.Harmless != nil && len(v.addresses) == 1 && g.style.Harmless(v.addresses[0], g.object)
+}
+
 func (g *generator) serverChose(v *draftValue, address model.Address) bool {
 	return v.attr.Setting() != nil && v.attr.Setting().Omission(g.Model.Field(address)) == model.ServerChoice
 }
@@ -199,14 +274,14 @@ func (g *generator) serverChose(v *draftValue, address model.Address) bool {
 // answer writes the values that a plan would change, or ignores them. It reports whether anything was left to do.
 func (g *generator) answer(steps converge.Steps) (progress bool) {
 	for _, v := range g.values {
-		if !v.written && !v.ignored && steps.Has(v.addresses...) {
-			v.written, v.ignored, progress = v.whyDropped == "", v.whyDropped != "", true
+		if writable := v.whyDropped == "" && v.input == nil; (!v.written || !writable) && !v.ignored && steps.Has(v.addresses...) {
+			v.written, v.ignored, progress = writable, !writable, true
 		}
 	}
 	return progress
 }
 
-// bar takes out what validation refuses. It reports whether anything was left to take out.
+// dropInvalid takes out what validation refuses. It reports whether anything was left to take out.
 func (g *generator) dropInvalid(invalid diag.List) (progress bool) {
 	for _, problem := range invalid {
 		reason := strings.TrimSuffix(strings.TrimPrefix(problem.Detail, diag.PathString(problem.Path)+": "), ".")
@@ -235,7 +310,7 @@ func (g *generator) ignoreBlocks(path cty.Path, reason string) bool {
 	for _, draft := range g.root.Nested[i] {
 		draft.ignored = true
 	}
-	g.blocks = append(g.blocks, Omission{path[:1], diag.PathString(path) + ": " + reason, true})
+	g.blocks = append(g.blocks, Omission{path[:1], diag.PathString(path) + ": " + reason})
 	return true
 }
 

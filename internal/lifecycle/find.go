@@ -11,9 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
-	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
-	"fixpoint/internal/dialect"
 	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
 )
@@ -59,6 +57,15 @@ func (f Found) Has(facet, wanted string) bool {
 	return slices.ContainsFunc(f.Values(facet), func(value string) bool { return strings.EqualFold(value, strings.TrimSpace(wanted)) })
 }
 
+// Entries is the List of an Adoption.
+func (l *Listing) Entries(ctx context.Context) (entries []Entry, err error) {
+	all, err := l.Find(ctx)
+	for _, found := range all {
+		entries = append(entries, Entry{ImportID: strconv.Itoa(found.ID), Found: found})
+	}
+	return entries, err
+}
+
 // Listing returns nil for a type whose objects cannot be listed.
 func (r *Resource) Listing() *Listing {
 	if finder, ok := r.Driver.(Finder); ok {
@@ -94,22 +101,6 @@ func (r *Resource) ImportIdentity(id int) plugin.State {
 	return r.imported(model.NewObject(model.Settings{r.Listing().ID: strconv.Itoa(id)}))
 }
 
-// Imported is an object as an import leaves it. Its Value is null if it does not exist.
-type Imported struct {
-	Value cty.Value
-	converge.Memory
-}
-
-// Fetch imports and reads an object, as the CLI would.
-func (r *Resource) Fetch(ctx context.Context, id int) (Imported, diag.List) {
-	state, problems := r.Read(ctx, r.ImportIdentity(id))
-	if problems.Failed() || state.Value.IsNull() {
-		return Imported{Value: state.Value}, problems
-	}
-	memory, problems := r.Memory(state)
-	return Imported{state.Value, memory}, problems
-}
-
 // List implements plugin.Listable. An object that cannot be read is a warning, so that one dead node hides no others.
 func (r *Resource) List(ctx context.Context, config cty.Value) iter.Seq2[plugin.Listed, diag.List] {
 	return func(yield func(plugin.Listed, diag.List) bool) {
@@ -124,7 +115,7 @@ func (r *Resource) List(ctx context.Context, config cty.Value) iter.Seq2[plugin.
 				continue
 			}
 			var listed plugin.Listed
-			imported, problems := r.Fetch(ctx, found.ID)
+			imported, problems := r.fetch(ctx, r.ImportIdentity(found.ID))
 			if !problems.Failed() && imported.Value.IsNull() {
 				continue
 			} else if !problems.Failed() {
@@ -156,18 +147,4 @@ func selects(config cty.Value, found Found) bool {
 		}
 	}
 	return true
-}
-
-// Generate returns a configuration for an imported object. secret is that of dialect.Style.
-func (r *Resource) Generate(imported Imported, secret func(name, text string) bool) *dialect.Generated {
-	style := dialect.Style{Secret: secret, Supply: r.Supply}
-	if listing := r.Listing(); listing != nil {
-		style.WorthStating, style.Exact = listing.WorthStating, listing.Exact
-	}
-	return r.Dialect.Generate(imported.Value, imported.Memory, style)
-}
-
-// GenerateConfig implements plugin.Generator. The CLI gives it no private state, and takes no ignore_changes from it.
-func (r *Resource) GenerateConfig(state cty.Value) cty.Value {
-	return r.Generate(Imported{state, converge.Memory{Adopted: true}}, nil).Value()
 }

@@ -24,6 +24,8 @@ type Resource struct {
 	// Run is the provider's.
 	Run       *Run
 	Foresight Foresight
+	// Adoption is nil for a type that adopt does not write. Another dialect of its model may have one.
+	Adoption *Adoption
 	// Deprecated marks the type so in the schema.
 	Deprecated bool
 	// Version is the incumbent's schema version.

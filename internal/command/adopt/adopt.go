@@ -1,215 +1,120 @@
-// Package adopt writes a configuration for the guests that a cluster already has. It only reads from the server.
+// Package adopt writes a configuration for what a cluster already has. It only reads from the server, and knows the
+// types only by their lifecycle.Adoption.
 package adopt
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
-	"time"
+	"strings"
 
-	"github.com/schollz/progressbar/v3"
-	"github.com/zclconf/go-cty/cty"
-	"golang.org/x/sync/errgroup"
-
-	"fixpoint/internal/command/adopt/description"
-	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
-	"fixpoint/internal/model"
-	"fixpoint/internal/plugin"
-	"fixpoint/internal/providers"
 )
-
-// readers is as many as the Proxmox client has connections.
-const readers = 8
 
 // Options says what to adopt, and where to.
 type Options struct {
-	Platform  Platform
+	Platform Platform
+	// All takes every subject, and Subjects some, as they were typed. Without either the Selection of guests is taken.
+	All       bool
+	Subjects  []string
 	Selection Selection
-	// Dir gets the configuration. Save, if it is set, is the file for the cluster's description.
+	// List only names what no state manages.
+	List bool
+	// Dir gets the configuration, and may be a project. Save, if it is set, is the file for the cluster's description.
 	Dir, Save string
+	// States are further projects and state files whose objects are skipped. CLI is the program that reads a project's.
+	States []string
+	CLI    string
+	// Provider is the project's provider configuration to use, as NAME or NAME.ALIAS.
+	Provider string
 	// Out gets the report, and Progress the bar.
 	Out, Progress io.Writer
 }
 
-// Platform is what differs between Proxmox VE and OpenNebula.
-type Platform struct {
-	// Name is that of the provider.
-	Name, Title string
-	// Variables names what the environment must have, and Sight what the user needs in order to see a guest.
-	Variables, Sight string
+// ErrUnmanaged ends a listing that has found something.
+var ErrUnmanaged = errors.New("no state manages some objects")
 
-	kinds         []kind
-	blanksInNames bool
-	// open gets a configured resource of the platform.
-	open func(*lifecycle.Resource) (server, error)
+// whole reports whether the configuration is to rebuild what it describes, and not only to manage some guests.
+func (o Options) whole() bool { return o.All || len(o.Subjects) > 0 }
+
+// run is one adoption. Its stages fill it in turn.
+type run struct {
+	Options
+	project *project
+	catalog *catalog
+	// managed has what the states manage, by key.
+	managed map[string]*managed
+
+	// objects are those to write. skipped are those that a state has, and failed those that could not be read.
+	objects, skipped, failed []*object
+	// unseen has what the login's rights hide, and unlisted the listings that failed for another reason.
+	unseen, unlisted, undescribed []error
+	// typeless names the objects for which there is no type.
+	typeless []string
+
+	variables variables
+	written   []string
 }
 
-// kind is a resource type for guests.
-type kind struct {
-	typeName string
-	// prefix starts the label of a guest whose name cannot.
-	prefix   string
-	resource *lifecycle.Resource
-}
-
-// server reads what the provider's types do not.
-type server interface {
-	// inspect returns the names of the guest's settings that its configuration has no word for.
-	inspect(ctx context.Context, g *guest) ([]string, error)
-	// describe returns the cluster with guests that were inspected, and what it could not read.
-	describe(ctx context.Context, guests []*guest) (description.Cluster, []error, error)
-}
-
-type guest struct {
-	lifecycle.Found
-	kind kind
-
-	observed    model.Object
-	config      *dialect.Generated
-	unexpressed []string
-	label       string
-	// failure says why the guest could not be read.
-	failure error
-}
-
-func (g *guest) name() string    { return cmp.Or(g.observed.Get("name"), g.observed.Get("hostname")) }
-func (g *guest) address() string { return g.kind.typeName + "." + g.label }
-
-// Facets describes the filters of the platform, by name.
-func (p Platform) Facets() map[string]string {
-	return providers.ByName[p.Name]().Resources[p.kinds[0].typeName].(*lifecycle.Resource).Listing().Facets
-}
-
-// Run writes the configuration. If some guests cannot be adopted it writes the others, and returns an error too.
-func Run(ctx context.Context, o Options) error {
+// Run writes the configuration. If some objects cannot be adopted it writes the others, and returns an error too.
+func Run(ctx context.Context, o Options) (err error) {
+	r := &run{Options: o, catalog: newCatalog(o.Platform)}
 	criteria, err := o.Selection.parse(o.Platform.blanksInNames)
-	if err == nil {
-		err = cmp.Or(checkFree(o.targets()), checkNoProject(o.Dir))
+	if err != nil {
+		return err
+	} else if len(criteria) > 0 && o.whole() {
+		return fmt.Errorf("--%s selects guests, and does not go with --all or --subject", criteria[0].facet)
 	}
+	subjects, err := r.catalog.subjects(o)
 	if err != nil {
 		return err
 	}
-	all, source, err := o.Platform.find(ctx)
-	if err != nil {
+	if r.project, err = openProject(o); err != nil {
 		return err
 	}
-	chosen, err := choose(all, criteria)
-	if err != nil {
+	if err := cmp.Or(checkFree(o.Dir, o.Save), r.readStates(ctx)); err != nil {
 		return err
 	}
-	result := outcome{Options: o}
-	if result.guests, result.failed = read(ctx, source, chosen, o.Progress); ctx.Err() != nil {
+	if err := r.find(ctx, subjects, criteria); err != nil {
+		return err
+	}
+	source := o.Platform.open(r.catalog.guests()[0].resource)
+	r.read(ctx, source)
+	switch {
+	case ctx.Err() != nil:
 		return errors.New("interrupted: nothing was written")
-	} else if len(result.guests) == 0 {
-		return fmt.Errorf("no guest could be read, so nothing was written: %w", result.failed[0].failure)
+	case o.List:
+		return r.reportUnmanaged()
+	case len(r.objects) == 0 && len(r.failed) > 0:
+		return fmt.Errorf("no %s could be read, so nothing was written: %w", r.noun(), r.failed[0].failure)
+	case len(r.objects) > 0:
+		if err := r.write(ctx, source); err != nil {
+			return err
+		}
 	}
-	label(result.guests)
-	contents := [][]byte{providersText(o.Platform.Name), joined(result.guests, (*guest).resourceText), joined(result.guests, (*guest).importText), nil}
-	if o.Save != "" {
-		var cluster description.Cluster
-		if cluster, result.undescribed, err = source.describe(ctx, result.guests); err == nil {
-			contents[3], err = cluster.Encode()
+	return r.report()
+}
+
+func (r *run) write(ctx context.Context, source server) error {
+	files := r.configuration()
+	if r.Save != "" {
+		guests := slices.DeleteFunc(slices.Clone(r.objects), func(o *object) bool { return o.subject != lifecycle.Guests })
+		cluster, unread, err := source.describe(ctx, guests)
+		saved := file{path: r.Save}
+		if r.undescribed = unread; err == nil {
+			saved.content, err = cluster.Encode()
 		}
 		if err = cmp.Or(ctx.Err(), err); err != nil {
 			return fmt.Errorf("cannot describe the cluster, so nothing was written: %w", err)
 		}
+		files = append(files, saved)
 	}
-	if err := writeNew(o.targets(), contents); err != nil {
-		return err
+	for _, f := range files {
+		r.written = append(r.written, strings.TrimPrefix(f.path, filepath.Clean(r.Dir)+string(filepath.Separator)))
 	}
-	return result.report()
-}
-
-// find configures the provider from the environment, and lists the guests in the order of their ids.
-func (p Platform) find(ctx context.Context) (all []*guest, source server, err error) {
-	provider := providers.ByName[p.Name]()
-	if problems := provider.Configure(ctx, emptyBlock(provider.Config)).Errors(); len(problems) > 0 {
-		return nil, nil, fmt.Errorf("%s\nadopt takes the connection from the environment: set %s", problems[0].Detail, p.Variables)
-	}
-	for _, k := range p.kinds {
-		k.resource = provider.Resources[k.typeName].(*lifecycle.Resource)
-		found, err := k.resource.Listing().Find(ctx)
-		if err != nil {
-			return nil, nil, fmt.Errorf("cannot list the guests: %w\nadopt takes the connection from the environment: %s", err, p.Variables)
-		}
-		for _, each := range found {
-			all = append(all, &guest{Found: each, kind: k})
-		}
-	}
-	if len(all) == 0 {
-		return nil, nil, errors.New("this user sees no guest. If there are some, it needs " + p.Sight)
-	}
-	slices.SortFunc(all, func(a, b *guest) int { return a.ID - b.ID })
-	source, err = p.open(all[0].kind.resource)
-	return all, source, err
-}
-
-// emptyBlock is a provider block that leaves everything to the environment.
-func emptyBlock(schema *plugin.Schema) cty.Value {
-	members := map[string]cty.Value{}
-	for name, t := range schema.Type().AttributeTypes() {
-		members[name] = cty.NullVal(t)
-	}
-	for _, block := range schema.Blocks {
-		members[block.Name] = dialect.Zero(members[block.Name].Type())
-	}
-	return cty.ObjectVal(members)
-}
-
-func read(ctx context.Context, source server, chosen []*guest, progress io.Writer) (guests, failed []*guest) {
-	bar := progressbar.NewOptions(len(chosen), progressbar.OptionSetWriter(progress), progressbar.OptionSetDescription("Reading guests"),
-		progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(), progressbar.OptionSetRenderBlankState(true))
-	each(chosen, func(_ int, g *guest) {
-		if ctx.Err() == nil {
-			g.failure = g.read(ctx, source)
-			_ = bar.Add(1) // A bar that cannot be drawn is no reason to stop.
-		}
-	})
-	for _, g := range chosen {
-		if g.failure == nil {
-			guests = append(guests, g)
-		} else {
-			failed = append(failed, g)
-		}
-	}
-	return guests, failed
-}
-
-func (g *guest) read(ctx context.Context, source server) (err error) {
-	imported, problems := g.kind.resource.Fetch(ctx, g.ID)
-	switch {
-	case problems.Failed():
-		return problems.Err()
-	case imported.Value.IsNull():
-		return fmt.Errorf("guest %d was destroyed while adopt ran", g.ID)
-	}
-	g.observed, g.config = imported.Observed, g.kind.resource.Generate(imported, looksSecret)
-	name := g.kind.resource.Dialect.Model.Describe(g.observed)
-	if g.config.Problems.Failed() {
-		return fmt.Errorf("%s has no valid configuration: %w", name, g.config.Problems.Err())
-	}
-	if g.unexpressed, err = source.inspect(ctx, g); err != nil {
-		return fmt.Errorf("cannot read %s: %w", name, err)
-	}
-	return nil
-}
-
-func each(guests []*guest, work func(int, *guest)) {
-	var group errgroup.Group
-	group.SetLimit(readers)
-	for i, g := range guests {
-		group.Go(func() error { work(i, g); return nil })
-	}
-	_ = group.Wait() // Work has no error.
-}
-
-func joined(guests []*guest, text func(*guest) []byte) []byte {
-	texts := make([][]byte, len(guests))
-	each(guests, func(i int, g *guest) { texts[i] = text(g) })
-	return bytes.Join(texts, []byte("\n"))
+	return writeNew(files)
 }

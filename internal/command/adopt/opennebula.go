@@ -14,22 +14,22 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
-	"fixpoint/internal/opennebula/object"
+	one "fixpoint/internal/opennebula/object"
 )
 
-// OpenNebula adopts the VMs that belong to no virtual router.
+// OpenNebula has for its guests the VMs that belong to no virtual router and no service.
 var OpenNebula = Platform{
 	Name: "opennebula", Title: "OpenNebula", Sight: "the right to use them",
 	Variables:     "OPENNEBULA_ENDPOINT, OPENNEBULA_USERNAME and OPENNEBULA_PASSWORD (for a private certificate, OPENNEBULA_CA_CERTIFICATE or OPENNEBULA_FINGERPRINT)",
-	kinds:         []kind{{typeName: "opennebula_virtual_machine", prefix: "vm"}},
 	blanksInNames: true,
-	open: func(resource *lifecycle.Resource) (server, error) {
-		return &openNebulaServer{cloud: object.CloudOf(resource)}, nil
+	isRefusal:     api.IsDenied,
+	open: func(resource *lifecycle.Resource) server {
+		return &openNebulaServer{cloud: one.CloudOf(resource)}
 	},
 }
 
 type openNebulaServer struct {
-	cloud *object.Cloud
+	cloud *one.Cloud
 
 	once   sync.Once
 	bodies map[int]*api.Node
@@ -42,17 +42,17 @@ var notASetting = regexp.MustCompile(`^(disk|nic|alias)\d+\.[a-z_]+$|^(router_id
 // repeatable are the vectors that the provider reads all of. Of any other it sees the first.
 var repeatable = []string{"DISK", "NIC", "NIC_ALIAS", "SECURITY_GROUP_RULE", "SNAPSHOT"}
 
-func (s *openNebulaServer) inspect(ctx context.Context, g *guest) ([]string, error) {
+func (s *openNebulaServer) inspect(ctx context.Context, g *object, names []string) ([]string, error) {
 	s.once.Do(func() {
 		var all []*api.Node
-		all, s.err = s.cloud.List(ctx, object.VMs)
+		all, s.err = s.cloud.List(ctx, one.VMs)
 		s.bodies = make(map[int]*api.Node, len(all))
 		for _, body := range all {
 			s.bodies[body.Int("ID")] = body
 		}
 	})
-	names := slices.DeleteFunc(g.unexpressedAddresses(), notASetting.MatchString)
-	body, seen := s.bodies[g.ID], map[string]bool{}
+	names = slices.DeleteFunc(names, notASetting.MatchString)
+	body, seen := s.bodies[g.Found.ID], map[string]bool{}
 	for _, attribute := range slices.Concat(body.Child("TEMPLATE").Elements(), body.Child("USER_TEMPLATE").Elements()) {
 		if name := attribute.Name; name == "SCHED_ACTION" || seen[name] && len(attribute.Children) > 0 && !slices.Contains(repeatable, name) {
 			names = append(names, name)
@@ -66,9 +66,9 @@ func (s *openNebulaServer) inspect(ctx context.Context, g *guest) ([]string, err
 // datastoreTypes is indexed by a datastore's TYPE.
 var datastoreTypes = map[int]string{0: "IMAGE_DS", 1: "SYSTEM_DS", 2: "FILE_DS", 3: "BACKUP_DS"}
 
-func (s *openNebulaServer) describe(ctx context.Context, guests []*guest) (_ description.Cluster, unread []error, err error) {
+func (s *openNebulaServer) describe(ctx context.Context, guests []*object) (_ description.Cluster, unread []error, err error) {
 	c := &description.OpenNebula{}
-	list := func(pool object.Pool) []*api.Node {
+	list := func(pool one.Pool) []*api.Node {
 		all, err := s.cloud.List(ctx, pool)
 		if err != nil {
 			unread = append(unread, fmt.Errorf("the %ss: %w", pool.Noun, err))
@@ -76,18 +76,18 @@ func (s *openNebulaServer) describe(ctx context.Context, guests []*guest) (_ des
 		return all
 	}
 	hosts := map[int]string{}
-	for _, host := range list(object.Hosts) {
+	for _, host := range list(one.Hosts) {
 		hosts[host.Int("ID")] = host.Get("NAME")
 	}
-	for _, d := range list(object.Datastores) {
+	for _, d := range list(one.Datastores) {
 		c.Datastores = append(c.Datastores, description.Datastore{ID: d.Int("ID"), Name: d.Get("NAME"), Type: datastoreTypes[d.Int("TYPE")], Transfer: d.Get("TM_MAD")})
 	}
-	for _, pool := range []object.Pool{object.SecurityGroups, object.Images, object.Networks, object.Templates, object.VMGroups} {
+	for _, pool := range []one.Pool{one.SecurityGroups, one.Images, one.Networks, one.Templates, one.VMGroups} {
 		for _, body := range list(pool) {
-			if pool == object.SecurityGroups && body.Int("ID") == 0 {
+			if pool == one.SecurityGroups && body.Int("ID") == 0 {
 				continue // Every cloud has the default one.
 			}
-			if pool == object.Networks {
+			if pool == one.Networks {
 				// A listing lacks the leases.
 				if body, err = s.cloud.Info(ctx, pool, body.Int("ID")); err != nil {
 					return description.Cluster{}, nil, err
@@ -97,9 +97,9 @@ func (s *openNebulaServer) describe(ctx context.Context, guests []*guest) (_ des
 		}
 	}
 	for _, g := range guests {
-		body := s.bodies[g.ID]
+		body := s.bodies[g.Found.ID]
 		if body == nil {
-			unread = append(unread, fmt.Errorf("VM %d, which is gone", g.ID))
+			unread = append(unread, fmt.Errorf("VM %d, which is gone", g.Found.ID))
 			continue
 		}
 		// An ordinary user may see no host.

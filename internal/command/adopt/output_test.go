@@ -3,6 +3,7 @@ package adopt_test
 import (
 	"bytes"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -121,31 +122,18 @@ func exists(path string) bool {
 
 func TestNoFileIsOverwrittenAndNoneIsLeftOfAFailure(t *testing.T) {
 	connectedCluster(t).Do("POST /nodes/px01/qemu", "vmid", "100")
-	for _, name := range []string{"providers.tf", "guests.tf", "imports.tf", "cluster.json"} {
-		dir := t.TempDir()
-		if err := os.WriteFile(filepath.Join(dir, name), []byte("# mine"), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		fails(t, tryAdopt(t, adopt.Options{Platform: adopt.Proxmox, Dir: dir, Save: filepath.Join(dir, "cluster.json")}).err, name+" exists")
-		fails(t, tryAdopt(t, adopt.Options{Platform: adopt.Proxmox, Dir: filepath.Join(dir, name)}).err, "not a directory")
-		left, _ := filepath.Glob(filepath.Join(dir, "*"))
-		same(t, left, []string{filepath.Join(dir, name)})
-		same(t, readFile(t, dir, name), "# mine")
-	}
 	dir := t.TempDir()
+	mine := filepath.Join(dir, "cluster.json")
+	if err := os.WriteFile(mine, []byte("mine"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	fails(t, tryAdopt(t, adopt.Options{Platform: adopt.Proxmox, Dir: dir, Save: mine}).err, "cluster.json exists")
+	fails(t, tryAdopt(t, adopt.Options{Platform: adopt.Proxmox, Dir: mine}).err, "not a directory")
 	fails(t, tryAdopt(t, adopt.Options{Platform: adopt.Proxmox, Dir: dir, Save: dir + "/./guests.tf"}).err, "give --save another name")
 	fails(t, tryAdopt(t, adopt.Options{Platform: adopt.Proxmox, Dir: dir + "/new/", Save: dir + "/new"}).err, "give --save another name")
-}
-
-func TestAProjectThatExistsIsRefused(t *testing.T) {
-	connectedCluster(t).Do("POST /nodes/px01/qemu", "vmid", "100")
-	for _, name := range []string{"main.tf", "main.tf.json", "main.tofu", "terraform.tfstate"} {
-		dir := t.TempDir()
-		if err := os.WriteFile(filepath.Join(dir, name), nil, 0o600); err != nil {
-			t.Fatal(err)
-		}
-		fails(t, tryAdopt(t, adopt.Options{Platform: adopt.Proxmox, Dir: dir}).err, name+" exists", "new directory")
-	}
+	left, _ := filepath.Glob(filepath.Join(dir, "*"))
+	same(t, left, []string{mine})
+	same(t, readFile(t, mine), "mine")
 }
 
 func TestOnlyAPrereleaseIsPinned(t *testing.T) {
@@ -166,6 +154,31 @@ func TestADeadNodeCostsOnlyItsGuests(t *testing.T) {
 	fails(t, a.err, "1 guest could not be adopted")
 	has(t, a.report, "These guests were left out", "101", "px02")
 	same(t, matches(readFile(t, a.Dir, "imports.tf"), `id = "(\d+)"`), []string{"100"})
+}
+
+// BenchmarkAdoptEverything runs the program on 1,000 guests that each have a firewall, beside the simulator.
+func BenchmarkAdoptEverything(b *testing.B) {
+	e := estate{randomCluster(b, 998), newDice(), b}
+	e.furnish(true, 1)
+	// A process inherits the peak memory of its parent, so a small one has to start it.
+	bin := b.TempDir()
+	if output, err := exec.CommandContext(b.Context(), "go", "build", "-o", bin, "fixpoint/cmd/fixpoint", "fixpoint/tools/bench/meter").CombinedOutput(); err != nil {
+		b.Fatalf("%v\n%s", err, output)
+	}
+	variables := e.auditor()
+	for b.Loop() {
+		e.ResetRequests()
+		dir := b.TempDir()
+		command := exec.CommandContext(b.Context(), filepath.Join(bin, "meter"), "adopt", "proxmox", "--all", "--out", dir)
+		command.Env = append(variables, "BENCH_PROVIDER="+filepath.Join(bin, "fixpoint"), "BENCH_USAGE="+filepath.Join(dir, "usage"))
+		if output, err := command.CombinedOutput(); err != nil {
+			b.Fatalf("%v\n%s", err, output)
+		}
+		b.ReportMetric(float64(strings.Count(readFile(b, dir, "imports.tf"), "import {")), "objects")
+		b.ReportMetric(float64(len(e.Requests())), "requests")
+		peak, _ := strconv.ParseFloat(strings.Fields(readFile(b, dir, "usage"))[1], 64)
+		b.ReportMetric(peak/1e6, "MB")
+	}
 }
 
 // BenchmarkAdopt1000Guests includes the simulator's share of the work.

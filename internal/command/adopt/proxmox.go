@@ -20,13 +20,13 @@ import (
 	pve "fixpoint/internal/proxmox/guest"
 )
 
-// Proxmox adopts VMs and containers in bpg's names.
+// Proxmox is adopted in bpg's names.
 var Proxmox = Platform{
 	Name: "proxmox", Title: "Proxmox VE", Sight: "VM.Audit on them, which a token with privilege separation must be given itself",
 	Variables: "PROXMOX_VE_ENDPOINT, and PROXMOX_VE_API_TOKEN or PROXMOX_VE_USERNAME and PROXMOX_VE_PASSWORD (for a private certificate, PROXMOX_VE_CA_CERTIFICATE or PROXMOX_VE_FINGERPRINT)",
-	kinds:     []kind{{typeName: bpg.VMType, prefix: "vm"}, {typeName: bpg.ContainerType, prefix: "ct"}},
-	open: func(resource *lifecycle.Resource) (server, error) {
-		return &proxmoxServer{client: resource.Driver.(*pve.Driver).Session().Client(), configs: map[int]map[string]string{}}, nil
+	isRefusal: api.ErrForbidden.Matches,
+	open: func(resource *lifecycle.Resource) server {
+		return &proxmoxServer{client: resource.Driver.(*pve.Driver).Session().Client(), configs: map[int]map[string]string{}}
 	},
 }
 
@@ -43,8 +43,8 @@ var (
 	serversOwn = regexp.MustCompile(`^(meta|vmgenid|lxc\.idmap|(efidisk|tpmstate)0\.(volume|size|format|ms-cert)|net\d+\.type|.*\.(explicit-format|media))$`)
 )
 
-func placeOf(g *guest) cluster.Place {
-	place := cluster.Place{ID: api.Scalar(strconv.Itoa(g.ID)), Kind: cluster.Container, Node: g.observed.Get("node")}
+func placeOf(g *object) cluster.Place {
+	place := cluster.Place{ID: api.Scalar(strconv.Itoa(g.Found.ID)), Kind: cluster.Container, Node: g.observed.Get("node")}
 	if g.kind.typeName == bpg.VMType {
 		place.Kind = cluster.VM
 	}
@@ -52,21 +52,20 @@ func placeOf(g *guest) cluster.Place {
 }
 
 // inspect reads the config once more, since the provider drops the keys that it does not know.
-func (s *proxmoxServer) inspect(ctx context.Context, g *guest) ([]string, error) {
+func (s *proxmoxServer) inspect(ctx context.Context, g *object, names []string) ([]string, error) {
 	var values map[string]api.Scalar
 	if err := s.client.Get(ctx, placeOf(g).Path("config"), nil, &values); err != nil {
 		return nil, err
 	}
 	config := configFile(values)
 	s.mu.Lock()
-	s.configs[g.ID] = config
+	s.configs[g.Found.ID] = config
 	s.mu.Unlock()
 
 	known := map[model.Key]bool{}
 	for address := range g.observed.Settings {
 		known[address.Key()] = true
 	}
-	names := g.unexpressedAddresses()
 	for key, value := range config {
 		if !known[model.Key(key)] && strings.TrimSpace(value) != "" {
 			names = append(names, key)
@@ -111,7 +110,7 @@ func withoutSecrets(config map[string]string) map[string]string {
 	return config
 }
 
-func (s *proxmoxServer) describe(ctx context.Context, guests []*guest) (_ description.Cluster, unread []error, err error) {
+func (s *proxmoxServer) describe(ctx context.Context, guests []*object) (_ description.Cluster, unread []error, err error) {
 	var version struct{ Release api.Scalar }
 	var nodes []struct{ Node string }
 	var pools []struct{ PoolID api.Scalar }
@@ -148,8 +147,8 @@ func (s *proxmoxServer) describe(ctx context.Context, guests []*guest) (_ descri
 	for _, g := range guests {
 		place := placeOf(g)
 		c.Guests = append(c.Guests, description.Guest{
-			Kind: place.Kind, ID: g.ID, Node: place.Node, Pool: g.observed.Get("pool"), Running: g.observed.Get("power") == pve.Running,
-			HAState: g.observed.Get("ha.state"), Config: withoutSecrets(s.configs[g.ID]),
+			Kind: place.Kind, ID: g.Found.ID, Node: place.Node, Pool: g.observed.Get("pool"), Running: g.observed.Get("power") == pve.Running,
+			HAState: g.observed.Get("ha.state"), Config: withoutSecrets(s.configs[g.Found.ID]),
 		})
 	}
 	for _, listed := range nodes {
@@ -176,7 +175,7 @@ func (s *proxmoxServer) tagStyle(ctx context.Context) (string, error) {
 
 var fileContents = []string{"iso", "vztmpl", "import", "snippets"}
 
-func (s *proxmoxServer) describeNode(ctx context.Context, name string, storages []description.Storage, guests []*guest) (_ description.Node, unread []error) {
+func (s *proxmoxServer) describeNode(ctx context.Context, name string, storages []description.Storage, guests []*object) (_ description.Node, unread []error) {
 	node := description.Node{Name: name, Bridges: map[string]int{}, Files: map[string]int64{}}
 	// A user may see a guest and not its bridge.
 	for _, g := range guests {

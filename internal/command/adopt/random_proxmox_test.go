@@ -42,12 +42,20 @@ func (p params) slots(family string, most int) (slots []string) {
 
 // randomCluster has guests with ids from 100, made as a person with the web interface or a script would.
 func randomCluster(t testing.TB, count int) *pvetest.Cluster {
-	c, d := pvetest.Start(t, pvesim.Options{}), newDice()
-	c.Do("POST /pools", "poolid", "prod")
-	c.Do("POST /pools", "poolid", "lab")
+	return randomGuestsOn(pvetest.Start(t, pvesim.Options{}), t, count)
+}
+
+func putHookScript(t testing.TB, c *pvetest.Cluster) {
 	if err := c.PutFile("px01", "shared:snippets/hook.sh", []byte("#!/bin/sh\n"), true); err != nil {
 		t.Fatal(err)
 	}
+}
+
+func randomGuestsOn(c *pvetest.Cluster, t testing.TB, count int) *pvetest.Cluster {
+	d := newDice()
+	c.Do("POST /pools", "poolid", "prod")
+	c.Do("POST /pools", "poolid", "lab")
+	putHookScript(t, c)
 	var template string
 	for id := 100; id < 100+count; id++ {
 		p, kind, node := params{d, url.Values{"vmid": {strconv.Itoa(id)}}}, d.word("qemu qemu lxc"), d.word("px01 px02")
@@ -64,6 +72,10 @@ func randomCluster(t testing.TB, count int) *pvetest.Cluster {
 			p.vm()
 		} else {
 			p.container()
+		}
+		if c.Release() == 8 {
+			p.Del("env")
+			p.Del("entrypoint")
 		}
 		if _, err := c.Call("POST", "/nodes/"+node+"/"+kind, p.Values); err != nil {
 			t.Fatalf("%v\n%v", err, p.Values)

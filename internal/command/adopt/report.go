@@ -1,7 +1,9 @@
 package adopt
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -9,105 +11,148 @@ import (
 	"fixpoint/internal/model"
 )
 
-// outcome is what a run has written, and what it has not.
-type outcome struct {
-	Options
-	guests, failed []*guest
-	undescribed    []error
-}
-
-// notes are the comments above a guest's resource.
-func (g *guest) notes() (notes []string) {
-	if len(g.unexpressed) > 0 {
-		notes = append(notes, "Not expressed, and left as it is: "+strings.Join(g.unexpressed, ", "))
+// notes are the comments above an object's resource.
+func (o *object) notes() (notes []string) {
+	if len(o.unexpressed) > 0 {
+		notes = append(notes, "Not expressed, and left as it is: "+strings.Join(o.unexpressed, ", "))
 	}
-	for _, omission := range g.config.Omitted {
+	for _, omission := range o.omitted {
 		notes = append(notes, "Left out: "+traversal(omission.Path)+" ("+omission.Reason+")")
 	}
-	if differences := g.differences(); differences != nil {
-		notes = append(notes, "A plan will change: "+strings.Join(differences, ", "))
+	if o.circular != nil {
+		notes = append(notes, "Named by id, since a reference would close a circle: "+strings.Join(slices.Compact(slices.Sorted(slices.Values(o.circular))), ", "))
+	}
+	if o.differences != nil {
+		notes = append(notes, "A plan will change: "+strings.Join(o.differences, ", "))
 	}
 	return notes
 }
 
-func (g *guest) omissions() (names []string) {
-	for _, omission := range g.config.Omitted {
+func (o *object) omissions() (names []string) {
+	for _, omission := range o.omitted {
 		names = append(names, traversal(omission.Path))
 	}
 	return names
 }
 
-func (g *guest) unexpressedAddresses() (names []string) {
-	for slot := range g.config.Unexpressed.Devices {
-		names = append(names, string(slot))
+func (r *run) noun() string {
+	if r.whole() {
+		return "object"
 	}
-	for address := range g.config.Unexpressed.Settings {
-		names = append(names, string(address))
-	}
-	return names
+	return "guest"
 }
 
-func (g *guest) differences() (names []string) {
-	for _, step := range g.config.Differs.All() {
-		names = append(names, step.Name())
-	}
-	return names
-}
-
-func counted(n int) string {
+func (r *run) counted(n int) string {
 	if n == 1 {
-		return "1 guest"
+		return "1 " + r.noun()
 	}
-	return strconv.Itoa(n) + " guests"
+	return strconv.Itoa(n) + " " + r.noun() + "s"
 }
 
-// section lists each name with the guests that have it, and reports whether there was any.
-func (o outcome) section(title string, names func(*guest) []string) bool {
-	ids := map[string][]string{}
-	for _, g := range o.guests {
-		for _, name := range names(g) {
-			ids[name] = append(ids[name], strconv.Itoa(g.ID))
+// section lists each name with the objects that have it, and reports whether there was any.
+func (r *run) section(title string, names func(*object) []string) bool {
+	holders := map[string][]string{}
+	for _, o := range r.objects {
+		holder := o.key
+		if !r.whole() {
+			holder = o.ImportID
+		}
+		for _, name := range names(o) {
+			holders[name] = append(holders[name], holder)
 		}
 	}
-	if len(ids) > 0 {
-		fmt.Fprintf(o.Out, "\n%s\n", title)
+	var lines []string
+	for _, name := range model.Sorted(holders) {
+		lines = append(lines, name+": "+abridged(holders[name]))
 	}
-	for _, name := range model.Sorted(ids) {
-		fmt.Fprintf(o.Out, "  %s: %s\n", name, abridged(ids[name]))
-	}
-	return len(ids) > 0
+	printList(r, title, lines)
+	return len(lines) > 0
 }
 
-func (o outcome) list(title string, errs []error) {
-	if len(errs) > 0 {
-		fmt.Fprintf(o.Out, "\n%s\n", title)
+func printList[T any](r *run, title string, lines []T) {
+	if len(lines) > 0 {
+		fmt.Fprintf(r.Out, "\n%s\n", title)
 	}
-	for _, err := range errs {
-		fmt.Fprintf(o.Out, "  %v\n", err)
+	for _, line := range lines {
+		fmt.Fprintf(r.Out, "  %v\n", line)
 	}
 }
 
-func (o outcome) report() error {
-	fmt.Fprintf(o.Out, "Wrote %s to %s.\n", counted(len(o.guests)), strings.Join(o.targets(), ", "))
-	o.section("The configuration cannot express these settings, so an apply leaves them alone and a replacement loses them:",
-		func(g *guest) []string { return g.unexpressed })
-	o.section("These values are secret or cannot be written. They stay as they are on the server, and "+guestsFile+" says why for each:", (*guest).omissions)
-	differs := o.section("A plan will show changes to these. Read it before you apply:", (*guest).differences)
+// reportGaps names what is neither managed nor written, and fails if another try might find more.
+func (r *run) reportGaps() error {
 	var failures []error
-	for _, g := range o.failed {
-		failures = append(failures, g.failure)
+	for _, o := range r.failed {
+		failures = append(failures, o.failure)
 	}
-	o.list("These guests were left out:", failures)
-	o.list("The description lacks what could not be read:", o.undescribed)
-	fmt.Fprintf(o.Out, "\nNext, with the same environment:\n  fixpoint install\n  cd %s\n  %s init\n  %[2]s plan   # %d to import\n",
-		shellWord(o.Dir), cli.Usual(), len(o.guests))
+	printList(r, "There is no resource type for these:", r.typeless)
+	printList(r, "This user's rights hide these, so some may be missing:", r.unseen)
+	printList(r, "These listings failed, so their objects are missing:", r.unlisted)
+	printList(r, "These "+r.noun()+"s were left out:", failures)
 	switch {
-	case len(failures) > 0:
-		return fmt.Errorf("%s could not be adopted: remove the cause, and adopt them with --id", counted(len(failures)))
-	case differs:
-		return fmt.Errorf("the plan of %s will not be empty", o.Dir)
+	case failures != nil:
+		return fmt.Errorf("%s could not be adopted: remove the cause, and run this again", r.counted(len(failures)))
+	case r.unlisted != nil:
+		return errors.New("some listings failed: remove the cause, and run this again")
 	}
 	return nil
+}
+
+func (r *run) reportUnmanaged() error {
+	fmt.Fprintf(r.Out, "Found %s that no state manages, and %d that one does.\n", r.counted(len(r.objects)), len(r.skipped))
+	for _, subject := range r.catalog.allSubjects() {
+		var titles []string
+		for _, o := range r.objects {
+			if o.subject == subject {
+				titles = append(titles, o.title)
+			}
+		}
+		printList(r, string(subject)+":", titles)
+	}
+	if err := r.reportGaps(); err != nil || len(r.objects) == 0 {
+		return err
+	}
+	return ErrUnmanaged
+}
+
+func (r *run) report() error {
+	if len(r.objects) == 0 {
+		fmt.Fprintf(r.Out, "Found no %s to adopt, and wrote nothing.\n", r.noun())
+	} else {
+		fmt.Fprintf(r.Out, "Wrote %s to %s: %s.\n", r.counted(len(r.objects)), r.Dir, strings.Join(r.written, ", "))
+	}
+	var elsewhere []string
+	for _, o := range r.skipped {
+		if r.managed[o.key].elsewhere {
+			elsewhere = append(elsewhere, o.key)
+		}
+	}
+	if len(r.skipped) > 0 {
+		fmt.Fprintf(r.Out, "Skipped %s that a state or an import block has already.\n", r.counted(len(r.skipped)))
+	}
+	printList(r, "The state has these under another provider configuration. If that leads to another cluster, adopt them into a project of their own:", elsewhere)
+	r.section("The configuration cannot express these settings, so an apply leaves them alone and a replacement loses them:",
+		func(o *object) []string { return o.unexpressed })
+	r.section("These values are secret or cannot be written. They stay as they are on the server, and a comment says why for each:", (*object).omissions)
+	if secrets := r.variables.secrets; secrets != nil {
+		printList(r, "These variables stand for secrets. A plan needs none of them, and making their objects anew does:", []string{abridged(secrets)})
+	}
+	differs := r.section("A plan will show changes to these. Read it before you apply:", func(o *object) []string { return o.differences })
+	gaps := r.reportGaps()
+	printList(r, "The description lacks what could not be read:", r.undescribed)
+	if len(r.objects) > 0 {
+		fmt.Fprintf(r.Out, "\nNext, %s:\n  fixpoint install\n  cd %s\n  %s init\n  %[3]s plan   # %d to import\n", r.connection(), shellWord(r.Dir), cli.Usual(), len(r.objects))
+	}
+	if gaps == nil && differs {
+		return fmt.Errorf("the plan of %s will not be empty", r.Dir)
+	}
+	return gaps
+}
+
+func (r *run) connection() string {
+	if r.project.configuresProvider {
+		return "if the project's provider " + r.project.provider + " leads to this cluster"
+	}
+	return "with the same environment"
 }
 
 func shellWord(text string) string {

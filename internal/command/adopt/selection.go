@@ -80,13 +80,13 @@ func parseRange(text string) (first, last int, err error) {
 
 // choose keeps the guests that match one criterion of every facet. A criterion that matches none is likely a typing
 // mistake, and would leave guests out unnoticed.
-func choose(all []*guest, criteria []criterion) ([]*guest, error) {
+func choose(all []*object, criteria []criterion) ([]*object, error) {
 	for _, c := range criteria {
-		if !slices.ContainsFunc(all, func(g *guest) bool { return c.matches(g.Found) }) {
+		if !slices.ContainsFunc(all, func(g *object) bool { return c.matches(g.Found) }) {
 			return nil, fmt.Errorf("no guest that this user may see has the %s %s%s", c.facet, c.text, knownValues(all, c.facet))
 		}
 	}
-	chosen := slices.DeleteFunc(slices.Clone(all), func(g *guest) bool {
+	chosen := slices.DeleteFunc(slices.Clone(all), func(g *object) bool {
 		met := map[string]bool{}
 		for _, c := range criteria {
 			met[c.facet] = met[c.facet] || c.matches(g.Found)
@@ -99,10 +99,10 @@ func choose(all []*guest, criteria []criterion) ([]*guest, error) {
 	return chosen, nil
 }
 
-func knownValues(all []*guest, facet string) string {
+func knownValues(all []*object, facet string) string {
 	known := map[string]bool{}
 	for _, g := range all {
-		for _, value := range g.Values(facet) {
+		for _, value := range g.Found.Values(facet) {
 			// The value of an attribute may be a secret.
 			name, _, _ := strings.Cut(value, "=")
 			known[name] = true

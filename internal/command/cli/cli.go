@@ -4,6 +4,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,6 +33,26 @@ func Usual() string {
 
 // ErrMissing is the error when Installed finds nothing.
 var ErrMissing = errors.New("neither tofu nor terraform is on PATH: install OpenTofu or Terraform, or add its directory to PATH")
+
+// Choose returns the CLI that --cli asks for, or else the one for a project.
+func Choose(asked, project string) (string, error) {
+	if asked != "" {
+		program, err := exec.LookPath(asked)
+		if err != nil {
+			return "", fmt.Errorf("--cli takes tofu, terraform or the path of one: %w", err)
+		}
+		return filepath.Abs(program)
+	}
+	programs := Installed()
+	if programs == nil {
+		return "", ErrMissing
+	}
+	// Each CLI signs the lock file that it writes.
+	if lock, _ := os.ReadFile(filepath.Join(project, ".terraform.lock.hcl")); strings.Contains(string(lock), `"terraform init"`) {
+		return programs[len(programs)-1], nil
+	}
+	return programs[0], nil
+}
 
 // IsTofu tells OpenTofu's program from Terraform's.
 func IsTofu(program string) bool {

@@ -1,10 +1,8 @@
 package try
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -58,29 +56,16 @@ func (i *inventory) lack(source cli.Source, name placeholder.Name) *placeholder.
 	return i.lacking[name]
 }
 
-var providerInState = regexp.MustCompile(`provider\["([^"]+)"\]`)
-
 // addState comes after the configuration. A state that cannot be read is left for the plan to report.
 func (i *inventory) addState(text []byte) {
-	var state struct {
-		Resources []struct {
-			Mode, Type, Provider string
-			Instances            []struct {
-				Version    int64 `json:"schema_version"`
-				Provider   string
-				Attributes json.RawMessage
-			}
-		}
-	}
+	var state cli.State
 	_ = json.Unmarshal(text, &state)
 	for _, resource := range state.Resources {
 		for _, instance := range resource.Instances {
-			// With for_each on a provider, OpenTofu names it on each instance.
-			address := providerInState.FindStringSubmatch(cmp.Or(instance.Provider, resource.Provider))
-			if address == nil || !cli.ParseSource(address[1]).IsServed() {
+			source, _ := instance.ProviderOf(resource.Provider)
+			if !source.IsServed() {
 				continue
 			}
-			source := cli.ParseSource(address[1])
 			i.used[source] = true
 			lacking := i.lack(source, placeholder.Name{Type: resource.Type, Data: resource.Mode == "data"})
 			var object ctyjson.SimpleJSONValue

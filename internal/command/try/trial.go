@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -80,34 +79,15 @@ func (t *trial) locate() (err error) {
 	if !isDir(t.project) {
 		return fmt.Errorf("%s is not a directory: give the one in which you run plan", t.Dir)
 	}
-	if t.program, err = chooseCLI(t.CLI, t.project); err != nil {
+	if t.program, err = cli.Choose(t.CLI, t.project); err != nil {
 		return err
 	}
 	t.tofu, t.dataDir = cli.IsTofu(t.program), within(t.project, cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform"))
-	files, err := moduleFiles(t.project, t.tofu)
+	files, err := cli.ModuleFiles(t.project, t.tofu)
 	if err == nil && files == nil {
 		err = fmt.Errorf("%s has no .tf files: give the directory in which you run plan", t.project)
 	}
 	return err
-}
-
-func chooseCLI(asked, project string) (string, error) {
-	if asked != "" {
-		program, err := exec.LookPath(asked)
-		if err != nil {
-			return "", fmt.Errorf("--cli takes tofu, terraform or the path of one: %w", err)
-		}
-		return filepath.Abs(program)
-	}
-	programs := cli.Installed()
-	if programs == nil {
-		return "", cli.ErrMissing
-	}
-	// Each CLI signs the lock file that it writes.
-	if lock, _ := os.ReadFile(filepath.Join(project, ".terraform.lock.hcl")); strings.Contains(string(lock), `"terraform init"`) {
-		return programs[len(programs)-1], nil
-	}
-	return programs[0], nil
 }
 
 func (t *trial) name() string { return strings.TrimSuffix(filepath.Base(t.program), ".exe") }
@@ -163,9 +143,7 @@ func (t *trial) state(ctx context.Context) ([]byte, error) {
 		return os.ReadFile(within(t.project, file))
 	}
 	pulled, err := t.inspect(ctx, []string{"state", "pull"})
-	// Warnings may come before the state, on the same stream.
-	_, state, _ := strings.Cut("\n"+string(pulled.stdout), "\n{")
-	return []byte("{" + state), err
+	return cli.Pulled(pulled.stdout), err
 }
 
 func (t *trial) plan(ctx context.Context, found *inventory) (int, error) {

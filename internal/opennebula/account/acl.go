@@ -113,6 +113,7 @@ func ACL() object.Type {
 	}
 	return object.Type{
 		Pool: object.ACLs, Doc: "An access rule.", Body: body, StatedInState: []model.Address{"rule.zone"},
+		Adoption: ruleAdoption, Census: ownRule,
 		ConflictsWith: isRule, Check: checkRule, Fetch: fetchRule, Allocate: addRule, Delete: func(j *object.Job) error { return j.Do("delrule") },
 		Observe: func(r *object.Reading) error {
 			for _, part := range ruleParts {
@@ -174,8 +175,8 @@ func addRule(j *object.Job) error {
 	return j.MakeWith("acl.addrule", RuleArguments(texts)...)
 }
 
-// KnownRights reads rights as the daemon reads them from oned.conf, and spells them as a rule does.
-func KnownRights(text string) string {
+// knownRights reads rights as the daemon reads them from oned.conf, and spells them as a rule does.
+func knownRights(text string) string {
 	return strings.Join(object.Common(rights, strings.Split(text, "+")), "+")
 }
 

@@ -51,7 +51,8 @@ func Group() object.Type {
 			observeQuotas(r, "")
 			return cmp.Or(observeAdmins(r), observeMembers(r))
 		},
-		Allocate:       func(j *object.Job) error { return j.Allocate(j.Intent.Get("name")) },
+		Allocate: func(j *object.Job) error { return j.Allocate(j.Intent.Get("name")) },
+		Adoption: accountAdoption(object.Groups), Census: object.NotBuiltIn,
 		DestroyWarning: groupDestroyWarning, Update: updateGroup, Delete: deleteGroup,
 	}
 }
@@ -82,7 +83,6 @@ func updateGroup(j *object.Job) error {
 }
 
 func deleteGroup(j *object.Job) error {
-	const firstCustomGroup = 100
 	evict := func(id int) error {
 		user, err := j.Info(j.Context, object.Users, id)
 		if err == nil && user.Int("GID") == j.ID {
@@ -96,7 +96,7 @@ func deleteGroup(j *object.Job) error {
 		return membership(j, "delgroup")(id)
 	}
 	// The server refuses to delete a built-in group, so its members must stay.
-	if j.ID >= firstCustomGroup {
+	if j.ID >= object.FirstCustomID {
 		if err := object.EachID(object.Members(j.Observed.Get(members)), evict); err != nil {
 			return err
 		}
@@ -115,6 +115,7 @@ func GroupAdmins() object.Type {
 			dialect.Number("group_id", "id").Of(object.ID, "The group.").ForceNew().Required(),
 			object.NumberSet("users_ids", admins).Of(object.IDs, "The administrators, who must be members.").Required(),
 		},
+		Adoption: lifecycle.Adoption{Subject: object.Accounts, Prefix: "group"}, Census: withAdmins,
 		Observe: observeAdmins, Allocate: adoptAdmins, Update: changeAdmins,
 		Delete: func(j *object.Job) error {
 			return object.EachID(model.Words(j.Observed.Get(admins)), j.Call("deladmin"))

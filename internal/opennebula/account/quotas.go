@@ -84,6 +84,7 @@ func quotas(pool object.Pool) object.Type {
 			observeQuotas(r, model.Family(r.Out.Facts[quotaType]))
 			return nil
 		},
+		Adoption: lifecycle.Adoption{Subject: object.Accounts, Prefix: pool.Noun, Blank: func(s model.Object) bool { return len(s.Devices) == 0 }},
 		Allocate: adoptQuotas, Update: storeQuotas,
 		Delete: func(j *object.Job) error { return sendQuotas(j, object.ParseSlots(j.Observed.Facts[owned]), nil) },
 	}

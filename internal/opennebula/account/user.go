@@ -46,6 +46,7 @@ func User() object.Type {
 				Where(func(f *model.Field) { f.DependsOn = []model.Address{primaryGroup} }),
 			dialect.String("ssh_public_key", "tags.ssh_public_key").Of(object.Text, "The public keys that $USER[SSH_PUBLIC_KEY] gives a VM.").IfOmitted(model.WhateverIsThere),
 		},
+		Adoption: accountAdoption(object.Users), Census: customUsers,
 		Review: reviewUser, DestroyWarning: userDestroyWarning, Observe: observeUser, Allocate: createUser,
 		Update: func(j *object.Job) error { return j.Run(changeLogin, changeGroups, storeQuotas) },
 	}

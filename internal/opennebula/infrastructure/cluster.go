@@ -7,6 +7,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/dialect"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/object"
 )
@@ -34,6 +35,7 @@ func Cluster() object.Type {
 			}
 			return nil
 		},
+		Adoption: lifecycle.Adoption{Subject: object.Infrastructure}, Census: object.NotBuiltIn,
 		Allocate: func(j *object.Job) error { return j.Allocate(j.Intent.Get("name")) },
 	}
 }

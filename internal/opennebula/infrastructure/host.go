@@ -10,6 +10,7 @@ import (
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
 	"fixpoint/internal/dialect"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
@@ -51,7 +52,8 @@ func Host() object.Type {
 				dialect.Number("memory", "overcommit.memory").Of(object.Count.Sampled("1048576", "2097152"), "The memory in KiB.").Unset(0).IfOmitted(model.WhateverIsThere),
 			),
 		},
-		Check: checkHost, Observe: observeHost, Amend: amendHost,
+		Adoption: lifecycle.Adoption{Subject: object.Infrastructure, MadeUp: func(_ model.Address, host model.Object) bool { return host.Get("type") != custom }},
+		Check:    checkHost, Observe: observeHost, Amend: amendHost,
 		Allocate: func(j *object.Job) error {
 			information, virtualization := cmp.Or(j.Intent.Get(probes), j.Intent.Get("type")), cmp.Or(j.Intent.Get(hypervisor), j.Intent.Get("type"))
 			j.Recognise(func(host *api.Node) bool {

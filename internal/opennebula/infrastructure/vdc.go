@@ -1,6 +1,7 @@
 package infrastructure
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -11,6 +12,7 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/dialect"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/account"
 	"fixpoint/internal/opennebula/api"
@@ -20,18 +22,12 @@ import (
 const (
 	zone   model.Family  = "zone"
 	groups model.Address = "groups"
-	// everything is the id that stands for all resources of a kind.
-	everything = "-10"
-	// The server refuses to delete a VDC with a lower id.
-	firstDeletableVDC = 100
 )
-
-var grantKinds = []string{"cluster", "host", "datastore", "vnet"}
 
 func VDC() object.Type {
 	lists := dialect.Members{dialect.SlotName("id", cty.Number).Doc("The id of the zone. The default is 0.")}
-	for _, kind := range grantKinds {
-		lists = append(lists, object.NumberSet(kind+"_ids", object.Slot.At(kind)).Of(model.SetOf(model.Whole(-10, math.MaxInt32), ",", "0", everything), "The ids of the "+kind+"s to grant, or -10 for all.").Computed().IfOmitted(model.WhateverIsThere))
+	for _, kind := range account.GrantKinds {
+		lists = append(lists, object.NumberSet(kind+"_ids", object.Slot.At(kind)).Of(model.SetOf(model.Whole(-10, math.MaxInt32), ",", "0", account.Everything), "The ids of the "+kind+"s to grant, or -10 for all.").Computed().IfOmitted(model.WhateverIsThere))
 	}
 	return object.Type{
 		Pool: object.VDCs, Doc: "A virtual data centre, which grants resources to groups.", ReadsAllDevices: true,
@@ -41,7 +37,20 @@ func VDC() object.Type {
 			object.Devices(zone, dialect.Block{Name: "zones", Doc: "The resources of one zone.", Shape: dialect.BlockSet, Slots: object.Numbered(zone).Or(zone.Nth(0))}, lists),
 		},
 		Observe: observeVDC, Update: updateVDC, Delete: deleteVDC, NoteAttr: "group_ids",
+		Adoption: lifecycle.Adoption{Subject: object.Infrastructure}, Census: unlessStock,
 	}
+}
+
+// unlessStock takes the default VDC only if somebody has narrowed it. The daemon puts every new group there.
+func unlessStock(ctx context.Context, cloud *object.Cloud, vdc *api.Node) ([]string, error) {
+	all, err := cloud.List(ctx, object.Groups)
+	excludes := func(group *api.Node) bool {
+		return group.Int("ID") > 0 && !slices.Contains(vdc.IDs("GROUPS"), group.Get("ID"))
+	}
+	if vdc.Int("ID") == 0 && vdc.Get("CLUSTERS", "CLUSTER", "CLUSTER_ID") == account.Everything && !slices.ContainsFunc(all, excludes) {
+		return nil, err
+	}
+	return []string{vdc.Get("ID")}, err
 }
 
 func observeVDC(r *object.Reading) error {
@@ -50,7 +59,7 @@ func observeVDC(r *object.Reading) error {
 	for _, slot := range object.Slots(r.Last, zone) {
 		object.Fill(r.Out, slot)
 	}
-	for _, kind := range grantKinds {
+	for _, kind := range account.GrantKinds {
 		element := strings.ToUpper(kind)
 		for _, grant := range r.Body.Child(element + "S").All(element) {
 			slot := zone.Nth(grant.Int("ZONE_ID"))
@@ -73,13 +82,13 @@ func withdraws(j *object.Job) bool {
 	return len(object.Removed(j.Plan, zone)) > 0 || j.Steps.Any(func(step converge.Step) bool {
 		added, removed := object.SetChange(step.To, step.From)
 		isGrant := step.Address == groups || step.Address.Key().Family() == zone
-		return isGrant && (len(removed) > 0 || step.From != "" && slices.Contains(added, everything))
+		return isGrant && (len(removed) > 0 || step.From != "" && slices.Contains(added, account.Everything))
 	})
 }
 
 // deleteVDC first takes the groups from one that shares rules, since its note must outlast their withdrawal.
 func deleteVDC(j *object.Job) error {
-	if j.ID < firstDeletableVDC {
+	if j.ID < object.FirstCustomID {
 		return j.Do("delete")
 	}
 	err := keepingSharedRules(j, true, func(shares bool) error {
@@ -99,7 +108,7 @@ func changeGrants(j *object.Job) error {
 	after := j.Predicted()
 	for _, slot := range slices.Concat(object.Removed(j.Plan, zone), object.Altered(j.Plan, zone), object.Added(j.Plan, zone)) {
 		id := api.Number(slot.Suffix())
-		for _, kind := range grantKinds {
+		for _, kind := range account.GrantKinds {
 			added, removed := object.SetChange(after.Get(slot.At(kind)), j.Observed.Get(slot.At(kind)))
 			if err := object.EachID(removed, j.Call("del"+kind, id)); err != nil {
 				return err
@@ -111,34 +120,6 @@ func changeGrants(j *object.Job) error {
 		j.Next.Devices.Set(slot, after.Devices[slot])
 	}
 	return j.Adjust(groups, j.Call("addgroup"), j.Call("delgroup"))
-}
-
-// grantedRules returns the ACL rules through which a VDC works, as acl.info spells them. config is the daemon's.
-func grantedRules(vdc, config *api.Node) (rules []string) {
-	for _, kind := range grantKinds {
-		element := strings.ToUpper(kind)
-		// settings has the part of oned.conf's DEFAULT_VDC_*_ACL for each type of resource that a grant reaches.
-		selector, settings := "#", map[string]string{strings.TrimPrefix(element, "V"): element}
-		if kind == "cluster" {
-			selector, settings = "%", map[string]string{"HOST": "CLUSTER_HOST", "NET": "CLUSTER_NET", "DATASTORE": "CLUSTER_DATASTORE"}
-		}
-		for _, grant := range vdc.Child(element + "S").All(element) {
-			target := selector + grant.Get(element+"_ID")
-			if grant.Get(element+"_ID") == everything {
-				target = "*"
-			}
-			for resource, setting := range settings {
-				rights := account.KnownRights(config.Get("DEFAULT_VDC_" + setting + "_ACL"))
-				if rights == "" {
-					continue
-				}
-				for _, group := range vdc.IDs("GROUPS") {
-					rules = append(rules, fmt.Sprintf("@%s %s/%s %s #%s", group, resource, target, rights, grant.Get("ZONE_ID")))
-				}
-			}
-		}
-	}
-	return rules
 }
 
 // aclRules has the rules that the server has, those that the job's VDC grants, and those that other VDCs grant.
@@ -157,9 +138,9 @@ func readRules(j *object.Job) (rules aclRules, err error) {
 	}
 	for _, vdc := range vdcs.Elements() {
 		if vdc.Int("ID") == j.ID {
-			rules.own = grantedRules(vdc, config)
+			rules.own = account.GrantedRules(vdc, config)
 		} else {
-			rules.others = append(rules.others, grantedRules(vdc, config)...)
+			rules.others = append(rules.others, account.GrantedRules(vdc, config)...)
 		}
 	}
 	return rules, nil

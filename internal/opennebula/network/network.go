@@ -32,6 +32,9 @@ const (
 // reserved maps the settings of a reservation to the keys of the call that makes it.
 var reserved = map[model.Address]string{"reserved_size": "SIZE", "reserved_ip": "IP", "reserved_ip6": "IP6", "reserved_range": "AR_ID"}
 
+// inherited is what a reservation has from its network, and cannot state.
+var inherited = []model.Address{"tags.bridge", "tags.phydev", "tags.vn_mad", vlan, automaticVLAN}
+
 func Network() object.Type {
 	mtu := func(name, doc string) *dialect.Attr {
 		return dialect.Number(name, object.TagAddress(name)).Of(object.Count.Sampled("1400", "1300"), doc).Absent(defaultMTU).HiddenOnClone()
@@ -64,7 +67,8 @@ func Network() object.Type {
 			dialect.String("reservation_first_ip", "reserved_ip").Of(object.IP4, "The first IPv4 address to reserve. It needs reservation_ar_id.").ServerChosen().Alias(),
 			dialect.String("reservation_first_ip6", "reserved_ip6").Of(object.IP6, "The first IPv6 address to reserve. It needs reservation_ar_id.").ServerChosen().Alias(),
 		},
-		Needs: networkNeeds, Offers: countAddresses, DestroyWarning: networkDestroyWarning, Check: checkNetwork, Review: reviewNetwork, Observe: observeNetwork, Allocate: createNetwork, Update: updateNetwork, Delete: deleteNetwork,
+		Adoption: networkAdoption,
+		Needs:    networkNeeds, Offers: countAddresses, DestroyWarning: networkDestroyWarning, Check: checkNetwork, Review: reviewNetwork, Observe: observeNetwork, Allocate: createNetwork, Update: updateNetwork, Delete: deleteNetwork,
 	}
 }
 
@@ -90,7 +94,7 @@ func inlineRanges() dialect.Member {
 func checkNetwork(d *converge.Desired) diag.List {
 	problems := slices.Concat(
 		object.Exclusive(d, automaticVLAN, vlan),
-		object.Exclusive(d, parent, "tags.bridge", "tags.phydev", "tags.vn_mad", vlan, automaticVLAN, inlineRange.Nth(0).Own()),
+		object.Exclusive(d, parent, inherited...), object.Exclusive(d, parent, inlineRange.Nth(0).Own()),
 	)
 	for address := range reserved {
 		if d.Get(address) != "" && !d.Gives(parent) {
@@ -132,6 +136,9 @@ func reviewVLAN(p *converge.Plan) {
 
 func reviewNetwork(p *converge.Plan) {
 	reviewVLAN(p)
+	if p.Observed.Get(parent) != "" {
+		p.Undescribed.DropIf(func(step converge.Step) bool { return slices.Contains(inherited, step.Address) })
+	}
 	object.ReplaceIfEdited(p, parent, "reserved_size", "reserved_ip", "reserved_ip6", "reserved_range", automaticVLAN)
 	if step, ok := p.Steps.Find(vlan); ok && p.Observed.Get(automaticVLAN) == "YES" && !p.Replaces() {
 		object.Keep(p, step, keepsPicked)

@@ -106,6 +106,7 @@ func AddressRange() object.Type {
 				p.UnknownFact(leased)
 			}
 		},
+		Adoption: rangeAdoption, Census: partsOf("AR_POOL", "AR"), Inputs: heldAddresses,
 		Observe:  observeRange,
 		Allocate: createRange, DestroyWarning: rangeDestroyWarning, NoteAttr: "held_ips",
 		Update: func(j *object.Job) error {

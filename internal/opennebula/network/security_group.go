@@ -2,11 +2,14 @@ package network
 
 import (
 	"regexp"
+	"slices"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
 	"fixpoint/internal/dialect"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
+	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
 )
 
@@ -51,6 +54,7 @@ func SecurityGroup() object.Type {
 				dialect.String("icmp_type", "%.ICMP_TYPE").Of(model.Whole(0, 255), "The type of ICMP message.").Computed(),
 			),
 		},
+		Adoption: lifecycle.Adoption{Subject: object.Networking}, Census: object.Those(isNotStock),
 		Check: checkRules,
 		Update: func(j *object.Job) error {
 			const onlyOutdated = true
@@ -60,4 +64,10 @@ func SecurityGroup() object.Type {
 			return j.Do("commit", onlyOutdated)
 		},
 	}
+}
+
+// isNotStock holds for the default group only once it no longer lets everything pass.
+func isNotStock(group *api.Node) bool {
+	rules := group.Child("TEMPLATE").All("RULE")
+	return group.Int("ID") != 0 || len(rules) != 2 || slices.ContainsFunc(rules, func(rule *api.Node) bool { return rule.Get("PROTOCOL") != "ALL" || len(rule.Children) > 2 })
 }

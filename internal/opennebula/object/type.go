@@ -68,6 +68,13 @@ type Type struct {
 	// Offers is that of lifecycle.Foresight.
 	Offers func(*converge.Plan) int64
 
+	// Adoption, if it has a Subject, has adopt write the type. Its List, Key, Name, Owner and Offers have defaults, and
+	// the attributes that hold an id have their references. Without a Census every object of the pool is one of the type.
+	Adoption lifecycle.Adoption
+	Census   Census
+	// Inputs is that of the Adoption, with a fresh read.
+	Inputs func(body *api.Node, observed model.Object) []dialect.Input
+
 	// Fetch replaces the info call.
 	Fetch func(*Reading) (*api.Node, error)
 	// Observe adds the settings that lie outside the template.
@@ -119,6 +126,7 @@ func (t Type) Resource(cloud *Cloud) *lifecycle.Resource {
 		Dialect: &dialect.Dialect{Model: t.model, Doc: t.Doc, Root: t.root, ParseID: t.parseID, ImportIDs: []string{cmp.Or(t.ImportID, "ID")}},
 		Driver:  &driver{&t, cloud}, Foresight: t.foresight(cloud), Reshape: t.reshape, StatedInState: t.statedInState,
 	}
+	resource.Adoption = resource.Driver.(*driver).adoption()
 	if t.root.Attr("default_tags") != nil {
 		resource.Supply = cloud.supplyDefaultTags
 	}

@@ -10,6 +10,7 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/dialect"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
@@ -71,7 +72,8 @@ func Datastore() object.Type {
 				dialect.String("transfer", transferDriver).Of(object.Text.Sampled("dummy", "shared"), "The transfer driver.").ServerChosen().Required(),
 			),
 		},
-		Review: reviewDatastore, Observe: observeDatastore, Allocate: createDatastore, Delete: deleteDatastore,
+		Adoption: lifecycle.Adoption{Subject: object.Infrastructure, MadeUp: func(_ model.Address, s model.Object) bool { return s.Get("tags.pool_name") != "" }},
+		Review:   reviewDatastore, Observe: observeDatastore, Allocate: createDatastore, Delete: deleteDatastore,
 		Amend: func(j *object.Job, template *api.Node) error {
 			if j.Steps.Has(localStorage) {
 				template.Set("TM_MAD", cephTransfer(j.After(localStorage)))

@@ -50,6 +50,16 @@ func Image() object.Type {
 		},
 		Check: func(d *converge.Desired) diag.List { return object.Exclusive(d, "original", "path", "size") },
 		Data:  func(model.Object) string { return "its content" }, Needs: imageNeeds,
+		Adoption: lifecycle.Adoption{Subject: object.ImageFiles, MadeUp: func(address model.Address, image model.Object) bool {
+			return image.Facts[copied] != "" && (address == "size" || address == "format") || address == "tags.dev_prefix" && image.Get(address) == "sd"
+		}},
+		Census: object.Those(func(image *api.Node) bool { return image.Int("TYPE") < len(imageTypes) }), // A backup is its VM's.
+		Inputs: func(image *api.Node, _ model.Object) []dialect.Input {
+			if image.Get("PATH") == "" {
+				return nil
+			}
+			return []dialect.Input{{Address: "path", Value: image.Get("PATH")}}
+		},
 		Review: reviewImage, Observe: observeImage, Allocate: createImage, Update: updateImage,
 		Delete: func(j *object.Job) error { return j.DeleteAndWait(imageFailed) },
 	}

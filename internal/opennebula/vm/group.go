@@ -5,6 +5,7 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/dialect"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
@@ -57,7 +58,8 @@ func Group() object.Type {
 			}
 			return "Those of the VMs " + group.Facts[groupedVMs] + " that remain lose its placement rules."
 		},
-		Review: reviewGroup, Prepare: object.ForSlots(object.Added, role, addRole), Update: changeRoles,
+		Adoption: lifecycle.Adoption{Subject: object.VMTemplates},
+		Review:   reviewGroup, Prepare: object.ForSlots(object.Added, role, addRole), Update: changeRoles,
 	}
 }
 

@@ -55,7 +55,7 @@ func hardware(inVM bool) dialect.Members {
 		inheritable(object.Description()),
 		inheritable(dialect.String("sched_requirements", "tags.sched_requirements").Of(object.Text.Sampled(`ID="0" | ID="1"`, "ID < 2"), "An expression that selects the hosts to run on.")),
 		inheritable(dialect.String("sched_ds_requirements", "tags.sched_ds_requirements").Of(object.Text.Sampled(`ID="0"`, "ID < 2"), "An expression that selects the system datastores.")),
-		object.Tags("sched_message", "vrouter"), contextAttr(inVM), object.Sections("DISK", "NIC", "NIC_ALIAS"),
+		object.Tags("sched_message", "vrouter", "submit_on_hold"), contextAttr(inVM), object.Sections("DISK", "NIC", "NIC_ALIAS"),
 		dialect.Group("cpumodel", "The CPU that the guest sees.",
 			dialect.String("model", "CPU_MODEL.MODEL").Of(object.Text.Sampled("host-passthrough", "kvm64"), "The model, such as host-passthrough.").Required()),
 		dialect.Group("graphics", "The console.",

@@ -8,6 +8,7 @@ import (
 	"fixpoint/internal/converge"
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/model"
+	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
 )
 
@@ -18,6 +19,7 @@ const (
 
 func Template() object.Type {
 	t := template("A template for virtual machines.")
+	t.Adoption.Subject, t.Census = object.VMTemplates, object.Those(func(body *api.Node) bool { return !isForRouters(body) })
 	t.Body = append(t.Body,
 		listed(&t, nics, "nic", "A network interface.", nicAttrs),
 		listed(&t, aliases, "nic_alias", "A further address on a NIC.", aliasAttrs),
@@ -27,6 +29,10 @@ func Template() object.Type {
 		reviewNICNames(p)
 	}
 	return t
+}
+
+func isForRouters(template *api.Node) bool {
+	return object.YesNo.Canonical(template.Get("TEMPLATE", "VROUTER")) == "YES"
 }
 
 // reviewNICNames takes a name from a NIC whose block omits it, once another block states it. Blocks go by position,
@@ -50,6 +56,7 @@ func reviewNICNames(p *converge.Plan) {
 // RouterTemplate is opennebula_virtual_router_instance_template.
 func RouterTemplate() object.Type {
 	t := template("A template for the VMs of a virtual router.")
+	t.Adoption.Subject, t.Census = object.VirtualRouters, object.Those(isForRouters)
 	t.Allocate = func(j *object.Job) error {
 		j.Intent.Settings[forRouters] = "YES"
 		return j.AllocateDraft()

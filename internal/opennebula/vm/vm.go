@@ -25,6 +25,7 @@ const (
 
 func Machine() object.Type {
 	t := instance("A virtual machine.", create, disks, nics, aliases)
+	t.Adoption = lifecycle.Adoption{Subject: lifecycle.Guests, Refers: map[string][]lifecycle.Reference{"network_id": object.Needing(object.Networks)}}
 	t.Body = append(t.Body,
 		dialect.Number("template_id", fromTemplate).Of(object.ID,
 			"The template to make the VM from. What the configuration omits is inherited and left alone.").Where(object.CloneSource).Unset(-1).IfOmitted(model.WhateverIsThere),
@@ -42,6 +43,8 @@ func Machine() object.Type {
 func RouterInstance() object.Type {
 	t := instance("A VM of a virtual router, made from the router's template. It gets the router's NICs.", createInRouter, disks)
 	t.Body = append(t.Body, dialect.Number("virtual_router_id", fromRouter).Of(object.ID, "The router that the VM belongs to.").Where(object.CloneSource).Required())
+	t.Adoption = lifecycle.Adoption{Subject: object.VirtualRouters, Refers: map[string][]lifecycle.Reference{"virtual_router_id": object.Needing(object.Routers)}}
+	t.Census = object.Those(func(vm *api.Node) bool { return vm.Get("TEMPLATE", "VROUTER_ID") != "" })
 	// The router's NICs cannot change while one of its VMs is going.
 	t.Delete = func(j *object.Job) error {
 		return j.Locks.Do(j.Context, object.Routers.Name(api.Number(j.Observed.Get(fromRouter))), func() error { return terminate(j) })

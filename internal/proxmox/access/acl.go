@@ -55,7 +55,8 @@ var acl = &o.Type{
 		}
 		return o.ExactlyOne("user_id, group_id and token_id", "users", "groups", "tokens")(desired)
 	},
-	Guest:  func(s model.Object) string { return strings.TrimPrefix(s.Get("path"), "/vms/") },
+	Guest:    func(s model.Object) string { return strings.TrimPrefix(s.Get("path"), "/vms/") },
+	Adoption: aclAdoption, Census: aclCensus,
 	OnRead: readACL,
 	OnCreate: func(ctx context.Context, d o.Driver, change *lifecycle.Change) error {
 		if change.Intent.Get("users") == root {

@@ -17,6 +17,7 @@ import (
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/guest"
 	"fixpoint/internal/proxmox/needs"
+	"fixpoint/internal/proxmox/noun"
 	o "fixpoint/internal/proxmox/object"
 	"fixpoint/internal/proxmox/pool"
 )
@@ -48,6 +49,11 @@ var membership = &o.Type{
 			params.Set("allow-move", "1")
 		}
 	},
+	Adoption: lifecycle.Adoption{
+		Subject: noun.Pools, Name: func(s model.Object) string { return s.Get("poolid") + " " + s.Get("storage") },
+		Refers: map[string][]lifecycle.Reference{"pool_id": lifecycle.Naming(noun.Pool), "storage_id": noun.StorageOf},
+	},
+	Census:   membershipCensus,
 	OnRead:   readMembership,
 	OnCreate: addMember,
 	OnDelete: func(ctx context.Context, d o.Driver, change *lifecycle.Change) error {

@@ -1,13 +1,16 @@
 package access
 
 import (
+	"context"
 	"maps"
 	"strings"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
 	"fixpoint/internal/dialect"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
+	"fixpoint/internal/proxmox/noun"
 	o "fixpoint/internal/proxmox/object"
 	"fixpoint/internal/proxmox/property"
 )
@@ -16,6 +19,7 @@ func realm(kind, doc string, t *o.Type) *o.Type {
 	t.Noun, t.Doc, t.ID, t.Is = "Realm", doc+" Destroying it leaves its users.", "{realm}", map[string]string{"type": kind}
 	t.Path, t.Create = "/access/domains/{realm}", "POST /access/domains"
 	t.Gone, t.Digest, t.File = []string{"does not exist"}, true, "domains.cfg"
+	t.Adoption.Subject, t.Adoption.Offers, t.Census.Skips = noun.Access, []lifecycle.Offer{{Noun: noun.Realm, Attr: "realm"}}, isBuiltInRealm
 	t.Login.Needs = func(login string, have model.Object) bool {
 		return strings.HasSuffix(userOf(login), "@"+have.Get("realm"))
 	}
@@ -75,6 +79,12 @@ var ldapRealm = realm("ldap", "A realm whose users log in against an LDAP direct
 		dialect.Bool("case_sensitive", "case-sensitive").Of(model.Flag, "Whether letter case matters in user names.").Computed().Absent("1"),
 		defaultRealm(),
 	},
+	Adoption: lifecycle.Adoption{Inputs: func(_ context.Context, s model.Object) []dialect.Input {
+		if s.Get("bind_dn") == "" {
+			return nil
+		}
+		return []dialect.Input{{Address: "password", Secret: true}}
+	}},
 	Check: func(desired *converge.Desired) diag.List {
 		if stated := desired.Object(); stated.Get("secure") == "1" && stated.Get("mode") != "" && stated.Get("mode") != "ldaps" {
 			return o.Invalid("secure", "It asks for ldaps, and mode, which wins, asks for "+stated.Get("mode")+".")

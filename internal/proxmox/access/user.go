@@ -12,6 +12,7 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/noun"
 	o "fixpoint/internal/proxmox/object"
 )
 
@@ -56,7 +57,9 @@ var user = &o.Type{
 			"The password, in the pve realm. It cannot be read, so it is set once after an import, and taking it out leaves it in force.").Secret(),
 		userGrants.blocks(),
 	},
-	Review: userGrants.review,
+	Adoption: userGrants.adoption(noun.User, map[string][]lifecycle.Reference{"groups": lifecycle.Naming(noun.Group), "user_id": {{Noun: noun.Realm, Pattern: `@([^@]+)$`}}}),
+	Census:   o.Census{Sight: accountSight, Skips: func(user o.Reply) bool { return user.Text("userid") == root }},
+	Review:   userGrants.review,
 	Observe: func(reply o.Reply, now model.Object) {
 		now.Facts.Set(factTokens, strings.Join(slices.Sorted(maps.Keys(reply.Options("tokens", ""))), ","))
 	},
@@ -123,7 +126,8 @@ var group = &o.Type{
 		o.Set("members", "members", userID, "The users in the group.").Output(),
 		groupGrants.blocks(),
 	},
-	Review: groupGrants.review, AfterRead: groupGrants.read, OnUpdate: groupGrants.update,
+	Adoption: groupGrants.adoption(noun.Group, nil),
+	Review:   groupGrants.review, AfterRead: groupGrants.read, OnUpdate: groupGrants.update,
 	AlsoDeleted: func(have model.Object) string {
 		return sentenceWith("These members lose the group and its permissions", have.Get("members"))
 	},
@@ -142,6 +146,8 @@ var role = &o.Type{
 		dialect.String("role_id", "roleid").Of(plainName, "The role's name. Names that start with PVE are reserved.").With(o.Identity),
 		o.Set("privileges", "privs", privilege, "The privileges that the role grants.").Required(),
 	},
+	Adoption:  lifecycle.Adoption{Subject: noun.Access, Offers: []lifecycle.Offer{{Noun: noun.Role, Attr: "role_id"}}},
+	Census:    o.Census{Skips: func(role o.Reply) bool { return role["special"].True() }},
 	AfterRead: readHolders,
 	AlsoDeleted: func(have model.Object) string {
 		return sentenceWith("These lose the permissions that grant it", have.Facts[factHolders])
@@ -198,6 +204,10 @@ var token = &o.Type{
 		expiry("expiration_date", "When the token expires, in RFC 3339 form."),
 		dialect.Bool("privileges_separation", "privsep").Of(model.Flag, "Limits the token to the permissions that are granted to the token itself.").Computed().Absent("1"),
 	},
+	Adoption: lifecycle.Adoption{
+		Subject: noun.Access, Offers: []lifecycle.Offer{{Noun: noun.Token, Attr: "id"}}, Refers: map[string][]lifecycle.Reference{"user_id": lifecycle.Naming(noun.User)},
+	},
+	Census: tokenCensus,
 	ShownOnce: o.ShownOnce{
 		Name: "value", Doc: "The whole token, as USER!NAME=SECRET. The server shows it only once, so it is empty after an import.",
 		From: func(reply o.Reply, intent model.Object) string {

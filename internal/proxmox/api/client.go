@@ -28,8 +28,8 @@ const VariablePrefix = "PROXMOX_VE_"
 
 const (
 	apiRoot = "/api2/json"
-	// A node has three workers, so more connections only queue there.
-	maxConnections = 8
+	// MaxConnections is enough for the three workers of a node. More would only queue there.
+	MaxConnections = 8
 	// The server closes a connection after 5 s of silence. A write on a closing connection cannot be repeated safely.
 	idleTime = 3 * time.Second
 	// requestTime is beyond the 30 s after which the server gives up on a call that it passed on.
@@ -87,7 +87,7 @@ type Client struct {
 }
 
 // Unconfigured is the client of a provider whose block has values that are not known yet.
-var Unconfigured = &Client{reading: make(chan struct{}, maxConnections)}
+var Unconfigured = &Client{reading: make(chan struct{}, MaxConnections)}
 
 // New checks the configuration without contacting the server.
 func New(config Config) (*Client, error) {
@@ -110,8 +110,8 @@ func New(config Config) (*Client, error) {
 		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		TLSClientConfig:     config.Trust.TLS(config.Insecure),
 		TLSHandshakeTimeout: 30 * time.Second,
-		MaxConnsPerHost:     maxConnections,
-		MaxIdleConnsPerHost: maxConnections,
+		MaxConnsPerHost:     MaxConnections,
+		MaxIdleConnsPerHost: MaxConnections,
 		IdleConnTimeout:     idleTime,
 	}
 	transport.TLSClientConfig.MinVersion = config.MinTLS
@@ -122,7 +122,7 @@ func New(config Config) (*Client, error) {
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	unlimited := transport.Clone()
 	unlimited.MaxConnsPerHost = 0
-	c := &Client{config: config, bases: bases, reading: make(chan struct{}, maxConnections)}
+	c := &Client{config: config, bases: bases, reading: make(chan struct{}, MaxConnections)}
 	c.http = &http.Client{Transport: c.certificates.around(transport), CheckRedirect: stay}
 	c.unqueued = &http.Client{Transport: c.certificates.around(unlimited), CheckRedirect: stay}
 	return c, nil

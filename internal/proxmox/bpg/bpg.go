@@ -25,11 +25,13 @@ const (
 
 func Resources(session *cluster.Session) map[string]*lifecycle.Resource {
 	vms, containers := guest.NewDriver(guest.VM, session), guest.NewDriver(guest.Container, session)
+	disks, pools := datadisk.Driver{Session: session}, pool.Resource(session, poolDialect())
+	pools.Adoption = pool.Type.Resource(session).Adoption
 	all := map[string]*lifecycle.Resource{
-		VMType:        {Dialect: vmDialect(), Driver: vms, Foresight: vms.Foresight()},
-		ContainerType: {Dialect: containerDialect(), Driver: containers, Foresight: containers.Foresight()},
-		DataDiskType:  {Dialect: dataDiskDialect(), Driver: datadisk.Driver{Session: session}, Foresight: datadisk.Foresight},
-		PoolType:      pool.Resource(session, poolDialect()),
+		VMType:        {Dialect: vmDialect(), Driver: vms, Foresight: vms.Foresight(), Adoption: guestAdoption(vms, "VM", "vm")},
+		ContainerType: {Dialect: containerDialect(), Driver: containers, Foresight: containers.Foresight(), Adoption: containerAdoption(containers)},
+		DataDiskType:  {Dialect: dataDiskDialect(), Driver: disks, Foresight: datadisk.Foresight, Adoption: disks.Adoption()},
+		PoolType:      pools,
 	}
 	addFrameworkVMs(all)
 	return all

@@ -186,7 +186,12 @@ func volumeID(name string) *d.Attr {
 			}
 			return []string{storage, volume}, nil
 		},
-		Encode: func(values []string) cty.Value { return cty.StringVal(guest.VolumeID(values[0], values[1])) },
+		Encode: func(values []string) cty.Value {
+			if values[1] == d.Unstated {
+				return cty.StringVal(values[0])
+			}
+			return cty.StringVal(guest.VolumeID(values[0], values[1]))
+		},
 	}, "%.storage", "%.volume")
 }
 

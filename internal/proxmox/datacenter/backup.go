@@ -11,8 +11,10 @@ import (
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
 	"fixpoint/internal/dialect"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/guest"
+	"fixpoint/internal/proxmox/noun"
 	o "fixpoint/internal/proxmox/object"
 	"fixpoint/internal/proxmox/property"
 )
@@ -26,6 +28,10 @@ var backupJob = &o.Type{
 	Noun: "Backup job", Doc: "Backs guests up on a schedule. Destroying it leaves the backups.",
 	ID: "{id}", Path: "/cluster/backup/{id}", Create: "POST /cluster/backup",
 	Gone: []string{"No such job"}, File: "jobs.cfg", Main: map[model.Key]string{"fleecing": "enabled"},
+	Adoption: lifecycle.Adoption{Subject: noun.Jobs, Refers: map[string][]lifecycle.Reference{
+		"storage": noun.StorageOf, "vmid": lifecycle.Naming(noun.Guest), "pool": lifecycle.Naming(noun.Pool),
+	}},
+	Census: o.Census{Derived: []string{"type", "next-run"}},
 	Members: dialect.Members{
 		dialect.String("id", "id").Of(model.Matching(`[\w:.-]+`, "a job's id", "one", "two"), "The job's id.").With(o.Identity),
 		dialect.String("schedule", "schedule").Of(schedule, "When the job runs, as a calendar event such as daily or sat 02:00.").Required(),

@@ -12,10 +12,13 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"fixpoint/internal/dialect"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/preflight"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/needs"
+	"fixpoint/internal/proxmox/noun"
 	o "fixpoint/internal/proxmox/object"
 )
 
@@ -51,14 +54,16 @@ var mappings = map[string]*o.Type{
 }
 
 // mapping declares a kind of mapping, whose entries have a node and the parts.
-func mapping(kind, noun string, more dialect.Members, samples []string, parts ...*dialect.Attr) *o.Type {
+func mapping(kind, word string, more dialect.Members, samples []string, parts ...*dialect.Attr) *o.Type {
 	path := "/cluster/mapping/" + kind
 	parts = append(parts, dialect.String("node", "node").Of(o.Node, "The node.").Required())
 	return &o.Type{
-		Noun: noun + " mapping", Doc: "A " + noun + " mapping: one name for what each node has, so that guests can use it on any of them.",
+		Noun: word + " mapping", Doc: "A " + word + " mapping: one name for what each node has, so that guests can use it on any of them.",
 		ID: "{id}", Path: path + "/{id}", Create: "POST " + path,
 		Gone: []string{"not found"}, Digest: true, File: path,
 		Provides: func(s model.Object) preflight.Thing { return needs.Mapping("", kind, s.Get("id")).Thing },
+		Adoption: lifecycle.Adoption{Subject: noun.Mappings, Offers: []lifecycle.Offer{{Noun: noun.Mapping(kind), Attr: "name"}}},
+		Census:   o.Census{Sight: cluster.Sight{Objects: "Mappings", Privilege: "Mapping.Audit", Path: "/mapping"}},
 		Members: dialect.Members{
 			dialect.String("name", "id").Of(o.Name, "The mapping's name.").With(o.Identity),
 			mappingComment(""),

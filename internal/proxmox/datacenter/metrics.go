@@ -1,6 +1,7 @@
 package datacenter
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -8,7 +9,9 @@ import (
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
 	"fixpoint/internal/dialect"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
+	"fixpoint/internal/proxmox/noun"
 	o "fixpoint/internal/proxmox/object"
 )
 
@@ -27,6 +30,12 @@ func metricServerWith(headers *dialect.Attr) *o.Type {
 		Noun: "Metric server", Doc: "A server that the nodes send their metrics to. A write tests the connection, unless a Graphite or InfluxDB server is disabled.",
 		ID: "{id}", Path: metricServerPath, Create: "POST " + metricServerPath,
 		Gone: []string{"does not exist"}, Digest: true, File: "status.cfg", Check: checkMetricServer,
+		Adoption: lifecycle.Adoption{Subject: noun.Datacenter, Inputs: func(_ context.Context, s model.Object) []dialect.Input {
+			if !strings.HasPrefix(s.Get("influxdbproto"), "http") {
+				return nil
+			}
+			return []dialect.Input{{Address: "token", Secret: true}}
+		}},
 		Members: dialect.Members{
 			dialect.String("name", "id").Of(o.Name, "The server's name.").With(o.Identity),
 			dialect.String("type", "type").Of(model.OneOf("graphite", "influxdb", "opentelemetry"), "The protocol. OpenTelemetry needs Proxmox VE 9.").Required().ForceNew(),

@@ -13,13 +13,15 @@ import (
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
+	"fixpoint/internal/proxmox/noun"
 	o "fixpoint/internal/proxmox/object"
 )
 
 // ofNode completes the declaration of a setting that each node has, and that the incumbent calls NODE_name.
-func ofNode(name, noun string, t *o.Type) *o.Type {
-	t.Noun, t.Name = noun+" of node", func(s model.Object) string { return s.Get("node") }
+func ofNode(name, what string, t *o.Type) *o.Type {
+	t.Noun, t.Name = what+" of node", func(s model.Object) string { return s.Get("node") }
 	t.Path, t.ID = "/nodes/{node}/"+name, "{node}"
+	t.Adoption = lifecycle.Adoption{Subject: noun.Nodes, Name: t.Name}
 	if t.SDK {
 		t.ID, t.ImportIDs = "{node}_"+name, []string{"{node}"}
 	}

@@ -9,6 +9,7 @@ import (
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
+	"fixpoint/internal/proxmox/noun"
 	o "fixpoint/internal/proxmox/object"
 	"fixpoint/internal/proxmox/property"
 )
@@ -51,7 +52,8 @@ var clusterOptions = &o.Type{
 	Noun: "The datacenter's options", Doc: "The options of the whole cluster. An option that was never given is left alone, also by a destroy.",
 	ID: "cluster", Path: "/cluster/options", Resets: true, File: "datacenter.cfg", Main: map[model.Key]string{"migration": "type"},
 	// The incumbent takes any import id, and keeps it.
-	ParseID: o.AnyID,
+	ParseID:  o.AnyID,
+	Adoption: lifecycle.Adoption{Subject: noun.Datacenter},
 	Members: dialect.Members{
 		onlyIfStated(
 			dialect.String("description", "description").Of(o.Comment, "The datacenter's notes.").Samples("one\n\n100% é", "two"),

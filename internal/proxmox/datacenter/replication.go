@@ -10,6 +10,7 @@ import (
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
+	"fixpoint/internal/proxmox/noun"
 	o "fixpoint/internal/proxmox/object"
 	"fixpoint/internal/wait"
 )
@@ -26,6 +27,12 @@ var replication = &o.Type{
 	ID: "{id}", Path: "/cluster/replication/{id}", Create: "POST /cluster/replication",
 	Gone: []string{"no such replication job", "no such job"}, Digest: true,
 	Guest: func(s model.Object) string { return s.Get("guest") },
+	Adoption: lifecycle.Adoption{
+		Subject: noun.Jobs, Prefix: "guest", Name: func(s model.Object) string { return "to " + s.Get("target") },
+		Owner:  func(s model.Object) lifecycle.Handle { return lifecycle.Handle{Noun: noun.Guest, Name: s.Get("guest")} },
+		Refers: map[string][]lifecycle.Reference{"id": {{Noun: noun.Guest, Pattern: `^(\d+)-`}}},
+	},
+	Census: o.Census{Skips: func(job o.Reply) bool { return job[removing] != "" }},
 	Members: dialect.Members{
 		dialect.String("id", "id").Of(model.Matching(`[1-9]\d{2,8}-(0|[1-9]\d{0,8})`, "a guest's id and a number, such as 100-0", "100-0", "100-1"), "The job's id.").With(o.Identity),
 		dialect.String("type", "type").Of(model.OneOf("local"), "The kind of job, which is always local.").Required().ForceNew(),

@@ -10,10 +10,12 @@ import (
 	"fixpoint/internal/converge"
 	"fixpoint/internal/diag"
 	"fixpoint/internal/dialect"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/preflight"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/needs"
+	"fixpoint/internal/proxmox/noun"
 	o "fixpoint/internal/proxmox/object"
 )
 
@@ -29,6 +31,8 @@ func storage(kind, doc string, contents []string, t *o.Type) *o.Type {
 	if t.Review == nil {
 		t.Review = reviewRetention
 	}
+	t.Adoption.Subject, t.Adoption.Protected, t.Adoption.Offers = noun.Storages, true, []lifecycle.Offer{{Noun: noun.Storage, Attr: "id"}}
+	t.Census = o.Census{Sight: cluster.Sight{Objects: "Storages", Privilege: "Datastore.Audit", Path: "/storage"}, Derived: []string{"path"}}
 	t.Members = append(t.Members,
 		dialect.String("id", "storage").Of(o.Storage.Sampled("one", "two"), "The storage's id.").With(o.Identity),
 		content(contents),

@@ -71,6 +71,8 @@ var pbs = storage("pbs", "A storage on a Proxmox Backup Server.", []string{"back
 		dialect.String("encryption_key_fingerprint", keyFingerprint).Of(model.Text, "The fingerprint of the key in use.").Output().With(o.Local),
 		sharedOutput(), backups(),
 	},
+	// A new key would open none of the backups.
+	Adoption:  lifecycle.Adoption{LeftToOthers: []string{"generate_encryption_key"}},
 	ShownOnce: generatedKey,
 	Review:    reviewKey,
 	Prepare:   prepareKey,
@@ -92,8 +94,8 @@ func generates(p *converge.Plan) bool {
 }
 
 func readKey(ctx context.Context, d o.Driver, last model.Object, occasion lifecycle.Occasion) (model.Object, error) {
-	var reply o.Reply
-	if err := d.Call(ctx, "GET "+d.Type.Path, last.Settings, nil, &reply); err != nil {
+	reply, err := d.Fetch(ctx, last)
+	if err != nil {
 		return model.Object{}, d.AsGone(err)
 	}
 	now, err := d.Settings(reply, last, occasion)

@@ -8,6 +8,7 @@ import (
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
+	"fixpoint/internal/proxmox/noun"
 	"fixpoint/internal/proxmox/object"
 )
 
@@ -18,6 +19,7 @@ var alias = &object.Type{
 	Doc: "A name for an address or a network, in the firewall of a guest or of the cluster.",
 	SDK: true, ID: "{name}", ParseID: parseNamed(aliasName), ImportIDs: namedImportIDs,
 	Gone: []string{"no such alias"}, Check: checkNoNode("aliases"), Review: reviewNode, Guest: guestID,
+	Adoption: adoption("Alias", noun.Alias), Census: named("aliases"),
 	Members: dialect.Members{
 		dialect.String("name", keyName).Of(aliasName, "The alias's name, in which letter case means nothing, and which changes in place.").Required(),
 		dialect.String("cidr", "cidr").Of(network, "The address or the network.").Required(),

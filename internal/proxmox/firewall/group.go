@@ -10,6 +10,7 @@ import (
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/noun"
 	"fixpoint/internal/proxmox/object"
 )
 
@@ -20,6 +21,10 @@ var securityGroup = namedList{
 }.drive(&object.Type{
 	Noun: "Security group", Doc: "A list of firewall rules that other rules call by its name.",
 	SDK: true, AllStatedInState: true, ID: "{name}", Check: checkGroupRules, Review: reviewRules,
+	Adoption: adoption("Security group", noun.RuleGroup),
+	Census: object.Census{Path: "/cluster/firewall/groups", ImportID: func(s model.Object) string { return s.Get(keyName) }, Objects: func(group object.Reply) []model.Object {
+		return []model.Object{model.NewObject(model.Settings{keyName: group.Text("group")})}
+	}},
 	Members: dialect.Members{
 		dialect.String("name", keyName).Of(groupName, "The group's name, which the server keeps in lower case and changes in place.").Required(),
 		commentField(), ruleMember(),

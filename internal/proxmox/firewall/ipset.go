@@ -14,6 +14,7 @@ import (
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/noun"
 	"fixpoint/internal/proxmox/object"
 )
 
@@ -42,6 +43,7 @@ var ipSet = namedList{contents: setEntries{}, collection: "ipset", nameParameter
 	Doc: "A set of addresses of a guest or of the cluster, which rules refer to as +name.",
 	SDK: true, ID: "{name}", ParseID: parseNamed(setName), ImportIDs: namedImportIDs,
 	Check: checkNoNode("IP sets"), Review: reviewNode, Guest: guestID, AllStatedInState: true,
+	Adoption: adoption("IP set", noun.IPSet), Census: named("ipset"),
 	Members: dialect.Members{
 		dialect.String("name", keyName).Of(setName, "The set's name, which the server keeps in lower case and changes in place.").Required(),
 		commentField(), nodeField(guestNodeDoc), guestFields(), entryMembers(),

@@ -13,6 +13,7 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/noun"
 	"fixpoint/internal/proxmox/object"
 )
 
@@ -41,6 +42,8 @@ var clusterOptions = &object.Type{
 	SDK: true, ID: "cluster-firewall", Path: "/cluster/firewall/options", Digest: true, Main: map[model.Key]string{keyRateLimit: "enable"},
 	// bpg imports under any id, and keeps that in state.
 	ParseID: object.AnyID,
+	// A firewall that is on before it has its rules locks people out.
+	Adoption: lifecycle.Adoption{Subject: noun.Firewall, Order: lifecycle.Last, Name: func(model.Object) string { return "cluster" }},
 	Members: dialect.Members{
 		toggle("enabled", "enable", "0", "0", "Whether any firewall in the cluster is in effect."),
 		toggle("ebtables", "ebtables", "0", "1", "Whether guests are filtered at the Ethernet level, as macfilter needs."),
@@ -64,6 +67,7 @@ var clusterOptions = &object.Type{
 var nodeOptions = &object.Type{
 	Noun: "The firewall of node", Doc: "The options of a node's own firewall. Destroying it resets them.",
 	ID: "{node}", Path: "/nodes/{node}/firewall/options", Digest: true, Resets: true, File: "firewall of {node}",
+	Adoption: lifecycle.Adoption{Subject: noun.Firewall},
 	Members: dialect.Members{
 		nodeField("The node.").With(object.Identity),
 		toggle("enabled", "enable", "1", "1", "Whether the node's own traffic is filtered.").Computed(),
@@ -87,7 +91,8 @@ var guestOptions = &object.Type{
 	Doc: "The options of a guest's firewall. Destroying it leaves them as they are.",
 	SDK: true, ParseID: parseHashed("options", keyVM, keyContainer), ImportIDs: []string{"vm/NODE/ID", "container/NODE/ID"},
 	Path: "/nodes/{node}/{kind}/{guest}/firewall/options", Digest: true, Review: reviewNode, Guest: guestID,
-	Check: object.ExactlyOne("vm_id and container_id", keyVM, keyContainer),
+	Check:    object.ExactlyOne("vm_id and container_id", keyVM, keyContainer),
+	Adoption: adoption("Firewall options", ""), Census: object.Census{Within: owners(), ImportID: ownerID},
 	Members: dialect.Members{
 		hashedIDAttr(), nodeField(guestNodeDoc).Required(), guestFields(), policies(),
 		toggle("enabled", "enable", "0", "0", "Whether the guest's traffic is filtered, on the network devices that ask for it."),

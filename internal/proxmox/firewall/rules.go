@@ -31,11 +31,13 @@ func rulesResource(session *cluster.Session) *lifecycle.Resource {
 		OnUpdate: func(ctx context.Context, d object.Driver, change *lifecycle.Change) error {
 			return rulesOf(d, change.Observed).change(ctx, rulesIn(change.Observed), rulesIn(change.Predicted()))
 		},
+		Adoption: adoption("Firewall rules", ""), Census: object.Census{Within: owners("cluster", keyNode), ImportID: ownerID},
 		Members: dialect.Members{
 			nodeField("The node whose own rules are meant, or that of the guest, which is found by its id wherever it is."),
 			hashedIDAttr(), guestFields(), ruleMember(),
 		},
 	}
+	t.Adoption.Blank = func(s model.Object) bool { return len(s.Devices) == 0 }
 	resource := t.Resource(session)
 	resource.Claim = claimRules(session)
 	return resource

@@ -15,6 +15,7 @@ import (
 	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/proxmox/noun"
 	o "fixpoint/internal/proxmox/object"
 	"fixpoint/internal/wait"
 )
@@ -45,6 +46,9 @@ func guestType() *dialect.Attr {
 	return dialect.String("type", "type").Of(model.OneOf("vm", "ct"), "The kind of guest: vm or ct.")
 }
 
+// guestOf takes a service id with or without its type.
+func guestOf(s model.Object) string { return s.Get("sid")[strings.Index(s.Get("sid"), ":")+1:] }
+
 var resource = &o.Type{
 	Noun: "HA resource", Doc: "Puts a guest under the care of HA. Destroying it leaves the guest, and the rules that name it, as they are.",
 	ID: "{sid}", Path: "/cluster/ha/resources/{sid}", Create: "POST /cluster/ha/resources",
@@ -52,6 +56,12 @@ var resource = &o.Type{
 	Guest: func(s model.Object) string {
 		_, id, _ := strings.Cut(s.Get("sid"), ":")
 		return id
+	},
+	Adoption: lifecycle.Adoption{
+		Subject: noun.HA, Key: func(s model.Object) string { return noun.HAKey(guestOf(s)) }, Name: o.Unnamed, Prefix: "guest",
+		Owner:  func(s model.Object) lifecycle.Handle { return lifecycle.Handle{Noun: noun.Guest, Name: guestOf(s)} },
+		MadeUp: func(model.Address, model.Object) bool { return true }, Offers: []lifecycle.Offer{{Noun: noun.HAResource, Attr: "resource_id"}},
+		Refers: map[string][]lifecycle.Reference{"resource_id": {{Noun: noun.Guest, Pattern: `(\d+)`}}, "group": lifecycle.Naming(noun.HAGroup)},
 	},
 	Members: dialect.Members{
 		dialect.String("resource_id", "sid").Of(serviceID, "The guest, as vm:100 or ct:100.").With(o.Identity),
@@ -91,7 +101,8 @@ var rule = &o.Type{
 	Noun: "HA rule", Doc: "Ties guests to nodes, or keeps them together or apart. It needs Proxmox VE 9.",
 	ID: "{rule}", Path: "/cluster/ha/rules/{rule}", Create: "POST /cluster/ha/rules",
 	Gone: []string{"no such ha rule"}, Digest: true, File: file,
-	Advice: map[string]string{"not implemented": "Rules need Proxmox VE 9. On 8, use proxmox_hagroup"},
+	Advice:   map[string]string{"not implemented": "Rules need Proxmox VE 9. On 8, use proxmox_hagroup"},
+	Adoption: lifecycle.Adoption{Subject: noun.HA, Refers: map[string][]lifecycle.Reference{"resources": lifecycle.Naming(noun.HAResource)}},
 	Members: dialect.Members{
 		dialect.String("rule", "rule").Of(o.Name, "The rule's name.").With(o.Identity),
 		dialect.String("type", "type").Of(model.OneOf("node-affinity", "resource-affinity"), "Whether the rule is about nodes, or about other guests.").Required().ForceNew().With(o.Resent),
@@ -127,6 +138,7 @@ var group = &o.Type{
 	ID: "{group}", Path: "/cluster/ha/groups/{group}", Create: "POST /cluster/ha/groups",
 	// After the upgrade a group counts as gone, so that it can leave the configuration.
 	Gone: []string{"no such ha group", migrated}, Advice: useRules, Digest: true, File: file,
+	Adoption: lifecycle.Adoption{Subject: noun.HA, Offers: []lifecycle.Offer{{Noun: noun.HAGroup, Attr: "group"}}},
 	Members: dialect.Members{
 		dialect.String("group", "group").Of(o.Name, "The group's name.").With(o.Identity),
 		priorities("The nodes, each with its priority or null. The highest is preferred.").Required(),

@@ -77,11 +77,15 @@ func (v interfaceType) find(ctx context.Context, d object.Driver, all listing, l
 		// The list leaves out the bridges that we may not use, so only this call proves anything.
 		return model.Object{}, d.AsGone(err)
 	}
-	_, marked := reply[v.marker]
-	if found := reply.Text("type"); found != v.serverType && (found != "unknown" || !marked) {
-		return model.Object{}, fmt.Errorf("its type is %q, and this resource is for the type %q", found, v.serverType)
+	if !v.describes(reply) {
+		return model.Object{}, fmt.Errorf("its type is %q, and this resource is for the type %q", reply.Text("type"), v.serverType)
 	}
 	return d.Settings(reply, last, occasion)
+}
+
+func (v interfaceType) describes(reply object.Reply) bool {
+	_, marked := reply[v.marker]
+	return reply.Text("type") == v.serverType || reply.Text("type") == "unknown" && marked
 }
 
 // refuseStaged keeps a reload from applying edits of others that no plan has shown.

@@ -14,7 +14,9 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/preflight"
+	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/needs"
+	"fixpoint/internal/proxmox/noun"
 	"fixpoint/internal/proxmox/object"
 )
 
@@ -75,6 +77,21 @@ func (v interfaceType) declare() *object.Type {
 		Review: review, Observe: observeMethods,
 		Prepare: func(_ *lifecycle.Change, params url.Values) { params.Set("type", v.serverType) },
 		OnRead:  v.read, OnCreate: create, OnUpdate: update, OnDelete: remove,
+		Adoption: lifecycle.Adoption{
+			Subject: noun.Networks, Scope: func(s model.Object) string { return s.Get(keyNode) }, Offers: []lifecycle.Offer{{Noun: noun.Interface, Attr: "name", Local: true}},
+			Key: func(s model.Object) string { return "Interface " + s.Get(keyName) + " of node " + s.Get(keyNode) },
+			MadeUp: func(address model.Address, s model.Object) bool {
+				told := append(vlanName.FindStringSubmatch(s.Get(keyName)), "", "", "")
+				return s.Get(address) == model.Settings{keyParent: told[1], keyTag: told[2], keyMode: "balance-rr"}[address]
+			},
+			Refers: map[string][]lifecycle.Reference{
+				"ports": interfaceName, "slaves": interfaceName, "bond_primary": interfaceName, "interface": interfaceName, "name": interfaceName,
+			},
+		},
+		Census: object.Census{
+			Is: v.describes, Skips: func(r object.Reply) bool { return r.Text("type") == "eth" || r.Text("type") == "loopback" },
+			Sight: cluster.Sight{Objects: "Bridges", Privilege: "SDN.Audit", Path: "/sdn/zones/localnetwork"},
+		},
 	}
 	if v.serverType == "bridge" {
 		t.Provides = func(s model.Object) preflight.Thing { return needs.Bridge(s.Get(keyNode), s.Get(keyName)).Thing }
@@ -83,6 +100,9 @@ func (v interfaceType) declare() *object.Type {
 	t.Dialect().Model.HoldsData = true
 	return t
 }
+
+// interfaceName may go on with a VLAN's tag.
+var interfaceName = []lifecycle.Reference{{Noun: noun.Interface}, {Noun: noun.Interface, Pattern: `^(.+)\.\d+$`}}
 
 var bridge = interfaceType{
 	noun: "Bridge", doc: "A Linux bridge on a node.", serverType: "bridge", marker: keyPorts,

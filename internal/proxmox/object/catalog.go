@@ -31,7 +31,7 @@ func (c *Catalog) Add(r *lifecycle.Resource, names Names) {
 	family := map[string]*lifecycle.Resource{}
 	for i, name := range names {
 		family[name] = &lifecycle.Resource{
-			Dialect: r.Dialect, Driver: r.Driver, Foresight: r.Foresight, Deprecated: r.Deprecated || i > 0, Version: r.Version,
+			Dialect: r.Dialect, Driver: r.Driver, Foresight: r.Foresight, Adoption: r.Adoption, Deprecated: r.Deprecated || i > 0, Version: r.Version,
 			Reshape: r.Reshape, Supply: r.Supply, StatedInState: r.StatedInState, Claim: r.Claim, MovesFrom: family,
 		}
 		c.Resources[name] = family[name]

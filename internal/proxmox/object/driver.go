@@ -79,14 +79,15 @@ func (d Driver) AsGone(err error) error {
 }
 
 func (d Driver) Read(ctx context.Context, last model.Object, occasion lifecycle.Occasion) (model.Object, error) {
-	reply, err := d.fetch(ctx, last)
+	reply, err := d.Fetch(ctx, last)
 	if err != nil {
 		return model.Object{}, d.AsGone(err)
 	}
 	return d.Settings(reply, last, occasion)
 }
 
-func (d Driver) fetch(ctx context.Context, last model.Object) (Reply, error) {
+// Fetch returns the object as the server sends it.
+func (d Driver) Fetch(ctx context.Context, last model.Object) (Reply, error) {
 	var reply Reply
 	err := d.Call(ctx, "GET "+d.Type.Path, last.Settings, nil, &reply)
 	if !d.Type.Listed || !errors.Is(err, api.ErrForbidden) {

@@ -102,6 +102,10 @@ type Type struct {
 	// AlsoDeleted, if not nil, says what else the server removes with the object, or nothing.
 	AlsoDeleted func(object model.Object) string
 
+	// Adoption, if it has a Subject, has adopt write the type. Its List, Key, Name and Blank have defaults.
+	Adoption lifecycle.Adoption
+	Census   Census
+
 	// Check and Review are those of converge.Model. They and the hooks below may be nil.
 	Check  func(*converge.Desired) diag.List
 	Review func(*converge.Plan)

@@ -16,6 +16,7 @@ import (
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/guest"
 	"fixpoint/internal/proxmox/needs"
+	"fixpoint/internal/proxmox/noun"
 	"fixpoint/internal/proxmox/object"
 )
 
@@ -27,6 +28,11 @@ var Type = &object.Type{
 	Noun: "Pool", ID: "{poolid}", Path: "/pools?poolid={poolid}", Create: "POST /pools",
 	Gone: []string{"does not exist"}, Unset: object.ByBlank, OnRead: Read,
 	Provides: func(s model.Object) preflight.Thing { return needs.Pool(s.Get("poolid")).Thing },
+	Adoption: lifecycle.Adoption{
+		Subject: noun.Pools, Offers: []lifecycle.Offer{{Noun: noun.Pool, Attr: "pool_id"}},
+		Refers: map[string][]lifecycle.Reference{"pool_id": {{Noun: noun.Pool, Pattern: `^(.+)/[^/]+$`}}},
+	},
+	Census: object.Census{Path: "/pools", Sight: cluster.Sight{Objects: "Pools", Privilege: "Pool.Audit", Path: "/pool"}},
 	Members: dialect.Members{
 		dialect.Field("poolid", guest.PoolID, "The pool's name. A nested pool is written parent/child.").With(object.Identity),
 		dialect.Field("comment", model.Text.After(strings.TrimSpace), "A comment.").Samples("one, two = é", "three"),

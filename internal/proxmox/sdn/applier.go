@@ -1,6 +1,7 @@
 package sdn
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -16,6 +17,7 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/proxmox/noun"
 	"fixpoint/internal/proxmox/object"
 )
 
@@ -34,11 +36,16 @@ const (
 
 const applying converge.Work = "apply"
 
+// importID gives state an applier without applying anything.
+const importID = "sdn"
+
 type applier struct{ session *cluster.Session }
 
 func (a applier) declare() *object.Type {
 	return &object.Type{
-		Noun: "SDN applier", Name: func(model.Object) string { return "" }, ParseID: object.AnyID, File: file,
+		Noun: "SDN applier", Name: func(model.Object) string { return "" }, ParseID: object.AnyID, ImportIDs: []string{importID}, File: file,
+		Adoption: lifecycle.Adoption{Subject: noun.SDN, Order: lifecycle.Activating, Name: func(model.Object) string { return "this" }},
+		Census:   object.Census{ImportID: func(model.Object) string { return importID }},
 		Doc: "Applies all pending SDN edits when it is created or destroyed, and when an SDN resource of the configuration has one. " +
 			"That reloads the network of every node, with any interface edits that are staged there.",
 		Members: dialect.Members{
@@ -71,7 +78,7 @@ func shown(refs []ref) string  { return joined(refs, ref.String, ", ") }
 
 func (a applier) read(ctx context.Context, d object.Driver, last model.Object, occasion lifecycle.Occasion) (model.Object, error) {
 	now := model.NewObject(nil)
-	now.Facts.Set(factID, last.Facts[factID])
+	now.Facts.Set(factID, cmp.Or(last.Facts[factID], importID))
 	now.Facts.Set(factMissed, last.Facts[factMissed])
 	objects, _ := plannedIn(a.session)
 	follows := append(refsIn(last.Facts[factFollows]), objects...)

@@ -4,6 +4,7 @@ package sdn
 
 import (
 	"fixpoint/internal/model"
+	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/object"
 )
 
@@ -19,6 +20,8 @@ var (
 	vni     = model.Whole(1, 1<<24-1)
 	gone    = []string{"does not exist"}
 )
+
+var sight = cluster.Sight{Objects: "SDN objects", Privilege: "SDN.Audit", Path: "/sdn"}
 
 // Register adds the types and data sources to a catalog.
 func Register(catalog *object.Catalog) {

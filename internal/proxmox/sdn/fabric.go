@@ -18,6 +18,7 @@ import (
 	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/network"
+	"fixpoint/internal/proxmox/noun"
 	"fixpoint/internal/proxmox/object"
 	"fixpoint/internal/proxmox/property"
 )
@@ -110,6 +111,7 @@ func (p protocol) fabricType() *object.Type {
 		ID: "{id}", Path: "/cluster/sdn/" + fabricList + "/{id}", Create: "POST /cluster/sdn/" + fabricList,
 		Members: dialect.Members{dialect.String("id", "id").Of(fabricID, "The fabric's name.").With(object.Identity), p.fabric},
 		OnRead:  readFabric, Review: reviewPrefixes,
+		Adoption: lifecycle.Adoption{Subject: noun.SDN, Offers: []lifecycle.Offer{{Noun: noun.Fabric, Attr: "id"}}},
 		AlsoDeleted: func(fabric model.Object) string {
 			if names := nodesWhere(fabric, func(map[string]string) bool { return true }); names != "" {
 				return "These nodes leave it: " + names + "."
@@ -125,6 +127,11 @@ func (p protocol) nodeType() *object.Type {
 		Noun: "Node", Doc: "A node's part in an " + p.title + " fabric.",
 		Name: func(s model.Object) string { return s.Get("node_id") + " of SDN fabric " + s.Get("fabric_id") },
 		ID:   "{fabric_id}/{node_id}", Path: nodes + "/{node_id}", Create: "POST " + nodes,
+		Adoption: lifecycle.Adoption{
+			Subject: noun.SDN, Scope: func(s model.Object) string { return s.Get("node_id") },
+			Refers: map[string][]lifecycle.Reference{"fabric_id": lifecycle.Naming(noun.Fabric), "interface_names": lifecycle.Naming(noun.Interface)},
+		},
+		Census: object.Census{Path: "/cluster/sdn/" + strings.TrimSuffix(fabricNodeList, "/")},
 		Members: dialect.Members{
 			dialect.String("fabric_id", "fabric_id").Of(fabricID, "The fabric.").With(object.Identity),
 			dialect.String("node_id", "node_id").Of(object.Node, "The node.").With(object.Identity),

@@ -18,6 +18,7 @@ import (
 	"fixpoint/internal/preflight"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/needs"
+	"fixpoint/internal/proxmox/noun"
 	"fixpoint/internal/proxmox/object"
 	"fixpoint/internal/proxmox/property"
 )
@@ -27,6 +28,9 @@ func vnetType() *object.Type {
 		Noun: "VNet", Doc: "A virtual network in an SDN zone, which guests use as their bridge." + needsApplier,
 		ID: "{vnet}", Path: "/cluster/sdn/vnets/{vnet}", Create: "POST /cluster/sdn/vnets", Gone: gone, Digest: true, File: file,
 		Provides: func(s model.Object) preflight.Thing { return needs.Bridge("", s.Get("vnet")).Thing },
+		Adoption: lifecycle.Adoption{
+			Subject: noun.SDN, Offers: []lifecycle.Offer{{Noun: noun.Interface, Attr: "id"}}, Refers: map[string][]lifecycle.Reference{"zone": lifecycle.Naming(noun.Zone)},
+		},
 		Members: dialect.Members{
 			dialect.String("id", "vnet").Of(shortID, "The VNet's name.").With(object.Identity),
 			dialect.String("zone", "zone").Of(shortID, "The zone, which the server changes only while the VNet has no subnet.").Required(),
@@ -82,6 +86,19 @@ func subnetType() *object.Type {
 			dialect.String("dns_zone_prefix", "dnszoneprefix").Of(dnsName, "What goes between a guest's name and the zone's domain."),
 			dialect.String("dhcp_dns_server", "dhcp-dns-server").Of(peer, "The DNS server that DHCP announces."),
 			dhcpRange,
+		},
+		Adoption: lifecycle.Adoption{
+			Subject: noun.SDN, Refers: map[string][]lifecycle.Reference{"vnet": lifecycle.Naming(noun.Interface)},
+			Key: func(s model.Object) string {
+				return "Subnet " + withoutHostBits(s.Get(keyCIDR)) + " of VNet " + s.Get("vnet")
+			},
+			Owner: func(s model.Object) lifecycle.Handle {
+				return lifecycle.Handle{Noun: noun.Interface, Name: s.Get("vnet")}
+			},
+			Name: func(s model.Object) string { return s.Get(keyCIDR) },
+		},
+		Census: object.Census{
+			Within: object.EachOf("/cluster/sdn/vnets", "vnet"), ImportID: func(s model.Object) string { return s.Get("vnet") + "/" + s.Get(keySubnet) },
 		},
 		Check: checkSubnet, Review: reviewSubnet, Observe: observeSubnet, Prepare: prepareSubnet, OnRead: readSubnet, OnCreate: createSubnet,
 	}

@@ -8,9 +8,11 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/dialect"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/network"
+	"fixpoint/internal/proxmox/noun"
 	"fixpoint/internal/proxmox/object"
 )
 
@@ -79,6 +81,11 @@ func (z zoneType) declare() *object.Type {
 	return &object.Type{
 		Noun: "SDN zone", Doc: z.doc + needsApplier, Members: dialect.Members{anyZone, z.members, object.FactOrNull("state", cty.String, factState).Doc(stateDoc)},
 		ID: "{zone}", Path: zonesPath + "/{zone}", Create: "POST " + zonesPath, Is: map[string]string{"type": z.name},
+		Adoption: lifecycle.Adoption{
+			Subject: noun.SDN, Offers: []lifecycle.Offer{{Noun: noun.Zone, Attr: "id"}},
+			Refers: map[string][]lifecycle.Reference{"controller": lifecycle.Naming(noun.Controller), "bridge": {{Noun: noun.Interface, InEveryScope: true}}},
+		},
+		Census: object.Census{Sight: sight, Derived: []string{"mac"}},
 		Listed: true, Gone: gone, Digest: true, File: file,
 		Review: func(p *converge.Plan) {
 			if p.Model.Writes(p.Steps) {
@@ -129,6 +136,10 @@ func controllerType() *object.Type {
 	return &object.Type{
 		Noun: "EVPN controller", Doc: "The BGP setup for EVPN zones, of which a cluster has one." + needsApplier,
 		ID: "{controller}", Path: "/cluster/sdn/controllers/{controller}", Create: "POST /cluster/sdn/controllers", Is: map[string]string{"type": "evpn"},
+		Adoption: lifecycle.Adoption{
+			Subject: noun.SDN, Offers: []lifecycle.Offer{{Noun: noun.Controller, Attr: "id"}}, Refers: map[string][]lifecycle.Reference{"fabric": lifecycle.Naming(noun.Fabric)},
+		},
+		Census: object.Census{Derived: []string{}},
 		Listed: true, Gone: gone, Digest: true, File: file,
 		Review: func(p *converge.Plan) {
 			if p.Model.Writes(p.Steps) {

@@ -15,7 +15,7 @@ import (
 )
 
 func main() {
-	provider := exec.CommandContext(context.Background(), os.Getenv("BENCH_PROVIDER"))
+	provider := exec.CommandContext(context.Background(), os.Getenv("BENCH_PROVIDER"), os.Args[1:]...)
 	provider.Stdin, provider.Stdout, provider.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if err := provider.Run(); err != nil {
 		log.Fatal(err)
