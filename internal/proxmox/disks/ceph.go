@@ -110,15 +110,28 @@ func cephPool(session *cluster.Session) *lifecycle.Resource {
 	resource.Foresight.Is = func(pool model.Object) []preflight.Thing { return newStorage(pool, definesStorage(pool)) }
 	resource.Foresight.Needs = func(_ context.Context, o *lifecycle.Outlook) []preflight.Need {
 		if o.Destroys {
+			noteReplaced(session, o)
 			return poolNeeds("", o.Observed.Get("remove_storages") == "1")
 		}
-		return poolNeeds(o.Intent.Get("node"), o.Creating && definesStorage(o.Intent))
+		all := poolNeeds(o.Intent.Get("node"), o.Creating && definesStorage(o.Intent))
+		if reason := whyNoStorage(o.Intent, predecessorOf(session, o)); o.Creating && !o.Applying && reason != "" {
+			all = append(all, preflight.Impossible(nil, reason))
+		}
+		return all
 	}
 	return resource
 }
 
 func definesStorage(pool model.Object) bool {
 	return pool.Get("add_storages") == "1" || pool.Get("add_storages") == "" && pool.Get(keyCoding) != ""
+}
+
+// whyNoStorage says if a pool's predecessor would leave a storage in its way.
+func whyNoStorage(pool, predecessor model.Object) string {
+	if definesStorage(pool) && predecessor.Get("remove_storages") != "1" && slices.Contains(strings.Fields(predecessor.Facts[factStorages]), pool.Get("name")) {
+		return "The new pool would find the storage " + pool.Get("name") + " in its way. Apply remove_storages = true first."
+	}
+	return ""
 }
 
 func number(text string) int {

@@ -200,9 +200,10 @@ func destroyCephPool(ctx context.Context, d object.Driver, change *lifecycle.Cha
 	if err := refuseUnseenVolumes(change); err != nil {
 		return err
 	}
-	if next := change.Successor; next != nil && definesStorage(next.Intent) && change.Intent.Get("remove_storages") != "1" &&
-		slices.Contains(strings.Fields(change.Observed.Facts[factStorages]), next.Intent.Get("name")) {
-		return errors.New("its successor would find the storage " + next.Intent.Get("name") + " in its way. Apply remove_storages = true first. Nothing was changed")
+	if change.Successor != nil {
+		if reason := whyNoStorage(change.Successor.Intent, change.Observed); reason != "" {
+			return noSuccessor(reason)
+		}
 	}
 	pools := cephPools(change.Observed)
 	for i, pool := range pools {

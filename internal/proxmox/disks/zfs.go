@@ -2,7 +2,6 @@ package disks
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,7 +17,6 @@ import (
 	"fixpoint/internal/preflight"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
-	"fixpoint/internal/proxmox/needs"
 	"fixpoint/internal/proxmox/object"
 	"fixpoint/internal/proxmox/property"
 )
@@ -80,14 +78,6 @@ func zfsPool(session *cluster.Session) *lifecycle.Resource {
 	resource.Foresight.Needs = zpoolForesight{session}.needs
 	resource.Foresight.Is = func(pool model.Object) []preflight.Thing { return newStorage(pool, pool.Get("add_storage") == "1") }
 	return resource
-}
-
-// newStorage is what a pool that defines a storage is to the needs of guests.
-func newStorage(pool model.Object, defines bool) []preflight.Thing {
-	if !defines {
-		return nil
-	}
-	return []preflight.Thing{needs.Storage("", pool.Get("name")).Thing}
 }
 
 func checkDRAID(desired *converge.Desired) diag.List {
@@ -191,7 +181,7 @@ func destroyZpool(ctx context.Context, d object.Driver, change *lifecycle.Change
 		if err != nil {
 			return err
 		} else if reason != "" {
-			return errors.New("its successor could not be made. " + reason + " Nothing was changed")
+			return noSuccessor(reason)
 		}
 	}
 	return d.Call(ctx, "DELETE "+d.Type.Path, change.Observed.Settings, stated(change.Intent, "cleanup-config", "cleanup-disks"), nil)

@@ -13,32 +13,14 @@ import (
 	"fixpoint/internal/preflight"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
-	"fixpoint/internal/proxmox/needs"
 	"fixpoint/internal/proxmox/object"
 )
 
-// poolNeeds are those of any write to a pool.
-func poolNeeds(node string, touchesStorages bool) []preflight.Need {
-	all := []preflight.Need{needs.Privilege("/", "", "Sys.Modify")}
-	if node != "" {
-		all = append(all, needs.Node(node))
-	}
-	if touchesStorages {
-		all = append(all, needs.Privilege("/storage", "", "Datastore.Allocate"))
-	}
-	return all
-}
-
 type zpoolForesight struct{ session *cluster.Session }
-
-// replaced is the key under which the session has a pool that this run replaces.
-type replaced struct{ name string }
 
 func (f zpoolForesight) needs(ctx context.Context, o *lifecycle.Outlook) []preflight.Need {
 	if o.Destroys {
-		if o.Replaced {
-			f.session.Notes.Store(replaced{o.Name()}, o.Observed)
-		}
+		noteReplaced(f.session, o)
 		return poolNeeds(o.Observed.Get("node"), o.Observed.Get("cleanup-config") == "1")
 	}
 	node, index := o.Intent.Get("node"), f.session.Survey(o.Since)
@@ -46,8 +28,7 @@ func (f zpoolForesight) needs(ctx context.Context, o *lifecycle.Outlook) []prefl
 	if node == "" || o.Intent.Get("name") == "" || !o.Creating || f.session.Client() == api.Unconfigured {
 		return all
 	}
-	noted, _ := f.session.Notes.Load(replaced{o.Name()})
-	predecessor, _ := noted.(model.Object)
+	predecessor := predecessorOf(f.session, o)
 	pools, err := cluster.Get[[]object.Reply](ctx, index, api.Path("nodes", node, "disks", "zfs"), nil)
 	if exists := slices.ContainsFunc(pools, func(pool object.Reply) bool { return pool.Text("name") == o.Intent.Get("name") }); err != nil || exists && (predecessor.IsZero() || o.Applying) {
 		return all // The creation offers to import it, and the destruction of a tainted one asks for itself.
