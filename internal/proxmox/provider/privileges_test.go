@@ -1,6 +1,10 @@
 package provider_test
 
 import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"maps"
 	"net/http"
@@ -56,7 +60,7 @@ func workOf(release int, imageURL string) map[string][]life {
 		placement = edits("hagroup", `group = "near"; nodes = { px01 = 1 }`, "= 1 ", "= 2 ")
 	}
 	raw := onNode + `datastore_id = "local"; content_type = "%s"; source_raw {; file_name = "%s"; data = "one";}`
-	return map[string][]life{
+	work := map[string][]life{
 		"VMs": {
 			edits(long+"vm", workVM, append(guestEdits, `"none"`, `"shared:iso/tiny.iso"`, "cores = 1", "cores = 2", "secret", "other", `"ide2"`, `"ide0"`)...),
 			edits(long+"vm", `node_name = "px02"; vm_id = 201; clone { vm_id = 100 }`),
@@ -94,16 +98,36 @@ func workOf(release int, imageURL string) map[string][]life {
 			edits("sdn_subnet", `vnet = "lan"; cidr = "192.0.2.0/24"`), edits("sdn_controller_evpn", `id = "main"; asn = 65000; peers = ["192.0.2.9"]`),
 			edits("sdn_applier", ""),
 		},
-		"Storage definitions": {edits("storage_directory", `id = "more"; path = "/mnt/more"; content = ["iso"]`, "iso", "images")},
-		"Backup jobs":         {edits("backup_job", `id = "all"; schedule = "daily"; storage = "local"; all = true`, "daily", "weekly")},
-		"Replication":         {edits("replication", `id = "102-0"; type = "local"; target = "px02"; rate = 5`, "= 5", "= 6")},
-		"Hardware mappings":   {edits("hardware_mapping_usb", `name = "key"; map = [{ node = "px01", id = "046d:0001" }]`, "0001", "0002")},
+		"Storage definitions":   {edits("storage_directory", `id = "more"; path = "/mnt/more"; content = ["iso"]`, "iso", "images")},
+		"Backup jobs":           {edits("backup_job", `id = "all"; schedule = "daily"; storage = "local"; all = true`, "daily", "weekly")},
+		"Replication":           {edits("replication", `id = "102-0"; type = "local"; target = "px02"; rate = 5`, "= 5", "= 6")},
+		"Hardware mappings":     {edits("hardware_mapping_usb", `name = "key"; map = [{ node = "px01", id = "046d:0001" }]`, "0001", "0002")},
+		"Uploaded certificates": {edits(long+"certificate", onNode+selfSigned())},
+		"ACME certificates":     {edits("acme_certificate", onNode+`account = "default"; domains = [{ domain = "a.example.com" }]`, "a.ex", "b.ex")},
+		"ACME plugins":          {edits("acme_dns_plugin", `plugin = "dns"; api = "cf"; data = { CF_Token = "a" }`, `"a"`, `"b"`)},
+		"APT repositories": {
+			edits("apt_standard_repository", `node = "px01"; handle = "test"`),
+			edits("apt_repository", `node = "px01"; index = 0; enabled = false; file_path = "/etc/apt/sources.list.d/ceph.`+map[int]string{8: "list", 9: "sources"}[release]+`"`),
+		},
 		"Cluster options, metric servers and node settings": {
 			edits("cluster_options", `keyboard = "de"`), edits("metrics_server", `name = "stats"; type = "graphite"; server = "127.0.0.1"; port = 2003`),
 			edits("node_config", onNode+`description = "a"`), edits(long+"dns", onNode+`domain = "lab.example"`), edits(long+"time", onNode+`time_zone = "Europe/Berlin"`),
 			edits(long+"hosts", onNode+`entry {; address = "127.0.0.1"; hostnames = ["localhost"];}`),
 		},
 	}
+	if release > 8 {
+		work["OCI images"] = []life{edits("oci_image", onNode+`datastore_id = "local"; reference = "app:1"`)}
+	}
+	return work
+}
+
+// selfSigned returns the attributes of a certificate and its key.
+func selfSigned() string {
+	key, template := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), &x509.Certificate{}
+	certificate, _ := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key) // The provider refuses an empty one.
+	private, _ := x509.MarshalPKCS8PrivateKey(key)
+	return fmt.Sprintf("certificate = %q; private_key = %q",
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))
 }
 
 // workshop is a cluster with the pools one and two, VM 100, container 101 and, for replication, VM 102.
@@ -120,6 +144,12 @@ func newWorkshop(t *testing.T, c *pvetest.Cluster, area string) *workshop {
 		}
 		c.Do("POST /storage", "storage", "tank", "type", "zfspool", "pool", "tank")
 		c.Do("POST /nodes/px01/qemu", "vmid", "102", "scsi0", "tank:1")
+	}
+	if c.IsReal() && slices.Contains([]string{"Uploaded certificates", "ACME certificates", "APT repositories", "OCI images"}, area) {
+		t.Skip("it needs an authority or a registry, or changes what cannot be put back")
+	}
+	if area == "ACME certificates" {
+		c.Do("POST /cluster/acme/account", "contact", "a@example.com", "directory", "https://ca.example/directory", "tos_url", "https://ca.example/terms")
 	}
 	if area == "Tokens" {
 		c.Do("POST /access/users", "userid", "owner@pve")
@@ -158,7 +188,7 @@ func (w *workshop) work(lives []life, applier, planner plantest.Workspace) error
 			if outcome.Action != plantest.Nothing || len(outcome.Diagnostics) > 0 && !awaitsApplier {
 				return fmt.Errorf("planning %s: %s", l.typeName, outcome)
 			}
-			if err := w.seesAll(l.typeName, instance.Get("id"), planner); err != nil {
+			if err := w.seesAll(l.typeName, instance, planner); err != nil {
 				return err
 			}
 		}
@@ -172,11 +202,11 @@ func (w *workshop) work(lives []life, applier, planner plantest.Workspace) error
 }
 
 // seesAll compares imports of a guest, because a refresh keeps the last value of what it may not read.
-func (w *workshop) seesAll(typeName, id string, planner plantest.Workspace) error {
+func (w *workshop) seesAll(typeName string, instance *plantest.Instance, planner plantest.Workspace) error {
 	if !strings.HasSuffix(typeName, "_vm") && !strings.HasSuffix(typeName, "_container") {
 		return nil
 	}
-	id = strings.Trim(id, `"`)
+	id := strings.Trim(instance.Get("id"), `"`)
 	byRoot, byToken := w.New(w.t, typeName).Import(id), planner.New(w.t, typeName)
 	if problems := byToken.TryImport(id); problems.Failed() || !byToken.Value.RawEquals(byRoot.Value) {
 		return fmt.Errorf("guest %s looks different to the token: %v", id, problems)
