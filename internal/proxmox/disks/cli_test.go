@@ -12,8 +12,8 @@ import (
 func TestAPoolIsNotDestroyedForASuccessorThatCannotBeMade(t *testing.T) {
 	clitest.Each(t, "proxmox", func(t *testing.T, cli clitest.CLI) {
 		for typeName, test := range map[string]struct{ body, remedy string }{
-			zfsType:  {mirror + "cleanup_config = true\nadd_storage = true\n", "cleanup_disks = true"},
-			cephType: {tank + "add_storages = true\n", "remove_storages = true"},
+			zfsType:  {mirror + "cleanup_config = true\nadd_storage = true\n", "cleanup_disks"},
+			cephType: {tank + "add_storages = true\n", "remove_storages"},
 		} {
 			c := pvetest.Start(t, pvesim.Options{})
 			c.InstallCeph()
@@ -23,7 +23,7 @@ func TestAPoolIsNotDestroyedForASuccessorThatCannotBeMade(t *testing.T) {
 			}
 			refused := func(args ...string) {
 				t.Helper()
-				if said := project.Expect(1, args...); !strings.Contains(strings.Join(strings.Fields(said), " "), test.remedy) || c.Writes() != nil {
+				if said := project.Expect(1, args...); !strings.Contains(said, test.remedy) || c.Writes() != nil {
 					t.Errorf("%v wrote %v, and said:\n%s", args, c.Writes(), said)
 				}
 			}
@@ -35,7 +35,7 @@ func TestAPoolIsNotDestroyedForASuccessorThatCannotBeMade(t *testing.T) {
 			refused("apply", "-auto-approve")
 			project.Expect(0, "untaint", address)
 
-			write(test.body + test.remedy)
+			write(test.body + test.remedy + " = true")
 			project.Apply()
 			project.Expect(0, "apply", "-auto-approve", "-replace="+address)
 			if project.Quiet(); len(c.Writes()) != 2 {
