@@ -180,6 +180,15 @@ func TestACloneOfASnapshot(t *testing.T) {
 	vm.Expect(plantest.Nothing, body)
 }
 
+func TestACloneGetsItsFormatOnAnotherNode(t *testing.T) {
+	t.Parallel()
+	c := pvetest.OpenForGuests(t)
+	c.Do("POST /nodes/px02/qemu", "vmid", "100", "scsi0", "local-lvm:1")
+	c.New(t, bpg.ClonedVMType).Apply(shortVM + "started = false\n" + `clone = { source_vm_id = 100, target_datastore = "local-vm", target_format = "qcow2" }`)
+	expectConfig(t, c, map[string]string{"scsi0": "local-vm:200/vm-200-disk-"})
+	expectConfig(t, c, map[string]string{"scsi0": ".qcow2", "unused0": ""})
+}
+
 // These states are written by hand, in the shapes that bpg's source gives them.
 func TestTakeoverOfFrameworkVMs(t *testing.T) {
 	t.Parallel()

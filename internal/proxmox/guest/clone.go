@@ -81,6 +81,9 @@ func (j *job) cloneToNode(ctx context.Context, source cluster.Place) error {
 	if err := j.migrate(ctx); err != nil || storage == "" {
 		return err
 	}
+	if err := j.addFormatSteps(ctx, target, storage); err != nil {
+		return err
+	}
 	// The migration may have left volumes on their storage, the cloud-init drive among them.
 	for _, slot := range j.work.Steps.Keys() {
 		if err := j.moveVolume(ctx, slot); err != nil {
@@ -88,6 +91,21 @@ func (j *job) cloneToNode(ctx context.Context, source cluster.Place) error {
 		}
 	}
 	return nil
+}
+
+// addFormatSteps converts the disks of a copy that was first made on a storage without the clone's format.
+func (j *job) addFormatSteps(ctx context.Context, node, storage string) error {
+	format := j.Intent.Get("clone.format")
+	if format == "" {
+		return nil
+	}
+	storages, err := cluster.NewIndex(j.client).StoragesOn(ctx, node)
+	for _, slot := range j.now.Devices.Of(Disk) {
+		if storages[storage].IsDirectory() && !isNotOurs(j.now, slot) {
+			j.work.Steps.Add(converge.Step{Address: slot.At("format"), From: j.now.Get(slot.At("format")), To: format})
+		}
+	}
+	return err
 }
 
 func (j *job) copyFrom(ctx context.Context, source cluster.Place, params url.Values) error {
