@@ -78,8 +78,6 @@ func (h hash) String() string {
 	return strings.TrimSpace(text.String())
 }
 
-func (h hash) clone() hash { return must(parseHash(h.String())) }
-
 func hashOf(value any) hash {
 	if h, ok := value.(hash); ok {
 		return h

@@ -52,6 +52,23 @@ func (f *flowCall) allocate(class int, body hash) (*document, error) {
 	return f.documents.items[made.ID], err
 }
 
+// manage takes the actions that services and their templates share, and reports whether it knows the action.
+func (f *flowCall) manage(perform string, params hash) (known bool, err error) {
+	switch perform {
+	case "rename":
+		_, err = f.do("document.rename", f.id, params.text("name"))
+	case "chmod":
+		args := []any{f.id}
+		for _, digit := range params.text("octet") {
+			args = append(args, int(digit)>>2&1, int(digit)>>1&1, int(digit)&1)
+		}
+		_, err = f.do("document.chmod", args...)
+	default:
+		return false, nil
+	}
+	return true, err
+}
+
 // flowRoute is an endpoint. Requests and faults know it by its name, which has "info" if it only reads.
 type flowRoute struct {
 	pattern, name string
@@ -75,7 +92,7 @@ var flowRoutes = []flowRoute{
 		_, err := f.do("document.delete", f.id)
 		return nil, err
 	}},
-	{"POST /service_template/{id}/action", "flow.service_template.action", http.StatusCreated, instantiateService},
+	{"POST /service_template/{id}/action", "flow.service_template.action", http.StatusCreated, actOnServiceTemplate},
 	{"GET /service/{id}", "flow.service.info", http.StatusOK, showDocument},
 	{"PUT /service/{id}", "flow.service.update", http.StatusNoContent, onService(appendToService)},
 	{"POST /service/{id}/action", "flow.service.action", http.StatusNoContent, onService(actOnService)},
@@ -139,7 +156,7 @@ func (s *Server) answerFlow(route flowRoute, r *http.Request, body string, kind 
 	if err != nil {
 		return statusFor(err), err.Error()
 	} else if answer == nil {
-		return route.status, ""
+		return http.StatusNoContent, ""
 	}
 	return route.status, answer.String()
 }

@@ -6,9 +6,6 @@ import (
 )
 
 func instantiateService(f *flowCall) (hash, error) {
-	if perform := f.sent.hash("action").text("perform"); perform != "instantiate" {
-		return nil, invalid("The simulator lacks the action %s", perform)
-	}
 	d, err := f.document()
 	if err != nil {
 		return nil, err

@@ -174,12 +174,14 @@ func (s *service) advance() {
 	case !changed:
 	case s.in(serviceDeploying) && s.rolesAre(serviceRunning):
 		s.enter(serviceRunning)
-	case s.in(serviceDeploying) && s.deployRoles(), s.in(serviceUndeploying) && !s.rolesAre(serviceDone) && s.undeployRoles() == nil:
+	case s.in(serviceDeploying) && s.deployRoles():
 		s.later((*service).advance)
 	case s.in(serviceDeploying):
 		s.enter(serviceFailedDeploying)
 	case s.rolesAre(serviceDone):
 		s.undeployNetworks()
+	case s.in(serviceUndeploying, serviceFailedUndeploying):
+		_ = s.undeployRoles() // Its state and its log show a failure.
 	}
 }
 
@@ -214,29 +216,51 @@ func (s *service) undeploy(force bool) error {
 		s.documents.drop(s.cloud, s.doc.id)
 		return nil
 	}
+	if err := s.undeployRoles(); err != nil {
+		return err
+	}
 	s.enter(serviceUndeploying)
-	s.later((*service).advance)
-	return s.undeployRoles()
+	return nil
 }
 
 func (s *service) undeployRoles() error {
 	for _, role := range s.undeployable() {
-		role["state"] = serviceUndeploying
-		for _, v := range s.vmsOf(role) {
-			if _, err := s.do("vm.action", "terminate", v.id); err == nil {
-				continue
-			}
-			if _, err := s.do("vm.recover", v.id, recoverDelete); err != nil {
-				s.log("E", "Role %s : Delete failed for VM %d; %s", role.text("name"), v.id, err)
-				role["state"] = serviceFailedUndeploying
-			}
-		}
-		if name := role.text("name"); role.int("state") == serviceFailedUndeploying {
+		if err := s.shutDownRole(role); err != nil {
 			s.enter(serviceFailedUndeploying)
-			return invalid("Error undeploying role %s: Error undeploying nodes for role `%[1]s`", name)
+			return invalid("Error undeploying role %s: %s", role.text("name"), err)
 		}
 	}
 	return nil
+}
+
+// retryUndeploy leaves the service in its failed state until it is gone.
+func (s *service) retryUndeploy() error {
+	for _, role := range s.roles() {
+		if role.int("state") == serviceFailedUndeploying {
+			if err := s.shutDownRole(role); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *service) shutDownRole(role hash) (failure error) {
+	name := role.text("name")
+	role["state"] = serviceUndeploying
+	for _, v := range s.vmsOf(role) {
+		_, err := s.do("vm.action", "terminate", v.id)
+		if err != nil {
+			s.log("E", "Role %s : Terminate failed for VM %d, will perform a Delete; %s", name, v.id, err)
+			_, err = s.do("vm.recover", v.id, recoverDelete)
+		}
+		if err != nil {
+			s.log("E", "Role %s : Delete failed for VM %d; %s", name, v.id, err)
+			role["state"], failure = serviceFailedUndeploying, invalid("Error undeploying nodes for role `%s`", name)
+		}
+	}
+	s.later((*service).advance)
+	return failure
 }
 
 func (s *service) undeployNetworks() {

@@ -112,10 +112,12 @@ func appendToService(s *service) error {
 }
 
 func actOnService(s *service) error {
-	params := s.sent.hash("action").hash("params")
-	switch perform := s.sent.hash("action").text("perform"); {
-	case perform == "chown":
-		return s.chown(params.int("owner_id"), params.int("group_id"))
+	perform, params := s.sent.hash("action").text("perform"), s.sent.hash("action").hash("params")
+	switch known, err := s.manage(perform, params); {
+	case known:
+		return err
+	case perform == "chgrp", perform == "chown":
+		return s.chown(idOrNone(params, "owner_id"), idOrNone(params, "group_id"))
 	case perform != "recover":
 		return invalid("The simulator lacks the action %s", perform)
 	case params.has("delete"):
@@ -123,12 +125,14 @@ func actOnService(s *service) error {
 	case !s.in(serviceFailedUndeploying):
 		return invalid("Service cannot be recovered in state: %s", s.stateName())
 	}
-	for _, role := range s.roles() {
-		if role.int("state") == serviceFailedUndeploying {
-			role["state"] = serviceRunning
-		}
+	return s.retryUndeploy()
+}
+
+func idOrNone(params hash, key string) int {
+	if params[key] == nil {
+		return -1
 	}
-	return s.undeploy(true)
+	return params.int(key)
 }
 
 func (s *service) chown(uid, gid int) error {

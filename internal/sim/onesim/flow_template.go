@@ -2,6 +2,7 @@ package onesim
 
 import (
 	"cmp"
+	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
@@ -37,6 +38,32 @@ func updateServiceTemplate(f *flowCall) (hash, error) {
 		return nil, err
 	}
 	return hash{"DOCUMENT": d.asJSON()}, nil
+}
+
+// actOnServiceTemplate reports success for whatever the daemon refuses, except in an instantiation.
+func actOnServiceTemplate(f *flowCall) (hash, error) {
+	perform, params := f.sent.hash("action").text("perform"), f.sent.hash("action").hash("params")
+	switch perform {
+	case "instantiate":
+		return instantiateService(f)
+	case "chown": // Without a group_id it goes to group 0.
+		_, _ = f.do("document.chown", f.id, params.int("owner_id"), params.int("group_id"))
+	case "chgrp":
+		_, _ = f.do("document.chown", f.id, -1, params.int("group_id"))
+	case "update":
+		var err error
+		if f.sent, err = parseHash(params.text("template_json")); err != nil || f.sent == nil || params.has("append") {
+			return nil, badRequest("The simulator only replaces a template with JSON")
+		}
+		if _, err := updateServiceTemplate(f); err != nil && statusFor(err) == http.StatusBadRequest {
+			return nil, err
+		}
+	default:
+		if known, _ := f.manage(perform, params); !known {
+			return nil, invalid("The simulator lacks the action %s", perform)
+		}
+	}
+	return nil, nil
 }
 
 // property is an entry of OneFlow's schema.
