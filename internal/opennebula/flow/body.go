@@ -82,14 +82,6 @@ func unwrap(template string) tree {
 	return child(child(parsed, "TEMPLATE"), "BODY")
 }
 
-// outline stands for JSON in messages, which must not show its values.
-func outline(value tree) string {
-	if len(value) == 0 {
-		return "empty"
-	}
-	return "JSON with the keys " + strings.Join(model.Sorted(value), ", ")
-}
-
 var templateKind = model.Kind{
 	Takes: `JSON of the form {"TEMPLATE": {"BODY": {...}}}`,
 	Parse: func(text string) (string, error) {
@@ -109,7 +101,10 @@ var templateKind = model.Kind{
 		return text, api.CheckText(text)
 	},
 	Same: func(want, have string, _ model.Object) bool { return sameMeaning(unwrap(want), unwrap(have)) },
-	Show: func(template string) string { return outline(unwrap(template)) },
+	// Its values may be passwords.
+	Show: func(template string) string {
+		return "a BODY with the keys " + strings.Join(model.Sorted(unwrap(template)), ", ")
+	},
 }
 
 var extraKind = model.Kind{
@@ -124,10 +119,6 @@ var extraKind = model.Kind{
 		}
 		text = string(encode(parsed))
 		return text, api.CheckText(text)
-	},
-	Show: func(text string) string {
-		parsed, _ := parseTree([]byte(text)) // What is not JSON has no keys.
-		return outline(parsed)
 	},
 	Samples: []string{`{"description":"one"}`, `{"description":"two"}`},
 }

@@ -35,7 +35,7 @@ func Service() object.Type {
 			dialect.Number("template_id", source).Required().
 				Of(model.Whole(-1, math.MaxInt32), "The service template that it is made from. After an import it is -1 if that cannot be told."),
 			dialect.String("extra_template", extra).Of(extraKind, "What to lay over the template, such as the values of its user inputs and networks.").
-				Role(model.CreateOnly).Where(func(f *model.Field) { f.WarnsOnChange = true }),
+				Role(model.CreateOnly).Where(object.Masked).Where(func(f *model.Field) { f.WarnsOnChange = true }),
 		},
 		Duplicates: &object.Duplicates{Alike: isAlike, Starting: func(document *api.Node) (queued, busy bool) {
 			s, err := statusOf(document)

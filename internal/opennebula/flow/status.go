@@ -67,7 +67,12 @@ type status struct {
 	State      serviceState
 	Roles      []role
 	Networks   []map[string]network `json:"networks_values"`
-	Log        []struct{ Severity, Message string }
+	Log        []logEntry
+}
+
+type logEntry struct {
+	Timestamp         number
+	Severity, Message string
 }
 
 type role struct {
@@ -106,6 +111,10 @@ func (s status) atRest() bool { return s.State.in(stateRunning, stateWarning, st
 
 func (s status) deploying() bool {
 	return s.State.in(statePending, stateDeployingNets, stateDeploying) && !s.heldInPart()
+}
+
+func (s status) undeployFailed() bool {
+	return s.State.in(stateFailedUndeploying, stateFailedUndeployingNets)
 }
 
 // failure describes a failed state, with the last error in the service's log.

@@ -9,46 +9,51 @@ import (
 )
 
 func deleteService(j *object.Job) error {
-	document, err := j.Fresh()
-	if err != nil {
-		return err
+	var parts []part
+	// await polls while a test holds, and notes all that the service has had meanwhile.
+	await := func(busy func(status) bool) (s status, err error) {
+		err = j.Until(func(document *api.Node) (string, error) {
+			if s, err = statusOf(document); err != nil || s.State == stateDone {
+				return "", err
+			}
+			if parts = append(parts, object.Without(s.parts(), parts)...); busy(s) {
+				return "the service to leave the state " + s.State.String(), nil
+			}
+			return "", nil
+		})
+		return s, err
 	}
-	s, err := statusOf(document)
-	if err != nil {
-		return err
-	}
-	// A delete of a service whose roles are all undeploying, or have failed to, would only make OneFlow forget its VMs.
-	retries := s.State.in(stateFailedUndeploying, stateFailedUndeployingNets)
-	switch {
-	case s.State.in(stateUndeploying, stateUndeployingNets):
-	case retries:
-		err = write(j, http.MethodPost, "/action", action("recover", tree{}))
-	case s.atRest():
-		err = write(j, http.MethodDelete, "", nil)
-	default:
-		err = write(j, http.MethodPost, "/action", action("recover", tree{"delete": true}))
-	}
-	if err != nil {
-		return err
-	}
-	parts, logged := s.parts(), len(s.Log)
-	err = j.Until(func(document *api.Node) (string, error) {
-		now, err := statusOf(document)
-		if err != nil || now.State == stateDone {
-			return "", err
+	// A delete of a service whose roles are all undeploying would only make OneFlow forget its VMs.
+	before, err := await(func(s status) bool { return s.State.in(stateUndeploying, stateUndeployingNets) })
+	if err == nil && before.State != stateDone {
+		if err = undeploy(j, before); err != nil {
+			return err
 		}
-		parts = append(parts, object.Without(now.parts(), parts)...)
+		var after status
 		// A retry keeps the failed state until it ends, so only the log shows that it has failed anew.
-		if now.State.in(stateFailedUndeploying, stateFailedUndeployingNets) && (!retries || len(now.Log) > logged) {
-			return "", now.failure()
+		after, err = await(func(s status) bool {
+			return !s.undeployFailed() || before.undeployFailed() && slices.Equal(s.Log, before.Log)
+		})
+		if err == nil && after.State != stateDone {
+			return after.failure()
 		}
-		return "the service to leave the state " + now.State.String(), nil
-	})
+	}
 	if err != nil && !api.IsMissing(err) {
 		return err
 	}
 	warnOfLeftovers(j, parts)
 	return nil
+}
+
+func undeploy(j *object.Job, s status) error {
+	switch {
+	case s.atRest():
+		return write(j, http.MethodDelete, "", nil)
+	case s.undeployFailed():
+		// With delete, OneFlow would forget the VMs that it has failed to terminate.
+		return write(j, http.MethodPost, "/action", action("recover", tree{}))
+	}
+	return write(j, http.MethodPost, "/action", action("recover", tree{"delete": true}))
 }
 
 // warnOfLeftovers names what OneFlow has forgotten, as it does the VMs of a role that was only half deployed.

@@ -39,7 +39,7 @@ func Appliance() object.Type {
 			object.Timeouts("create", "update", "delete"),
 			dialect.Number("market_id", "market").Of(object.ID, "The marketplace that holds it.").Required(),
 			dialect.String("type", "type").Of(model.OneOf(applianceTypes...), "What it holds.").Required(),
-			dialect.Number("origin_id", "origin").Of(object.ID, "The image that it is a copy of.").Unset(-1).ServerChosen(),
+			dialect.Number("origin_id", "origin").Of(object.ID, "The image that it is a copy of.").Unset(-1),
 			dialect.String("publisher", "tags.publisher").Of(object.Text, "Who publishes it."),
 			dialect.String("version", "tags.version").Of(object.Text, "Its version."),
 			dialect.String("vmtemplate64", "tags.vmtemplate64").Of(base64, "The VM template that an export makes, in Base64."),
@@ -85,6 +85,9 @@ func reviewAppliance(p *converge.Plan) {
 			p.Refuse(nil, "has no origin_id", "An appliance of the type IMAGE is a copy of an image. Give that image's id.")
 		}
 		return
+	}
+	if !origin.Stated {
+		object.LeaveToServer(p, "origin")
 	}
 	// The incumbent replaces it for neither, and its image may be gone.
 	object.KeepIf(p, func(step converge.Step) bool { return step.Address == "origin" || step.Address == "type" },

@@ -66,7 +66,8 @@ var backends = []backend{
 			dialect.Number("cpu", "%.CPU").Of(object.Count, "The CPU of the appliances' templates.").Unset(0),
 			dialect.Number("vcpu", "%.VCPU").Of(object.Count, "The VCPU of the appliances' templates.").Unset(0),
 			dialect.Number("memory", "%.MEMORY").Of(object.Count, "The memory of the appliances' templates, in MiB.").Unset(0),
-			onByDefault("privileged", "%.PRIVILEGED", "Whether the appliances' templates ask for a privileged container."))
+			// The incumbent writes false when it is omitted.
+			onByDefault("privileged", "%.PRIVILEGED", "Whether the appliances' templates ask for a privileged container.").AlsoDefault("no"))
 	}},
 	{"turnkey", "turnkeylinux", "Take the appliances from TurnKey Linux. A stock server has no such driver.", true, containerOptions},
 }
@@ -193,7 +194,8 @@ func observeBackend(r *object.Reading) {
 
 func reviewBackend(p *converge.Plan) {
 	// It keeps its driver until another is stated.
-	if before, stated := backendOf(p.Observed), backendOf(p.Intent); stated.driver != "" && stated.slot != before.slot && before.options != nil {
+	before, stated := backendOf(p.Observed), cmp.Or(backendOf(p.Intent).driver, p.Intent.Get(object.TagAddress(driverKey)))
+	if stated != "" && stated != before.driver && before.options != nil {
 		p.Steps.DropKey(before.slot)
 		p.Steps.AddDevice(converge.DeviceStep{Slot: before.slot, From: model.Class(before.slot)})
 	}

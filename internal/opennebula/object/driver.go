@@ -135,9 +135,10 @@ func (r *Reading) readCommon() {
 
 // editable returns the template that an update call replaces.
 func editable(body *api.Node) *api.Node {
-	if body.Name == VMs.Element {
+	switch body.Name {
+	case VMs.Element:
 		return body.Child("USER_TEMPLATE")
-	} else if body.Name == Services.Element {
+	case Services.Element:
 		return documentNotes(body)
 	}
 	return body.Child("TEMPLATE")

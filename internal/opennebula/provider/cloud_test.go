@@ -70,7 +70,7 @@ func startSimulator(t testing.TB, options onesim.Options) *onesim.Server {
 	if options.Version == "" {
 		options.Version = *simulatedVersion
 	}
-	options.PublicMarketDrivers = formerMarketDrivers
+	options.PublicMarketDrivers = append(options.PublicMarketDrivers, formerMarketDrivers...)
 	server, err := onesim.Start(options)
 	if err != nil {
 		t.Fatal(err)

@@ -12,6 +12,7 @@ import (
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
 	"fixpoint/internal/sim/onesim"
+	"fixpoint/internal/testkit/clitest"
 	"fixpoint/internal/testkit/plantest"
 )
 
@@ -44,7 +45,7 @@ func (c *cloud) furnishFlow() {
 		keys = `"vm_template"`
 	}
 	for _, name := range []string{"flow0", "flow1"} {
-		body := fmt.Sprintf(`{"name": %q, "registration_time": 1, "roles": [{"name": "web", %s: {node}, "cardinality": 1}]}`, name, keys)
+		body := fmt.Sprintf(`{"name": %q, "registration_time": 1, "roles": [{"name": "web", %s: {node}, "cardinality": 1}]}`, "{own}"+name, keys)
 		c.names[name] = strconv.Itoa(c.call("document.allocate", "<TEMPLATE><NAME>"+name+"</NAME><BODY>"+body+"</BODY></TEMPLATE>", 101).ID)
 	}
 }
@@ -141,6 +142,7 @@ func TestServiceNamesWhatItLoses(t *testing.T) {
 	}
 	equal(t, "whether a forbidden destroy fails", service.Fork().In(c.With(`forbid = ["data_loss"]`)).TryDestroy().Failed(), true)
 
+	equal(t, "whether private state has the secret", strings.Contains(string(service.Private), "hush-hush"), false)
 	changed := service.Expect(plantest.Nothing, strings.Replace(body, "hush-hush", "other", 1))
 	says(t, changed, "keeps what it was made from")
 	equal(t, "whether the warning has the secret", changed.Says("hush-hush"), false)
@@ -244,6 +246,48 @@ func TestListingsLeaveOutTheVMsOfAService(t *testing.T) {
 	equal(t, "whether one with only the tag is listed", listed()[copied], true)
 	c.do("document.delete", id)
 	equal(t, "whether a VM that has outlived its service is listed", listed()[nodesOf(service, 0)], true)
+}
+
+func TestGeneratedConfigurationsOfMarketsAndServices(t *testing.T) {
+	c := flowCloud(t)
+	c.furnishMarkets()
+	for name, bodies := range map[string][]string{
+		"marketplace": {shop + httpBackend + `tags = { a = "1" }`, `name = "{own}one"` + oneBackend + "disabled = true"}, "marketplace_appliance": {appliance},
+		"service_template": {twoRoles}, "service": {"template_id = {flow0}"},
+	} {
+		for _, body := range bodies {
+			_, id := c.applied(name, body)
+			resource := c.Provider.Resources["opennebula_"+name].(*lifecycle.Resource)
+			imported := c.resource(name).Import(strconv.Itoa(id))
+			memory, problems := resource.Memory(imported.State)
+			if problems.Failed() {
+				t.Fatal(problems.Err())
+			}
+			generated := resource.Generate(lifecycle.Imported{Value: imported.Value, Memory: memory}, nil)
+			if !generated.Differs.Empty() || generated.Problems.Failed() || len(generated.Omitted) > 0 {
+				t.Errorf("%s: %v, %v, %v", name, generated.Differs, generated.Problems, generated.Omitted)
+			}
+			if creation := resource.Dialect.Creation(generated.Value()); creation.Diagnostics.Failed() {
+				t.Errorf("%s could not be made anew from %s: %v", name, plantest.Show(generated.Value()), creation.Diagnostics.Err())
+			}
+		}
+	}
+}
+
+// The state is one that the incumbent 1.5 wrote on a real server. The same configuration gives a simulator the same ids.
+func TestTakeoverOfMarketsAndServices(t *testing.T) {
+	t.Parallel()
+	clitest.Each(t, "opennebula", func(t *testing.T, cli clitest.CLI) {
+		c := emptySimulator(t, onesim.Options{})
+		project := cli.New(t, c.variables()...)
+		project.Write("main.tf", read(t, "testdata", "markets_and_services", "main.tf"))
+		project.Expect(0, "apply", "-auto-approve", "-no-color")
+		project.Write("terraform.tfstate", read(t, "testdata", "markets_and_services", "state.json"))
+		c.ResetRequests()
+		project.Quiet("-refresh=false")
+		project.Quiet()
+		equal(t, "the writes", strings.Join(c.writes(), " "), "")
+	})
 }
 
 func TestFlowEndpoint(t *testing.T) {

@@ -47,7 +47,8 @@ func marketWalks() map[string]plantest.Walk {
 	return map[string]plantest.Walk{
 		"marketplace": {Base: shop, With: with, Skip: bodies{"dockerhub": "TestMarketplaceChangesItsDriver"}},
 		"marketplace_appliance": {
-			Base: appliance, Samples: samples{"market_id": {"{market1}"}, "origin_id": {"{img1}"}, "type": {`"VMTEMPLATE"`}},
+			Base: appliance, Samples: samples{"market_id": {"{market1}"}, "type": {`"VMTEMPLATE"`}},
+			Skip: bodies{"origin_id": "TestOnlyItsMarketplaceReplacesAnAppliance"},
 		},
 	}
 }
@@ -98,6 +99,17 @@ func TestMarketplaceChangesItsDriver(t *testing.T) {
 	says(t, market.Expect(plantest.Nothing, shop+httpBackend+`tags = { public_dir = "/" }`), "ignores the tag PUBLIC_DIR")
 }
 
+func TestMarketplaceWithADriverOfTheSitesOwn(t *testing.T) {
+	c := emptySimulator(t, onesim.Options{PublicMarketDrivers: []string{"own"}})
+	body := shop + `tags = { market_mad = "own", endpoint = "here" }`
+	market, id := c.applied("marketplace", body)
+	c.resource("marketplace").Import(strconv.Itoa(id)).Expect(plantest.Nothing, body)
+	market.Apply(shop + oneBackend)
+	equal(t, "the template", keysOf(c.cloud, id), "ENDPOINT=http://market.invalid/ MARKET_MAD=one")
+	market.Apply(body)
+	equal(t, "the template", keysOf(c.cloud, id), "ENDPOINT=here MARKET_MAD=own")
+}
+
 func TestMarketplaceWarnsOfLosingItsAppliances(t *testing.T) {
 	c := marketCloud(t)
 	market, id := c.applied("marketplace", shop+httpBackend)
@@ -122,6 +134,8 @@ func TestOnlyItsMarketplaceReplacesAnAppliance(t *testing.T) {
 	app, id := c.applied("marketplace_appliance", appliance)
 	edited := func(from, to string) string { return strings.Replace(appliance, from, to, 1) }
 	app.Expect(plantest.Update, edited(`app"`, `new"`))
+	equal(t, "the origin after an import", c.resource("marketplace_appliance").Import(strconv.Itoa(id)).Get("origin_id"), c.local("{img0}"))
+	equal(t, "the warnings without origin_id", len(app.Expect(plantest.Nothing, edited("origin_id = {img0}", "")).Diagnostics), 0)
 	says(t, app.Expect(plantest.Nothing, edited("{img0}", "{img1}")), "keeps its origin_id")
 	says(t, app.Expect(plantest.Nothing, edited("IMAGE", "VMTEMPLATE")), "keeps its type")
 	says(t, app.Expect(plantest.Replace, edited("{market0}", "{market1}")), "its copy of the image")
