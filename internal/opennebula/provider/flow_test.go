@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
@@ -263,7 +264,7 @@ func TestGeneratedConfigurationsOfMarketsAndServices(t *testing.T) {
 			if problems.Failed() {
 				t.Fatal(problems.Err())
 			}
-			generated := resource.Generate(lifecycle.Imported{Value: imported.Value, Memory: memory}, nil)
+			generated := resource.Generate(lifecycle.Imported{Value: imported.Value, Memory: memory}, dialect.Style{})
 			if !generated.Differs.Empty() || generated.Problems.Failed() || len(generated.Omitted) > 0 {
 				t.Errorf("%s: %v, %v, %v", name, generated.Differs, generated.Problems, generated.Omitted)
 			}
