@@ -80,9 +80,13 @@ func workOf(release int, imageURL string) map[string][]life {
 			edits(long+"role", `role_id = "Look"; privileges = ["VM.Audit"]`, "VM.", "Pool."),
 			edits("acl", `path = "/vms"; role_id = "Look"; user_id = "ann@pve"`),
 		},
-		"Tokens": {edits("user_token", `user_id = "owner@pve"; token_name = "ci"; comment = "a"`, `"a"`, `"b"`)},
-		"Realms": {edits("realm_ldap", `realm = "corp"; server1 = "ldap.example"; base_dn = "dc=a"`, "dc=a", "dc=b")},
-		"HA":     {edits("haresource", `resource_id = "vm:100"; state = "ignored"`, "ignored", "stopped"), placement},
+		"Tokens":                {edits("user_token", `user_id = "owner@pve"; token_name = "ci"; comment = "a"`, `"a"`, `"b"`)},
+		"Realms":                {edits("realm_ldap", `realm = "corp"; server1 = "ldap.example"; base_dn = "dc=a"`, "dc=a", "dc=b")},
+		"Synchronising a realm": {edits("realm_sync", `realm = "corp"; scope = "users"`, "users", "both")},
+		"ZFS and Ceph pools": {
+			edits("node_disk_zfs", onNode+`name = "tank"; raidlevel = "single"; devices = ["/dev/sdb"]`), edits("ceph_pool", onNode+`name = "tank"; size = 3`, "= 3", "= 4"),
+		},
+		"HA": {edits("haresource", `resource_id = "vm:100"; state = "ignored"`, "ignored", "stopped"), placement},
 		"Firewall of guests": {
 			edits(long+"firewall_rules", onNode+"vm_id = 100;"+workRule, "ACCEPT", "DROP"),
 			edits(long+"firewall_options", onNode+"container_id = 101; enabled = true"),
@@ -117,6 +121,10 @@ func workOf(release int, imageURL string) map[string][]life {
 	}
 	if release > 8 {
 		work["OCI images"] = []life{edits("oci_image", onNode+`datastore_id = "local"; reference = "app:1"`)}
+		work["SDN fabrics"] = []life{
+			edits("sdn_fabric_ospf", `id = "mesh"; ip_prefix = "10.9.0.0/24"; area = "0"`, `"0"`, `"1"`),
+			edits("sdn_fabric_node_ospf", `fabric_id = "mesh"; node_id = "px01"; ip = "10.9.0.1"; interface_names = []`, `0.1"`, `0.2"`),
+		}
 	}
 	return work
 }
@@ -150,6 +158,15 @@ func newWorkshop(t *testing.T, c *pvetest.Cluster, area string) *workshop {
 	}
 	if area == "ACME certificates" {
 		c.Do("POST /cluster/acme/account", "contact", "a@example.com", "directory", "https://ca.example/directory", "tos_url", "https://ca.example/terms")
+	}
+	if c.IsReal() && slices.Contains([]string{"Synchronising a realm", "ZFS and Ceph pools", "SDN fabrics"}, area) {
+		t.Skip("it needs a directory, spare disks, Ceph or FRR")
+	}
+	if area == "Synchronising a realm" {
+		c.Do("POST /access/domains", "realm", "corp", "type", "ldap", "server1", "ldap.example", "base_dn", "dc=a", "user_attr", "uid")
+	}
+	if area == "ZFS and Ceph pools" {
+		c.Simulator().InstallCeph()
 	}
 	if area == "Tokens" {
 		c.Do("POST /access/users", "userid", "owner@pve")
