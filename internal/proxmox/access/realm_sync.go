@@ -20,11 +20,13 @@ import (
 	o "fixpoint/internal/proxmox/object"
 )
 
+const syncing converge.Work = "sync"
+
+// factRemoves is the realm's own default for remove-vanished.
+const factRemoves model.Fact = "removes"
+
 const (
-	syncing converge.Work = "sync"
-	// factRemoves is the realm's own default for remove-vanished.
-	factRemoves model.Fact = "removes"
-	keyRemoves             = "remove-vanished"
+	keyRemoves = "remove-vanished"
 	// shownChanges is how many lines of a synchronisation's log a message quotes.
 	shownChanges = 50
 )

@@ -102,7 +102,7 @@ func (c *call) storagesOn(p *zpool) (found []*storage) {
 func listZpools(c *call) any {
 	entries := []object{}
 	for _, p := range c.findNode(c.node).zpools {
-		size, used := int64(len(p.disks))*diskBytes, int64(mib)
+		size, used := int64(len(p.disks))*diskBytes, mib
 		for _, st := range c.storagesOn(p) {
 			used += st.used(c.node)
 		}
