@@ -162,6 +162,23 @@ func (s status) parts() (parts []part) {
 	return parts
 }
 
+// unmadeNetworks returns the names of the networks that OneFlow has no id for.
+func (s status) unmadeNetworks() (names []string) {
+	for _, networks := range s.Networks {
+		for _, name := range model.Sorted(networks) {
+			if networks[name].ID == nil {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+// stillborn reports whether the service has failed at its networks, before it had anything.
+func (s status) stillborn() bool {
+	return s.State.in(stateFailedDeploying, stateUndeployingNets) && s.unmadeNetworks() != nil && s.parts() == nil
+}
+
 func joinParts(parts []part) string {
 	names := make([]string, len(parts))
 	for i, p := range parts {

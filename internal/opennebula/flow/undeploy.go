@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 
@@ -24,7 +25,10 @@ func deleteService(j *object.Job) error {
 		return s, err
 	}
 	// A delete of a service whose roles are all undeploying would only make OneFlow forget its VMs.
-	before, err := await(func(s status) bool { return s.State.in(stateUndeploying, stateUndeployingNets) })
+	before, err := await(func(s status) bool { return s.State.in(stateUndeploying, stateUndeployingNets) && !s.stillborn() })
+	if err == nil && before.stillborn() {
+		return deleteStillborn(j, before)
+	}
 	if err == nil && before.State != stateDone {
 		if err = undeploy(j, before); err != nil {
 			return err
@@ -42,6 +46,23 @@ func deleteService(j *object.Job) error {
 		return err
 	}
 	warnOfLeftovers(j, parts)
+	return nil
+}
+
+// deleteStillborn goes past OneFlow, which would take a network without an id for network 0, and wait for that to go.
+func deleteStillborn(j *object.Job, s status) error {
+	if err := j.Do("delete"); err != nil {
+		return err
+	}
+	// OneFlow records none of the networks unless it has made them all.
+	var made []part
+	for _, name := range s.unmadeNetworks() {
+		name = fmt.Sprintf("%s-%d", name, j.ID)
+		if id, err := j.Named(j.Context, object.Networks, name); err == nil {
+			made = append(made, part{object.Networks, id, name})
+		}
+	}
+	warnOfLeftovers(j, made)
 	return nil
 }
 

@@ -214,6 +214,17 @@ func TestServicesThatDoNotRun(t *testing.T) {
 	}
 }
 
+func TestAServiceThatFailsAtItsSecondNetwork(t *testing.T) {
+	c := flowCloud(t)
+	service := c.resource("service")
+	second := strings.Replace(siteInputs, "}}]", `}}, {"wan": {"reserve_from": "99999", "extra": "SIZE=4"}}]`, 1)
+	says(t, service.TryApply(c.from(twoRoles)+second+block("timeouts", `delete = "30s"`), nil), "one.vn.reserve")
+	left := fmt.Sprintf("(lan-%d)", idOf(service))
+	if problems := service.TryDestroy(); problems.Failed() || !plantest.Says(problems, "not all of its parts", left) {
+		t.Errorf("the destroy says %v", problems)
+	}
+}
+
 func TestALockedVMKeepsItsService(t *testing.T) {
 	c := flowCloud(t)
 	service, _ := c.applied("service", "template_id = {flow0}")

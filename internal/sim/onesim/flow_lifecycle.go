@@ -264,12 +264,17 @@ func (s *service) shutDownRole(role hash) (failure error) {
 }
 
 func (s *service) undeployNetworks() {
+	stuck := false
 	_ = s.eachNetwork(func(_ string, values hash) error {
-		if values["reserve_from"] != nil && values["id"] != nil {
+		if values["id"] == nil {
+			// OneFlow reads the missing id as 0, and waits for that network to go.
+			_, stuck = s.networks.items[0]
+		} else if values["reserve_from"] != nil {
 			_, _ = s.do("vn.delete", values.int("id")) // OneFlow only logs a failure.
 		}
 		return nil
 	})
-	s.enter(serviceUndeployingNets)
-	s.later(func(s *service) { s.documents.drop(s.cloud, s.doc.id) })
+	if s.enter(serviceUndeployingNets); !stuck {
+		s.later(func(s *service) { s.documents.drop(s.cloud, s.doc.id) })
+	}
 }
