@@ -131,7 +131,7 @@ func (d uploader) upload(ctx context.Context, client *api.Client, change *lifecy
 		params.Set("key", key)
 	}
 	client.ExpectCertificate(fingerprintOf(file))
-	err := client.Do(ctx, http.MethodPost, customPath(node), params, nil)
+	err := restartingProxy(ctx, func() error { return client.Do(ctx, http.MethodPost, customPath(node), params, nil) })
 	if err != nil {
 		if now, _ := readAfterwards(ctx, client, node); fingerprintOf(now.own.PEM) != fingerprintOf(file) || fingerprintOf(before) == fingerprintOf(file) {
 			return err

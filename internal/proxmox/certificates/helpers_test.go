@@ -80,7 +80,14 @@ func (p pair) on(node string, more ...string) string {
 
 // install uploads the pair behind the provider's back.
 func (p pair) install(c *pvetest.Cluster, node string) {
-	c.Do("POST /nodes/"+node+"/certificates/custom", "certificates", p.pem, "key", p.key, "force", "1", "restart", "1")
+	restarting(c, "POST /nodes/"+node+"/certificates/custom", "certificates", p.pem, "key", p.key, "force", "1", "restart", "1")
+}
+
+// restarting makes a call that restarts pveproxy. A real one would not survive another while it starts.
+func restarting(c *pvetest.Cluster, call string, namesAndValues ...string) {
+	if c.Do(call, namesAndValues...); c.IsReal() {
+		time.Sleep(4 * time.Second)
+	}
 }
 
 // ownCertificate has a node's certificate, and is zero if the node uses the cluster's.
@@ -108,7 +115,7 @@ func open(t *testing.T) *pvetest.Cluster {
 		}
 		t.Cleanup(func() {
 			if own(c, node).Filename != "" {
-				c.Do("DELETE /nodes/"+node+"/certificates/custom", "restart", "1")
+				restarting(c, "DELETE /nodes/"+node+"/certificates/custom", "restart", "1")
 			}
 		})
 	}

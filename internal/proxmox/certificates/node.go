@@ -152,6 +152,19 @@ func (d nodeDriver) successor(node string) origin {
 	return found
 }
 
+// longestProxyStart bounds the wait for pveproxy to load itself again.
+const longestProxyStart = 5 * time.Second
+
+// restartingProxy makes a call that restarts a node's pveproxy, and returns when that is safely over. While the daemon
+// loads itself it has no handler for the signal that restarts it, so a second restart would end it for good. No call
+// tells when it is ready, but the command that sends the signal has loaded the same code, so the call's time is a measure.
+func restartingProxy(ctx context.Context, call func() error) error {
+	began := time.Now()
+	err := call()
+	_ = wait.Sleep(ctx, min(2*time.Since(began), longestProxyStart)) // After Ctrl-C no second restart follows.
+	return err
+}
+
 // removeOwn has a node go back to the certificate that the cluster has issued.
 func removeOwn(ctx context.Context, client *api.Client, node string) error {
 	found, err := readCertificates(ctx, client, node)
@@ -159,7 +172,10 @@ func removeOwn(ctx context.Context, client *api.Client, node string) error {
 		return err
 	}
 	client.ExpectCertificate(fingerprintOf(found.issued.PEM))
-	if err := client.Do(ctx, http.MethodDelete, customPath(node), url.Values{"restart": {"1"}}, nil); err != nil {
+	err = restartingProxy(ctx, func() error {
+		return client.Do(ctx, http.MethodDelete, customPath(node), url.Values{"restart": {"1"}}, nil)
+	})
+	if err != nil {
 		return err
 	}
 	// The server does not check that the files are gone.

@@ -215,7 +215,8 @@ func order(ctx context.Context, client *api.Client, node string, present certifi
 	if present.exists() {
 		params.Set("force", "1")
 	}
-	err := authorityTask{kind: "acmenewcert", method: http.MethodPost, path: api.Path("nodes", node, "certificates", "acme", "certificate"), params: params, node: node}.run(ctx, client)
+	task := authorityTask{kind: "acmenewcert", method: http.MethodPost, path: api.Path("nodes", node, "certificates", "acme", "certificate"), params: params, node: node}
+	err := restartingProxy(ctx, func() error { return task.run(ctx, client) })
 	// The other nodes may take a minute to accept the new certificate.
 	if client.ExpectCertificate(); err == nil {
 		return nil

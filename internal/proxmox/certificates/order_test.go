@@ -100,7 +100,7 @@ func TestACertificateIsOrderedOnlyForAReason(t *testing.T) {
 	orders(ordering("one", domainA), true)
 	orders(ordering("two", domainA), true)
 
-	c.Do("POST /nodes/px01/certificates/acme/certificate", "force", "1") // As its own renewal does.
+	restarting(c, "POST /nodes/px01/certificates/acme/certificate", "force", "1") // As its own renewal does.
 	quiet(t, certificate, ordering("two", domainA))
 	equal(t, "a warning for a renewal", certificate.PlanDestroy().Says("replaced outside"), false)
 	second.install(c, "px01")
