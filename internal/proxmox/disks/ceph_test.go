@@ -115,6 +115,7 @@ func TestErasureCodingMakesTwoPools(t *testing.T) {
 	const body = coded + "pg_num = 64\npg_num_min = 64\nsize = 4\n"
 	pool := c.New(t, cephType)
 	pool.Apply(body)
+	defer pool.TryDestroy()
 	objecttest.Has(t, c, cephPools+"/tank-data/status", map[string]string{"size": "3", "pg_num": "64", "pg_num_min": "64"})
 	objecttest.Has(t, c, cephPools+"/tank-metadata/status", map[string]string{"size": "4", "pg_num": "32", "pg_num_min": ""})
 	c.New(t, cephType).Import("px01/tank").Expect(plantest.Nothing, strings.Replace(body, "k=2,m=1", "m=1, k=2", 1))

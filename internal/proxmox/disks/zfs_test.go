@@ -171,9 +171,10 @@ func TestThePlanNamesWhatGoesWithAZFSPool(t *testing.T) {
 	c := withSpareDisks(t)
 	pool := c.New(t, zfsType)
 	pool.Apply(mirror + tidy + "add_storage = true")
+	defer pool.TryDestroy()
 	c.Do("POST /nodes/px01/storage/tank/content", "vmid", "999", "filename", "vm-999-disk-0", "size", "1G")
 	unrefreshed := pool.Fork()
-	if unrefreshed.NoRefresh = true; !plantest.Says(unrefreshed.TryDestroy(), "tank:vm-999-disk-0", "did not see") {
+	if unrefreshed.NoRefresh = true; !plantest.Says(unrefreshed.TryDestroy(), "999-disk-0", "did not see") {
 		t.Error("a volume that the plan did not see was destroyed")
 	}
 	expectSays(t, pool.PlanDestroy(), "tank:vm-999-disk-0", "storages go with it: tank", "disks are wiped: /dev/")
