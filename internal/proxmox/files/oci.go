@@ -35,7 +35,7 @@ var (
 
 func (b *baseDriver) ociImage() *lifecycle.Resource {
 	d := newDialect("An OCI image that a node pulls from a registry, as a container template. It needs Proxmox VE 9.1.", dialect.Body(
-		idAttr(), placeMembers(), dialect.Field("content", model.Text, "Always vztmpl.").ForceNew(),
+		idAttr(), placeMembers(), dialect.Field("content", model.Text, "Always vztmpl.").ForceNew().Absent(storage.Template),
 		dialect.String("reference", "reference").Of(imageReference, "The image with its tag, such as docker.io/library/alpine:3.22.").Required().Role(model.CreateOnly),
 		dialect.String("file_name", "name").Of(imageFileName.Sampled("one (1).tar", "two.tar"),
 			"The file's name, which ends in .tar. By default it is the image's name and tag, as in alpine_3.22.tar.").Computed().ForceNew().ServerChosen(),
@@ -132,6 +132,9 @@ func (d puller) Create(ctx context.Context, change *lifecycle.Change) error {
 }
 
 func (t turn) pull(ctx context.Context, reference string) error {
+	if release := t.Client.Release(); release.Before(9, 1) {
+		return fmt.Errorf("OCI images need Proxmox VE 9.1 or later, and the server runs %s", release)
+	}
 	if done, err := t.Has(reference); done || err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -19,9 +18,9 @@ const ImageEnding = ".tar"
 func PullImage(ctx context.Context, client *api.Client, file File, reference string) error {
 	params := url.Values{"reference": {reference}, "filename": {strings.TrimSuffix(file.Name, ImageEnding)}}
 	task := transfer{client: client, kind: "ociregistrypull", node: file.Node, id: file.Name, call: "pulling " + reference}
-	return needingOCI(task.run(ctx, func(upid *string) error {
+	return task.run(ctx, func(upid *string) error {
 		return client.Do(ctx, http.MethodPost, file.path("oci-registry-pull"), params, upid)
-	}))
+	})
 }
 
 // CheckImage fails unless a node finds an image's tag in its registry.
@@ -32,13 +31,6 @@ func CheckImage(ctx context.Context, client *api.Client, node, reference string)
 	err := client.GetRelayed(ctx, api.Path("nodes", node, "query-oci-repo-tags"), url.Values{"reference": {repository}}, &tags)
 	if err == nil && !slices.Contains(tags, tag) {
 		return fmt.Errorf("%s has no tag %s", repository, tag)
-	}
-	return needingOCI(err)
-}
-
-func needingOCI(err error) error {
-	if errors.Is(err, api.ErrNotImplemented) {
-		return fmt.Errorf("%w. OCI images need Proxmox VE 9.1 or later", err)
 	}
 	return err
 }

@@ -71,7 +71,7 @@ func (c *Cluster) SweepWalk(t *testing.T, walk plantest.Walk, swept Swept) {
 }
 
 var (
-	ticking  = regexp.MustCompile(`"(digest|time|localtime|next-run|uptime|createdAt|mac)":("[^"]*"|\d+)`)
+	ticking  = regexp.MustCompile(`"(digest|time|localtime|next-run|uptime|createdAt|ctime|mac)":("[^"]*"|\d+)`)
 	wordList = regexp.MustCompile(`\w+(,\w+)+`)
 )
 
