@@ -63,7 +63,7 @@ func TestWalkTheRest(t *testing.T) {
 	for _, walk := range []plantest.Walk{
 		{Type: "proxmox_sdn_vnet", Base: "id = \"walk\"\nzone = \"east\"", Samples: map[string][]string{"zone": {`"west"`, `"home"`}}},
 		{Type: "proxmox_sdn_controller_evpn", Base: "id = \"walk\"\nasn = 65000\npeers = [\"192.0.2.9\"]", With: map[string]string{"fabric": "peers = []"}},
-		{Type: applierType},
+		{Type: applierType, Skip: map[string]string{"id": "It is the time of the last apply, which an import cannot know."}},
 		{
 			Type: subnetType, Base: subnet, With: map[string]string{"dhcp_range": withRange}, Samples: map[string][]string{"vnet": {`"dmz"`, `"lan"`}},
 			ImportID: func(i *plantest.Instance) string { return strings.ReplaceAll(i.Get("vnet")+"/"+i.Get("id"), `"`, "") },
