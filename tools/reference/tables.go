@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
+	"fixpoint/internal/dialect"
 	"fixpoint/internal/model"
 	"fixpoint/internal/plugin"
 )
@@ -97,6 +98,9 @@ func (d *declaration) notes(name string) string {
 	}
 	if values[0] != "" && !a.IsRequired && !setting.IsAlias {
 		if value := setting.Spell(values); value != cty.NilVal {
+			if value.IsNull() && a.Type.IsPrimitiveType() { // State shows this default as null.
+				value = dialect.Plain(a.Type, "").Encode(values)
+			}
 			text += fmt.Sprintf(" Default `%s`.", hclwrite.TokensForValue(value).Bytes())
 		}
 	}
