@@ -30,28 +30,28 @@ func TestCustom(t *testing.T) {
 func TestACertificateChangesInPlace(t *testing.T) {
 	c := open(t)
 	certificate := c.New(t, customType)
-	certificate.Apply(first.on("px02", withChain))
-	equal(t, "the action", certificate.Apply(second.on("px02", withChain)).Action, plantest.Update)
+	certificate.Apply(first.on("px01", withChain))
+	equal(t, "the action", certificate.Apply(second.on("px01", withChain)).Action, plantest.Update)
 	for attribute, want := range map[string]string{
-		"id": `"px02_certificate"`, "file_name": `"pveproxy-ssl.pem"`, "subject": `"/CN=two.example.com"`, "issuer": `"/CN=ca.example.com"`,
+		"id": `"px01_certificate"`, "file_name": `"pveproxy-ssl.pem"`, "subject": `"/CN=two.example.com"`, "issuer": `"/CN=ca.example.com"`,
 		"subject_alternative_names": `["two.example.com", "127.0.0.1"]`, "public_key_type": `"id-ecPublicKey"`, "public_key_size": "256",
 		"ssl_fingerprint": strconv.Quote(second.fingerprint()), "expiration_date": strconv.Quote(second.NotAfter.UTC().Format(time.RFC3339)),
 	} {
-		equal(t, attribute, strings.ReplaceAll(certificate.Get(attribute), c.Localized("px02"), "px02"), want)
+		equal(t, attribute, strings.ReplaceAll(certificate.Get(attribute), c.Localized("px01"), "px01"), want)
 	}
 	equal(t, "the key in private state", strings.Contains(string(certificate.Private), "PRIVATE"), false)
 
 	respelled := second
 	respelled.pem = "subject=two\r\n  " + strings.ReplaceAll(second.pem+authority.pem, "\n", "\r\n  ")
 	respelled.key = encoded("EC PARAMETERS", []byte{6}) + encoded("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(second.private)))
-	quiet(t, certificate, respelled.on("px02"))
+	quiet(t, certificate, respelled.on("px01"))
 
-	first.install(c, "px02")
+	first.install(c, "px01")
 	says(t, certificate.PlanDestroy(), "has been replaced outside", "one.example.com")
-	says(t, certificate.Apply(second.on("px02", withChain)), "has been replaced outside")
-	equal(t, "the node's certificate", own(c, "px02").Fingerprint, second.fingerprint())
+	says(t, certificate.Apply(second.on("px01", withChain)), "has been replaced outside")
+	equal(t, "the node's certificate", own(c, "px01").Fingerprint, second.fingerprint())
 	if !c.IsReal() {
-		equal(t, "its file", c.Simulator().CertificateChain("px02"), second.pem+authority.pem)
+		equal(t, "its file", c.Simulator().CertificateChain("px01"), second.pem+authority.pem)
 	}
 }
 

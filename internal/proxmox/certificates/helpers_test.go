@@ -106,19 +106,18 @@ func own(c *pvetest.Cluster, node string) ownCertificate {
 	return ownCertificate{}
 }
 
-// open returns a cluster whose nodes have no certificates of their own, before and after the test.
+// open returns a cluster whose first node has no certificate of its own, before and after the test. The second is left
+// alone, since a real endpoint would refuse its new certificate for a minute, also in the tests that follow.
 func open(t *testing.T) *pvetest.Cluster {
 	c := pvetest.Open(t)
-	for _, node := range []string{"px01", "px02"} {
-		if own(c, node).Filename != "" {
-			t.Skip("a node has a certificate of its own, whose key could not be put back")
-		}
-		t.Cleanup(func() {
-			if own(c, node).Filename != "" {
-				restarting(c, "DELETE /nodes/"+node+"/certificates/custom", "restart", "1")
-			}
-		})
+	if own(c, "px01").Filename != "" {
+		t.Skip("the node has a certificate of its own, whose key could not be put back")
 	}
+	t.Cleanup(func() {
+		if own(c, "px01").Filename != "" {
+			restarting(c, "DELETE /nodes/px01/certificates/custom", "restart", "1")
+		}
+	})
 	return c
 }
 
