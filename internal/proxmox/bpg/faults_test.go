@@ -25,6 +25,7 @@ func TestEveryFaultAtEveryRequest(t *testing.T) {
 	updated := edited(t, vm, "size = 1", "size = 2") + disk("scsi1", "") + "pool_id = \"a\"\ncpu { cores = 2 }\n"
 	clone := "node_name = \"px02\"\n" + block("clone", "vm_id = 900", `datastore_id = "local-lvm"`)
 	withCard := func(address string) string { return vm + block("hostpci", `device = "hostpci0"`, `id = "`+address+`"`) }
+	local := "node_name = \"px01\"\n" + seeded(userData, `datastore_id = "local"`)
 
 	cuts := map[fault.Kind][]string{plantest.Kill: {""}, plantest.Interrupt: {"POST /", "PUT /"}}
 
@@ -36,6 +37,12 @@ func TestEveryFaultAtEveryRequest(t *testing.T) {
 		"update cloud-init":  {Type: bpg.VMType, From: vm, To: edited(t, vm, "initialization {", "initialization {\nuser_account { username = \"me\" }")},
 		"migrate VM":         {Type: bpg.VMType, From: vm, To: onSecondNode(vm)},
 		"migrate with card":  {Type: bpg.VMType, From: withCard("01:00"), To: onSecondNode(withCard("02:00")), Calls: cuts},
+		"create with text":   {Type: bpg.VMType, To: local},
+		"add a text":         {Type: bpg.VMType, From: vm, To: local},
+		"edit a text":        {Type: bpg.VMType, From: local, To: edited(t, local, "UTC", "CET")},
+		"rename with text":   {Type: bpg.VMType, From: local, To: edited(t, local, "web", "www")},
+		"migrate with text":  {Type: bpg.VMType, From: local, To: onSecondNode(local)},
+		"destroy with text":  {Type: bpg.VMType, From: local},
 		"destroy VM":         {Type: bpg.VMType, From: vm},
 		"create container":   {Type: bpg.ContainerType, To: container},
 		"update container":   {Type: bpg.ContainerType, From: container, To: container + mount("/data", "shared", "1G") + "features { nesting = true }"},

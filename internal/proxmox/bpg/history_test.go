@@ -32,6 +32,7 @@ func historiesVM(t *testing.T, c *pvetest.Cluster) {
 		Starts: []string{
 			stopped, node + disk("scsi0", "") + disk("virtio1", "") + block("network_device") + block("agent", "enabled = true"),
 			running + block("clone", "vm_id = 900"), stopped + block("clone", "vm_id = 900", "full = false") + disk("scsi0", ""),
+			running + seeded(userData, `datastore_id = "local"`), running + block("clone", "vm_id = 900") + block("initialization", userData),
 			node + "template = true\n" + block("agent", "enabled = true") + block("vga", `type = "std"`, "memory = 16"),
 		},
 		Extras: map[string][]string{

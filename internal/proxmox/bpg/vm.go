@@ -6,6 +6,7 @@ import (
 	d "fixpoint/internal/dialect"
 	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/guest"
+	"fixpoint/internal/proxmox/nocloud"
 	"fixpoint/internal/proxmox/property"
 )
 
@@ -132,6 +133,14 @@ func cloudInitBlock() *d.Block {
 	snippet := func(name string, option model.Address) *d.Attr {
 		return d.String(name, "cicustom."+option).Computed().IfOmitted(model.DefaultUnlessAdopted)
 	}
+	text := func(name string, file nocloud.File) d.Members {
+		address := guest.SeedText(file)
+		return d.Members{
+			d.String(name, address),
+			d.String(name+"_wo", address).WriteOnly(address + "-version").Doc("The same as " + name + ", kept out of plans and state. It takes OpenTofu or Terraform 1.11."),
+			d.Number(name+"_wo_version", address+"-version").Alias(),
+		}
+	}
 	return d.Block{Name: "initialization", Doc: "The cloud-init drive and what it holds.", Max: 1, Slots: d.At(guest.CloudInitDrive), Class: guest.CloudInit}.With(
 		d.String("datastore_id", "%.storage").Default(defaultStorage),
 		d.String("file_format", "%.format").Computed(),
@@ -140,6 +149,8 @@ func cloudInitBlock() *d.Block {
 		d.Bool("upgrade", "ciupgrade").Computed().IfOmitted(model.DefaultUnlessAdopted),
 		snippet("meta_data_file_id", "meta"), snippet("network_data_file_id", "network"),
 		snippet("user_data_file_id", "user"), snippet("vendor_data_file_id", "vendor"),
+		text("meta_data", nocloud.MetaData), text("network_data", nocloud.NetworkConfig),
+		text("user_data", nocloud.UserData), text("vendor_data", nocloud.VendorData),
 		d.Group("dns", "Name resolution.", d.String("domain", "searchdomain"), d.Strings("servers", "nameserver", " ")),
 		d.Group("user_account", "The first user.",
 			d.String("username", "ciuser"),

@@ -14,7 +14,7 @@ import (
 
 // check refuses what no server would take, whatever it holds now.
 func (k *Kind) check(desired *converge.Desired) diag.List {
-	return slices.Concat(k.checkDevices(desired), k.checkSettings(desired))
+	return slices.Concat(k.checkDevices(desired), k.checkSettings(desired), checkSeedTexts(desired))
 }
 
 func invalid(path cty.Path, reason string) diag.List {

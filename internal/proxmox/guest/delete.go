@@ -48,5 +48,9 @@ func (d *Driver) Delete(ctx context.Context, change *lifecycle.Change) error {
 
 func (j *job) destroy(ctx context.Context, purge bool) error {
 	bit := map[bool]string{false: "0", true: "1"}
-	return j.run(ctx, "timeout.delete", http.MethodDelete, url.Values{"purge": {bit[purge]}, "destroy-unreferenced-disks": {bit[j.flag("destroy.unreferenced")]}})
+	err := j.run(ctx, "timeout.delete", http.MethodDelete, url.Values{"purge": {bit[purge]}, "destroy-unreferenced-disks": {bit[j.flag("destroy.unreferenced")]}})
+	if err == nil {
+		j.warnOfSeeds(j.deleteSeeds(ctx, nil))
+	}
+	return err
 }

@@ -80,6 +80,9 @@ func (k *Kind) needsStop(p *converge.Plan, step converge.Step) bool {
 	if dropsLocalResource(p, step) && k.needsRestart(p, step) {
 		return true
 	}
+	if slot == CloudInitDrive && hasSeed(p) {
+		return p.Observed.Devices[cloudInitTarget(p)] == Disk // The server does not turn a disk in use into a CD drive.
+	}
 	if !k.hasVolume(slot) {
 		return false
 	}
@@ -156,6 +159,8 @@ func (k *Kind) needsRestart(p *converge.Plan, step converge.Step) bool {
 	}
 	switch {
 	case !k.isVM() || k.hasVolume(key):
+	case step.Address == CloudInitDrive.At("storage"):
+		return false // That of a seed, which is exchanged like any CD.
 	case key == "balloon":
 		return step.Unknown || (step.From == "0") != (step.To == "0")
 	case key == "hotplug":

@@ -71,7 +71,7 @@ func (k *Kind) encodeVolume(class model.Class, options map[string]string, main s
 	storage, volume := options["storage"], options["volume"]
 	id := VolumeID(storage, volume)
 	switch {
-	case class == CDROM:
+	case class == CDROM, class == CloudInit && options["iso"] != "":
 		id, options["media"] = cmp.Or(options["iso"], "none"), "cdrom"
 	case volume != "":
 		if options["size"] != "" {

@@ -78,9 +78,10 @@ func driveFields() fields {
 			atRestart("%.version", model.OneOf("v2.0", "v1.2"), "v1.2", "The TPM version. A change makes a new, empty TPM."),
 		}),
 		dialect.Device(CloudInitDrive, fields{
-			atRestart("%.storage", storageID, "", "The storage that holds the cloud-init drive."),
+			atRestart("%.storage", storageID, "", "The storage that holds the cloud-init drive. With texts it has to take ISO images, and one is chosen if it is omitted."),
 			atRestart("%.format", imageFormat, "", "The image format of the cloud-init drive.").ServerChosen(),
 			atRestart("%.slot", driveSlot, "", "The slot of the cloud-init drive. A new one takes ide2 if that is free.").ServerChosen(),
+			seedFields(),
 		}),
 	}
 	for bus := range DriveSlots {

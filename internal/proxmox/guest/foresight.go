@@ -96,6 +96,7 @@ func (d *Driver) needsOn(ctx context.Context, o *lifecycle.Outlook, node string)
 		f.ofDestruction(o.Replaced)
 	case o.Creating:
 		f.ofCreation(ctx, o)
+		f.ofSeed(ctx)
 		f.notePlanned(o.Plan)
 	default:
 		if f.Steps.Any(f.isBarredByLock) {
@@ -103,6 +104,7 @@ func (d *Driver) needsOn(ctx context.Context, o *lifecycle.Outlook, node string)
 		}
 		f.ofMigration(ctx)
 		f.ofSteps()
+		f.ofSeed(ctx)
 		f.nameHiddenPending(ctx, o.Plan)
 	}
 	return f.all

@@ -42,6 +42,8 @@ type job struct {
 	takenOut model.Object
 	// route is how the volumes get to another node.
 	route route
+	// storedSeed is the volume id of the seed that was last uploaded.
+	storedSeed string
 	// cleanedUp is when the server should have tidied up after our last shutdown.
 	cleanedUp time.Time
 }

@@ -79,7 +79,7 @@ func (j *job) detachAndMigrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err = j.migrate(ctx); err != nil && ctx.Err() == nil {
+	if err = j.migrateWithSeed(ctx); err != nil && ctx.Err() == nil {
 		return errors.Join(err, j.write(ctx, func() url.Values { return j.parameters(j.takenOut, changing...) }))
 	}
 	return err

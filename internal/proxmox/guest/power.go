@@ -97,7 +97,7 @@ func (j *job) isReadAtBoot(step converge.Step) bool {
 	key := step.Address.Key()
 	plug, plugs := j.work.Steps.Device(key)
 	if j.isVM() {
-		return isCloudInit(step.Address) && j.now.Devices[CloudInitDrive] != "" || plug.To == CloudInit
+		return (isCloudInit(step.Address) || isSeedText(step.Address)) && j.now.Devices[CloudInitDrive] != "" || plug.To == CloudInit
 	}
 	// The server takes any change to a container's NIC for done.
 	return key.Family() == "idmap" || key == "hostname" || key.Family() == "net" && !plugs && j.Kind.Model.Field(step.Address).Change == model.Restart

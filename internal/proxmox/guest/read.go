@@ -101,6 +101,7 @@ func (r *reader) read(ctx context.Context, whereItWas bool) (err error) {
 		}
 	}
 	r.readPassword(ctx)
+	r.readSeed(ctx)
 	r.readAddresses(ctx)
 	return nil
 }
@@ -161,6 +162,7 @@ func (r *reader) readConfig(ctx context.Context) error {
 	}
 	r.now = r.decode(config)
 	r.now.Settings["vmid"], r.now.Settings["node"] = string(r.place.ID), r.place.Node
+	recognizeSeed(r.now)
 	r.now.Facts.Set(factPendingRead, pendingRead)
 	r.now.Facts.Set(FactPending, model.Join(slices.Sorted(slices.Values(pending)), ","))
 	r.now.Facts.Set(factUnapplied, model.Join(slices.Sorted(slices.Values(unapplied)), ","))

@@ -19,6 +19,7 @@ func (k *Kind) review(p *converge.Plan) {
 	reviewTrigger(p)
 	keepCloudInitDrive(p)
 	moveCloudInitDrive(p)
+	dropInheritedSeed(p)
 	k.reviewPlacement(p)
 	k.reviewTemplate(p)
 	k.finishClone(p)
@@ -31,6 +32,7 @@ func (k *Kind) review(p *converge.Plan) {
 	reviewGateways(p)
 	reviewThrottles(p)
 	reviewPower(p)
+	reviewSeed(p)
 	if p.Creating {
 		k.reviewCreation(p)
 		return
@@ -298,6 +300,11 @@ func reviewCloudInitDrive(p *converge.Plan) {
 	} else if step, ok := p.Steps.Find(CloudInitDrive.At("slot")); ok && after.Devices[slot] != "" && after.Devices[slot] != CloudInit {
 		p.Refuse(step.Path, fmt.Sprintf("has a %s in %s", after.Devices[slot], slot), "Give the cloud-init drive another slot.")
 	}
+	// A slot that another device leaves for it does not end up empty.
+	if step, ok := p.Steps.Device(cloudInitTarget(p)); ok && step.To == "" && !steps.Empty() {
+		step.To = CloudInit
+		p.Steps.AddDevice(step)
+	}
 }
 
 // reviewHostDevices repeats a check that a configuration alone cannot settle for a clone.
@@ -363,7 +370,7 @@ func (k *Kind) reviewOutputs(p *converge.Plan) {
 	// The server edits the boot order when a device comes or goes, and a running VM has that pending.
 	reorders := p.Partial || slices.ContainsFunc(inSlots(p).Steps.Devices, func(step converge.DeviceStep) bool {
 		return step.From != "" || step.To == CDROM || step.To == CloudInit
-	})
+	}) || (remakesSeed(p) || seedOf(p.Observed) != "" && p.Steps.Has("node")) && !slices.Contains(bootDevices(p.Observed), cloudInitTarget(p))
 	if reorders {
 		p.Unknown("boot.order")
 	}

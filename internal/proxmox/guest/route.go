@@ -46,7 +46,7 @@ func (k *Kind) storageUses(p *converge.Plan, now model.Object, live bool) map[st
 		if unused {
 			from, volume = SplitVolumeID(now.Get(key.Own()))
 		}
-		if from == "" || !unused && !k.hasVolume(key) {
+		if from == "" || now.Get(key.At("iso")) != "" || !unused && !k.hasVolume(key) {
 			continue
 		}
 		l := storageUses[from]

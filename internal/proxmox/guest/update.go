@@ -25,8 +25,8 @@ func (d *Driver) Update(ctx context.Context, change *lifecycle.Change) error {
 	j.Next.Facts.Set(factUnapplied, model.Join(j.work.Steps.Keys(), ","))
 	j.rememberResetAIO()
 	err := stages(ctx, j.resumeHandover, j.awaitEarlierWork, j.findVolumes, j.prepareMigration, j.markRestart, j.stopIfNeeded, j.unprotect, j.detachAndMigrate,
-		j.alterVolumes, j.unplug, j.configure, j.alterVolumes, j.orderBoot, j.mapIDs, j.protect, j.changePool, j.makeTemplate,
-		j.startOrRestart, j.changeHA, j.inheritLast, j.unmark)
+		j.alterVolumes, j.unplug, j.configure, j.alterVolumes, j.attachSeed, j.orderBoot, j.mapIDs, j.protect, j.changePool, j.makeTemplate,
+		j.startOrRestart, j.changeHA, j.inheritLast, j.sweepSeeds, j.unmark)
 	if err != nil {
 		j.abandonHandover()
 		return j.afterFailure(ctx, err)
@@ -50,7 +50,7 @@ func (j *job) protect(ctx context.Context) error {
 }
 
 // ownStage has the keys that are not part of the main write.
-var ownStage = []model.Family{"vmid", "node", "pool", "power", "template", "protection", "ha", "boot", "idmap"}
+var ownStage = []model.Family{"vmid", "node", "pool", "power", "template", "protection", "ha", "boot", "idmap", model.Family(CloudInitDrive)}
 
 // configSteps returns the steps that the main write takes.
 func (j *job) configSteps() converge.Steps {

@@ -11,21 +11,27 @@ import (
 // cloudInitSlots are tried in order for a new cloud-init drive.
 var cloudInitSlots = []model.Key{"ide2", "ide3", "ide1", "ide0", "sata0", "sata1", "sata2", "sata3", "sata4", "sata5"}
 
-// inSlots returns the plan with what it says of CloudInitDrive said of the slots concerned.
+// cloudInitTarget returns the slot that the cloud-init drive is to be in, or "".
+func cloudInitTarget(p *converge.Plan) model.Key {
+	after := p.Predicted()
+	if slot := cloudInitSlot(after); slot != "" || after.Devices[CloudInitDrive] == "" {
+		return slot
+	}
+	// One whose removal is still pending has to come back where it is.
+	free := slices.DeleteFunc(slices.Clone(cloudInitSlots), func(slot model.Key) bool { return after.Devices[slot] != "" && after.Devices[slot] != CloudInit })
+	return cmp.Or(append(p.Observed.Detached.Of(CloudInit), free...)...)
+}
+
+// inSlots returns the plan with what it says of CloudInitDrive said of the slots concerned. The steps for a seed stay
+// as they are, since a stage of its own takes them.
 func inSlots(p *converge.Plan) *converge.Plan {
 	logical := p.Steps.Of(CloudInitDrive)
-	if logical.Empty() {
+	if !p.Model.Writes(logical) {
 		return p
 	}
 	result := *p
-	result.Steps.DropKey(CloudInitDrive)
 	path, after := logical.Path(), p.Predicted()
-	from, to := cloudInitSlot(p.Observed), cloudInitSlot(after)
-	if to == "" && after.Devices[CloudInitDrive] != "" {
-		// One whose removal is still pending has to come back where it is.
-		free := slices.DeleteFunc(slices.Clone(cloudInitSlots), func(slot model.Key) bool { return after.Devices[slot] != "" })
-		to = cmp.Or(append(p.Observed.Detached.Of(CloudInit), free...)...)
-	}
+	from, to := cloudInitSlot(p.Observed), cloudInitTarget(p)
 	plug := func(slot model.Key, class model.Class) {
 		result.Steps.AddDevice(converge.DeviceStep{Slot: slot, From: p.Observed.Devices[slot], To: class, Stated: true, Path: path})
 	}
@@ -35,6 +41,13 @@ func inSlots(p *converge.Plan) *converge.Plan {
 	if from != "" && from != to && !result.Steps.HasDevice(from) {
 		plug(from, "")
 	}
+	if hasSeed(p) {
+		if step, ok := p.Steps.Device(to); ok && step.To == CloudInit {
+			plug(to, "")
+		}
+		return &result
+	}
+	result.Steps.DropKey(CloudInitDrive)
 	if to != "" && to != from {
 		result.Steps.DropKey(to)
 		plug(to, CloudInit)
@@ -107,6 +120,9 @@ func (k *Kind) targetOf(p *converge.Plan) model.Object {
 			continue
 		}
 		target.Set(slot.At("volume"), p.Intent.Get(slot.At("volume")))
+		if target.Devices[slot] == CloudInit {
+			delete(target.Settings, slot.At("iso")) // That of a seed.
+		}
 		if impliesAIO(p.Observed, slot) {
 			target.Set(slot.At("aio"), p.Intent.Get(slot.At("aio")))
 		}

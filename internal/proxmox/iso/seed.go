@@ -3,32 +3,26 @@ package iso
 import (
 	"context"
 	"errors"
-	"maps"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
-
-	"github.com/diskfs/go-diskfs/backend/file"
-	"github.com/diskfs/go-diskfs/filesystem/iso9660"
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/cluster"
+	"fixpoint/internal/proxmox/nocloud"
 	"fixpoint/internal/proxmox/storage"
 )
 
-// seedFiles are those of cloud-init's NoCloud source, and whether it insists on each. They are addresses too.
-var seedFiles = map[model.Address]bool{"meta-data": true, "user-data": true, "vendor-data": false, "network-config": false}
-
 var SeedModel = func() *converge.Model {
 	own := dialect.Members{dialect.Field("name", nameKind(seedName, "one", "two"), "The image is called tf-ci-NAME.iso.").ForceNew()}
-	for name := range seedFiles {
-		own = append(own, dialect.Field(name, model.Text, "The text of the file "+string(name)+".").Role(model.StateOnly).Secret())
+	var texts []model.Address
+	for _, name := range nocloud.Files {
+		texts = append(texts, model.Address(name))
+		own = append(own, dialect.Field(model.Address(name), model.Text, "The text of the file "+string(name)+".").Role(model.StateOnly).Secret())
 	}
 	return &converge.Model{Schema: schemaWith(own), Describe: describe, Review: func(p *converge.Plan) {
-		if !p.Creating && p.Steps.Has(slices.Collect(maps.Keys(seedFiles))...) {
+		if !p.Creating && p.Steps.Has(texts...) {
 			planUpload(p)
 		}
 		review(p, seedName)
@@ -54,22 +48,10 @@ func NewSeedDriver(session *cluster.Session) Driver {
 	return Driver{session: session, fileName: seedName, produce: writeSeed}
 }
 
-func writeSeed(_ context.Context, intent model.Object, image *os.File) (none storage.Checksum, err error) {
-	content, err := os.MkdirTemp(filepath.Dir(image.Name()), "content")
-	if err != nil {
-		return none, err
+func writeSeed(_ context.Context, intent model.Object, image *os.File) (storage.Checksum, error) {
+	texts := nocloud.Texts{}
+	for _, file := range nocloud.Files {
+		texts[file] = intent.Get(model.Address(file))
 	}
-	for name, required := range seedFiles {
-		if text := intent.Get(name); text != "" || required {
-			if err := os.WriteFile(filepath.Join(content, string(name)), []byte(text), 0o600); err != nil {
-				return none, err
-			}
-		}
-	}
-	system, err := iso9660.Create(file.New(image, false), 0, 0, 0, content)
-	if err != nil {
-		return none, err
-	}
-	// Plain ISO 9660 has no hyphens in names. Linux reads Rock Ridge, and Windows reads Joliet.
-	return none, system.Finalize(iso9660.FinalizeOptions{RockRidge: true, Joliet: true, VolumeIdentifier: "cidata"})
+	return storage.Checksum{}, texts.Write(image)
 }

@@ -4,16 +4,10 @@ import (
 	"crypto/md5"
 	"crypto/sha256"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/diskfs/go-diskfs/backend/file"
-	"github.com/diskfs/go-diskfs/filesystem/iso9660"
 
 	"fixpoint/internal/proxmox/telmate"
 	"fixpoint/internal/sim/pvesim"
@@ -23,23 +17,6 @@ import (
 
 const onStorage = "pve_node = \"px01\"\nstorage = \"shared\"\n"
 
-func openImage(t *testing.T, image []byte) *iso9660.FileSystem {
-	path := filepath.Join(t.TempDir(), "image.iso")
-	if err := os.WriteFile(path, image, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	backend, err := file.OpenFromPath(path, true)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { backend.Close() })
-	system, err := iso9660.Read(backend, 0, 0, 0)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return system
-}
-
 func TestCloudInitDisk(t *testing.T) {
 	c := pvetest.Start(t, pvesim.Options{})
 	disk, config := c.New(t, telmate.CloudInitDiskType), onStorage+"name = \"web 1\"\nuser_data = \"#cloud-config\\nsecret: é\\n\"\nnetwork_config = \"version: 2\"\n"
@@ -48,11 +25,11 @@ func TestCloudInitDisk(t *testing.T) {
 	image, _ := c.File("px01", id)
 	shows(t, disk, "id", `"`+id+`"`, "sha256", fmt.Sprintf(`"%x"`, sha256.Sum256(image)), "size", fmt.Sprintf(`"%dK"`, len(image)/1024))
 	has(t, string(disk.Private), "!secret")
-	system := openImage(t, image)
-	has(t, system.Label(), "cidata")
+	label, files := c.Image("px01", id)
+	has(t, label, "cidata")
 	for name, want := range map[string]string{"user-data": "#cloud-config\nsecret: é\n", "meta-data": "", "network-config": "version: 2"} {
-		if got, err := fs.ReadFile(system, name); err != nil || string(got) != want {
-			t.Errorf("%s holds %q: %v", name, got, err)
+		if got, found := files[name]; !found || got != want {
+			t.Errorf("%s holds %q", name, got)
 		}
 	}
 

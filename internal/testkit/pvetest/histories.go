@@ -90,6 +90,7 @@ var guestEdits = map[string][]string{
 	"needs either the host's device":   {"hostpci", "pci", "pcis", "usb", "usbs"},
 	"will be replaced":                 {"clone", "clone_id", "ostemplate", "template", "operating_system", "force_recreate_on_change_of"},
 	"cannot change its template":       {"template"},
+	"cannot have cloud-init texts and": {"initialization", "template", "operating_system"},
 	"of hot-pluggable memory":          {"hotplug", "memory"},
 	"must be stopped for this change": slices.Concat(mountPaths, drivePaths, []string{
 		"automatic_reboot", "reboot_after_update", "node_name", "target_node", "target_nodes",
