@@ -26,13 +26,19 @@ func historiesVM(t *testing.T, c *pvetest.Cluster) {
 	}
 	maps.Copy(walk.Unable, c.Unable(pvetest.NoHardware, "serial_device.device", "cpu.architecture"))
 	walk.Samples["rng.source"] = []string{`"/dev/urandom"`, `"/dev/random"`}
+	// The drive of a VM that loses its texts has to fit on the same storage.
+	seedStorage := `datastore_id = "shared"`
+	if !c.IsReal() {
+		c.Do("PUT /storage/local", "content", "iso,vztmpl,rootdir,images")
+		seedStorage = `datastore_id = "local"`
+	}
 	const node = "node_name = \"px01\"\n"
 	c.GuestHistories(plantest.Histories{
 		Walk: walk,
 		Starts: []string{
 			stopped, node + disk("scsi0", "") + disk("virtio1", "") + block("network_device") + block("agent", "enabled = true"),
 			running + block("clone", "vm_id = 900"), stopped + block("clone", "vm_id = 900", "full = false") + disk("scsi0", ""),
-			running + seeded(userData, `datastore_id = "local"`), running + block("clone", "vm_id = 900") + block("initialization", userData),
+			running + seeded(userData, seedStorage), running + block("clone", "vm_id = 900") + block("initialization", userData),
 			node + "template = true\n" + block("agent", "enabled = true") + block("vga", `type = "std"`, "memory = 16"),
 		},
 		Extras: map[string][]string{

@@ -290,8 +290,10 @@ func moveCloudInitDrive(p *converge.Plan) {
 
 func reviewCloudInitDrive(p *converge.Plan) {
 	steps, after := p.Steps.Of(CloudInitDrive), p.Predicted()
-	if !steps.Empty() {
-		p.Unknown(CloudInitDrive.At("format"))
+	if p.Model.Writes(steps) {
+		if seedOf(p.Observed) == "" || !hasSeed(p) || steps.HasUnknown() {
+			p.Unknown(CloudInitDrive.At("format"))
+		}
 		requireStorage(p, CloudInitDrive, actionOn(p, CloudInitDrive))
 	}
 	slot := cloudInitSlot(after)
@@ -301,7 +303,7 @@ func reviewCloudInitDrive(p *converge.Plan) {
 		p.Refuse(step.Path, fmt.Sprintf("has a %s in %s", after.Devices[slot], slot), "Give the cloud-init drive another slot.")
 	}
 	// A slot that another device leaves for it does not end up empty.
-	if step, ok := p.Steps.Device(cloudInitTarget(p)); ok && step.To == "" && !steps.Empty() {
+	if step, ok := p.Steps.Device(cloudInitTarget(p)); ok && step.To == "" && p.Model.Writes(steps) {
 		step.To = CloudInit
 		p.Steps.AddDevice(step)
 	}

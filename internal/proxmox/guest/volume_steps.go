@@ -26,10 +26,14 @@ func cloudInitTarget(p *converge.Plan) model.Key {
 // as they are, since a stage of its own takes them.
 func inSlots(p *converge.Plan) *converge.Plan {
 	logical := p.Steps.Of(CloudInitDrive)
-	if !p.Model.Writes(logical) {
+	if logical.Empty() {
 		return p
 	}
 	result := *p
+	if !p.Model.Writes(logical) {
+		result.Steps.DropKey(CloudInitDrive)
+		return &result
+	}
 	path, after := logical.Path(), p.Predicted()
 	from, to := cloudInitSlot(p.Observed), cloudInitTarget(p)
 	plug := func(slot model.Key, class model.Class) {

@@ -48,6 +48,8 @@ type Histories struct {
 	Unwatched []string
 	// Trigger names an attribute that is there to force a replacement, so that its unknown value does.
 	Trigger string
+	// HasNoDefault, if set, holds for a setting that the provider chooses for such an object when it is omitted.
+	HasNoDefault func(model.Address, model.Object) bool
 	// Missing has, by address or by the option of a device, a name that the server does not have.
 	Missing map[string]string
 

@@ -3,6 +3,7 @@ package plantest
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -46,7 +47,8 @@ func (h *history) apply(atPlan, config cty.Value) bool {
 		h.t.Fatalf("an empty plan has steps, which the next update would take unseen")
 	case outcome.Action == Update && writes == 0 && atPlan.IsWhollyKnown():
 		for _, change := range outcome.Changes {
-			if path := pathOf(change); !h.livesInState(path) && !h.wasHidden(path) {
+			// An import has the mask in place of a secret, until an update stores the configuration's.
+			if path := pathOf(change); !h.livesInState(path) && !h.wasHidden(path) && !strings.Contains(change, `"`+model.Masked+`" -> `) {
 				h.t.Fatalf("the plan changed %s, and the apply wrote nothing", path)
 			}
 		}
@@ -118,7 +120,7 @@ func (h *history) hasReset(before *dialect.Decoded, outcome Outcome) {
 		if !was.Stated || want.Stated || have == "" || !field.OnServer() || slot != "" && !now.Devices[slot].Stated || h.isUnwatched(attributePath(was.Path)) {
 			continue
 		}
-		resets := was.Omission(field) != model.ServerChoice && field.IfOmitted != model.AlwaysTheDefault
+		resets := was.Omission(field) != model.ServerChoice && field.IfOmitted != model.AlwaysTheDefault && (h.HasNoDefault == nil || !h.HasNoDefault(address, observed))
 		said := slices.Concat(outcome.Diagnostics, outcome.Replanned)
 		warned := Says(said, "keeps its") || Says(said, "is left out until")
 		if resets && schema.Same(address, was.Value, have, observed) && !schema.Met(address, want.Value, have, observed) && !warned {

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"fixpoint/internal/lifecycle"
+	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/sim/pvesim"
 	"fixpoint/internal/testkit/acceptance"
@@ -210,6 +211,9 @@ func OnEachRelease(t *testing.T, test func(*testing.T, *Cluster)) {
 // GuestHistories completes histories with the server's side of guests.
 func (c *Cluster) GuestHistories(h plantest.Histories) plantest.Histories {
 	h.Missing, h.Intended, h.Trigger = missingNames, guestEdits, "force_recreate_on_change_of"
+	h.HasNoDefault = func(address model.Address, vm model.Object) bool {
+		return address == "cloudinit.storage" && vm.Get(model.Key(vm.Get("cloudinit.slot")).At("iso")) != ""
+	}
 	if c.release == 8 {
 		for _, path := range []string{"environment_variables", "initialization.entrypoint", "*.host_managed", "networks.*.host_managed"} {
 			h.Skip[path] = "it came with Proxmox VE 9"
