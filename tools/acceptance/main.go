@@ -26,8 +26,9 @@ var suites = []suite{
 		"./internal/proxmox/bpg", "./internal/proxmox/telmate", "./internal/proxmox/access", "./internal/proxmox/datacenter",
 		"./internal/proxmox/files", "./internal/proxmox/firewall", "./internal/proxmox/ha", "./internal/proxmox/inventory",
 		"./internal/proxmox/network", "./internal/proxmox/sdn", "./internal/proxmox/object", "./internal/proxmox/provider", "./examples/cluster",
+		"./internal/proxmox/apt", "./internal/proxmox/certificates", "./internal/proxmox/disks", "./internal/command/adopt",
 	}},
-	{acceptance.OpenNebula, []acceptance.Login{acceptance.Root}, []string{"./internal/opennebula/provider"}},
+	{acceptance.OpenNebula, []acceptance.Login{acceptance.Root}, []string{"./internal/opennebula/provider", "./internal/command/adopt"}},
 }
 
 func main() {

@@ -14,9 +14,7 @@ import (
 )
 
 // notAdopted has the types that docs/adopt.md says are left out.
-var notAdopted = strings.Fields(`opennebula_marketplace opennebula_marketplace_appliance opennebula_service opennebula_service_template
-	proxmox_acme_account proxmox_acme_certificate proxmox_acme_dns_plugin proxmox_apt_repository proxmox_apt_standard_repository proxmox_ceph_pool
-	proxmox_cloud_init_disk proxmox_download_file proxmox_lxc_disk proxmox_node_disk_zfs proxmox_oci_image proxmox_realm_sync proxmox_storage_iso
+var notAdopted = strings.Fields(`proxmox_cloud_init_disk proxmox_download_file proxmox_lxc_disk proxmox_oci_image proxmox_realm_sync proxmox_storage_iso
 	proxmox_virtual_environment_certificate proxmox_virtual_environment_file`)
 
 // pathsIn returns each attribute of a block as NAME and as BLOCK.NAME.

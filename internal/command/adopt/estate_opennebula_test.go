@@ -1,15 +1,20 @@
 package adopt_test
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
+
+	"fixpoint/internal/sim/onesim"
 )
 
 // caller makes a call as the administrator, waits for its effect and returns the id in its answer.
 type caller func(method string, args ...any) int
 
 // furnishCloud gives a cloud one or more of every type, at random and in the API's own words. Each name starts with a prefix.
-func furnishCloud(do caller, d dice, prefix string) {
+func furnishCloud(do caller, d dice, prefix string, login onesim.Login) {
 	template := func(name, text string, maybe ...string) string {
 		for _, part := range maybe {
 			if d.oneIn(2) {
@@ -58,6 +63,31 @@ func furnishCloud(do caller, d dice, prefix string) {
 	routing := do("template.allocate", template("routing", "CPU=0.1\nMEMORY=128\nVROUTER=YES"))
 	router := do("vrouter.allocate", template("gateway", fmt.Sprintf("NIC=[NETWORK_ID=%d,FLOATING_IP=YES,IP=10.77.0.50]", lan)))
 	do("vrouter.instantiate", router, 1, routing, prefix+"gateway-a", false, "")
+
+	shop := do("market.allocate", template("shop", "MARKET_MAD=http\nBASE_URL=\"http://shop.invalid/\"\nPUBLIC_DIR=/var/tmp", "DESCRIPTION=Ours"))
+	do("marketapp.allocate", template("root", fmt.Sprintf("TYPE=IMAGE\nORIGIN_ID=%d", do("image.allocate", template("sold", "TYPE=DATABLOCK\nSIZE=1"), 1)), "VERSION=2"), shop)
+	if login.FlowEndpoint != "" {
+		worker := do("template.allocate", template("worker", "CPU=0.1\nMEMORY=128"))
+		site := post(login, "/service_template", fmt.Sprintf(`{"name": "%ssite", "roles": [{"name": "web", "type": "vm", "cardinality": 1, "template_id": %d}]}`, prefix, worker))
+		do("document.info", post(login, fmt.Sprintf("/service_template/%d/action", site), `{"action": {"perform": "instantiate", "params": {}}}`))
+	}
+}
+
+// post returns the id of the document that OneFlow makes.
+func post(login onesim.Login, path, body string) int {
+	request, _ := http.NewRequestWithContext(context.Background(), http.MethodPost, login.FlowEndpoint+path, strings.NewReader(body))
+	request.SetBasicAuth(login.Username, login.Password)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		panic(err)
+	}
+	defer response.Body.Close()
+	var made struct{ Document struct{ ID json.Number } }
+	if err := json.NewDecoder(response.Body).Decode(&made); err != nil || made.Document.ID == "" {
+		panic(fmt.Sprint(path, ": ", response.Status, err))
+	}
+	id, _ := made.Document.ID.Int64()
+	return int(id)
 }
 
 // cloudAuditor returns the environment of a user who may use everything, and change nothing.

@@ -1,6 +1,7 @@
 package adopt_test
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"fixpoint/internal/proxmox/bpg"
+	"fixpoint/internal/proxmox/datadisk"
 	"fixpoint/internal/testkit/pvetest"
 )
 
@@ -18,6 +21,22 @@ type estate struct {
 	*pvetest.Cluster
 	dice
 	t testing.TB
+}
+
+// expand puts in the ids of the estate's own VMs. On a real server they have to be those that a test may use.
+func (e estate) expand(text string) string {
+	if e.IsReal() {
+		return strings.NewReplacer("{app}", "200", "{twin}", "201").Replace(text)
+	}
+	return strings.NewReplacer("{app}", "9000", "{twin}", "9001").Replace(text)
+}
+
+func (e estate) Do(call string, pairs ...string) json.RawMessage {
+	e.t.Helper()
+	for i, text := range pairs {
+		pairs[i] = e.expand(text)
+	}
+	return e.Cluster.Do(e.expand(call), pairs...)
 }
 
 // make calls with the pairs, and with about half of the keys in maybe.
@@ -56,7 +75,7 @@ func (e estate) guests() (guests []guestEntry) {
 	return guests
 }
 
-// furnish needs the pools prod and lab. It adds the VMs 9000 and 9001, which use much of the rest.
+// furnish needs the pools prod and lab. It adds the VMs {app} and {twin}, which use much of the rest.
 func (e estate) furnish(withCards bool, firewallsOneIn int) {
 	e.t.Helper()
 	e.storages()
@@ -65,13 +84,39 @@ func (e estate) furnish(withCards bool, firewallsOneIn int) {
 		e.networks()
 	}
 	e.datacenter()
-	e.Do("POST /nodes/px01/qemu", "vmid", "9000", "name", "app", "pool", "prod/eu", "scsi0", "extra:1", "net0", "virtio,bridge=guests,firewall=1",
+	e.Do("POST /nodes/px01/qemu", "vmid", "{app}", "name", "app", "pool", "prod/eu", "scsi0", "extra:1", "net0", "virtio,bridge=guests,firewall=1",
 		"usb0", "mapping=key", "ide0", "shared:iso/tiny.iso,media=cdrom", "ide2", "extra:cloudinit", "ciuser", "ops", "cipassword", fakeSecret)
-	e.Do("POST /nodes/px02/qemu", "vmid", "9001", "name", "twin")
+	e.Do("POST /nodes/px02/qemu", "vmid", "{twin}", "name", "twin")
 	e.access()
 	e.clusterFirewall()
 	e.guestFirewalls(firewallsOneIn)
 	e.jobs()
+}
+
+// equip adds what takes disks, Ceph or a certificate authority, which only the simulator always has.
+func (e estate) equip() {
+	e.InstallCeph()
+	e.make("POST /nodes/px01/ceph/pool", "size=4 pg_autoscale_mode=off|warn target_size_ratio=0.5", "name", "blocks")
+	for _, node := range []string{"px01", "px02"} {
+		e.Do("POST /nodes/"+node+"/disks/zfs", "name", "tank", "raidlevel", "mirror", "devices", "/dev/sdb,/dev/sdc")
+	}
+	e.Do("PUT /nodes/px01/apt/repositories", "handle", "no-subscription")
+	e.Do("POST /nodes/px02/apt/repositories", "path", map[int]string{8: "/etc/apt/sources.list.d/pve-enterprise.list", 9: "/etc/apt/sources.list.d/pve-enterprise.sources"}[e.Release()], "index", "0", "enabled", "0")
+	e.Do("POST /cluster/acme/account", "name", "ours", "contact", "a@example.com", "directory", "https://ca.example/directory", "tos_url", "https://ca.example/terms")
+	e.make("POST /cluster/acme/plugins", "validation-delay=0", "id", "dns", "type", "dns", "api", "cf", "data", base64.StdEncoding.EncodeToString([]byte("CF_Token="+fakeSecret)))
+	e.Do("PUT /nodes/px02/config", "acme", "account=ours", "acmedomain0", "px02.example.com,plugin=dns")
+	e.Do("POST /nodes/px02/certificates/acme/certificate")
+	e.Do("POST /nodes/px01/storage/shared/content", "vmid", datadisk.NoGuest, "filename", "vm-"+datadisk.NoGuest+"-data.raw", "size", "1G")
+	if e.Release() > 8 {
+		e.Do("POST /cluster/sdn/fabrics/fabric", "id", "mesh", "protocol", "ospf", "area", "0", "ip_prefix", "10.8.0.0/24")
+		e.Do("POST /cluster/sdn/fabrics/node/mesh", "node_id", "px01", "protocol", "ospf", "ip", "10.8.0.1", "interfaces", "name=eno4")
+		e.Do("PUT /cluster/sdn")
+	}
+}
+
+// seededVM adds one that has its user data as text.
+func (e estate) seededVM(t *testing.T) {
+	e.New(t, bpg.VMType).Apply("node_name = \"px01\"\nvm_id = 999\nname = \"seeded\"\nstarted = false\ninitialization {\nuser_data = \"#!/bin/sh\"\n}")
 }
 
 func (e estate) storages() {
@@ -125,8 +170,8 @@ func (e estate) access() {
 	for _, user := range []string{"ann@pve", "Ann@pve", "bo.b@corp", "7@sso"} {
 		e.make("POST /access/users", "groups=ops|ops,dev.eu email=a@example.com firstname=Änn enable=0 expire=4000000000", "userid", user, "comment", e.note())
 	}
-	e.make("POST /access/users/ann@pve/token/ci", "privsep=0 comment=CI expire=3900000000")
-	for _, path := range strings.Fields("/ /vms/9000 /pool/prod/eu /storage/extra /sdn/zones/lan/guests /mapping/usb/key /access/realm/corp /nodes/px01") {
+	e.make("POST /access/users/ann@pve/token/ci", "privsep=0 comment=CI expire=3{app}00000")
+	for _, path := range strings.Fields("/ /vms/{app} /pool/prod/eu /storage/extra /sdn/zones/lan/guests /mapping/usb/key /access/realm/corp /nodes/px01") {
 		holder := strings.Fields(e.pick("users ann@pve", "groups ops", "tokens ann@pve!ci", "users bo.b@corp"))
 		e.make("PUT /access/acl", "propagate=0", "path", path, "roles", e.word("Operator PVEAuditor"), holder[0], holder[1])
 	}
@@ -156,10 +201,10 @@ func (e estate) clusterFirewall() {
 	e.make("PUT /nodes/px01/firewall/options", "nosmurfs=0 log_level_in=info", "nf_conntrack_max", "65536")
 }
 
-// guestFirewalls gives VM 9000 a firewall, and about one in n of the other guests.
+// guestFirewalls gives VM {app} a firewall, and about one in n of the other guests.
 func (e estate) guestFirewalls(n int) {
 	for _, g := range e.guests() {
-		if firewall := g.path() + "/firewall"; e.oneIn(n) || g.VMID == 9000 {
+		if firewall := g.path() + "/firewall"; !e.IsReal() && e.oneIn(n) || g.id() == e.expand("{app}") {
 			e.Do("POST "+firewall+"/aliases", "name", "peer", "cidr", "192.0.2.77")
 			e.Do("POST "+firewall+"/ipset", "name", "allowed")
 			e.Do("POST "+firewall+"/ipset/allowed", "cidr", e.word("192.0.2.0/25 guest/peer"))
@@ -170,16 +215,16 @@ func (e estate) guestFirewalls(n int) {
 }
 
 func (e estate) jobs() {
-	e.make("POST /cluster/backup", "mode=stop compress=zstd prune-backups=keep-last=2 mailto=a@example.com enabled=0", "id", "nightly", "schedule", "02:00", "storage", "extra", "vmid", "9000,9001")
+	e.make("POST /cluster/backup", "mode=stop compress=zstd prune-backups=keep-last=2 mailto=a@example.com enabled=0", "id", "nightly", "schedule", "02:00", "storage", "extra", "vmid", "{app},{twin}")
 	e.make("POST /cluster/backup", "notes-template={{guestname}} fleecing=enabled=1,storage=extra", "id", "pool", "schedule", "sat 03:00", "storage", "extra", "pool", "prod")
-	for _, id := range []string{"9000", "9001"} {
+	for _, id := range []string{"{app}", "{twin}"} {
 		e.make("POST /cluster/ha/resources", "max_restart=3 comment=Important", "sid", "vm:"+id, "state", "ignored")
 	}
 	if e.Release() == 8 {
 		e.make("POST /cluster/ha/groups", "restricted=1", "group", "near", "nodes", "px01:2,px02")
-		e.Do("PUT /cluster/ha/resources/vm:9000", "group", "near")
+		e.Do("PUT /cluster/ha/resources/vm:{app}", "group", "near")
 	} else {
-		e.make("POST /cluster/ha/rules", "strict=1 comment=Near", "rule", "near", "type", "node-affinity", "resources", "vm:9000,vm:9001", "nodes", "px01:2,px02")
+		e.make("POST /cluster/ha/rules", "strict=1 comment=Near", "rule", "near", "type", "node-affinity", "resources", "vm:{app},vm:{twin}", "nodes", "px01:2,px02")
 	}
 }
 

@@ -11,8 +11,11 @@ import (
 	"fixpoint/internal/command/adopt"
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
+	"fixpoint/internal/sim/onesim"
 	"fixpoint/internal/sim/pvesim"
+	"fixpoint/internal/testkit/acceptance"
 	"fixpoint/internal/testkit/clitest"
+	"fixpoint/internal/testkit/onetest"
 	"fixpoint/internal/testkit/pvetest"
 	"fixpoint/internal/testkit/sample"
 )
@@ -56,12 +59,36 @@ func TestAnAuditorAdoptsARandomCluster(t *testing.T) {
 		c := randomGuestsOn(pvetest.Start(t, pvesim.Options{Version: release}), t, sample.Size(40, 10))
 		e := estate{c, newDice(), t}
 		e.furnish(true, 3)
+		e.equip()
+		e.seededVM(t)
 		variables := e.auditor()
 		c.ResetRequests()
 		a := onlyImportsEverything(t, adopt.Proxmox, variables)
 		same(t, c.Writes(), nil)
-		has(t, a.report, "Data disks: it takes VM.Config.Disk")
+		has(t, a.report, "Data disks: it takes VM.Config.Disk", "ACME account ours", "proxmox_acme_dns_plugin")
+		has(t, a.text(), "proxmox_node_disk_zfs", "proxmox_ceph_pool", "proxmox_apt_repository", "proxmox_apt_standard_repository", "proxmox_acme_certificate")
 	}
+}
+
+// This is the one of them that make acceptance runs on the real server.
+func TestAnAuditorAdoptsAnyCluster(t *testing.T) {
+	c := pvetest.Open(t)
+	if c.UsesToken() {
+		t.Skip("the auditor is the same for both logins")
+	}
+	e := estate{c, newDice(), t}
+	c.Do("POST /pools", "poolid", "prod")
+	c.Do("POST /pools", "poolid", "lab")
+	c.Do("POST /nodes/px01/lxc", "vmid", "910", "ostemplate", "shared:vztmpl/tiny-debian.tar.gz", "rootfs", "shared:1", "net0", "name=eth0,bridge=vmbr0,ip=dhcp", "unprivileged", "1")
+	e.furnish(false, 3)
+	e.seededVM(t)
+	variables := e.auditor()
+	c.ResetRequests()
+	a := onlyImportsEverything(t, adopt.Proxmox, variables)
+	same(t, c.Writes(), nil)
+	has(t, a.report, "Data disks: it takes VM.Config.Disk")
+	has(t, a.text(), "proxmox_virtual_environment_container", "proxmox_sdn_zone_evpn", "proxmox_storage_pbs", "proxmox_backup_job", "proxmox_realm_ldap", "proxmox_virtual_environment_firewall_ipset")
+	t.Log(a.report)
 }
 
 var (
@@ -108,11 +135,15 @@ func (a adoption) resources() map[string][]string {
 
 func TestAClusterIsRebuiltFromWhatWasAdopted(t *testing.T) {
 	c := randomCluster(t, sample.Size(30, 6))
-	estate{c, newDice(), t}.furnish(true, 3)
+	e := estate{c, newDice(), t}
+	e.furnish(true, 3)
+	e.equip()
+	e.seededVM(t)
 	environment(t, c.Variables()...)
 	original := mustAdopt(t, adopt.Options{Platform: adopt.Proxmox, All: true})
 	blank := pvetest.Start(t, pvesim.Options{})
 	putHookScript(t, blank)
+	blank.InstallCeph()
 	got, want := rebuild(t, original, blank.Variables()).resources(), original.resources()
 	// The server gives a new VM a boot order if the old one had none.
 	for i, block := range got["guests.tf"] {
@@ -132,7 +163,9 @@ func TestAClusterIsRebuiltFromWhatWasAdopted(t *testing.T) {
 		settings.Merge(got.Observed)
 		for address := range settings.Settings {
 			m := resource.Dialect.Model
-			if address == "keyboard" || m.SlotOf(address) != "" && !maps.Equal(want.Observed.Devices, got.Observed.Devices) {
+			if strings.Contains(settings.Get(address), "iso/fixpoint-cloudinit-") {
+				continue // Its name stands for a text that nobody can read.
+			} else if address == "keyboard" || m.SlotOf(address) != "" && !maps.Equal(want.Observed.Devices, got.Observed.Devices) {
 				continue // The console's layout is no loss, and a container's devices close their gaps.
 			}
 			isOwn := m.Declares(address) && m.Field(address).IfOmitted != model.ServerChoice && !m.Field(address).Secret && !strings.Contains(original.report, " "+string(address)+":")
@@ -145,10 +178,43 @@ func TestAClusterIsRebuiltFromWhatWasAdopted(t *testing.T) {
 
 func TestAnAuditorAdoptsARandomCloud(t *testing.T) {
 	c := randomCloud(t, sample.Size(40, 10))
-	furnishCloud(c.do, newDice(), "our-")
-	a := onlyImportsEverything(t, adopt.OpenNebula, cloudAuditor(c.do, "", c.Login().Endpoint))
+	furnishCloud(c.do, newDice(), "our-", c.Login())
+	variables := cloudAuditor(c.do, "", c.Login().Endpoint)
+	c.ResetRequests()
+	a := onlyImportsEverything(t, adopt.OpenNebula, variables)
+	lacks(t, a.files()["guests.tf"], "web_0")
 	same(t, c.writes(), nil)
 	has(t, a.report, "opennebula_acl: ", "only the group oneadmin is sure to see everything")
+}
+
+// This is the one of them that make acceptance runs on the real server.
+func TestAnAuditorAdoptsAnyCloud(t *testing.T) {
+	var server interface {
+		Call(method string, args ...any) (onesim.Reply, error)
+		Settle()
+		Login() onesim.Login
+	}
+	prefix := ""
+	if real := acceptance.OpenNebula.Target(t); real == nil {
+		server = startCloud(t)
+	} else {
+		real.Alone(t)
+		opened := onetest.Open(t, onetest.Options{Login: onetest.LoginOf(real), FlowEndpoint: acceptance.OpenNebula.Setting("FLOW_ENDPOINT"), Prefix: onetest.Prefix})
+		server, prefix = opened, opened.Prefix
+	}
+	do := func(method string, args ...any) int {
+		reply, err := server.Call("one."+method, args...)
+		if err != nil {
+			t.Fatalf("%v\n%v", err, args)
+		}
+		server.Settle()
+		return reply.ID
+	}
+	furnishCloud(do, newDice(), prefix, server.Login())
+	a := onlyImportsEverything(t, adopt.OpenNebula, cloudAuditor(do, prefix, server.Login().Endpoint))
+	has(t, a.report, "opennebula_acl: ")
+	has(t, a.text(), "opennebula_virtual_router_instance", "opennebula_marketplace_appliance", "opennebula_service_template", "opennebula_virtual_network_address_range")
+	t.Log(a.report)
 }
 
 func TestACloudIsRebuiltFromWhatWasAdopted(t *testing.T) {
@@ -159,7 +225,7 @@ func TestACloudIsRebuiltFromWhatWasAdopted(t *testing.T) {
 	}
 	c.do("image.delete", c.do("image.allocate", "NAME=gone\nTYPE=DATABLOCK\nSIZE=1", 1))
 	c.do("vn.delete", c.do("vn.allocate", "NAME=gone\nVN_MAD=dummy\nBRIDGE=br0", -1))
-	furnishCloud(c.do, newDice(), "")
+	furnishCloud(c.do, newDice(), "", c.Login())
 	environment(t, c.Variables()...)
 	original := mustAdopt(t, adopt.Options{Platform: adopt.OpenNebula, All: true})
 	same(t, rebuild(t, original, blank.Variables()).resources(), original.resources())

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -133,6 +134,9 @@ func (w writer) attribute(stated dialect.Stated, within string) string {
 		switch t, input := value.Type(), stated.Inputs[key]; {
 		case input != nil && (input.Secret || input.Variable != ""):
 			return w.variables.declare(w.o, stated.Attr, key, input)
+		case input != nil && fitsHeredoc.MatchString(input.Value) && !opensTemplate.MatchString(input.Value):
+			text := interpolated(input.Value, w.links.mentions(w.o, input.Value, references), func(part string) string { return part })
+			return "<<-EOT\n    " + strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n    ") + "\n  EOT"
 		case value.IsNull() || t == cty.Bool || references == nil && stated.Inputs == nil:
 			return literal(value)
 		case t.IsPrimitiveType():
@@ -168,13 +172,20 @@ func (w writer) withReferences(value cty.Value, references []lifecycle.Reference
 		quoted := literal(cty.StringVal(part))
 		return quoted[1 : len(quoted)-1]
 	}
+	return `"` + interpolated(text, mentions, escaped) + `"`
+}
+
+// fitsHeredoc holds for indented JSON, none of whose lines can be taken for the end.
+var fitsHeredoc, opensTemplate = regexp.MustCompile(`^\{\n( +["\[\]{}\d].*\n)+\}\n$`), regexp.MustCompile(`[$%]\{`)
+
+func interpolated(text string, mentions []mention, escaped func(string) string) string {
 	var template strings.Builder
 	end := 0
 	for _, m := range mentions {
 		fmt.Fprintf(&template, "%s${%s.%s}", escaped(text[end:m.start]), m.address(), m.attr)
 		end = m.end
 	}
-	return `"` + template.String() + escaped(text[end:]) + `"`
+	return template.String() + escaped(text[end:])
 }
 
 func mapKey(key string) string {

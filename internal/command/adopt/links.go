@@ -105,16 +105,16 @@ type mention struct {
 // mentions returns the names in a text that the object can refer to, in order, and makes it depend on them.
 func (l *links) mentions(o *object, text string, references []lifecycle.Reference) (found []mention) {
 	for _, reference := range references {
-		if reference.InEveryScope {
-			for _, other := range l.locals[lifecycle.Handle{Noun: reference.Noun, Name: text}] {
-				o.await(other)
-			}
-		}
 		pattern := cmp.Or(reference.Pattern, `(?s)^(.+)$`)
 		if l.patterns[pattern] == nil {
 			l.patterns[pattern] = regexp.MustCompile(pattern)
 		}
 		for _, match := range l.patterns[pattern].FindAllStringSubmatchIndex(text, -1) {
+			if reference.InEveryScope {
+				for _, other := range l.locals[lifecycle.Handle{Noun: reference.Noun, Name: text[match[2]:match[3]]}] {
+					o.await(other)
+				}
+			}
 			m := mention{match[2], match[3], l.lookUp(o, reference, text[match[2]:match[3]])}
 			overlaps := func(other mention) bool { return other.start < m.end && m.start < other.end }
 			// A dollar sign would escape the interpolation.

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"fixpoint/internal/sim/onesim"
+	"fixpoint/internal/testkit/acceptance"
 )
 
 type cloud struct {
@@ -14,6 +15,7 @@ type cloud struct {
 }
 
 func startCloud(t testing.TB) cloud {
+	acceptance.SimulatorOnly(t)
 	server, err := onesim.Start(onesim.Options{})
 	if err != nil {
 		t.Fatal(err)
@@ -34,7 +36,7 @@ func (c cloud) do(method string, args ...any) int {
 
 func (c cloud) Variables() []string {
 	login := c.Login()
-	return []string{"OPENNEBULA_ENDPOINT=" + login.Endpoint, "OPENNEBULA_USERNAME=" + login.Username, "OPENNEBULA_PASSWORD=" + login.Password}
+	return []string{"OPENNEBULA_ENDPOINT=" + login.Endpoint, "OPENNEBULA_USERNAME=" + login.Username, "OPENNEBULA_PASSWORD=" + login.Password, "OPENNEBULA_FLOW_ENDPOINT=" + login.FlowEndpoint}
 }
 
 func (c cloud) writes() (methods []string) {

@@ -47,6 +47,7 @@ func Service() object.Type {
 			}
 			return ""
 		},
+		Adoption: serviceAdoption, Census: object.Those(isAlive),
 		Needs: serviceNeeds, Review: reviewService, Fetch: fetch, Observe: observeService,
 		Allocate: createService, EraseClaim: eraseServiceClaim, Delete: deleteService,
 		Chown: chownWith(func(j *object.Job, uid, gid int) error {

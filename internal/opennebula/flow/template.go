@@ -22,6 +22,7 @@ func Template() object.Type {
 			body, _ := bodyOf(document) // One without a body is like no other.
 			return body != nil && hasName(j, document) && sameMeaning(unwrap(j.Intent.Get(definition)), unwrap(wrap(body)))
 		}},
+		Adoption: templateAdoption, Inputs: indentedDefinition,
 		Needs: templateNeeds, Review: reviewOwners, Fetch: fetch, Observe: observeTemplate,
 		Allocate: func(j *object.Job) error {
 			body := unwrap(j.Intent.Get(definition))

@@ -37,7 +37,9 @@ func VDC() object.Type {
 			object.Devices(zone, dialect.Block{Name: "zones", Doc: "The resources of one zone.", Shape: dialect.BlockSet, Slots: object.Numbered(zone).Or(zone.Nth(0))}, lists),
 		},
 		Observe: observeVDC, Update: updateVDC, Delete: deleteVDC, NoteAttr: "group_ids",
-		Adoption: lifecycle.Adoption{Subject: object.Infrastructure}, Census: unlessStock,
+		Adoption: lifecycle.Adoption{Subject: object.Infrastructure, MadeUp: func(address model.Address, vdc model.Object) bool {
+			return vdc.Get("id") == "0" && address == "tags.description"
+		}}, Census: unlessStock,
 	}
 }
 

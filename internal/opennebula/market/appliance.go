@@ -52,6 +52,7 @@ func Appliance() object.Type {
 			}
 			return "its copy of the image"
 		},
+		Adoption: lifecycle.Adoption{Subject: object.Markets}, Except: ofPublicMarketplaces,
 		Needs: applianceNeeds, Review: reviewAppliance, Observe: observeAppliance, Allocate: createAppliance, Update: enable,
 		Delete: func(j *object.Job) error {
 			// The server forgets it whether or not the driver succeeds, so no state shows a failure.
@@ -118,13 +119,31 @@ func Judge(ctx context.Context, survey object.Survey, need preflight.Need) (prob
 		return "", nil
 	}
 	body, err := survey.Find(ctx, object.Marketplaces, need.Name)
-	switch driver := body.Get(driverKey); {
+	switch {
 	case api.IsMissing(err):
 		return fmt.Sprintf("There is no marketplace %s.", need.Name), nil
-	case driver == string(dockerHub), slices.ContainsFunc(backends, func(b backend) bool { return b.driver == driver && b.public }):
+	case listsItsOwn(body):
 		return fmt.Sprintf("The marketplace %s (%s) is a public one, and takes no appliances.", need.Name, body.Get("NAME")), nil
 	}
 	return "", err
+}
+
+func listsItsOwn(marketplace *api.Node) bool {
+	driver := marketplace.Get(driverKey)
+	return driver == string(dockerHub) || slices.ContainsFunc(backends, func(b backend) bool { return b.driver == driver && b.public })
+}
+
+// ofPublicMarketplaces takes a built-in marketplace for one, also if the user may not see it.
+func ofPublicMarketplaces(ctx context.Context, cloud *object.Cloud) (func(*api.Node) bool, error) {
+	marketplaces, err := cloud.List(ctx, object.Marketplaces)
+	public := map[int]bool{}
+	for _, marketplace := range marketplaces {
+		public[marketplace.Int("ID")] = listsItsOwn(marketplace)
+	}
+	return func(appliance *api.Node) bool {
+		id := appliance.Int("MARKETPLACE_ID")
+		return id < object.FirstCustomID || public[id]
+	}, err
 }
 
 func createAppliance(j *object.Job) error {

@@ -7,6 +7,7 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/dialect"
+	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/opennebula/object"
@@ -28,6 +29,7 @@ func Marketplace() object.Type {
 			object.Flag("dockerhub", dockerHub, "Take the appliances from Docker Hub. A stock server has no such driver."),
 			object.Flag("disabled", disabled, "Whether it is disabled. Disabling it makes the server forget all its appliances."),
 		},
+		Adoption: lifecycle.Adoption{Subject: object.Markets}, Census: object.NotBuiltIn,
 		Check: checkBackends, Review: reviewMarketplace, Observe: observeMarketplace,
 		Allocate: func(j *object.Job) error {
 			template := j.Draft()

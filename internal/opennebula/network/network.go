@@ -14,6 +14,7 @@ import (
 	"fixpoint/internal/dialect"
 	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/opennebula/flow"
 	"fixpoint/internal/opennebula/object"
 )
 
@@ -67,8 +68,8 @@ func Network() object.Type {
 			dialect.String("reservation_first_ip", "reserved_ip").Of(object.IP4, "The first IPv4 address to reserve. It needs reservation_ar_id.").ServerChosen().Alias(),
 			dialect.String("reservation_first_ip6", "reserved_ip6").Of(object.IP6, "The first IPv6 address to reserve. It needs reservation_ar_id.").ServerChosen().Alias(),
 		},
-		Adoption: networkAdoption,
-		Needs:    networkNeeds, Offers: countAddresses, DestroyWarning: networkDestroyWarning, Check: checkNetwork, Review: reviewNetwork, Observe: observeNetwork, Allocate: createNetwork, Update: updateNetwork, Delete: deleteNetwork,
+		Adoption: networkAdoption, Except: flow.OfServices(object.Networks, "ID"),
+		Needs: networkNeeds, Offers: countAddresses, DestroyWarning: networkDestroyWarning, Check: checkNetwork, Review: reviewNetwork, Observe: observeNetwork, Allocate: createNetwork, Update: updateNetwork, Delete: deleteNetwork,
 	}
 }
 

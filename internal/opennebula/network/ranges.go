@@ -15,6 +15,7 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/opennebula/flow"
 	"fixpoint/internal/opennebula/object"
 )
 
@@ -106,7 +107,7 @@ func AddressRange() object.Type {
 				p.UnknownFact(leased)
 			}
 		},
-		Adoption: rangeAdoption, Census: partsOf("AR_POOL", "AR"), Inputs: heldAddresses,
+		Adoption: rangeAdoption, Except: flow.OfServices(object.Networks, "ID"), Census: partsOf("AR_POOL", "AR"), Inputs: heldAddresses,
 		Observe:  observeRange,
 		Allocate: createRange, DestroyWarning: rangeDestroyWarning, NoteAttr: "held_ips",
 		Update: func(j *object.Job) error {

@@ -12,6 +12,7 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/opennebula/flow"
 	"fixpoint/internal/opennebula/object"
 	"fixpoint/internal/opennebula/vm"
 )
@@ -20,6 +21,7 @@ func Router() object.Type {
 	return object.Type{
 		Pool: object.Routers, Doc: "A virtual router. Its VMs and NICs are resources of their own.", Chmod: chmodRouter, Delete: deleteRouter,
 		Adoption:   lifecycle.Adoption{Subject: object.VirtualRouters, MadeUp: func(address model.Address, _ model.Object) bool { return address.Key() == ownNIC }},
+		Except:     flow.OfServices(object.Routers, "ID"),
 		Duplicates: &object.Duplicates{Alike: func(j *object.Job, router *api.Node) bool { return router.Get("NAME") == j.Intent.Get("name") }},
 		Body: dialect.Members{
 			object.Identity(object.Name), object.Ownership(), object.Lock(), object.Description(), object.Tags(), object.Sections("NIC"),
@@ -92,7 +94,7 @@ func RouterNIC() object.Type {
 				p.Unknown("NIC.MODEL", "NIC.VIRTIO_QUEUES", "NIC.PHYDEV")
 			}
 		},
-		Adoption: nicAdoption, Census: partsOf("TEMPLATE", "NIC"),
+		Adoption: nicAdoption, Except: flow.OfServices(object.Routers, "ID"), Census: partsOf("TEMPLATE", "NIC"),
 		Observe: observeRouterNIC, NoteAttr: "network", Allocate: createRouterNIC, Delete: detachRouterNIC,
 	}
 }

@@ -19,6 +19,8 @@ const (
 	Accounts       lifecycle.Subject = "accounts"
 	Infrastructure lifecycle.Subject = "infrastructure"
 	ImageFiles     lifecycle.Subject = "images"
+	Markets        lifecycle.Subject = "marketplaces"
+	OneFlow        lifecycle.Subject = "services"
 	Networking     lifecycle.Subject = "networks"
 	VMTemplates    lifecycle.Subject = "templates"
 	VirtualRouters lifecycle.Subject = "routers"
@@ -38,9 +40,9 @@ func commonReferences() map[string][]lifecycle.Reference {
 	refers := map[string][]lifecycle.Reference{"group": lifecycle.Naming(Groups.ByName()), "user": lifecycle.Naming(Users.ByName())}
 	for pool, names := range map[Pool]string{
 		Clusters: "cluster_id cluster_ids", Datastores: "datastore_id datastore_ids compatible_system_datastore datastore.id",
-		Groups: "group_id group_ids groups primary_group", Hosts: "host_ids host_affined host_anti_affined", Images: "image_id image.id",
+		Groups: "group_id group_ids groups primary_group gid", Hosts: "host_ids host_affined host_anti_affined", Images: "image_id image.id origin_id", Marketplaces: "market_id",
 		Networks: "network_id vnet_ids virtual_network_id network.id", Routers: "virtual_router_id", SecurityGroups: "security_groups",
-		Templates: "template_id instance_template_id", Users: "user_id users_ids", VMGroups: "vmgroup_id",
+		Templates: "template_id instance_template_id", Users: "user_id users_ids uid", VMGroups: "vmgroup_id",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			refers[name] = lifecycle.Naming(pool.ByID())
@@ -73,7 +75,7 @@ func (d *driver) adoption() *lifecycle.Adoption {
 		if t.Pool == VMs {
 			return address == "template_id" || !d.worthStating(address, s)
 		}
-		stock, isStock := model.Settings{"permissions": "600", "group": "oneadmin", "user": "oneadmin", "GRAPHICS.KEYMAP": ""}[address]
+		stock, isStock := model.Settings{"permissions": "600", "group": "oneadmin", "user": "oneadmin", "uid": "0", "gid": "0", "GRAPHICS.KEYMAP": ""}[address]
 		// A device that no block has is another resource's, and an option in lower case is the provider's own note.
 		slot, option := address.Split()
 		return isStock && s.Get(address) == stock || t.model.IsSlot(slot) && option == strings.ToLower(option) || t.Adoption.MadeUp != nil && t.Adoption.MadeUp(address, s)
@@ -109,6 +111,9 @@ func (d *driver) adoption() *lifecycle.Adoption {
 // Census returns the import ids that an object in its pool's listing stands for.
 type Census func(ctx context.Context, cloud *Cloud, body *api.Node) (importIDs []string, err error)
 
+// Exception returns the test for the objects in a listing that are not for a resource of their own.
+type Exception func(context.Context, *Cloud) (func(body *api.Node) bool, error)
+
 // Those is the Census of the objects that pass a test.
 func Those(test func(body *api.Node) bool) Census {
 	return func(_ context.Context, _ *Cloud, body *api.Node) ([]string, error) {
@@ -124,6 +129,13 @@ var NotBuiltIn = Those(func(body *api.Node) bool { return body.Int("ID") >= Firs
 
 func (d *driver) census(ctx context.Context) (entries []lifecycle.Entry, failures error) {
 	bodies, failures := d.cloud.List(ctx, d.Pool)
+	if d.Except != nil && failures == nil {
+		excepted, err := d.Except(ctx, d.cloud)
+		if err != nil {
+			return nil, err
+		}
+		bodies = slices.DeleteFunc(bodies, excepted)
+	}
 	for _, body := range bodies {
 		ids, err := []string{body.Get("ID")}, error(nil)
 		if d.Census != nil {

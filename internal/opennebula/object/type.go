@@ -72,6 +72,7 @@ type Type struct {
 	// the attributes that hold an id have their references. Without a Census every object of the pool is one of the type.
 	Adoption lifecycle.Adoption
 	Census   Census
+	Except   Exception
 	// Inputs is that of the Adoption, with a fresh read.
 	Inputs func(body *api.Node, observed model.Object) []dialect.Input
 

@@ -20,10 +20,6 @@ import (
 	"fixpoint/internal/testkit/plantest"
 )
 
-// ownPrefix starts the names of the tests' users, groups, clusters, hosts, datastores and VDCs on a real server.
-// All else that they make belongs to those users.
-const ownPrefix = "fixpoint-test-"
-
 var (
 	simulatedVersion = flag.String("opennebula.version", "", "the `version` that is simulated where a test asks for none")
 	compareAll       = flag.Bool("opennebula.compare", false, "compare a real server with the simulator in every test")
@@ -109,18 +105,13 @@ func newCloud(t testing.TB) *cloud {
 	return c
 }
 
-func loginOf(real *acceptance.Server) api.Login {
-	insecure := acceptance.OpenNebula.Setting("INSECURE")
-	return api.Login{Endpoint: real.Endpoint, Username: real.Username, Password: real.Password, Insecure: insecure == "yes" || insecure == "true"}
-}
-
 func realCloud(t testing.TB, real *acceptance.Server, compare bool) *cloud {
 	t.Helper()
 	// A test may hold several clouds, and -parallel limits the load.
 	const seats = 256
 	real.Share(t, seats)
 	server := onetest.Open(t, onetest.Options{
-		Login: loginOf(real), FlowEndpoint: acceptance.OpenNebula.Setting("FLOW_ENDPOINT"), Prefix: ownPrefix, Compare: compare, Interrupted: acceptance.Interrupted(),
+		Login: onetest.LoginOf(real), FlowEndpoint: acceptance.OpenNebula.Setting("FLOW_ENDPOINT"), Prefix: onetest.Prefix, Compare: compare, Interrupted: acceptance.Interrupted(),
 	})
 	c := cloudOn(t, server, server.Prefix)
 	c.Excuse = func(diag.List) string {
@@ -157,7 +148,7 @@ func (c *cloud) survey() {
 	}
 	for _, datastore := range c.read("datastorepool.info").Elements() {
 		name := map[string]string{"0": "images", "1": "system", "2": "files"}[datastore.Get("TYPE")]
-		if name != "" && slices.Contains(datastore.IDs("CLUSTERS"), "0") && !strings.HasPrefix(datastore.Get("NAME"), ownPrefix) {
+		if name != "" && slices.Contains(datastore.IDs("CLUSTERS"), "0") && !strings.HasPrefix(datastore.Get("NAME"), onetest.Prefix) {
 			c.names[name], c.names[name+"_driver"] = datastore.Get("ID"), datastore.Get("DS_MAD")
 		}
 	}

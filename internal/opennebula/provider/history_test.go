@@ -275,7 +275,7 @@ func TestSimulatorAnswersAsTheServerDoes(t *testing.T) {
 	if real == nil {
 		t.Skip("no real server is named")
 	}
-	if reason, err := onetest.Unlike(loginOf(real)); err != nil {
+	if reason, err := onetest.Unlike(onetest.LoginOf(real)); err != nil {
 		t.Fatal(err)
 	} else if reason != "" {
 		t.Skip(reason)

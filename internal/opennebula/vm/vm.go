@@ -14,6 +14,7 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/opennebula/api"
+	"fixpoint/internal/opennebula/flow"
 	"fixpoint/internal/opennebula/object"
 )
 
@@ -45,6 +46,7 @@ func RouterInstance() object.Type {
 	t.Body = append(t.Body, dialect.Number("virtual_router_id", fromRouter).Of(object.ID, "The router that the VM belongs to.").Where(object.CloneSource).Required())
 	t.Adoption = lifecycle.Adoption{Subject: object.VirtualRouters, Refers: map[string][]lifecycle.Reference{"virtual_router_id": object.Needing(object.Routers)}}
 	t.Census = object.Those(func(vm *api.Node) bool { return vm.Get("TEMPLATE", "VROUTER_ID") != "" })
+	t.Except = flow.OfServices(object.Routers, "TEMPLATE", "VROUTER_ID")
 	// The router's NICs cannot change while one of its VMs is going.
 	t.Delete = func(j *object.Job) error {
 		return j.Locks.Do(j.Context, object.Routers.Name(api.Number(j.Observed.Get(fromRouter))), func() error { return terminate(j) })

@@ -16,6 +16,7 @@ import (
 	"fixpoint/internal/lifecycle"
 	"fixpoint/internal/model"
 	"fixpoint/internal/proxmox/api"
+	"fixpoint/internal/proxmox/noun"
 	"fixpoint/internal/proxmox/object"
 )
 
@@ -60,6 +61,10 @@ var repository = &object.Type{
 		nodeAttr(), filePath, index, repositoryOutputs,
 		dialect.Bool("enabled", "enabled").Of(model.Flag, "Whether APT uses the repository.").Computed().Default("1"),
 	},
+	Adoption: lifecycle.Adoption{Subject: noun.Nodes, Name: func(r model.Object) string {
+		return r.Get("node") + " " + strings.TrimSuffix(path.Base(r.Get("path")), path.Ext(r.Get("path"))) + " " + r.Get("index")
+	}},
+	Census: object.Census{Find: disabledRepositories},
 	OnRead: readRepository, OnUpdate: switchRepository,
 }
 

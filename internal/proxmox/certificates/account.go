@@ -69,6 +69,7 @@ var account = &object.Type{
 		createdAt(),
 		dialect.Fact("location", cty.String, factLocation).Doc("The account's URL at the authority."),
 	},
+	Adoption: accountAdoption, Census: object.Census{ImportID: accountName},
 	Check: checkAccount, Review: reviewAccount, Observe: observeAccount, AfterRead: recallContact,
 	OnCreate: register, OnUpdate: changeContact, OnDelete: deactivate,
 	Requires: func(model.Object) []preflight.Need { return []preflight.Need{needs.Root("an ACME account")} },

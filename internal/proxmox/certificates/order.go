@@ -45,6 +45,7 @@ var acmeCertificate = &object.Type{
 			Computed().Role(model.StateOnly).Default("0").Absent("0"),
 		dialect.Fact("certificate", cty.String, factPEM).Doc("The certificate in PEM form, without its chain."),
 	},
+	Adoption: orderAdoption, Census: object.Census{Find: orderedCertificates},
 	Check: checkOrder, Review: reviewOrder,
 }
 
@@ -100,7 +101,7 @@ func covers(names, domains []string) bool {
 type orderer struct{ nodeDriver }
 
 func (d orderer) resource() *lifecycle.Resource {
-	return &lifecycle.Resource{Dialect: acmeCertificate.Dialect(), Driver: d, Foresight: d.foresight(d.warn)}
+	return &lifecycle.Resource{Dialect: acmeCertificate.Dialect(), Driver: d, Foresight: d.foresight(d.warn), Adoption: acmeCertificate.AdoptionIn(d.session)}
 }
 
 func (d orderer) warn(ctx context.Context, p *converge.Plan, found nodeCertificates) {

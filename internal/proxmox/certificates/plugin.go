@@ -61,6 +61,12 @@ var dnsPlugin = &object.Type{
 			Computed().Absent("30"),
 		dialect.Fact("digest", cty.String, object.FactDigest).OptionalOutput().Doc("The digest of the file that has all plugins. Each update is guarded by a fresh one."),
 	},
+	Adoption: pluginAdoption, Census: object.Census{
+		Objects: func(reply object.Reply) []model.Object {
+			return []model.Object{model.NewObject(model.Settings{"id": reply.Text("plugin")})}
+		},
+		Skips: func(reply object.Reply) bool { return reply.Text("plugin") == standalone }, ImportID: func(plugin model.Object) string { return plugin.Get("id") },
+	},
 	Check: checkPlugin, Review: reviewPlugin, Prepare: preparePlugin,
 	OnRead: readPlugin, OnCreate: createPlugin, OnUpdate: updatePlugin,
 }

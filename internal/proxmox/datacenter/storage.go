@@ -139,7 +139,7 @@ var zfsPool = storage("zfspool", "A storage on a local ZFS pool.", diskContents,
 	dialect.Bool("thin_provision", "sparse").Of(model.Flag, "Reserves no space for new volumes.").Absent("0"),
 	dialect.String("blocksize", "blocksize").Of(blockSize, "The block size of new volumes."),
 	sharedOutput(),
-}})
+}, Adoption: lifecycle.Adoption{Refers: map[string][]lifecycle.Reference{"zfs_pool": {{Noun: noun.ZFSPool, Pattern: `^([^/]+)`, InEveryScope: true}}}}})
 
 const retention = "prune-backups"
 

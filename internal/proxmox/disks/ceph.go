@@ -102,6 +102,7 @@ func cephPool(session *cluster.Session) *lifecycle.Resource {
 			destroyOption("remove_storages", "remove_storages", "0", "Whether destroy removes the pool's storages."),
 			destroyOption("remove_ecprofile", "remove_ecprofile", "1", "Whether destroy removes the profile of its erasure coding."),
 		},
+		Adoption: cephAdoption, Census: object.Census{Within: firstCephNode, Find: ownCephPools},
 		Check: checkCopies, Review: reviewCephPool, Data: contents, AlsoDeleted: cephLosses,
 		OnRead: readCephPool, OnCreate: createCephPool, OnUpdate: updateCephPool, OnDelete: destroyCephPool,
 	}

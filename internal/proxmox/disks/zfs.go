@@ -70,6 +70,7 @@ func zfsPool(session *cluster.Session) *lifecycle.Resource {
 			dialect.Fact("state", cty.String, factState).Doc("The pool's health, such as ONLINE or DEGRADED."),
 			dialect.Fact("errors", cty.String, factErrors).Doc("What ZFS says of damaged data."),
 		},
+		Adoption: zpoolAdoption, Census: object.Census{Find: dataPools},
 		Check: checkDRAID, Review: reviewZpool, Data: contents, AlsoDeleted: zpoolLosses,
 		OnRead: readZpool, OnCreate: createZpool, OnDelete: destroyZpool,
 	}

@@ -24,6 +24,8 @@ type Census struct {
 	PathOf func(place model.Object) string
 	// Within returns what fills the other placeholders of Path, once for each listing.
 	Within func(context.Context, Driver) ([]model.Object, error)
+	// Find takes the place of a listing. It is called for each node, or for each place that Within returns.
+	Find func(ctx context.Context, d Driver, place model.Object) ([]lifecycle.Entry, error)
 	// Objects returns those that an entry of the listing stands for, if that is not just the one that it decodes to.
 	Objects func(Reply) []model.Object
 	// Is tells the type's objects from others in the listing, where Type.Is cannot.
@@ -38,8 +40,8 @@ type Census struct {
 	Derived []string
 }
 
-// adoption completes the type's declaration.
-func (t *Type) adoption(session *cluster.Session) *lifecycle.Adoption {
+// AdoptionIn completes the type's declaration.
+func (t *Type) AdoptionIn(session *cluster.Session) *lifecycle.Adoption {
 	if t.Adoption.Subject == "" {
 		return nil
 	}
@@ -90,7 +92,7 @@ func (d Driver) index() *cluster.Index { return d.Session.IndexFor(d.Client, lif
 func (d Driver) places(ctx context.Context) ([]model.Object, error) {
 	if d.Type.Census.Within != nil {
 		return d.Type.Census.Within(ctx, d)
-	} else if strings.Contains(cmp.Or(d.Type.listPath(), d.Type.Path), "{node}") {
+	} else if d.Type.Census.Find != nil || strings.Contains(cmp.Or(d.Type.listPath(), d.Type.Path), "{node}") {
 		return EachNode(ctx, d)
 	}
 	return []model.Object{model.NewObject(nil)}, nil
@@ -118,6 +120,9 @@ func EachOf(path, key string) func(context.Context, Driver) ([]model.Object, err
 
 func (d Driver) entries(ctx context.Context, place model.Object) (entries []lifecycle.Entry, err error) {
 	t, c := d.Type, d.Type.Census
+	if c.Find != nil {
+		return c.Find(ctx, d, place)
+	}
 	importID := func(object model.Object) string {
 		if object.Merge(place); c.ImportID != nil {
 			return c.ImportID(object)

@@ -19,7 +19,7 @@ const writeTime = 30 * time.Minute
 
 func (t *Type) Resource(session *cluster.Session) *lifecycle.Resource {
 	driver := resourceDriver{t, session}
-	resource := &lifecycle.Resource{Dialect: t.Dialect(), Driver: driver, StatedInState: t.statedInState, Adoption: t.adoption(session)}
+	resource := &lifecycle.Resource{Dialect: t.Dialect(), Driver: driver, StatedInState: t.statedInState, Adoption: t.AdoptionIn(session)}
 	if t.Create == "" && t.Path != "" {
 		resource.Claim = driver.claimSettings
 	}

@@ -16,7 +16,18 @@ import (
 
 	"fixpoint/internal/opennebula/api"
 	"fixpoint/internal/sim/onesim"
+	"fixpoint/internal/testkit/acceptance"
 )
+
+// Prefix starts the names of the tests' users, groups, clusters, hosts, datastores and VDCs on a real server.
+// All else that they make belongs to those users.
+const Prefix = "fixpoint-test-"
+
+// LoginOf returns the login to the server that make acceptance names.
+func LoginOf(real *acceptance.Server) api.Login {
+	insecure := acceptance.OpenNebula.Setting("INSECURE")
+	return api.Login{Endpoint: real.Endpoint, Username: real.Username, Password: real.Password, Insecure: insecure == "yes" || insecure == "true"}
+}
 
 // Options says where the server is, and what a test wants of it.
 type Options struct {
