@@ -14,7 +14,10 @@ import (
 	"fixpoint/internal/testkit/pvetest"
 )
 
-const userData = `user_data = "#cloud-config\ntimezone: UTC\n"`
+const (
+	userData = `user_data = "#cloud-config\ntimezone: UTC\n"`
+	onShared = `datastore_id = "shared"`
+)
 
 func seeded(lines ...string) string {
 	return "name = \"web\"\n" + disk("scsi0", "") + block("network_device") + block("initialization", lines...)
@@ -127,12 +130,12 @@ func TestSeedTakesTheServersDrivesPlaceAndGivesItBack(t *testing.T) {
 			t.Parallel()
 			c := pvetest.OpenForGuests(t)
 			vm, own := c.New(t, bpg.VMType), func() bool { return strings.Contains(fmt.Sprint(c.Volumes()), "vm-200-cloudinit") }
-			vm.Apply(base + seeded())
+			vm.Apply(base + seeded(`datastore_id = "local-vm"`))
 			for range 2 {
 				vm.Apply(base + seeded(userData))
 				wantWithin(t, seedOf(t, c, "px01")["user-data"], "timezone")
 				wantEqual(t, "the server's drive is there", own(), false)
-				vm.Apply(base + seeded())
+				vm.Apply(base + seeded(`datastore_id = "local-vm"`))
 				wantEqual(t, "images", len(seedsOn(t, c, "px01", "200")), 0)
 				wantEqual(t, "the server's drive is there", own(), true)
 			}
@@ -145,7 +148,7 @@ func TestSeedTakesTheServersDrivesPlaceAndGivesItBack(t *testing.T) {
 			vm.Apply(base + disk("scsi0", ""))
 			wantEqual(t, "images", len(seedsOn(t, c, "px01", "200")), 0)
 			vm.ApplyLate(base+seeded("user_data = unknown"), base+seeded(userData))
-			vm.ApplyLate(base+seeded("user_data = unknown"), base+seeded(`user_data = ""`))
+			vm.ApplyLate(base+seeded(onShared, "user_data = unknown"), base+seeded(onShared, `user_data = ""`))
 			vm.Destroy()
 		})
 	}
@@ -166,7 +169,7 @@ func TestSeedFollowsAMigration(t *testing.T) {
 			wantEqual(t, "left behind", storage == "local" && seedsOn(t, c, "px01", "200") != nil, false)
 			vm.Apply(edited(t, edited(t, config, "UTC", "CET"), `"web"`, `"www"`))
 			wantWithin(t, fmt.Sprint(seedOf(t, c, "px01")), "CET", "local-hostname: www")
-			vm.Apply(onSecondNode(running + seeded()))
+			vm.Apply(onSecondNode(running + seeded(onShared)))
 			wantEqual(t, "images", len(seedsOn(t, c, "px01", "200"))+len(seedsOn(t, c, "px02", "200")), 0)
 			vm.Destroy()
 		})
@@ -210,7 +213,7 @@ func TestCloneGetsItsOwnSeedOrNone(t *testing.T) {
 	source := c.New(t, bpg.VMType)
 	source.Apply(stopped + block("clone", "vm_id = 900") + block("initialization", userData))
 	wantEqual(t, "the template's drive was kept", strings.Contains(fmt.Sprint(c.Volumes()), "vm-200-cloudinit"), false)
-	for initialization, images := range map[string]int{"": 0, block("initialization", userData, `interface = "ide2"`): 1, block("initialization"): 0} {
+	for initialization, images := range map[string]int{"": 0, block("initialization", userData, `interface = "ide2"`): 1, block("initialization", onShared): 0} {
 		clone := c.New(t, bpg.VMType)
 		clone.Apply("node_name = \"px01\"\nvm_id = 201\n" + block("clone", "vm_id = 200") + initialization)
 		wantEqual(t, "it has its source's image", strings.Contains(fmt.Sprint(c.Object("/nodes/px01/qemu/201/config")), "cloudinit-200-"), false)

@@ -27,7 +27,7 @@ func historiesVM(t *testing.T, c *pvetest.Cluster) {
 	maps.Copy(walk.Unable, c.Unable(pvetest.NoHardware, "serial_device.device", "cpu.architecture"))
 	walk.Samples["rng.source"] = []string{`"/dev/urandom"`, `"/dev/random"`}
 	// The drive of a VM that loses its texts has to fit on the same storage.
-	seedStorage := `datastore_id = "shared"`
+	seedStorage := onShared
 	if !c.IsReal() {
 		c.Do("PUT /storage/local", "content", "iso,vztmpl,rootdir,images")
 		seedStorage = `datastore_id = "local"`
