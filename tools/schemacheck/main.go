@@ -66,7 +66,7 @@ func (c *checker) expect(holds bool, path, format string, args ...any) {
 func compareTypes[T interface{ Schema() *plugin.Schema }](c *checker, ours map[string]T, theirs, older map[string]*tfjson.Schema) (missing int) {
 	for _, name := range slices.Sorted(maps.Keys(theirs)) {
 		our, have := ours[name]
-		if !have {
+		if c.expect(have, name, "is missing"); !have {
 			missing++
 			continue
 		}

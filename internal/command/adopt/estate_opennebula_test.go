@@ -93,7 +93,7 @@ func post(login onesim.Login, path, body string) int {
 // cloudAuditor returns the environment of a user who may use everything, and change nothing.
 func cloudAuditor(do caller, prefix, endpoint string) []string {
 	user := do("user.allocate", prefix+"audit", "fake-password", "core", []int{1})
-	const everyType = 1<<56 - 1<<36 - 1<<43
+	const everyType = 1<<55 - 1<<36 - 1<<43
 	do("acl.addrule", fmt.Sprintf("%x", 1<<32|user), fmt.Sprintf("%x", everyType|1<<34), "1")
 	return []string{"OPENNEBULA_ENDPOINT=" + strings.TrimSpace(endpoint), "OPENNEBULA_USERNAME=" + prefix + "audit", "OPENNEBULA_PASSWORD=fake-password"}
 }

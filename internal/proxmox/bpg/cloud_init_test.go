@@ -129,7 +129,7 @@ func TestSeedTakesTheServersDrivesPlaceAndGivesItBack(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := pvetest.OpenForGuests(t)
-			vm, own := c.New(t, bpg.VMType), func() bool { return strings.Contains(fmt.Sprint(c.Volumes()), "vm-200-cloudinit") }
+			vm, own := c.New(t, bpg.VMType), func() bool { return strings.Contains(c.Generalized(fmt.Sprint(c.Volumes())), "vm-200-cloudinit") }
 			vm.Apply(base + seeded(`datastore_id = "local-vm"`))
 			for range 2 {
 				vm.Apply(base + seeded(userData))
@@ -212,7 +212,7 @@ func TestCloneGetsItsOwnSeedOrNone(t *testing.T) {
 	c := furnish(t, pvetest.OpenForGuests(t))
 	source := c.New(t, bpg.VMType)
 	source.Apply(stopped + block("clone", "vm_id = 900") + block("initialization", userData))
-	wantEqual(t, "the template's drive was kept", strings.Contains(fmt.Sprint(c.Volumes()), "vm-200-cloudinit"), false)
+	wantEqual(t, "the template's drive was kept", strings.Contains(c.Generalized(fmt.Sprint(c.Volumes())), "vm-200-cloudinit"), false)
 	for initialization, images := range map[string]int{"": 0, block("initialization", userData, `interface = "ide2"`): 1, block("initialization", onShared): 0} {
 		clone := c.New(t, bpg.VMType)
 		clone.Apply("node_name = \"px01\"\nvm_id = 201\n" + block("clone", "vm_id = 200") + initialization)
@@ -295,4 +295,25 @@ func TestCloudInitDriveTakesTheSlotOfADriveThatLeaves(t *testing.T) {
 			wantWithin(t, c.Object(vmPath + "/config")["ide2"], "cloudinit")
 		}
 	}
+}
+
+func TestSeedNamesThePrivilegeThatIsMissing(t *testing.T) {
+	c := pvetest.Start(t, pvesim.Options{})
+	vm := func(name string, onStorage ...string) *plantest.Instance {
+		var grants []pvetest.Grant
+		for privilege := range strings.FieldsSeq("VM.Audit VM.Allocate VM.Config.CDROM VM.Config.CPU VM.Config.HWType VM.Config.Memory VM.Config.Options") {
+			grants = append(grants, pvetest.Grant{Path: "/vms", Privilege: privilege})
+		}
+		for _, privilege := range append(onStorage, "Datastore.AllocateSpace") {
+			grants = append(grants, pvetest.Grant{Path: "/storage", Privilege: privilege})
+		}
+		return c.WithToken(c.Token(name, grants)).New(t, bpg.VMType)
+	}
+	for _, lines := range [][]string{{userData}, {userData, onShared}} {
+		wantSaid(t, vm(fmt.Sprint("none", len(lines))).TryApply(stopped+block("initialization", lines...), nil), "Datastore.AllocateTemplate")
+		wantEqual(t, "guests made", string(c.Do("GET /nodes/px01/qemu")), "[]")
+	}
+	uploader := vm("uploader", "Datastore.AllocateTemplate")
+	uploader.Apply(stopped + block("initialization", userData))
+	wantSaid(t, uploader.Apply(stopped+block("initialization", `user_data = "#!/bin/sh"`)), "leaves a cloud-init image behind", "Datastore.Allocate")
 }
