@@ -83,7 +83,7 @@ var decoration = regexp.MustCompile(`(?i)sha-?256|fingerprint|[\s:=,;-]`)
 func parseFingerprints(text string) (all []Fingerprint, err error) {
 	digits, err := hex.DecodeString(decoration.ReplaceAllString(text, ""))
 	if err != nil || len(digits) == 0 || len(digits)%sha256.Size != 0 {
-		return nil, errors.New("fingerprint must be a certificate's SHA-256: 32 pairs of hexadecimal digits, such as 4F:1A:...")
+		return nil, errors.New("fingerprint must be a certificate's SHA-256: 32 pairs of hexadecimal digits, with or without colons")
 	}
 	for one := range slices.Chunk(digits, sha256.Size) {
 		all = append(all, Fingerprint(one))
