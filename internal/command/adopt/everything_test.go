@@ -113,6 +113,15 @@ func rebuild(t *testing.T, original adoption, blank []string) adoption {
 		imports += "import {\nto = opennebula_virtual_data_center.default\nid = \"0\"\n}\n"
 	}
 	project.Write("imports.tf", imports)
+	// Their VMs take any free address, which may be one that a guest states.
+	later := []string{"routers.tf", "services.tf"}
+	for _, name := range later {
+		project.Write(name, "")
+	}
+	project.Apply()
+	for _, name := range later {
+		project.Write(name, original.files()[name])
+	}
 	project.Apply()
 	project.Quiet()
 	return mustAdopt(t, adopt.Options{Platform: original.Platform, All: true})
