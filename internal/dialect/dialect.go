@@ -89,9 +89,26 @@ func (d *Dialect) Plan(state, config cty.Value, memory converge.Memory) Planned 
 	default:
 		planned.Unchanged = true
 	}
+	d.forgetWriteOnly(&planned, desired, prior)
 	warnOfUndescribed(p, desired, memory)
 	warnOfDrift(p, desired, memory)
 	return planned
+}
+
+// forgetWriteOnly takes a secret out of state once the configuration has moved it to its write-only attribute.
+func (d *Dialect) forgetWriteOnly(planned *Planned, desired, prior *Decoded) {
+	for address, source := range desired.sources {
+		if stored := prior.Get(address); !source.attr.IsWriteOnly || !desired.Wants[address].Stated || stored == "" || stored == model.Masked {
+			continue
+		}
+		planned.State, _ = cty.Transform(planned.State, func(path cty.Path, value cty.Value) (cty.Value, error) { // It never fails.
+			if !path.Equals(prior.Wants[address].Path) || !value.IsKnown() || value.IsNull() {
+				return value, nil
+			}
+			planned.Unchanged = false
+			return cty.StringVal(model.Masked), nil
+		})
+	}
 }
 
 func (d *Dialect) compare(desired, prior *Decoded, observed model.Object, memory converge.Memory) *converge.Plan {

@@ -19,6 +19,8 @@ type Style struct {
 	Exact func(address model.Address, observed model.Object) cty.Value
 	// Secret reports whether a text must stay out of the configuration although its field is no secret.
 	Secret func(name, text string) bool
+	// Secrets has the attributes that hold one in any case.
+	Secrets []string
 	// Supply completes a configuration as the provider does before a plan.
 	Supply func(config cty.Value) cty.Value
 	// Rebuilds asks for what only a new object needs: a variable for each secret, and an empty value where omitting
@@ -65,8 +67,9 @@ const isSecret = "it is a secret"
 type generator struct {
 	*Dialect
 	drafter
-	state  cty.Value
-	root   *Draft
+	state cty.Value
+	root  *Draft
+	// blocks has the top-level lists that are ignored. One without a reason is written all the same.
 	blocks []Omission
 }
 
@@ -118,7 +121,9 @@ func (d *Dialect) Generate(state cty.Value, memory converge.Memory, style Style)
 		}
 	}
 	for _, block := range g.blocks {
-		result.Omitted, result.Ignored = append(result.Omitted, block), append(result.Ignored, block.Path)
+		if result.Ignored = append(result.Ignored, block.Path); block.Reason != "" {
+			result.Omitted = append(result.Omitted, block)
+		}
 	}
 	return result
 }
@@ -209,7 +214,7 @@ func (g *generator) leaveToServer(v *draftValue) {
 func (g *generator) dropSecrets() {
 	for _, v := range g.values {
 		isSet := present(v.value) && !identical(v.value, v.attr.blank())
-		declared := v.attr.IsSensitive || slices.ContainsFunc(v.addresses, func(address model.Address) bool { return g.Model.Field(address).Secret })
+		declared := v.attr.IsSensitive || slices.Contains(g.style.Secrets, v.attr.Name) || slices.ContainsFunc(v.addresses, func(address model.Address) bool { return g.Model.Field(address).Secret })
 		switch {
 		case declared && (isSet || v.attr.IsRequired && g.style.Rebuilds):
 		case isSet && g.style.Secret != nil && v.value.Type() == cty.String && g.style.Secret(v.key, v.value.AsString()):
@@ -217,8 +222,15 @@ func (g *generator) dropSecrets() {
 		default:
 			continue
 		}
-		if g.dropValue(v, isSecret); g.style.Rebuilds && !g.isInSet(v.path) {
+		switch inSet := g.isInSet(v.path); {
+		case !g.style.Rebuilds || inSet && !v.attr.IsRequired:
+			g.dropValue(v, isSecret)
+		case inSet:
+			v.written, v.whyDropped, v.input = true, isSecret, &Input{Secret: true}
+			g.blocks = append(g.blocks, Omission{Path: v.path[:1]})
+		default:
 			// A null entry of a map asks for its removal.
+			g.dropValue(v, isSecret)
 			v.input, v.ignored = &Input{Secret: true}, v.ignored || v.key != ""
 		}
 	}

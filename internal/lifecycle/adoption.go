@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -12,7 +13,8 @@ import (
 	"fixpoint/internal/plugin"
 )
 
-// Adoption is all that fixpoint adopt knows of a type. Only Subject, List and Key are required.
+// Adoption is all that fixpoint adopt knows of a type. Only Subject, List and Key are required, but for a type that
+// is not written and has Takes alone.
 type Adoption struct {
 	// Subject names the file that the objects are written to. OwnedSubject, if it is set, does so for those with an Owner.
 	Subject, OwnedSubject Subject
@@ -24,6 +26,10 @@ type Adoption struct {
 	Blank func(model.Object) bool
 	// Covers returns the keys of other objects that a state manages along with its own.
 	Covers func(model.Object) []string
+	// Takes returns the keys that another object may have, and the attribute or block of that for which this one stands.
+	Takes func(model.Object) (keys []string, member string)
+	// Staged reports whether the object has an edit that is not in effect, which an apply would put into effect.
+	Staged func(model.Object) bool
 
 	// Owner returns the object that this one is part of, if any. Its resource's name starts this one's, and Name ends it.
 	Owner func(model.Object) Handle
@@ -48,6 +54,8 @@ type Adoption struct {
 	// MadeUp reports whether a value is nobody's choice. One that the server can choose, and an absent one, is then not
 	// written, and one that has no attribute is not reported.
 	MadeUp func(model.Address, model.Object) bool
+	// Secrets has the attributes that hold one, although the schema does not say so.
+	Secrets []string
 	// LeftToOthers has the attributes and blocks for which other types are written.
 	LeftToOthers []string
 	// Inputs returns what it takes to make the object anew, and its state lacks.
@@ -154,7 +162,7 @@ func (r *Resource) Generate(imported Imported, style dialect.Style) *dialect.Gen
 	if style.Supply = r.Supply; r.Listing() != nil {
 		style.WorthStating, style.Exact = r.Listing().WorthStating, r.Listing().Exact
 	} else if a := r.Adoption; a != nil {
-		style.LeftToOthers, style.WorthStating = a.LeftToOthers, func(address model.Address, object model.Object) bool {
+		style.LeftToOthers, style.WorthStating = slices.Concat(style.LeftToOthers, a.LeftToOthers), func(address model.Address, object model.Object) bool {
 			return !r.Dialect.Model.Same(address, "", object.Get(address), object) && (a.MadeUp == nil || !a.MadeUp(address, object))
 		}
 	}

@@ -9,10 +9,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
-
-	"fixpoint/internal/lifecycle"
 )
 
 // Options says what to adopt, and where to.
@@ -48,6 +45,8 @@ type run struct {
 	catalog *catalog
 	// managed has what the states manage, by key.
 	managed map[string]*managed
+	// taken has, by an object's key, the attributes and blocks for which a state has resources of their own.
+	taken map[string][]string
 
 	// objects are those to write. skipped are those that a state has, and failed those that could not be read.
 	objects, skipped, failed []*object
@@ -76,6 +75,9 @@ func Run(ctx context.Context, o Options) (err error) {
 	if r.project, err = openProject(o); err != nil {
 		return err
 	}
+	if o.Save != "" && (o.whole() || r.project.exists || o.States != nil) {
+		return errors.New("the copy that --save describes has only the guests that are adopted: run it without --all, --subject and --state, into a new directory")
+	}
 	if err := cmp.Or(checkFree(o.Dir, o.Save), r.readStates(ctx)); err != nil {
 		return err
 	}
@@ -102,8 +104,7 @@ func Run(ctx context.Context, o Options) (err error) {
 func (r *run) write(ctx context.Context, source server) error {
 	files := r.configuration()
 	if r.Save != "" {
-		guests := slices.DeleteFunc(slices.Clone(r.objects), func(o *object) bool { return o.subject != lifecycle.Guests })
-		cluster, unread, err := source.describe(ctx, guests)
+		cluster, unread, err := source.describe(ctx, r.objects)
 		saved := file{path: r.Save}
 		if r.undescribed = unread; err == nil {
 			saved.content, err = cluster.Encode()

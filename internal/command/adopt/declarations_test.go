@@ -35,7 +35,7 @@ func TestEveryTypeDeclaresItsAdoption(t *testing.T) {
 		offered, referred := map[lifecycle.Noun]bool{}, map[lifecycle.Noun]bool{}
 		for typeName, resource := range resources {
 			r := resource.(*lifecycle.Resource)
-			if r.Adoption == nil {
+			if r.Adoption == nil || r.Adoption.Subject == "" {
 				continue
 			}
 			adopted[r.Dialect.Model] = true

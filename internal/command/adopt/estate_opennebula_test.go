@@ -2,6 +2,7 @@ package adopt_test
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -12,6 +13,8 @@ import (
 
 // caller makes a call as the administrator, waits for its effect and returns the id in its answer.
 type caller func(method string, args ...any) int
+
+const secretTemplate = `CONTEXT=[PASSWORD="` + fakeSecret + `"]`
 
 // furnishCloud gives a cloud one or more of every type, at random and in the API's own words. Each name starts with a prefix.
 func furnishCloud(do caller, d dice, prefix string, login onesim.Login) {
@@ -70,6 +73,21 @@ func furnishCloud(do caller, d dice, prefix string, login onesim.Login) {
 		worker := do("template.allocate", template("worker", "CPU=0.1\nMEMORY=128"))
 		site := post(login, "/service_template", fmt.Sprintf(`{"name": "%ssite", "roles": [{"name": "web", "type": "vm", "cardinality": 1, "template_id": %d}]}`, prefix, worker))
 		do("document.info", post(login, fmt.Sprintf("/service_template/%d/action", site), `{"action": {"perform": "instantiate", "params": {}}}`))
+	}
+}
+
+// addRemoteStores adds what only the simulator takes without its host.
+func (c cloud) addRemoteStores() {
+	c.do("market.allocate", "NAME=bucket\nMARKET_MAD=s3\nACCESS_KEY_ID=id\nSECRET_ACCESS_KEY="+fakeSecret+"\nBUCKET=apps\nREGION=eu")
+	c.do("datastore.allocate", "NAME=ceph\nTYPE=IMAGE_DS\nDS_MAD=ceph\nTM_MAD=ceph\nDISK_TYPE=RBD\nPOOL_NAME=one\nBRIDGE_LIST=a", -1)
+}
+
+// addHiddenSecrets puts some inside other texts.
+func (c cloud) addHiddenSecrets() {
+	const shop = 100
+	c.do("marketapp.allocate", "NAME=vm\nTYPE=VMTEMPLATE\nORIGIN_ID=-1\nVMTEMPLATE64=\""+base64.StdEncoding.EncodeToString([]byte(secretTemplate))+`"`, shop)
+	for name, secret := range map[string]string{"contents": `"template_contents": {"DB_PASS": %q}`, "default": `"user_inputs": {"KEY": "O|password|A key||%s"}`} {
+		post(c.Login(), "/service_template", `{"name": "`+name+`", "roles": [{"name": "db", "type": "vm", "template_id": 0, `+fmt.Sprintf(secret, fakeSecret)+`}]}`)
 	}
 }
 

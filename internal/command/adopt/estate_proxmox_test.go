@@ -102,6 +102,10 @@ func (e estate) equip() {
 	}
 	e.Do("PUT /nodes/px01/apt/repositories", "handle", "no-subscription")
 	e.Do("POST /nodes/px02/apt/repositories", "path", map[int]string{8: "/etc/apt/sources.list.d/pve-enterprise.list", 9: "/etc/apt/sources.list.d/pve-enterprise.sources"}[e.Release()], "index", "0", "enabled", "0")
+	e.Do("PUT /nodes/px02/apt/repositories", "handle", "test")
+	e.Do("POST /nodes/px02/apt/repositories", "path", map[int]string{8: "/etc/apt/sources.list", 9: "/etc/apt/sources.list.d/proxmox.sources"}[e.Release()],
+		"index", map[int]string{8: "3", 9: "0"}[e.Release()], "enabled", "0")
+	e.Do("POST /access/users", "userid", "otp@pve", "keys", "FAKEHUNTER234567")
 	e.Do("POST /cluster/acme/account", "name", "ours", "contact", "a@example.com", "directory", "https://ca.example/directory", "tos_url", "https://ca.example/terms")
 	e.make("POST /cluster/acme/plugins", "validation-delay=0", "id", "dns", "type", "dns", "api", "cf", "data", base64.StdEncoding.EncodeToString([]byte("CF_Token="+fakeSecret)))
 	e.Do("PUT /nodes/px02/config", "acme", "account=ours", "acmedomain0", "px02.example.com,plugin=dns")

@@ -1,6 +1,7 @@
 package adopt_test
 
 import (
+	"encoding/base64"
 	"maps"
 	"os"
 	"regexp"
@@ -39,7 +40,7 @@ func onlyImportsEverything(t *testing.T, platform adopt.Platform, variables []st
 	t.Helper()
 	environment(t, variables...)
 	a := mustAdopt(t, adopt.Options{Platform: platform, All: true})
-	lacks(t, a.text()+a.report, fakeSecret, "# A plan will change")
+	lacks(t, a.text()+a.report, fakeSecret, base64.StdEncoding.EncodeToString([]byte(secretTemplate)), "FAKEHUNTER", "# A plan will change")
 	// Anything else that is left out would be a defect that ignore_changes hides.
 	lacks(t, regexp.MustCompile(`# Left out: template_section.*secret`).ReplaceAllString(a.text(), ""), "# Left out")
 	clitest.Each(t, platform.Name, func(t *testing.T, cli clitest.CLI) {
@@ -103,7 +104,11 @@ func rebuild(t *testing.T, original adoption, blank []string) adoption {
 	stock := mustAdopt(t, adopt.Options{Platform: original.Platform, All: true})
 	variables := slices.Clone(blank)
 	for _, name := range matches(original.files()["variables.tf"], `variable "(\w+)" \{\n[^}]*sensitive`) {
-		variables = append(variables, "TF_VAR_"+name+"=token="+fakeSecret)
+		value := "token=" + fakeSecret
+		if strings.HasSuffix(name, "_keys") {
+			value = "FAKEHUNTER234567"
+		}
+		variables = append(variables, "TF_VAR_"+name+"="+value)
 	}
 	var cli clitest.CLI
 	clitest.Each(t, original.Platform.Name, func(_ *testing.T, each clitest.CLI) { cli = each })
@@ -188,6 +193,8 @@ func TestAClusterIsRebuiltFromWhatWasAdopted(t *testing.T) {
 func TestAnAuditorAdoptsARandomCloud(t *testing.T) {
 	c := randomCloud(t, sample.Size(40, 10))
 	furnishCloud(c.do, newDice(), "our-", c.Login())
+	c.addRemoteStores()
+	c.addHiddenSecrets()
 	variables := cloudAuditor(c.do, "", c.Login().Endpoint)
 	c.ResetRequests()
 	a := onlyImportsEverything(t, adopt.OpenNebula, variables)
@@ -235,6 +242,7 @@ func TestACloudIsRebuiltFromWhatWasAdopted(t *testing.T) {
 	c.do("image.delete", c.do("image.allocate", "NAME=gone\nTYPE=DATABLOCK\nSIZE=1", 1))
 	c.do("vn.delete", c.do("vn.allocate", "NAME=gone\nVN_MAD=dummy\nBRIDGE=br0", -1))
 	furnishCloud(c.do, newDice(), "", c.Login())
+	c.addRemoteStores()
 	environment(t, c.Variables()...)
 	original := mustAdopt(t, adopt.Options{Platform: adopt.OpenNebula, All: true})
 	same(t, rebuild(t, original, blank.Variables()).resources(), original.resources())

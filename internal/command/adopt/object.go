@@ -87,7 +87,7 @@ func (r *run) readObject(ctx context.Context, o *object, source server) (err err
 	if o.title, o.blank = k.resource.Dialect.Model.Describe(observed), k.Blank != nil && k.Blank(observed); o.blank || r.List {
 		return nil
 	}
-	style := dialect.Style{Secret: looksSecret, Rebuilds: r.whole(), Harmless: k.MadeUp}
+	style := dialect.Style{Secret: looksSecret, Rebuilds: r.whole(), Harmless: k.MadeUp, Secrets: k.Secrets, LeftToOthers: r.taken[o.key]}
 	if k.Inputs != nil && r.whole() {
 		style.Inputs = k.Inputs(ctx, observed)
 	}
@@ -126,6 +126,9 @@ func (o *object) keep(imported lifecycle.Imported, config *dialect.Generated) {
 	}
 	for _, step := range config.Differs.All() {
 		o.differences = append(o.differences, step.Name())
+	}
+	if k.Staged != nil && k.Staged(observed) {
+		o.differences = append(o.differences, "an edit that is staged, and not in effect yet")
 	}
 	o.unexpressed = slices.Clone(o.Unexpressed)
 	addresses := slices.Collect(maps.Keys(config.Unexpressed.Settings))

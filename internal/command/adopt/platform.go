@@ -2,6 +2,7 @@ package adopt
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -66,7 +67,7 @@ type catalog struct {
 func newCatalog(p Platform) *catalog {
 	c := &catalog{provider: providers.ByName[p.Name](), byModel: map[*converge.Model]*kind{}}
 	for _, name := range slices.Sorted(maps.Keys(c.provider.Resources)) {
-		if resource := c.resource(name); resource.Adoption != nil && !resource.Deprecated {
+		if resource := c.resource(name); resource.Adoption != nil && resource.Adoption.Subject != "" && !resource.Deprecated {
 			c.kinds = append(c.kinds, &kind{resource.Adoption, name, resource})
 			c.byModel[resource.Dialect.Model] = c.kinds[len(c.kinds)-1]
 		}
@@ -103,6 +104,8 @@ func (c *catalog) subjects(o Options) (chosen []lifecycle.Subject, err error) {
 		}
 	}
 	switch {
+	case chosen != nil && o.All:
+		return nil, errors.New("--all takes every subject, and --subject only some: give one of the two")
 	case chosen != nil:
 		return chosen, nil
 	case len(o.Subjects) > 0:

@@ -46,7 +46,7 @@ func openProject(o Options) (*project, error) {
 	for _, block := range p.bodies.Blocks("variable", "name") {
 		p.variables[block.Labels[0]] = true
 	}
-	if o.List {
+	if o.List && o.Provider == "" {
 		return p, nil
 	}
 	return p, p.chooseProvider(o)

@@ -1,6 +1,7 @@
 package adopt_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"fixpoint/internal/command/adopt"
 	"fixpoint/internal/sim/pvesim"
 	"fixpoint/internal/testkit/pvetest"
 	"fixpoint/internal/testkit/usertest"
@@ -153,4 +155,81 @@ func TestAStateThatCannotBeReadIsNotTakenForEmpty(t *testing.T) {
 			lacks(t, output, fakeSecret)
 		}
 	})
+}
+
+func TestAStateManagesOnlyWhatItsConfigurationStates(t *testing.T) {
+	usertest.Each(t, func(t *testing.T, u *usertest.User) {
+		c := pvetest.Start(t, pvesim.Options{})
+		u = u.With(c.Variables()...)
+		grant := func(role string) { c.Do("PUT /access/acl", "path", "/", "groups", "ops", "roles", role) }
+		c.Do("POST /access/groups", "groupid", "ops")
+		grant("PVEAuditor")
+		u.Fixpoint(0, "adopt", "proxmox", "--subject", "access", "--out", ".")
+		u.Fixpoint(0, "install")
+		u.Do(0, "init")
+		u.Do(0, "apply", "-auto-approve")
+		grant("Administrator")
+		u.Do(0, "apply", "-auto-approve")
+		usertest.Want(t, u.Fixpoint(2, "adopt", "proxmox", "--subject", "access", "--list"), "Found 1 object that", "Administrator")
+	})
+}
+
+func TestAGuestLeavesItsPartsToTheProjectsResources(t *testing.T) {
+	usertest.Each(t, func(t *testing.T, u *usertest.User) {
+		c := pvetest.Start(t, pvesim.Options{})
+		u = u.With(c.Variables()...)
+		c.Do("POST /nodes/px01/lxc", "vmid", "200", "ostemplate", "shared:vztmpl/tiny-debian.tar.gz", "rootfs", "shared:1")
+		c.Do("POST /pools", "poolid", "p")
+		parts := usertest.Requiring(ours) + `
+resource "proxmox_pool_membership" "it" {
+  pool_id = "p"
+  vm_id   = 200
+}
+
+resource "proxmox_lxc_disk" "it" {
+  container = "px01/lxc/200"
+  slot      = 0
+  storage   = "shared"
+  size      = "1G"
+  mp        = "/one"
+}
+`
+		u.Write("main.tf", parts)
+		u.Fixpoint(0, "install")
+		u.Do(0, "init")
+		u.Do(0, "apply", "-auto-approve")
+		u.Fixpoint(0, "adopt", "proxmox", "--out", ".")
+		lacks(t, u.Read("guests.tf"), "mount_point {", "pool_id =")
+		u.Write("main.tf", strings.Replace(parts, "/one", "/two", 1))
+		usertest.Want(t, u.Do(0, "apply", "-auto-approve", "-no-color"), "1 imported, 0 added, 1 changed")
+		u.Do(0, "plan", "-detailed-exitcode")
+	})
+}
+
+func TestAGroupsAdministratorsGetNoSecondResource(t *testing.T) {
+	usertest.Each(t, func(t *testing.T, u *usertest.User) {
+		c := startCloud(t)
+		u = u.With(c.Variables()...)
+		group := c.do("group.allocate", "ops")
+		c.do("group.addadmin", group, c.do("user.allocate", "ann", fakeSecret, "core", []int{group}))
+		u.Write("main.tf", strings.ReplaceAll(usertest.Requiring(ours), "proxmox", "opennebula")+
+			"import {\nto = opennebula_group.ops\nid = 100\n}\nresource \"opennebula_group\" \"ops\" {\nname = \"ops\"\nadmins = [2]\n}\n")
+		u.Fixpoint(0, "install")
+		u.Do(0, "init")
+		u.Do(0, "apply", "-auto-approve")
+		lacks(t, u.Fixpoint(2, "adopt", "opennebula", "--subject", "accounts", "--list"), "administrators")
+	})
+}
+
+func TestAStagedEditIsNoPlanOfImportsAlone(t *testing.T) {
+	c := pvetest.Start(t, pvesim.Options{})
+	c.Do("POST /nodes/px02/network", "iface", "vmbr9", "type", "bridge")
+	c.Do("POST /cluster/sdn/zones", "zone", "new", "type", "simple")
+	environment(t, c.Variables()...)
+	a := tryAdopt(t, adopt.Options{Platform: adopt.Proxmox, All: true})
+	has(t, fmt.Sprint(a.err, a.report), "will not be empty", "an edit that is staged", "vmbr9", "zone new")
+	for said, options := range map[string]adopt.Options{"give one of the two": {Subjects: []string{"pools"}}, "only the guests": {Save: filepath.Join(t.TempDir(), "copy.json")}} {
+		options.Platform, options.All = adopt.Proxmox, true
+		has(t, fmt.Sprint(tryAdopt(t, options).err), said)
+	}
 }

@@ -108,10 +108,21 @@ func (r *run) reportUnmanaged() error {
 		}
 		printList(r, string(subject)+":", titles)
 	}
+	r.reportElsewhere("name this cluster's with --provider")
 	if err := r.reportGaps(); err != nil || len(r.objects) == 0 {
 		return err
 	}
 	return ErrUnmanaged
+}
+
+func (r *run) reportElsewhere(advice string) {
+	var keys []string
+	for _, o := range r.skipped {
+		if r.managed[o.key].elsewhere {
+			keys = append(keys, o.key)
+		}
+	}
+	printList(r, "The state has these under another provider configuration. If that leads to another cluster, "+advice+":", keys)
 }
 
 func (r *run) report() error {
@@ -120,16 +131,10 @@ func (r *run) report() error {
 	} else {
 		fmt.Fprintf(r.Out, "Wrote %s to %s: %s.\n", r.counted(len(r.objects)), r.Dir, strings.Join(r.written, ", "))
 	}
-	var elsewhere []string
-	for _, o := range r.skipped {
-		if r.managed[o.key].elsewhere {
-			elsewhere = append(elsewhere, o.key)
-		}
-	}
 	if len(r.skipped) > 0 {
 		fmt.Fprintf(r.Out, "Skipped %s that a state or an import block has already.\n", r.counted(len(r.skipped)))
 	}
-	printList(r, "The state has these under another provider configuration. If that leads to another cluster, adopt them into a project of their own:", elsewhere)
+	r.reportElsewhere("adopt them into a project of their own")
 	r.section("The configuration cannot express these settings, so an apply leaves them alone and a replacement loses them:",
 		func(o *object) []string { return o.unexpressed })
 	r.section("These values are secret or cannot be written. They stay as they are on the server, and a comment says why for each:", (*object).omissions)

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -33,7 +34,7 @@ type managed struct {
 
 // readStates fails if it cannot read one: an object that is taken for unmanaged would get a second owner.
 func (r *run) readStates(ctx context.Context) error {
-	r.managed = map[string]*managed{}
+	r.managed, r.taken = map[string]*managed{}, map[string][]string{}
 	if r.List && !r.project.exists && r.Dir != "" {
 		return fmt.Errorf("there is no project in %q: run this in one, or name projects and state files with --state", r.Dir)
 	}
@@ -64,6 +65,7 @@ func (r *run) addState(ctx context.Context, path string, own bool) (state cli.St
 		return state, errors.New("it is no state as state pull prints it. For one that is encrypted or remote, name the project's directory")
 	}
 	_, alias, _ := strings.Cut(r.project.provider, ".")
+	configured := r.resourcesIn(path)
 	for _, stored := range state.Resources {
 		address, resource := stored.Type+"."+stored.Name, r.catalog.resource(stored.Type)
 		inRoot := own && stored.Module == "" && stored.Mode == "managed"
@@ -71,21 +73,36 @@ func (r *run) addState(ctx context.Context, path string, own bool) (state cli.St
 		if inRoot {
 			r.project.addresses[address] = true
 		}
-		if stored.Mode != "managed" || resource == nil || r.catalog.byModel[resource.Dialect.Model] == nil {
+		if stored.Mode != "managed" || resource == nil || r.catalog.byModel[resource.Dialect.Model] == nil && resource.Adoption == nil {
 			continue
 		}
-		k := r.catalog.byModel[resource.Dialect.Model]
+		k := cmp.Or(r.catalog.byModel[resource.Dialect.Model], &kind{resource.Adoption, stored.Type, resource})
 		for _, instance := range stored.Instances {
 			value, problems := resource.Upgrade(instance.Version, instance.Attributes)
 			if problems.Failed() {
 				return state, fmt.Errorf("%s: %w", address, problems.Err())
+			}
+			if body := configured[address]; body != nil && stored.Module == "" {
+				value = withoutUnstated(value, body, k.LeftToOthers)
 			}
 			settings, err := resource.Described(value)
 			if err != nil {
 				return state, fmt.Errorf("%s: %w", address, err)
 			}
 			_, itsAlias := instance.ProviderOf(stored.Provider)
-			m := &managed{elsewhere: own && !r.List && itsAlias != alias}
+			m := &managed{elsewhere: own && itsAlias != alias}
+			if m.elsewhere && r.List && r.Provider != "" {
+				continue
+			}
+			if k.Takes != nil {
+				keys, member := k.Takes(settings)
+				for _, key := range keys {
+					r.taken[key] = append(r.taken[key], member)
+				}
+			}
+			if k.Key == nil {
+				continue
+			}
 			if isConfigured && !m.elsewhere && instance.Index == nil && resource.Dialect.Root == k.resource.Dialect.Root {
 				m.resource = &object{kind: &kind{k.Adoption, stored.Type, resource}, label: stored.Name}
 				m.resource.describe(settings, value)
@@ -98,6 +115,31 @@ func (r *run) addState(ctx context.Context, path string, own bool) (state cli.St
 		}
 	}
 	return state, nil
+}
+
+// resourcesIn returns the blocks of a project's root module by address, and none for a state file.
+func (r *run) resourcesIn(path string) map[string]cli.Bodies {
+	files, _ := cli.ReadModule(path, !strings.Contains(filepath.Base(r.CLI), "terraform")) // Then its state alone counts.
+	bodies := map[string]cli.Bodies{}
+	for _, block := range cli.BodiesOfFiles(files).Blocks("resource", "type", "name") {
+		address := strings.Join(block.Labels, ".")
+		bodies[address] = append(bodies[address], block.Body)
+	}
+	return bodies
+}
+
+// withoutUnstated clears those of some members that a resource does not state. After an import its state shows them,
+// although nothing manages them.
+func withoutUnstated(state cty.Value, bodies cli.Bodies, members []string) cty.Value {
+	values := state.AsValueMap()
+	for _, name := range members {
+		stated := bodies.Blocks(name) != nil || slices.ContainsFunc(bodies, func(body hcl.Body) bool { return cli.Argument(body, name) != nil }) ||
+			slices.ContainsFunc(bodies.Blocks("dynamic", "name"), func(block *hcl.Block) bool { return block.Labels[0] == name })
+		if value, ok := values[name]; ok && !stated {
+			values[name] = cty.NullVal(value.Type())
+		}
+	}
+	return cty.ObjectVal(values)
 }
 
 func (r *run) manage(key string, m *managed) {

@@ -178,7 +178,10 @@ func (t *trial) plan(ctx context.Context, found *inventory) (int, error) {
 		return 1, err
 	}
 	effects = effects.withTainted(result.tainted)
-	if effects.print(t.report); t.flags.on("json") {
+	if len(effects) > 0 || !failed(result.code) { // A plan that failed may not have come to them.
+		effects.print(t.report)
+	}
+	if t.flags.on("json") {
 		effects.printJSON(t.Out)
 	}
 	return result.exitCode(), nil

@@ -25,6 +25,9 @@ func accountAdoption(pool object.Pool) lifecycle.Adoption {
 			if len(s.Devices) > 0 {
 				keys = append(keys, "quotas of "+pool.Noun+" "+s.Get("id"))
 			}
+			if s.Get(admins) != "" {
+				keys = append(keys, "administrators of "+pool.Noun+" "+s.Get("id"))
+			}
 			return keys
 		},
 	}

@@ -72,7 +72,7 @@ func Datastore() object.Type {
 				dialect.String("transfer", transferDriver).Of(object.Text.Sampled("dummy", "shared"), "The transfer driver.").ServerChosen().Required(),
 			),
 		},
-		Adoption: lifecycle.Adoption{Subject: object.Infrastructure, MadeUp: func(_ model.Address, s model.Object) bool { return s.Get("tags.pool_name") != "" }},
+		Adoption: lifecycle.Adoption{Subject: object.Infrastructure},
 		Review:   reviewDatastore, Observe: observeDatastore, Allocate: createDatastore, Delete: deleteDatastore,
 		Amend: func(j *object.Job, template *api.Node) error {
 			if j.Steps.Has(localStorage) {
@@ -128,6 +128,9 @@ func createDatastore(j *object.Job) error {
 		if kind == "system" {
 			j.Intent.Settings[storageDriver], j.Intent.Settings[transferDriver] = "", cephTransfer(j.Intent.Get(localStorage))
 		}
+	}
+	if j.Intent.Get(transferDriver) == "ceph" {
+		j.Intent.Settings["tags.disk_type"] = cmp.Or(j.Intent.Get("tags.disk_type"), "RBD") // The server insists on it.
 	}
 	return j.AllocateDraft(j.FirstCluster())
 }

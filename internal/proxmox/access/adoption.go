@@ -16,7 +16,7 @@ import (
 // adoption leaves a holder's permissions to resources of their own, unless a state has them in its blocks.
 func (h holder) adoption(is lifecycle.Noun, refers map[string][]lifecycle.Reference) lifecycle.Adoption {
 	return lifecycle.Adoption{
-		Subject: noun.Access, Offers: []lifecycle.Offer{{Noun: is, Attr: h.kind + "_id"}}, Refers: refers, LeftToOthers: []string{grants},
+		Subject: noun.Access, Offers: []lifecycle.Offer{{Noun: is, Attr: h.kind + "_id"}}, Refers: refers, LeftToOthers: []string{grants}, Secrets: []string{"keys"},
 		Covers: func(s model.Object) (keys []string) {
 			for _, grant := range o.SplitRecords(s.Get(grants)) {
 				keys = append(keys, permissionKey(grant["roles"], s.Get(h.key), grant["path"]))

@@ -51,6 +51,9 @@ var membership = &o.Type{
 	},
 	Adoption: lifecycle.Adoption{
 		Subject: noun.Pools, Name: func(s model.Object) string { return s.Get("poolid") + " " + s.Get("storage") },
+		Takes: func(s model.Object) ([]string, string) {
+			return []string{"VM " + s.Get("vms"), "Container " + s.Get("vms")}, "pool_id"
+		},
 		Refers: map[string][]lifecycle.Reference{"pool_id": lifecycle.Naming(noun.Pool), "storage_id": noun.StorageOf},
 	},
 	Census:   membershipCensus,

@@ -183,7 +183,7 @@ func TestOnlyHarmlessCallsAreRepeated(t *testing.T) {
 	})
 	for call, want := range map[[2]string]int32{
 		{"GET", "/x"}: 2, {"POST", "/x"}: 1, {"POST", "/locked"}: 2, {"GET", "/moved"}: 1, {"GET", "/content"}: 2, {"POST", "/content"}: 1,
-		{"GET", "/qemu"}: 2, {"GET", "/px02/qemu"}: 2, {"GET", "/qemu/100"}: 1,
+		{"GET", "/qemu"}: 2, {"GET", "/px02/qemu"}: 2, {"GET", "/qemu/100"}: 1, {"GET", "/qemu/1001/status/current"}: 2,
 	} {
 		calls.Store(0)
 		if err := client.Do(t.Context(), call[0], call[1], nil, nil); calls.Load() != want || (err == nil) != (want == 2) {

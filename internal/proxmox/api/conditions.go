@@ -71,7 +71,7 @@ var (
 	ErrImageInUse = &Condition{phrases: []string{`Failed to get "write" lock`}, inLog: true}
 
 	errVMBusy = Saying("can't lock file*/var/lock/qemu-server/*got timeout")
-	// errVMVanished fails a node's listing if one of its VMs is deleted or migrated meanwhile.
+	// errVMVanished fails a node's listing, or a VM's status, if another of its VMs is deleted or migrated meanwhile.
 	errVMVanished = Saying("unable to find configuration file", ".conf' does not exist")
 )
 

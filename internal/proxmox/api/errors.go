@@ -132,8 +132,18 @@ func neverSent(err error) bool {
 }
 
 func repeatable(request call, err error) bool {
-	listsVMs := strings.HasSuffix(request.path, "/qemu")
 	var network *net.OpError
 	unconnected := errors.As(err, &network) && network.Op == "dial" && !network.Timeout()
-	return unconnected || errors.Is(err, ErrBusy) || request.method == http.MethodGet && (Unanswered(err) || errors.Is(err, errVolumeVanished) || listsVMs && errors.Is(err, errVMVanished))
+	return unconnected || errors.Is(err, ErrBusy) || request.method == http.MethodGet && (Unanswered(err) || errors.Is(err, errVolumeVanished) || anotherVMVanished(request.path, err))
+}
+
+var vanishedVM = regexp.MustCompile(`for VM (\d+) on node|/(\d+)\.conf' does not exist`)
+
+// anotherVMVanished holds for a listing, and for the status of one VM, for which the node also looks at the others.
+func anotherVMVanished(path string, err error) bool {
+	if !errors.Is(err, errVMVanished) {
+		return false
+	}
+	id := vanishedVM.FindStringSubmatch(err.Error())
+	return strings.HasSuffix(path, "/qemu") || id != nil && strings.Contains(path, "/qemu/") && !strings.Contains(path+"/", "/qemu/"+id[1]+id[2]+"/")
 }

@@ -10,6 +10,11 @@ import (
 	"fixpoint/internal/proxmox/object"
 )
 
+// sourcesNoun lets a repository that is disabled wait for the resource that adds it.
+const sourcesNoun lifecycle.Noun = "APT file"
+
+func nodeOf(repository model.Object) string { return repository.Get("node") }
+
 // A new node has Debian's repositories and the enterprise ones, all enabled. What differs from that is adopted.
 
 func disabledRepositories(ctx context.Context, d object.Driver, place model.Object) (entries []lifecycle.Entry, err error) {
@@ -27,7 +32,7 @@ func disabledRepositories(ctx context.Context, d object.Driver, place model.Obje
 func addedRepositories(ctx context.Context, d object.Driver, place model.Object) (entries []lifecycle.Entry, err error) {
 	all, err := readSources(ctx, d, place.Get("node"), lifecycle.Refresh)
 	for _, offered := range all.Standard {
-		if offered.Status.True() && !strings.HasSuffix(offered.Handle, "enterprise") {
+		if offered.Status != "" && !strings.HasSuffix(offered.Handle, "enterprise") {
 			entries = append(entries, lifecycle.Entry{ImportID: place.Get("node") + "," + offered.Handle})
 		}
 	}

@@ -63,7 +63,7 @@ var repository = &object.Type{
 	},
 	Adoption: lifecycle.Adoption{Subject: noun.Nodes, Name: func(r model.Object) string {
 		return r.Get("node") + " " + strings.TrimSuffix(path.Base(r.Get("path")), path.Ext(r.Get("path"))) + " " + r.Get("index")
-	}},
+	}, Scope: nodeOf, Refers: map[string][]lifecycle.Reference{"file_path": lifecycle.Naming(sourcesNoun)}},
 	Census: object.Census{Find: disabledRepositories},
 	OnRead: readRepository, OnUpdate: switchRepository,
 }

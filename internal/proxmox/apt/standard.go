@@ -54,11 +54,13 @@ var standard = &object.Type{
 	Doc:  "Adds one of Proxmox's package repositories to a node, or enables it if it is there. Destroying the resource leaves it as it is.",
 	Path: sourcesPath, File: sourcesFile,
 	ImportIDs: []string{"{node},{handle}"}, ParseID: importedBy(standardPrefix, nodeAttr(), handle),
-	Name:     func(r model.Object) string { return object.Fill("{handle} on {node}", r.Settings) },
-	Members:  dialect.Members{nodeAttr(), handle, standardOutputs},
-	Adoption: lifecycle.Adoption{Subject: noun.Nodes, Name: func(r model.Object) string { return object.Fill("{node} {handle}", r.Settings) }, Blank: func(model.Object) bool { return false }},
-	Census:   object.Census{Find: addedRepositories},
-	OnRead:   readStandard, OnCreate: addStandard,
+	Name:    func(r model.Object) string { return object.Fill("{handle} on {node}", r.Settings) },
+	Members: dialect.Members{nodeAttr(), handle, standardOutputs},
+	Adoption: lifecycle.Adoption{Subject: noun.Nodes, Name: func(r model.Object) string { return object.Fill("{node} {handle}", r.Settings) }, Blank: func(model.Object) bool { return false },
+		Scope: nodeOf, Offers: []lifecycle.Offer{{Noun: sourcesNoun, Attr: "file_path", Local: true}},
+	},
+	Census: object.Census{Find: addedRepositories},
+	OnRead: readStandard, OnCreate: addStandard,
 }
 
 var errNotOffered = errors.New("the node does not offer it")

@@ -232,7 +232,11 @@ func TestImportedSeedIsCheckedAndNeverEmptied(t *testing.T) {
 	c.New(t, bpg.VMType).Import("200").Expect(plantest.Update, running+seeded(`user_data = "#!/bin/sh"`))
 	without := c.New(t, bpg.VMType).Import("200")
 	without.Expect(plantest.Nothing, running+seeded())
-	wantSaid(t, without.Expect(plantest.Refused, edited(t, running+seeded(), `"web"`, `"www"`)), "does not have the user-data")
+	c.ResetRequests()
+	wantSaid(t, without.TryApply(edited(t, running+seeded(), `"web"`, `"www"`), nil), "does not have the user-data", "the apply will fail")
+	wantEqual(t, "writes", len(c.Writes()), 0)
+	without.Apply(onSecondNode(running + seeded()))
+	wantWithin(t, seedOf(t, c, "px02")["user-data"], "timezone")
 	made.Destroy()
 }
 
@@ -266,18 +270,24 @@ func TestWriteOnlyTextsNeverReachState(t *testing.T) {
 		apply := func(text, version, more, summary, want string) {
 			t.Helper()
 			project.Write("main.tf", requirements+block(`variable "text"`, "ephemeral = true", `default = "#!/bin/sh\necho `+text+`"`)+
-				resource(bpg.VMType, "vm", running, more, block("initialization", "user_data_wo = var.text", version)))
+				resource(bpg.VMType, "vm", running, more, block("initialization", "user_data_wo = var.text", version, block("user_account", `password_wo = "a-secret"`))))
 			wantWithin(t, project.Apply(), summary)
 			wantEqual(t, "state has the text", strings.Contains(readFile(t, project.Dir, "terraform.tfstate"), "-secret"), false)
 			wantWithin(t, seedOf(t, c, "px01")["user-data"], want)
 		}
 		const ignored = "lifecycle { ignore_changes = [initialization] }\n"
-		apply("one-secret", "", "", "1 added", "one-secret")
+		project.Write("main.tf", requirements+resource(bpg.VMType, "vm", running, block("initialization", `user_data = "#!/bin/sh\necho one-secret"`,
+			block("user_account", `password = "a-secret"`))))
+		project.Apply()
+		apply("one-secret", "", "", "1 changed", "one-secret")
 		apply("one-secret", "", "", "0 changed", "one-secret")
 		apply("two-secret", "", "", "1 changed", "two-secret")
 		apply("two-secret", "", ignored+`name = "web"`, "1 changed", "two-secret")
 		apply("two-secret", "user_data_wo_version = 1", "", "1 changed", "two-secret")
 		apply("three-secret", "user_data_wo_version = 1", "", "0 changed", "two-secret")
+		project.Write("override.tf", resource(bpg.VMType, "vm", `name = "www"`))
+		wantWithin(t, strings.Join(strings.Fields(project.Expect(1, "apply", "-auto-approve", "-no-color")), " "), "Change the version of the write-only text")
+		project.Write("override.tf", "")
 		apply("three-secret", "user_data_wo_version = 1", ignored, "0 changed", "two-secret")
 		wantEqual(t, "starts", c.Starts(200), 2)
 		apply("four-secret", "user_data_wo_version = 2", "", "1 changed", "four-secret")
@@ -316,4 +326,30 @@ func TestSeedNamesThePrivilegeThatIsMissing(t *testing.T) {
 	uploader := vm("uploader", "Datastore.AllocateTemplate")
 	uploader.Apply(stopped + block("initialization", userData))
 	wantSaid(t, uploader.Apply(stopped+block("initialization", `user_data = "#!/bin/sh"`)), "leaves a cloud-init image behind", "Datastore.Allocate")
+}
+
+func TestSeedStaysForACloneFromOutside(t *testing.T) {
+	c := pvetest.OpenForGuests(t)
+	vm, config := c.New(t, bpg.VMType), stopped+block("initialization", userData)
+	vm.Apply(config)
+	c.Do("POST "+vmPath+"/clone", "newid", "201")
+	wantSaid(t, vm.Apply(edited(t, config, "UTC", "CET")), "leaves a cloud-init image behind", "is in a drive of VM")
+	vm.Destroy()
+	wantWithin(t, c.Object("/nodes/px01/qemu/201/config")["ide2"], seedsOn(t, c, "px01", "200")...)
+	wantEqual(t, "images", len(seedsOn(t, c, "px01", "200")), 1)
+}
+
+func TestLocalImageTiesItsVMToTheNode(t *testing.T) {
+	c := pvetest.OpenForGuests(t)
+	vm, config := c.New(t, bpg.VMType), stopped+block("initialization", userData, `datastore_id = "local"`)
+	vm.Apply(config)
+	c.Do("POST "+vmPath+"/snapshot", "snapname", "before")
+	c.ResetRequests()
+	wantSaid(t, vm.TryApply(onSecondNode(config), nil), "since snapshot before has local:iso/")
+	wantEqual(t, "writes", len(c.Writes()), 0)
+	unchecked := c.Unchecked().New(t, bpg.VMType).Import("200")
+	wantEqual(t, "the server refuses too", unchecked.TryApply(onSecondNode(config), nil).Diagnostics.Failed(), true)
+	wantWithin(t, seedOf(t, c, "px01")["user-data"], "timezone")
+	c.Do("POST /cluster/ha/resources", "sid", "vm:200", "state", "stopped")
+	wantSaid(t, vm.Expect(plantest.Nothing, config), "cannot be moved by HA")
 }

@@ -50,7 +50,7 @@ func (j *job) destroy(ctx context.Context, purge bool) error {
 	bit := map[bool]string{false: "0", true: "1"}
 	err := j.run(ctx, "timeout.delete", http.MethodDelete, url.Values{"purge": {bit[purge]}, "destroy-unreferenced-disks": {bit[j.flag("destroy.unreferenced")]}})
 	if err == nil {
-		j.warnOfSeeds(j.deleteSeeds(ctx, nil))
+		j.warnOfSeeds(j.deleteSeeds(ctx, "", nil))
 	}
 	return err
 }

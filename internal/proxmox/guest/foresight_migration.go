@@ -68,6 +68,11 @@ func (f *forecast) ofSnapshot(ctx context.Context, live bool) {
 	snapshot := f.decodeReply(config)
 	for _, slot := range model.Sorted(snapshot.Devices) {
 		store, format := f.storage(place.Node, snapshot.Get(slot.At("storage"))), formatIn(snapshot.Get(slot.At("volume")))
+		if onStorage, _ := SplitVolumeID(snapshot.Get(slot.At("iso"))); f.storage(place.Node, onStorage).IsLocal() {
+			f.impossible(f.pathOf("node"), fmt.Sprintf("It cannot leave node %s, since snapshot %s has %s in its %s, which is not on shared storage. Delete its snapshots first.",
+				place.Node, name, snapshot.Get(slot.At("iso")), slot))
+			return
+		}
 		travels := store.Type == "zfspool" || store.Type == "btrfs" || format == "qcow2"
 		if holdsData(snapshot.Devices[slot]) && store.IsLocal() && (!travels || live && !f.mayBeReplicated(ctx, store)) {
 			advice := map[bool]string{true: "Delete its snapshots, or stop it for the move.", false: "Delete its snapshots first."}[travels]

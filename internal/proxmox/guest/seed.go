@@ -27,6 +27,8 @@ import (
 const (
 	// factSeedOutdated says why a seed has to be made again although no setting may differ.
 	factSeedOutdated model.Fact = "seed-outdated"
+	// factSeedShared is 1 if every node that has the seed's storage reads the same, and 0 if not.
+	factSeedShared model.Fact = "seed-shared"
 	// factSeedPlaces lists as node/storage where seeds of the VM may lie.
 	factSeedPlaces model.Fact = "seed-places"
 )
@@ -227,6 +229,9 @@ func (r *reader) readSeed(ctx context.Context) {
 	comparable := password == "" || name.password == noDigest || strings.HasPrefix(name.password, "h") && password != model.Masked
 	if fresh := nameSeed(r.now, password, nil); fresh.settings != name.settings || comparable && fresh.owner == name.owner && fresh.password != name.password {
 		r.now.Facts[factSeedOutdated] = seedStale
+	}
+	if storages, _ := r.index.AllStoragesOn(ctx, r.place.Node); storages[store].ID != "" { // What is not listed is not known.
+		r.now.Facts[factSeedShared] = map[bool]string{false: "0", true: "1"}[storages[store].Shared.True()]
 	}
 	if r.occasion == lifecycle.AfterWrite {
 		return

@@ -3,6 +3,7 @@ package guest
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,13 +21,22 @@ func isSeedText(address model.Address) bool {
 	return address.Key() == CloudInitDrive && slices.Contains(nocloud.Files, nocloud.File(address.Option()))
 }
 
-// checkSeedTexts warns of a text that cloud-init would pass over, such as the bare result of yamlencode.
+// seedFormat is the start of a text that cloud-init or Cloudbase-Init acts on.
+var seedFormat = regexp.MustCompile(`(?i)^\s*(#(!|cloud-|include|part-handler|ps1)|## *template:|<|rem )`)
+
+// checkSeedTexts warns of what cloud-init would pass over, such as the bare result of yamlencode.
 func checkSeedTexts(desired *converge.Desired) (problems diag.List) {
 	for _, address := range []model.Address{SeedText(nocloud.UserData), SeedText(nocloud.VendorData)} {
-		text, path := strings.TrimSpace(desired.Get(address)), desired.Wants[address].Path
-		// Cloudbase-Init also takes a tag, or a batch file's remark.
-		if text != "" && text != model.Masked && !strings.ContainsAny(text[:1], "#<") && !strings.HasPrefix(text, "rem ") && !nocloud.IsMIME(text) {
-			problems.Warn(path, diag.PathString(path)+" does not say what it is", "cloud-init ignores a text that does not begin with a line such as #cloud-config or #!/bin/sh.")
+		text, path := desired.Get(address), desired.Wants[address].Path
+		if text != "" && text != model.Masked && !seedFormat.MatchString(text) && nocloud.AsMIME(text) == nil {
+			problems.Warn(path, diag.PathString(path)+" does not say what it is", "cloud-init ignores a text whose first line is not one such as #cloud-config or #!/bin/sh.")
+		}
+	}
+	if network := SeedText(nocloud.NetworkConfig); desired.Get(network) != "" {
+		for _, address := range model.Sorted(desired.Wants) {
+			if path := desired.Wants[address].Path; (address.Key().Family() == "ipconfig" || address == "nameserver") && desired.Gives(address) {
+				problems.Warn(path, diag.PathString(path)+" has no effect", diag.PathString(desired.Wants[network].Path)+" takes its place.")
+			}
 		}
 	}
 	return problems
@@ -50,7 +60,7 @@ func altersSeed(p *converge.Plan) (converge.Step, bool) {
 	for _, step := range p.Steps.All() {
 		key, option := step.Address.Split()
 		seededNIC := key.Family() == "net" && (option == "" || option == "macaddr") && len(p.Observed.Options("ipconfig"+model.Key(key.Suffix()))) > 0
-		if seededNIC || slices.Contains(seededSettings, step.Address) || isCloudInit(step.Address) || key == "node" && step.From != step.To ||
+		if seededNIC || slices.Contains(seededSettings, step.Address) || isCloudInit(step.Address) || key == "node" && step.From != step.To && p.Observed.Facts[factSeedShared] != "1" ||
 			key == CloudInitDrive && p.Model.Field(step.Address).OnServer() {
 			return step, true
 		}
@@ -64,9 +74,8 @@ func seedTexts(p *converge.Plan) (texts nocloud.Texts, lacking nocloud.File) {
 	for _, file := range nocloud.Files {
 		address := SeedText(file)
 		text, have := p.Intent.Get(address), p.Observed.Get(address)
-		// With a version, a write-only text may differ in every run.
-		wanted := p.Steps.Has(address) || text != "" && p.Intent.Get(address+"-version") != "" || p.Model.Same(address, text, have, p.Observed)
-		if texts[file] = text; text == model.Masked || !wanted {
+		// One that differs without a step is held back by its version or by ignore_changes.
+		if texts[file] = text; text == model.Masked || !p.Steps.Has(address) && !p.Model.Same(address, text, have, p.Observed) {
 			lacking = file
 		}
 	}
@@ -107,13 +116,18 @@ func reviewSeed(p *converge.Plan) {
 		}
 	}
 	refuseBesideSeed(p)
+	if ha := p.After("ha.state"); ha != "" && ha != "ignored" && p.Observed.Facts[factSeedShared] == "0" && !p.Steps.Has(CloudInitDrive.At("storage")) {
+		p.Warn(nil, "cannot be moved by HA", "Its cloud-init image is on "+p.Observed.Get(CloudInitDrive.At("storage"))+", which is not shared. Name a shared storage that takes ISO images.")
+	}
 	texts, lacking := seedTexts(p)
 	step, altered := altersSeed(p)
-	advice := "The configuration does not have the " + string(lacking) + " in its image, which the server does not give back. " +
-		"State that text, or an empty one to do without it, and take it out of ignore_changes."
+	advice, versioned := adviceFor(p, lacking)
 	switch reason := p.Observed.Facts[factSeedOutdated]; {
-	case altered && lacking != "" && (p.Applying || texts[lacking] != model.Masked): // An apply sees past ignore_changes.
-		p.Refuse(step.Path, "needs a new cloud-init image for the change to "+step.Name(), advice)
+	case altered && lacking != "" && !p.Applying && (texts[lacking] == model.Masked || texts[lacking] == "" && versioned):
+		// Only the apply sees past ignore_changes, or knows the text.
+		p.Warn(step.Path, "needs a new cloud-init image for the change to "+step.Name(), "The apply fails, without changing it, if this turns out to hold: "+advice)
+	case altered && lacking != "":
+		p.Foresee(step.Path, "needs a new cloud-init image for the change to "+step.Name(), advice)
 	case altered || reason == "":
 	case lacking != "":
 		p.Warn(nil, "needs a new cloud-init image", reason+" "+advice)
@@ -121,6 +135,14 @@ func reviewSeed(p *converge.Plan) {
 		p.Warn(nil, "will get a new cloud-init image", reason)
 		p.ForceUpdate("power")
 	}
+}
+
+func adviceFor(p *converge.Plan, lacking nocloud.File) (advice string, versioned bool) {
+	advice = "The configuration does not have the " + string(lacking) + " in its image, which the server does not give back. "
+	if p.Intent.Get(SeedText(lacking)+"-version") != "" {
+		return advice + "Change the version of the write-only text to send the present one.", true
+	}
+	return advice + "State that text, or an empty one to do without it, and take it out of ignore_changes.", false
 }
 
 // refuseBesideSeed refuses the settings that a seed would leave without effect.

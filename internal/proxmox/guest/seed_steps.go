@@ -16,8 +16,6 @@ import (
 
 	"fixpoint/internal/converge"
 	"fixpoint/internal/model"
-	"fixpoint/internal/preflight"
-	"fixpoint/internal/proxmox/api"
 	"fixpoint/internal/proxmox/cluster"
 	"fixpoint/internal/proxmox/nocloud"
 	"fixpoint/internal/proxmox/storage"
@@ -101,16 +99,17 @@ func (j *job) storeSeed(ctx context.Context, node string) (string, error) {
 	if intact && file.VolumeID() == seedOf(j.now) && (node == j.place.Node || !storages[store].IsLocal()) {
 		return file.VolumeID(), nil
 	}
-	if storages[store].IsLocal() && j.After("ha.state") != "" && j.After("ha.state") != "ignored" {
-		j.Warn(nil, "cannot be moved by HA", "Its cloud-init image is on "+store+", which is not shared. Name a shared storage that takes ISO images.")
-	}
 	noteSeedPlace(j.Next, node, store)
 	j.storedSeed = file.VolumeID()
 	return file.VolumeID(), j.upload(ctx, file, files)
 }
 
 func (j *job) composeSeed(ctx context.Context) (name seedName, files nocloud.Texts, err error) {
-	texts, _ := seedTexts(j.Plan)
+	texts, lacking := seedTexts(j.Plan)
+	if lacking != "" {
+		advice, _ := adviceFor(j.Plan, lacking)
+		return name, nil, errors.New(strings.TrimSuffix(advice, "."))
+	}
 	settings := nocloud.Settings{Keys: model.Lines(j.now.Get("sshkeys")), Network: nocloud.Network{Interfaces: seededInterfaces(j.now)}}
 	settings.Hostname, _, _ = strings.Cut(cmp.Or(j.now.Get("name"), "VM"+j.now.Get("vmid")), ".")
 	if err := j.client.Get(ctx, j.place.Path("cloudinit", "dump"), single("type", "user"), &settings.CloudConfig); err != nil {
@@ -190,72 +189,4 @@ func (j *job) migrateWithSeed(ctx context.Context) error {
 		there = here
 	}
 	return errors.Join(err, j.insert(ctx, slot, there))
-}
-
-// sweepSeeds deletes those that neither the VM nor a snapshot of it has. A drive with a pending change may have any.
-func (j *job) sweepSeeds(ctx context.Context) error {
-	if j.Next.Facts[factSeedPlaces] == "" || seedOf(j.now) == seedOf(j.Observed) && j.storedSeed == "" && seedOf(j.now) != "" ||
-		slices.ContainsFunc(keysIn(j.now.Facts[FactPending]), DriveSlots.Holds) {
-		return nil
-	}
-	inUse, err := j.imagesOfSnapshots(ctx)
-	if err == nil {
-		err = j.deleteSeeds(ctx, append(inUse, seedOf(j.now)))
-	}
-	j.warnOfSeeds(err)
-	return nil
-}
-
-func (j *job) warnOfSeeds(err error) {
-	if err != nil {
-		j.Warn(nil, "leaves a cloud-init image behind", preflight.Sentence(err)+" Deleting one takes Datastore.Allocate on its storage.")
-	}
-}
-
-func (j *job) imagesOfSnapshots(ctx context.Context) (ids []string, err error) {
-	var snapshots []struct{ Name string }
-	if err := j.client.Get(ctx, j.place.Path("snapshot"), nil, &snapshots); err != nil {
-		return nil, err
-	}
-	for _, snapshot := range snapshots {
-		if snapshot.Name == "current" {
-			continue
-		}
-		var config map[model.Key]api.Scalar
-		if err := j.client.Get(ctx, j.place.Path("config"), single("snapshot", snapshot.Name), &config); err != nil {
-			return nil, err
-		}
-		then := j.decodeReply(config)
-		for slot := range then.Devices {
-			ids = append(ids, then.Get(slot.At("iso")))
-		}
-	}
-	return ids, nil
-}
-
-// deleteSeeds spares those in use where the VM's node reads them, and forgets the places that have none left.
-func (j *job) deleteSeeds(ctx context.Context, inUse []string) error {
-	index := cluster.NewIndex(j.client)
-	var failures []error
-	places := slices.DeleteFunc(model.Words(j.Next.Facts[factSeedPlaces]), func(place string) bool {
-		node, store, _ := strings.Cut(place, "/")
-		storages, _ := index.StoragesOn(ctx, node) // One that is not listed may be shared.
-		images, err := storage.List(ctx, j.client, node, store, storage.ISO)
-		empty := true
-		for _, image := range images {
-			switch name, ok := parseSeedID(image.ID); {
-			case !ok || name.owner != seedOwner(j.now):
-			case slices.Contains(inUse, image.ID) && (node == j.place.Node || !storages[store].IsLocal()):
-				empty = false
-			default:
-				if failure := storage.Delete(ctx, j.client, storage.File{Node: node, Storage: store, Content: storage.ISO, Name: name.String()}); failure != nil {
-					err = fmt.Errorf("%s on node %s was not deleted: %w", image.ID, node, failure)
-				}
-			}
-		}
-		failures = append(failures, err)
-		return empty && err == nil
-	})
-	j.Next.Facts.Set(factSeedPlaces, strings.Join(places, ","))
-	return cmp.Or(failures...)
 }

@@ -79,7 +79,8 @@ func (v interfaceType) declare() *object.Type {
 		OnRead:  v.read, OnCreate: create, OnUpdate: update, OnDelete: remove,
 		Adoption: lifecycle.Adoption{
 			Subject: noun.Networks, Scope: func(s model.Object) string { return s.Get(keyNode) }, Offers: []lifecycle.Offer{{Noun: noun.Interface, Attr: "name", Local: true}},
-			Key: func(s model.Object) string { return "Interface " + s.Get(keyName) + " of node " + s.Get(keyNode) },
+			Key:    func(s model.Object) string { return "Interface " + s.Get(keyName) + " of node " + s.Get(keyNode) },
+			Staged: func(s model.Object) bool { return s.Facts[factPending] == "1" },
 			MadeUp: func(address model.Address, s model.Object) bool {
 				told := append(vlanName.FindStringSubmatch(s.Get(keyName)), "", "", "")
 				return s.Get(address) == model.Settings{keyParent: told[1], keyTag: told[2], keyMode: "balance-rr"}[address]

@@ -9,6 +9,7 @@ import (
 	"mime/multipart"
 	"net/mail"
 	"net/textproto"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,12 +27,11 @@ type Settings struct {
 
 // Compose returns the files that carry both the given texts and the settings. Where they disagree, a text wins.
 func Compose(given Texts, s Settings) (files Texts, err error) {
+	s.yieldHostname(given)
 	files = Texts{UserData: cmp.Or(given[UserData], s.CloudConfig), VendorData: given[VendorData], NetworkConfig: given[NetworkConfig]}
 	if given[UserData] != "" {
 		// User data of any format is laid over vendor data, so the user's text needs no editing.
-		if files[VendorData], err = joined(s.CloudConfig, given[VendorData]); err != nil {
-			return nil, fmt.Errorf("its vendor data: %w", err)
-		}
+		files[VendorData] = joined(s.CloudConfig, given[VendorData])
 	}
 	if files[NetworkConfig] == "" {
 		if files[NetworkConfig], err = s.Network.text(); err != nil {
@@ -42,15 +42,38 @@ func Compose(given Texts, s Settings) (files Texts, err error) {
 	return files, err
 }
 
-// IsMIME applies cloud-init's own test for a text with several parts.
-func IsMIME(text string) bool {
-	return strings.Contains(strings.ToLower(text[:min(len(text), 4096)]), "mime-version:")
+var (
+	nameInConfig   = regexp.MustCompile(`(?m)^(?:hostname|fqdn): *["']?([\w.-]*).*\n?`)
+	nameInMetaData = regexp.MustCompile(`\blocal-hostname["']? *:`)
+)
+
+// yieldHostname leaves the name to a text that has one. The server gives both a host name and an FQDN, either of which
+// would outrank meta data, and stay beside a text's other one.
+func (s *Settings) yieldHostname(given Texts) {
+	var stated []string
+	if given[UserData] != "" {
+		stated = nameInConfig.FindStringSubmatch(given[UserData] + "\n" + given[VendorData])
+	}
+	if stated != nil {
+		s.Hostname = cmp.Or(stated[1], s.Hostname)
+	}
+	if stated != nil || nameInMetaData.MatchString(given[MetaData]) {
+		s.CloudConfig = nameInConfig.ReplaceAllString(s.CloudConfig, "")
+	}
+}
+
+// AsMIME returns nil for a text that is no MIME message.
+func AsMIME(text string) *mail.Message {
+	if message, err := mail.ReadMessage(strings.NewReader(text)); err == nil && message.Header.Get("MIME-Version") != "" {
+		return message
+	}
+	return nil
 }
 
 // joined returns one text that has the effect of two.
-func joined(first, second string) (string, error) {
+func joined(first, second string) string {
 	if second == "" {
-		return first, nil
+		return first
 	}
 	var out strings.Builder // It takes every write.
 	parts := multipart.NewWriter(&out)
@@ -59,18 +82,14 @@ func joined(first, second string) (string, error) {
 		// The type of a plain part is taken from its first line.
 		header := textproto.MIMEHeader{"Content-Type": {"text/plain; charset=utf-8"}, "Content-Transfer-Encoding": {"base64"}}
 		var body io.Reader = strings.NewReader(base64.StdEncoding.EncodeToString([]byte(text)))
-		if IsMIME(text) {
-			message, err := mail.ReadMessage(strings.NewReader(text))
-			if err != nil {
-				return "", errors.New("it has a MIME-Version, but does not begin with MIME headers")
-			}
+		if message := AsMIME(text); message != nil {
 			header, body = textproto.MIMEHeader(message.Header), message.Body
 		}
 		part, _ := parts.CreatePart(header)
 		_, _ = io.Copy(part, body)
 	}
 	_ = parts.Close()
-	return out.String(), nil
+	return out.String()
 }
 
 // CheckMetaData says what is wrong with a text as meta data, without quoting it.

@@ -72,21 +72,25 @@ func TestCloudInitReadsTextsAndSettings(t *testing.T) {
 		"parts":        {nocloud.Texts{nocloud.UserData: parts}, func(r *reading) { r.Packages = []string{"git"} }},
 		"own users and keys": {nocloud.Texts{nocloud.UserData: "#cloud-config\nfqdn: db.example.org\nusers: [{name: ann}]\nssh_authorized_keys: [two]\n"},
 			func(r *reading) {
-				r.Host, r.Users, r.Keys = "db.example.org", []string{"admin", "ann"}, append(r.Keys, "two")
+				r.Host, r.Users, r.Keys = "db db.example.org", []string{"admin", "ann"}, append(r.Keys, "two")
 			}},
 		"vendor data alone": {nocloud.Texts{nocloud.VendorData: "#cloud-config\npackages: [git]\n"}, func(r *reading) { r.Packages = []string{"git"} }},
 		"vendor config": {nocloud.Texts{nocloud.UserData: script, nocloud.VendorData: "#cloud-config\ntimezone: UTC\n"},
 			func(r *reading) { r.Scripts, r.Timezone = []string{script}, "UTC" }},
-		"vendor script": {nocloud.Texts{nocloud.UserData: parts, nocloud.VendorData: script}, func(r *reading) { r.Scripts, r.Packages = []string{script}, []string{"git"} }},
-		"vendor parts":  {nocloud.Texts{nocloud.UserData: script, nocloud.VendorData: parts}, func(r *reading) { r.Scripts, r.Packages = []string{script}, []string{"git"} }},
-		"meta data":     {nocloud.Texts{nocloud.MetaData: `{"instance-id": "007"}`}, func(r *reading) { r.Instance = "007" }},
+		"vendor script":     {nocloud.Texts{nocloud.UserData: parts, nocloud.VendorData: script}, func(r *reading) { r.Scripts, r.Packages = []string{script}, []string{"git"} }},
+		"vendor parts":      {nocloud.Texts{nocloud.UserData: script, nocloud.VendorData: parts}, func(r *reading) { r.Scripts, r.Packages = []string{script}, []string{"git"} }},
+		"meta data":         {nocloud.Texts{nocloud.MetaData: `{"instance-id": "007"}`}, func(r *reading) { r.Instance = "007" }},
+		"name in meta data": {nocloud.Texts{nocloud.MetaData: "local-hostname: db"}, func(r *reading) { r.Host = "db db" }},
+		"name in user data": {nocloud.Texts{nocloud.UserData: "#cloud-config\nhostname: db\n"}, func(r *reading) { r.Host = "db db" }},
+		"a word of MIME": {nocloud.Texts{nocloud.UserData: parts, nocloud.VendorData: script + "# MIME-Version: 1.0\n"},
+			func(r *reading) { r.Scripts, r.Packages = []string{script + "# MIME-Version: 1.0\n"}, []string{"git"} }},
 		"network": {nocloud.Texts{nocloud.NetworkConfig: "version: 2\nethernets: {eth0: {addresses: [198.51.100.4/24]}}\n"},
 			func(r *reading) { r.Network = "address 198.51.100.4/24" }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			want := reading{
-				Device: []string{"cidata", "iso9660"}, Instance: "1234e5", Host: "web.example.com", Users: []string{"admin"}, Password: "$5$salt$hash", Keys: []string{"ssh-ed25519 AAAA one"},
+				Device: []string{"cidata", "iso9660"}, Instance: "1234e5", Host: "web web.example.com", Users: []string{"admin"}, Password: "$5$salt$hash", Keys: []string{"ssh-ed25519 AAAA one"},
 				Network: address + "|gateway 192.0.2.1|2001:db8::9/64|gateway 2001:db8::1|52:54:00:12:34:56|eth1 inet dhcp|eth1 inet6 auto|dns-nameservers 192.0.2.53|dns-search example.com",
 			}
 			test.differs(&want)

@@ -114,6 +114,7 @@ func plannedIn(session *cluster.Session) (all, edited []ref) {
 func trackPending(session *cluster.Session, kind string, t *object.Type) *object.Type {
 	const remedy = "A proxmox_sdn_applier that depends on it sees to that."
 	review := t.Review
+	t.Adoption.Staged = func(s model.Object) bool { return s.Facts[factUnapplied] != "" }
 	t.AfterRead = func(ctx context.Context, d object.Driver, _, now model.Object, occasion lifecycle.Occasion) error {
 		self := refOf(now.Settings, kind)
 		found, err := states(ctx, d, self.list(), occasion)

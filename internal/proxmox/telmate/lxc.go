@@ -160,3 +160,7 @@ func lxcDiskDialect() *d.Dialect {
 		),
 	}
 }
+
+func containersMounts(mount model.Object) ([]string, string) {
+	return []string{"Container " + mount.Get("vmid")}, "mount_point"
+}

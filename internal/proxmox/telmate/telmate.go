@@ -41,7 +41,7 @@ func Catalog(session *cluster.Session) (map[string]*lifecycle.Resource, map[stri
 		VMType:            {Dialect: vmDialect(), Driver: vms, Foresight: vms.Foresight(), Reshape: reshapeVM},
 		LXCType:           {Dialect: lxcDialect(), Driver: containers, Foresight: containers.Foresight(), Reshape: reshapeLXC, StatedInState: isMountPoint},
 		LXCGuestType:      {Dialect: lxcGuestDialect(), Driver: containers, Foresight: containers.Foresight(), Reshape: reshapeLXCGuest},
-		LXCDiskType:       {Dialect: lxcDiskDialect(), Driver: mounts, Foresight: mounts.Foresight()},
+		LXCDiskType:       {Dialect: lxcDiskDialect(), Driver: mounts, Foresight: mounts.Foresight(), Adoption: &lifecycle.Adoption{Takes: containersMounts}},
 		PoolType:          pool.Resource(session, poolDialect()),
 		CloudInitDiskType: {Dialect: cloudInitDiskDialect(), Driver: seeds, Foresight: seeds.Foresight()},
 		StorageISOType:    {Dialect: storageISODialect(session), Driver: downloads, Foresight: downloads.Foresight()},

@@ -191,6 +191,13 @@ func (m migration) localVolumes(conf *config) (references []volumeReference) {
 			}
 		}
 	}
+	for _, snapshot := range conf.snapshots {
+		for _, key := range conf.kind.volumeKeys(snapshot) {
+			if strings.Contains(snapshot[key], ":iso/") {
+				m.localVolume(key, snapshot[key])
+			}
+		}
+	}
 	return references
 }
 

@@ -92,7 +92,6 @@ var guestEdits = map[string][]string{
 	"will be replaced":                 {"clone", "clone_id", "ostemplate", "template", "operating_system", "force_recreate_on_change_of"},
 	"cannot change its template":       {"template"},
 	"cannot have cloud-init texts and": {"initialization", "template", "operating_system"},
-	"needs a new cloud-init image for": {"initialization", "name", "node_name", "network_device"},
 	"of hot-pluggable memory":          {"hotplug", "memory"},
 	"must be stopped for this change": slices.Concat(mountPaths, drivePaths, []string{
 		"automatic_reboot", "reboot_after_update", "node_name", "target_node", "target_nodes",

@@ -37,7 +37,7 @@ users, _ = ug_util.normalize_users_groups(config, init.distro)
 print(json.dumps({
     "Device": subprocess.check_output(["/sbin/blkid", "-p", "-o", "value", "-s", "LABEL", "-s", "TYPE", image], text=True).split(),
     "Instance": source.get_instance_id(),
-    "Host": util.get_hostname_fqdn(config, init.cloudify())[1],
+    "Host": " ".join(util.get_hostname_fqdn(config, init.cloudify())[:2]),
     "Users": sorted(users),
     "Password": config.get("password", ""),
     "Keys": sorted({*source.get_public_ssh_keys(), *config.get("ssh_authorized_keys", [])}),
