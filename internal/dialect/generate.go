@@ -82,7 +82,10 @@ func (d *Dialect) Generate(state cty.Value, memory converge.Memory, style Style)
 		observed = prior.Object()
 	}
 	g := &generator{Dialect: d, drafter: drafter{renderer: d.renderer(observed, prior), covered: map[model.Address]bool{}, coveredSlots: map[model.Key]bool{}, style: style}, state: state}
-	whole := g.withGroups(state)
+	whole := state
+	if !memory.Observed.IsZero() { // State alone does not tell an absent key from one that has the dialect's default.
+		whole = g.withGroups(state)
+	}
 	g.root = g.body(d.Root, whole, "", nil)
 	g.addSections()
 	for _, v := range g.values {

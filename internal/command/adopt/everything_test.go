@@ -57,6 +57,7 @@ func onlyImportsEverything(t *testing.T, platform adopt.Platform, variables []st
 
 func TestAnAuditorAdoptsARandomCluster(t *testing.T) {
 	for _, release := range sample.Of([]int{9, 8}, 1) {
+		environment(t)
 		c := randomGuestsOn(pvetest.Start(t, pvesim.Options{Version: release}), t, sample.Size(40, 10))
 		e := estate{c, newDice(), t}
 		e.furnish(true, 3)

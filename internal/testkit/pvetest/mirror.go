@@ -1,6 +1,7 @@
 package pvetest
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -16,6 +17,9 @@ import (
 // mirror is the differential test. It sends a simulator each request that the real server got, and reports where the
 // replies differ. The provider acts on the real ones.
 type mirror struct {
+	// usesHostsDrive is set once a VM has the host's CD drive, of whose absence its start warns.
+	usesHostsDrive bool
+
 	real   *realServer
 	record *recorder
 
@@ -64,7 +68,7 @@ func (m *mirror) start() (ended func() error) {
 	return func() error {
 		histories++
 		m.record.write(recordedLine{Event: "history-ended"})
-		if m.writes = nil; !m.diverged {
+		if m.writes, m.usesHostsDrive = nil, false; !m.diverged {
 			return nil
 		}
 		m.stop()
@@ -125,6 +129,7 @@ var lockedOut = regexp.MustCompile(`"exitstatus":"[^"]*(can't lock file|cfs-lock
 func (m *mirror) observe(e exchange) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.usesHostsDrive = m.usesHostsDrive || bytes.Contains(e.body, []byte("=cdrom%2C"))
 	switch {
 	case e.path() == "/access/ticket", e.reply.code != http.StatusOK && passing.MatchString(e.reply.status+" "+e.path()), isRunningTask(e.reply):
 		return
@@ -133,7 +138,7 @@ func (m *mirror) observe(e exchange) {
 	case !m.started:
 		m.setUp = append(m.setUp, func(*pvesim.Server) error { _, err := m.difference(e); return err })
 	case m.simulator == nil || m.diverged:
-	case lockedOut.Match(e.reply.body):
+	case lockedOut.Match(e.reply.body), m.usesHostsDrive && bytes.Contains(e.reply.body, []byte(`"exitstatus":"WARNINGS`)):
 		m.diverged = true
 		m.disturbed++
 	default:
