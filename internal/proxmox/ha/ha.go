@@ -103,6 +103,7 @@ var rule = &o.Type{
 	Gone: []string{"no such ha rule"}, Digest: true, File: file,
 	Advice:   map[string]string{"not implemented": "Rules need Proxmox VE 9. On 8, use proxmox_hagroup"},
 	Adoption: lifecycle.Adoption{Subject: noun.HA, Refers: map[string][]lifecycle.Reference{"resources": lifecycle.Naming(noun.HAResource)}},
+	Census:   o.Census{Since: 9},
 	Members: dialect.Members{
 		dialect.String("rule", "rule").Of(o.Name, "The rule's name.").With(o.Identity),
 		dialect.String("type", "type").Of(model.OneOf("node-affinity", "resource-affinity"), "Whether the rule is about nodes, or about other guests.").Required().ForceNew().With(o.Resent),

@@ -34,6 +34,8 @@ type Census struct {
 	Skips func(Reply) bool
 	// ImportID is for a type whose ID does not import it.
 	ImportID func(model.Object) string
+	// Since is the first major release that has the type.
+	Since int
 	// Sight is the privilege without which the listing silently leaves objects out.
 	Sight cluster.Sight
 	// Derived, unless it is nil, has the keys that a listing adds by itself. Any other that has no field is reported.
@@ -81,6 +83,9 @@ func (t *Type) listPath() string {
 }
 
 func (d Driver) census(ctx context.Context) ([]lifecycle.Entry, error) {
+	if d.Client.Release().Before(d.Type.Census.Since, 0) {
+		return nil, nil
+	}
 	places, err := d.places(ctx)
 	entries, listErr := cluster.Gather(places, func(place model.Object) ([]lifecycle.Entry, error) { return d.entries(ctx, place) })
 	return entries, errors.Join(err, listErr, d.index().Sees(ctx, d.Type.Census.Sight))

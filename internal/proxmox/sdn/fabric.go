@@ -112,6 +112,7 @@ func (p protocol) fabricType() *object.Type {
 		Members: dialect.Members{dialect.String("id", "id").Of(fabricID, "The fabric's name.").With(object.Identity), p.fabric},
 		OnRead:  readFabric, Review: reviewPrefixes,
 		Adoption: lifecycle.Adoption{Subject: noun.SDN, Offers: []lifecycle.Offer{{Noun: noun.Fabric, Attr: "id"}}},
+		Census:   object.Census{Since: 9},
 		AlsoDeleted: func(fabric model.Object) string {
 			if names := nodesWhere(fabric, func(map[string]string) bool { return true }); names != "" {
 				return "These nodes leave it: " + names + "."
@@ -131,7 +132,7 @@ func (p protocol) nodeType() *object.Type {
 			Subject: noun.SDN, Scope: func(s model.Object) string { return s.Get("node_id") },
 			Refers: map[string][]lifecycle.Reference{"fabric_id": lifecycle.Naming(noun.Fabric), "interface_names": lifecycle.Naming(noun.Interface)},
 		},
-		Census: object.Census{Path: "/cluster/sdn/" + strings.TrimSuffix(fabricNodeList, "/")},
+		Census: object.Census{Path: "/cluster/sdn/" + strings.TrimSuffix(fabricNodeList, "/"), Since: 9},
 		Members: dialect.Members{
 			dialect.String("fabric_id", "fabric_id").Of(fabricID, "The fabric.").With(object.Identity),
 			dialect.String("node_id", "node_id").Of(object.Node, "The node.").With(object.Identity),
