@@ -11,17 +11,17 @@ import (
 var (
 	secretName = regexp.MustCompile(`(?i)passw|passphrase|secret|token|credential|user_?data|start_script|(^|_)(pass|pwd?|psk|auth)(_|$)|key(_base64)?$`)
 	publicName = regexp.MustCompile(`(?i)pub(lic)?_?key`)
-	// assignment finds NAME=x and "name": "x".
-	assignment = regexp.MustCompile(`(?i)(passw(?:or)?d|passphrase|secret|token|api[_-]?key|(?:\b|_)(?:pass|pwd?|psk))\\?["']?[ \t]*[=:][ \t]*\\?["']?([^\s"'\\]+)`)
+	// assignment finds DB_PASS=x and "pw": "x".
+	assignment = regexp.MustCompile(`(?i)(?:\b|_)(?:pass|pwd?|psk)\\?["']?[ \t]*[=:][ \t]*\\?["']?([^\s"'\\]+)`)
 	// placeholder is a value that names another, or asks OpenNebula's user for one.
 	placeholder = regexp.MustCompile(`^(\$\{?[a-zA-Z_]\w*\}?$|[MO]\|)`)
-	// secretText finds a private key, a URL with a password, and the default of a password that OpenNebula asks for.
-	secretText = regexp.MustCompile(`(?i)-object[ \t]+secret|PRIVATE KEY-----|://[^/\s:@]+:[^/\s@]+@|[MO]\|password(\|[^|"\n]*){2}\|[^|"\s\\]`)
+	// secretText finds password=x, "token": "x", a private key, a URL with a password, and the default of a password that OpenNebula asks for.
+	secretText = regexp.MustCompile(`(?i)(passw(or)?d|passphrase|secret|token|api[_-]?key)["']?[ \t]*[=:][ \t]*\S|-object[ \t]+secret|PRIVATE KEY-----|://[^/\s:@]+:[^/\s@]+@|[MO]\|password(\|[^|"\n]*){2}\|[^|"\s\\]`)
 )
 
 func holdsSecret(text string) bool {
 	for _, found := range assignment.FindAllStringSubmatch(text, -1) {
-		if !placeholder.MatchString(found[2]) {
+		if !placeholder.MatchString(found[1]) {
 			return true
 		}
 	}
