@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
+
 	"fixpoint/internal/command/cli"
 )
 
@@ -30,12 +32,17 @@ type project struct {
 
 const localState = "terraform.tfstate"
 
+// readModule returns the files of a directory that the chosen CLI would read.
+func (o Options) readModule(dir string) ([]*hcl.File, error) {
+	return cli.ReadModule(dir, !strings.Contains(filepath.Base(o.CLI), "terraform"))
+}
+
 func openProject(o Options) (*project, error) {
 	p := &project{dir: o.Dir, addresses: map[string]bool{}, variables: map[string]bool{}, provider: o.Platform.Name}
 	if o.Dir == "" {
 		return p, nil
 	}
-	files, err := cli.ReadModule(o.Dir, !strings.Contains(filepath.Base(o.CLI), "terraform"))
+	files, err := o.readModule(o.Dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot read the project in %s: %w", o.Dir, err)
 	}

@@ -65,7 +65,12 @@ func (r *run) addState(ctx context.Context, path string, own bool) (state cli.St
 		return state, errors.New("it is no state as state pull prints it. For one that is encrypted or remote, name the project's directory")
 	}
 	_, alias, _ := strings.Cut(r.project.provider, ".")
-	configured := r.resourcesIn(path)
+	module := r.project.bodies
+	if !own {
+		files, _ := r.readModule(path) // A state file has none, and then counts alone.
+		module = cli.BodiesOfFiles(files)
+	}
+	configured := resourcesIn(module)
 	for _, stored := range state.Resources {
 		address, resource := stored.Type+"."+stored.Name, r.catalog.resource(stored.Type)
 		inRoot := own && stored.Module == "" && stored.Mode == "managed"
@@ -117,11 +122,10 @@ func (r *run) addState(ctx context.Context, path string, own bool) (state cli.St
 	return state, nil
 }
 
-// resourcesIn returns the blocks of a project's root module by address, and none for a state file.
-func (r *run) resourcesIn(path string) map[string]cli.Bodies {
-	files, _ := cli.ReadModule(path, !strings.Contains(filepath.Base(r.CLI), "terraform")) // Then its state alone counts.
+// resourcesIn returns the blocks of a module by address.
+func resourcesIn(module cli.Bodies) map[string]cli.Bodies {
 	bodies := map[string]cli.Bodies{}
-	for _, block := range cli.BodiesOfFiles(files).Blocks("resource", "type", "name") {
+	for _, block := range module.Blocks("resource", "type", "name") {
 		address := strings.Join(block.Labels, ".")
 		bodies[address] = append(bodies[address], block.Body)
 	}

@@ -6,11 +6,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -133,26 +130,11 @@ func (j *job) composeSeed(ctx context.Context) (name seedName, files nocloud.Tex
 }
 
 func (j *job) upload(ctx context.Context, file storage.File, files nocloud.Texts) error {
-	directory, err := os.MkdirTemp(j.session.TempDir, "fixpoint-iso-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(directory)
-	image, err := os.Create(filepath.Join(directory, "image.iso"))
-	if err != nil {
-		return err
-	}
-	defer image.Close()
-	payload := storage.Payload{Data: image}
-	if err := files.Write(image); err != nil {
-		return err
-	}
-	if payload.Size, err = image.Seek(0, io.SeekEnd); err != nil {
-		return err
-	}
-	ctx, cancel := j.within(ctx, "timeout.create")
-	defer cancel()
-	return storage.Upload(ctx, j.client, file, payload)
+	return storage.WithImage(j.session.TempDir, files.Write, func(payload storage.Payload) error {
+		ctx, cancel := j.within(ctx, "timeout.create")
+		defer cancel()
+		return storage.Upload(ctx, j.client, file, payload)
+	})
 }
 
 // migrateWithSeed takes a seed out for the way if the other node cannot read it, and has another waiting there.

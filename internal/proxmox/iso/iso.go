@@ -6,9 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -186,20 +184,22 @@ func (d Driver) upload(ctx context.Context, t storage.Turn, change *lifecycle.Ch
 			return err
 		}
 	}
-	directory, err := os.MkdirTemp(d.session.TempDir, "fixpoint-iso-")
-	if err != nil {
+	var checksum storage.Checksum
+	write := func(image *os.File) (err error) {
+		checksum, err = d.produce(ctx, change.Intent, image)
 		return err
 	}
-	defer os.RemoveAll(directory)
-	image, err := os.Create(filepath.Join(directory, "image.iso"))
-	if err != nil {
-		return err
-	}
-	defer image.Close()
-	payload, err := d.payload(ctx, change.Intent, image)
-	if err != nil {
-		return err
-	}
+	return storage.WithImage(d.session.TempDir, write, func(payload storage.Payload) (err error) {
+		if payload.Checksum = checksum; checksum.Value == "" {
+			if payload.Checksum, err = storage.Digest(ctx, payload.Reader()); err != nil {
+				return err
+			}
+		}
+		return send(ctx, t, change, payload)
+	})
+}
+
+func send(ctx context.Context, t storage.Turn, change *lifecycle.Change, payload storage.Payload) (err error) {
 	if change.Creating {
 		err = checkAbsent(ctx, t) // Fetching the image may have taken long.
 	} else {
@@ -222,17 +222,6 @@ func checkAbsent(ctx context.Context, t storage.Turn) error {
 		return t.AlreadyThere("Choose another name, or delete that file")
 	}
 	return err
-}
-
-func (d Driver) payload(ctx context.Context, intent model.Object, image *os.File) (payload storage.Payload, err error) {
-	if payload.Checksum, err = d.produce(ctx, intent, image); err != nil {
-		return payload, err
-	}
-	payload.Data = image
-	if payload.Size, err = image.Seek(0, io.SeekEnd); err == nil && payload.Checksum.Value == "" {
-		payload.Checksum, err = storage.Digest(ctx, payload.Reader())
-	}
-	return payload, err
 }
 
 func (d Driver) Delete(ctx context.Context, change *lifecycle.Change) error {
