@@ -12,7 +12,7 @@ import (
 
 const (
 	// fewestSharers is the number of waits from which a listing takes fewer requests than a look at each thing.
-	fewestSharers = 3
+	fewestSharers = 2
 	// Waits that share look less often the more they are: the server is busy, and others are served meanwhile.
 	pausePerSharer, longestSharedPause = 32 * time.Millisecond, 256 * time.Millisecond
 )
