@@ -14,7 +14,12 @@ const (
 	WhateverIsThere
 	// ServerChoice is for what the server picks or cannot do without, so that there is nothing to go back to.
 	ServerChoice
+	// AsItWasMade is for what only a new, empty volume could take back to the default.
+	AsItWasMade
 )
+
+// Keeps reports whether a value stays even when it is taken out of the configuration.
+func (o Omission) Keeps() bool { return o == ServerChoice || o == AsItWasMade }
 
 // Origin is how an object came to us.
 type Origin int
@@ -59,7 +64,7 @@ func Own(omission Omission, origin Origin, history History) Ownership {
 	switch {
 	case history == StatedNow, omission == AlwaysTheDefault:
 		return Enforce
-	case omission == ServerChoice:
+	case omission.Keeps():
 		return Ignore
 	case history == StatedEarlier:
 		return Reset
@@ -73,13 +78,13 @@ func Own(omission Omission, origin Origin, history History) Ownership {
 
 // The inputs of Own, in the order of their values.
 var (
-	Omissions = []Omission{TheDefault, AlwaysTheDefault, DefaultUnlessAdopted, WhateverIsThere, ServerChoice}
+	Omissions = []Omission{TheDefault, AlwaysTheDefault, DefaultUnlessAdopted, WhateverIsThere, ServerChoice, AsItWasMade}
 	Origins   = []Origin{Created, Cloned, Adopted}
 	Histories = []History{StatedNow, StatedEarlier, NeverStated}
 )
 
 func (o Omission) String() string {
-	return [...]string{"the default", "always the default", "the default, unless adopted", "whatever is there", "the server's choice"}[o]
+	return [...]string{"the default", "always the default", "the default, unless adopted", "whatever is there", "the server's choice", "as it was made"}[o]
 }
 
 func (o Origin) String() string { return [...]string{"created", "cloned", "adopted"}[o] }

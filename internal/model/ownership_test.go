@@ -15,6 +15,7 @@ func TestEveryCellOfTheOwnershipTable(t *testing.T) {
 		model.DefaultUnlessAdopted: "enforce enforce enforce   reset   reset   reset     reset   watch   watch",
 		model.WhateverIsThere:      "enforce enforce enforce   reset   reset   reset     ignore  ignore  ignore",
 		model.ServerChoice:         "enforce enforce enforce   ignore  ignore  ignore    ignore  ignore  ignore",
+		model.AsItWasMade:          "enforce enforce enforce   ignore  ignore  ignore    ignore  ignore  ignore",
 	}
 	for _, omission := range model.Omissions {
 		var got []string

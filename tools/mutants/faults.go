@@ -11,7 +11,7 @@ var faults = []fault{
 	{"what others write is reset", "model/ownership.go",
 		"case omission == WhateverIsThere:", "case omission == WhateverIsThere && !FAULT:"},
 	{"what the server chose is reset", "model/ownership.go",
-		"case omission == ServerChoice:", "case omission == ServerChoice && !FAULT:"},
+		"case omission.Keeps():", "case omission.Keeps() && !FAULT:"},
 	{"values are compared as text", "model/schema.go",
 		"|| s.Field(address).Kind.same(", "|| !FAULT && s.Field(address).Kind.same("},
 	{"drift of an omitted setting is overlooked", "converge/compare.go",

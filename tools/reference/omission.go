@@ -71,9 +71,9 @@ func (a argument) declaredOmission() string {
 		return inherited
 	case omission == model.DefaultUnlessAdopted:
 		return cmp.Or(value, notSet) + unlessImported
-	case omission != model.WhateverIsThere && omission != model.ServerChoice:
+	case omission != model.WhateverIsThere && !omission.Keeps():
 		return cmp.Or(value, notSet)
-	case omission == model.ServerChoice && setting.DefaultAt(0) != "":
+	case omission == model.ServerChoice && setting.DefaultAt(0) != "", omission == model.AsItWasMade:
 		return value + atCreation
 	case omission == model.ServerChoice:
 		return serverChooses

@@ -50,13 +50,12 @@ func vmDrives() d.Members {
 		),
 		d.Block{Name: "efi_disk", Doc: "The store for UEFI variables.", Max: 1, Class: guest.EFIDisk, Slots: d.At("efidisk0")}.With(
 			storage(), format(),
-			// An omission must not cost the VM its keys and boot entries.
-			d.String("type", "%.efitype").IfOmitted(model.WhateverIsThere),
-			d.Bool("pre_enrolled_keys", "%.pre-enrolled-keys").IfOmitted(model.WhateverIsThere),
+			d.String("type", "%.efitype").IfOmitted(model.AsItWasMade),
+			d.Bool("pre_enrolled_keys", "%.pre-enrolled-keys").IfOmitted(model.AsItWasMade),
 		),
 		d.Block{Name: "tpm_state", Doc: "A TPM.", Max: 1, Class: guest.TPMState, Slots: d.At("tpmstate0")}.With(
 			storage(),
-			d.String("version", "%.version").Default("v2.0").IfOmitted(model.WhateverIsThere),
+			d.String("version", "%.version").Default("v2.0").IfOmitted(model.AsItWasMade),
 		),
 	}
 }

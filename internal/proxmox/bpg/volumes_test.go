@@ -67,6 +67,28 @@ func TestEFIDiskThatQEMUHasNotOpenedMovesWithAnAnnouncedRestart(t *testing.T) {
 	}
 }
 
+func TestOmittingHowAnEFIDiskOrTPMWasMadeKeepsIt(t *testing.T) {
+	c := pvetest.OpenForGuests(t)
+	vm := c.New(t, bpg.VMType)
+	with := func(efi, tpm string) string {
+		return stopped + block("efi_disk", `datastore_id = "shared"`, efi) + block("tpm_state", `datastore_id = "shared"`, tpm)
+	}
+	volumes := func() string {
+		config := c.Object(vmPath + "/config")
+		return config["efidisk0"] + " " + config["tpmstate0"] + " " + config["unused0"]
+	}
+	vm.Apply(with("type = \"4m\"\npre_enrolled_keys = true", `version = "v1.2"`))
+	made := volumes()
+	vm.Apply(with("", "") + `description = "edited"`)
+	wantEqual(t, "volumes", volumes(), made)
+	vm.Expect(plantest.Nothing, with("", "")+`description = "edited"`)
+
+	// A new EFI disk that is asked for keeps what is not mentioned.
+	vm.Apply(with("pre_enrolled_keys = false", ""))
+	wantWithin(t, volumes(), "efitype=4m", "pre-enrolled-keys=0", strings.Fields(made)[1])
+	vm.Destroy()
+}
+
 func TestDiskDetachedOutsideComesBackWithItsEdits(t *testing.T) {
 	for _, slot := range []string{"scsi0", "sata0"} {
 		t.Run(slot, func(t *testing.T) {

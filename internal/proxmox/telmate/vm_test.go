@@ -308,3 +308,14 @@ func TestThePinnedMachineGoesWithWindows(t *testing.T) {
 	vm.Apply(stoppedVM)
 	has(t, vmConfig(c), "!machine:")
 }
+
+func TestOmittingHowAnEFIDiskOrTPMWasMadeKeepsIt(t *testing.T) {
+	c := pvetest.Start(t, pvesim.Options{})
+	vm := c.New(t, telmate.VMType)
+	with := func(efi, tpm string) string {
+		return stoppedVM + hcl("efidisk", `storage = "shared"`, efi) + hcl("tpm_state", `storage = "shared"`, tpm)
+	}
+	vm.Apply(with("efitype = \"2m\"\npre_enrolled_keys = true", `version = "v1.2"`))
+	vm.Apply(with("", "") + `description = "edited"`)
+	has(t, vmConfig(c), "pre-enrolled-keys=1", "!efitype=4m", "!version=v2.0", "!unused")
+}

@@ -99,7 +99,7 @@ func (h *history) changeOmitted() bool {
 		return h.repair(f.String())
 	case isNew, slot != "" && !ours.Devices[slot].Stated && memory.LastApplied.IsZero():
 		names = []string{"is new", "does not describe", f.attr.Name}
-	case omission == model.WhateverIsThere, omission == model.ServerChoice:
+	case omission == model.WhateverIsThere, omission.Keeps():
 		return h.repair(f.String()) && (address.Option() != "" || h.stillHas(address, after))
 	case inherited && !is(memory.Baseline.Get(address)):
 		return h.repair(f.String(), h.attrNames(address, ours, f)...) && h.stillHas(address, after)

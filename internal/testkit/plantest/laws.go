@@ -120,7 +120,7 @@ func (h *history) hasReset(before *dialect.Decoded, outcome Outcome) {
 		if !was.Stated || want.Stated || have == "" || !field.OnServer() || slot != "" && !now.Devices[slot].Stated || h.isUnwatched(attributePath(was.Path)) {
 			continue
 		}
-		resets := was.Omission(field) != model.ServerChoice && field.IfOmitted != model.AlwaysTheDefault && (h.HasNoDefault == nil || !h.HasNoDefault(address, observed))
+		resets := !was.Omission(field).Keeps() && field.IfOmitted != model.AlwaysTheDefault && (h.HasNoDefault == nil || !h.HasNoDefault(address, observed))
 		said := slices.Concat(outcome.Diagnostics, outcome.Replanned)
 		warned := Says(said, "keeps its") || Says(said, "is left out until")
 		if resets && schema.Same(address, was.Value, have, observed) && !schema.Met(address, want.Value, have, observed) && !warned {

@@ -306,10 +306,10 @@ func (w walker) removal(t *testing.T, at position, a *dialect.Attr, instance *In
 			continue
 		}
 		field := schema.Field(address)
-		switch have, chosen := after.Get(address), wants[address].Omission(field) == model.ServerChoice; {
-		case chosen && have != before.Get(address):
-			t.Errorf("%s is the server's to choose, and changed from %q to %q", address, before.Get(address), have)
-		case !chosen && have != "" && !schema.Same(address, wants[address].Value, have, after) && field.IfOmitted != model.AlwaysTheDefault:
+		switch have, kept := after.Get(address), wants[address].Omission(field).Keeps(); {
+		case kept && have != before.Get(address):
+			t.Errorf("%s is to be kept, and changed from %q to %q", address, before.Get(address), have)
+		case !kept && have != "" && !schema.Same(address, wants[address].Value, have, after) && field.IfOmitted != model.AlwaysTheDefault:
 			t.Errorf("%s is still %q", address, have)
 		}
 	}
