@@ -176,14 +176,14 @@ func (k sdnKind) view(c *call) sectionFile {
 	return c.sdn.edited[k.name]
 }
 
-func (k sdnKind) describe(c *call, id string, section props) object {
+func (k sdnKind) describe(c *call, id string, section props, digest string) object {
 	edited, running := c.sdn.edited[k.name][id], c.sdn.running[k.name][id]
 	if c.p.on("pending") && running == nil {
 		section = section.pick("type vnet")
 	}
 	answer := k.settings.object(section)
 	if answer[k.name], answer["digest"] = id, nil; !c.p.on("pending") && !c.p.on("running") {
-		answer["digest"] = c.sdn.edited[k.name].digest()
+		answer["digest"] = digest
 	}
 	if k.name == "subnet" {
 		describeSubnet(answer, id, section)
@@ -212,10 +212,10 @@ func notePendingChanges(answer object, settings schema, edited, running props) {
 }
 
 func (k sdnKind) list(c *call, wanted func(props) bool) []object {
-	entries, file := []object{}, k.view(c)
+	entries, file, digest := []object{}, k.view(c), c.sdn.edited[k.name].digest()
 	for _, id := range sortedKeys(file) {
 		if wanted(file[id]) && c.can(k.aclPath(c, id, file[id]), "SDN.Audit", "SDN.Allocate") {
-			entries = append(entries, k.describe(c, id, file[id]))
+			entries = append(entries, k.describe(c, id, file[id], digest))
 		}
 	}
 	return entries
@@ -234,7 +234,7 @@ func (k sdnKind) read(c *call) object {
 	if path := k.aclPath(c, id, section); oneOf(k.name, "zone controller") || !c.can(path, "SDN.Audit") {
 		c.need(path, "SDN.Allocate")
 	}
-	return k.describe(c, id, section)
+	return k.describe(c, id, section, c.sdn.edited[k.name].digest())
 }
 
 func (k sdnKind) create(c *call, id string) {
