@@ -50,12 +50,12 @@ func vmDrives() d.Members {
 		),
 		d.Block{Name: "efi_disk", Doc: "The store for UEFI variables.", Max: 1, Class: guest.EFIDisk, Slots: d.At("efidisk0")}.With(
 			storage(), format(),
-			d.String("type", "%.efitype").IfOmitted(model.AsItWasMade),
-			d.Bool("pre_enrolled_keys", "%.pre-enrolled-keys").IfOmitted(model.AsItWasMade),
+			d.String("type", "%.efitype"),
+			d.Bool("pre_enrolled_keys", "%.pre-enrolled-keys"),
 		),
 		d.Block{Name: "tpm_state", Doc: "A TPM.", Max: 1, Class: guest.TPMState, Slots: d.At("tpmstate0")}.With(
 			storage(),
-			d.String("version", "%.version").Default("v2.0").IfOmitted(model.AsItWasMade),
+			d.String("version", "%.version").Default("v2.0"),
 		),
 	}
 }

@@ -70,12 +70,12 @@ func driveFields() fields {
 	all := fields{
 		dialect.Device("efidisk0", fields{
 			storageField(), volumeField(), formatField(),
-			atRestart("%.efitype", model.OneOf("4m", "2m"), "2m", "The size of the variable store. A change makes a new one."),
-			atRestart("%.pre-enrolled-keys", flag, "0", "Whether it starts with the keys for Secure Boot. A change makes a new one."),
+			atRestart("%.efitype", model.OneOf("4m", "2m"), "2m", "The size of the variable store. A change makes a new one.").IfOmitted(model.AsItWasMade),
+			atRestart("%.pre-enrolled-keys", flag, "0", "Whether it starts with the keys for Secure Boot. A change makes a new one.").IfOmitted(model.AsItWasMade),
 		}),
 		dialect.Device("tpmstate0", fields{
 			storageField(), volumeField(),
-			atRestart("%.version", model.OneOf("v2.0", "v1.2"), "v1.2", "The TPM version. A change makes a new, empty TPM."),
+			atRestart("%.version", model.OneOf("v2.0", "v1.2"), "v1.2", "The TPM version. A change makes a new, empty TPM.").IfOmitted(model.AsItWasMade),
 		}),
 		dialect.Device(CloudInitDrive, fields{
 			atRestart("%.storage", storageID, "", "The storage that holds the cloud-init drive. With user_data or another such text it has to take ISO images, and one that does is chosen if it is omitted."),

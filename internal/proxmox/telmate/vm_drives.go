@@ -30,12 +30,12 @@ func vmDrives() d.Members {
 		d.Block{Name: "efidisk", Doc: "The store for UEFI variables.", Max: 1, Class: guest.EFIDisk, Slots: d.At("efidisk0")}.With(
 			d.String("storage", "%.storage").Required(),
 			d.String("format", "%.format").Computed(),
-			d.String("efitype", "%.efitype").UnlessZero().Default("4m").Computed().IfOmitted(model.AsItWasMade),
-			d.Bool("pre_enrolled_keys", "%.pre-enrolled-keys").Computed().IfOmitted(model.AsItWasMade),
+			d.String("efitype", "%.efitype").UnlessZero().Default("4m").Computed(),
+			d.Bool("pre_enrolled_keys", "%.pre-enrolled-keys").Computed(),
 		),
 		d.Block{Name: "tpm_state", Doc: "A TPM.", Max: 1, Class: guest.TPMState, Slots: d.At("tpmstate0")}.With(
 			d.String("storage", "%.storage").Required(),
-			d.String("version", "%.version").Default("v2.0").IfOmitted(model.AsItWasMade),
+			d.String("version", "%.version").Default("v2.0"),
 		),
 	}
 }
